@@ -140,6 +140,8 @@ pub(crate) struct Task {
     pub(crate) owner: Owner,
     pub(crate) history: History<Phase>,
     pub(crate) protected: bool,
+    /// When it was told to stop.
+    pub(crate) stopping_at: Option<u64>,
 }
 
 impl Task {
@@ -309,7 +311,15 @@ impl World {
         let (index, now) = (self.cluster.tasks.len(), self.now());
         let history = History::new(self.now_ms, Phase::Pending);
         let cluster = &mut self.cluster;
-        cluster.tasks.push(Task { registration, definition, owner, history, protected: false });
+        let (protected, stopping_at) = (false, None);
+        cluster.tasks.push(Task {
+            registration,
+            definition,
+            owner,
+            history,
+            protected,
+            stopping_at,
+        });
         cluster.registrations[registration].used.add(&cluster.definitions[definition]);
         cluster.registrations[registration].live.insert(index);
         cluster.due.insert(index, now + u64::from(cluster.definitions[definition].start_seconds));
@@ -329,6 +339,7 @@ impl World {
             Phase::Pending | Phase::Running => self.set_phase(task, Phase::Stopping),
             _ => return false,
         }
+        self.cluster.tasks[task].stopping_at = Some(self.now());
         true
     }
 

@@ -37,6 +37,16 @@ pub struct Faults {
     pub denied: BTreeSet<String>,
 }
 
+/// Faults that hit every call of some actions, each given by its IAM name.
+#[derive(Debug, Clone, Default)]
+#[doc(hidden)]
+pub struct Outages {
+    /// Throttled, whatever the rate.
+    pub throttled: BTreeSet<&'static str>,
+    /// The call takes effect, and its reply is lost.
+    pub replies_lost: BTreeSet<&'static str>,
+}
+
 /// An answer to each thing that AWS's documentation leaves open.
 #[derive(Debug, Clone, Default)]
 pub struct Quirks {

@@ -25,11 +25,11 @@ mod world;
 
 pub use alarms::{Adjustment, StepPolicy};
 pub use api::Deployed;
-pub use faults::{Faults, Quirks};
+pub use faults::{Faults, Outages, Quirks};
 pub use group::{Group, Hook};
 pub use lambda::{Function, Lambda, Mapping};
 pub use managed::ManagedScaling;
-pub use queue::Queue;
+pub use queue::{Overdue, Queue};
 pub use record::{Call, Dip, Ending, Event, Fate, Gauge, Record, Sample, Topic};
 pub use spec::{HostSpec, HostView, Placement, ServiceSpec, TaskSpec};
 pub use transport::{Sim, virtual_time};

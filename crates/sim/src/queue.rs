@@ -14,6 +14,11 @@ pub struct Queue {
     pub max_receives: u32,
     /// The bodies in the dead-letter queue.
     pub dead_letters: Vec<String>,
+    /// The deliveries that came more than a second after their message was due.
+    #[doc(hidden)]
+    pub overdue: Vec<Overdue>,
+    /// When each dead letter was first due.
+    dead_due_ms: Vec<u64>,
     /// By when each becomes visible, in milliseconds, and its id.
     messages: BTreeMap<(u64, u64), Message>,
     next_id: u64,
@@ -25,16 +30,31 @@ impl Default for Queue {
             visibility_seconds: 180,
             max_receives: 10,
             dead_letters: Vec::new(),
+            overdue: Vec::new(),
+            dead_due_ms: Vec::new(),
             messages: BTreeMap::new(),
             next_id: 0,
         }
     }
 }
 
+/// A delivery that came late.
+#[derive(Debug, Clone)]
+#[doc(hidden)]
+pub struct Overdue {
+    /// When it came.
+    pub at: u64,
+    /// How long after the message's delay ended.
+    pub seconds: u64,
+    /// The message.
+    pub body: String,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Message {
     pub(crate) body: String,
     pub(crate) sent_ms: u64,
+    due_ms: u64,
     pub(crate) receives: u32,
     /// How many invocations came before it in its chain.
     pub(crate) depth: u32,
@@ -70,14 +90,25 @@ impl World {
         self.enqueue(body, delay_seconds, 0);
     }
 
+    /// Moves the dead letters back. SQS makes a new message of each.
+    #[doc(hidden)]
+    pub fn redrive(&mut self) {
+        let queue = &mut self.queue;
+        for (body, due_ms) in queue.dead_letters.drain(..).zip(queue.dead_due_ms.drain(..)) {
+            queue.next_id += 1;
+            let message = Message { body, sent_ms: self.now_ms, due_ms, receives: 0, depth: 0 };
+            queue.messages.insert((self.now_ms, queue.next_id), message);
+        }
+    }
+
     pub(crate) fn enqueue(&mut self, body: String, delay_seconds: u64, depth: u32) -> u64 {
         self.record.longest_message = self.record.longest_message.max(body.len());
-        let message = Message { body, sent_ms: self.now_ms, receives: 0, depth };
+        let due_ms = self.now_ms + delay_seconds * 1000;
+        let message = Message { body, sent_ms: self.now_ms, due_ms, receives: 0, depth };
         for _ in 0..=u8::from(self.chance(self.faults.duplicate)) {
             let held_ms = if self.chance(self.faults.reorder) { self.rng.u64(..30_000) } else { 0 };
             self.queue.next_id += 1;
-            let visible_ms = self.now_ms + delay_seconds * 1000 + held_ms;
-            self.queue.messages.insert((visible_ms, self.queue.next_id), message.clone());
+            self.queue.messages.insert((due_ms + held_ms, self.queue.next_id), message.clone());
         }
         self.queue.next_id
     }
@@ -91,7 +122,13 @@ impl World {
             if message.receives >= self.queue.max_receives {
                 self.note(Topic::Queue, "", format!("message {id} is a dead letter"));
                 self.queue.dead_letters.push(message.body);
+                self.queue.dead_due_ms.push(message.due_ms);
                 continue;
+            }
+            let seconds = (self.now_ms - message.due_ms) / 1000;
+            if seconds > 1 {
+                let (at, body) = (self.now(), message.body.clone());
+                self.queue.overdue.push(Overdue { at, seconds, body });
             }
             message.receives += 1;
             let receipt = (self.now_ms + self.queue.visibility_seconds.max(1) * 1000, id);

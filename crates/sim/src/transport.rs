@@ -119,7 +119,8 @@ impl Sim {
                 world.chance(world.faults.timeout),
                 crashes,
                 crashes && world.rng.bool(),
-                world.chance(world.faults.lost_reply),
+                world.chance(world.faults.lost_reply)
+                    || world.outages.replies_lost.contains(&*request.action()),
             )
         };
         travel(one_way).await;

@@ -9,7 +9,7 @@ use crate::api::{Buckets, Deployed};
 use crate::cluster::{Cluster, Owner, Phase};
 use crate::group::{Group, State};
 use crate::record::{Event, Fate, Gauge, Record, Topic};
-use crate::{Faults, HostSpec, HostView, Queue, Quirks, ServiceSpec, TaskSpec};
+use crate::{Faults, HostSpec, HostView, Outages, Queue, Quirks, ServiceSpec, TaskSpec};
 
 /// The simulated account.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct World {
     pub deployed: Deployed,
     /// The faults in force.
     pub faults: Faults,
+    #[doc(hidden)]
+    pub outages: Outages,
     /// The answers to what is unconfirmed.
     pub quirks: Quirks,
     /// What has happened.
@@ -48,6 +50,7 @@ impl World {
             queue: Queue::default(),
             deployed: Deployed::default(),
             faults: Faults::default(),
+            outages: Outages::default(),
             quirks: Quirks::default(),
             record: Record::default(),
             latency_ms: 30,
@@ -278,6 +281,12 @@ impl World {
             }
         };
         self.group.live.iter().map(view).collect()
+    }
+
+    /// When a task, named as in [`Ending::cut`](crate::Ending::cut), was told to stop, if it was.
+    #[doc(hidden)]
+    pub fn told_to_stop_at(&self, task: &str) -> Option<u64> {
+        self.cluster.tasks.get(usize::from_str_radix(task, 16).ok()?)?.stopping_at
     }
 
     /// Hosts, and service tasks wanted and missing, now.

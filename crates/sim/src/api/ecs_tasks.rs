@@ -67,10 +67,11 @@ impl World {
             Owner::Service(s) => {
                 (format!("service:{}", self.cluster.services[s].spec.name), Some("ecs-svc/1"))
             }
-            Owner::Standalone(_) => ("family:job".to_owned(), None),
+            Owner::Standalone(_) => ("family:app".to_owned(), Some("nightly")),
         };
         let interface = spec.awsvpc.then(|| json!({"type": "ElasticNetworkInterface"}));
         let gpus: Value = (0..spec.gpus).map(|gpu| format!("GPU-{index}-{gpu}")).collect();
+        let stopping_at = task.stopping_at.filter(|_| phase > Phase::Running);
         json!({
             "taskArn": Cluster::task_arn(index),
             "containerInstanceArn": Cluster::registration_arn(task.registration),
@@ -79,6 +80,7 @@ impl World {
             "startedBy": started_by,
             "lastStatus": phase.name(),
             "desiredStatus": phase.desired(),
+            "stoppingAt": stopping_at.map(|at| self.time_at(at).as_second()),
             "attachments": interface.as_slice(),
             "containers": [{"name": "app", "gpuIds": gpus}],
         })

@@ -40,7 +40,7 @@ pub(crate) struct Buckets([(f64, u64); LIMITS.len()]);
 
 impl World {
     pub(crate) fn answer(&mut self, request: &Request) -> Reply {
-        let action = format!("{}:{}", request.service, request.operation);
+        let action = request.action();
         let call = self.record.calls.entry((request.caller.clone(), action.clone())).or_default();
         call.count += 1;
         (call.resource, call.context) = resource(request);
@@ -66,7 +66,8 @@ impl World {
             let code = if request.service == "ecs" { "ServerException" } else { "InternalFailure" };
             return Err(Fault { status: 500, code, message: "A simulated fault.".into() });
         }
-        if self.chance(self.faults.throttle) || !self.take_token(request) {
+        let throttled = self.outages.throttled.contains(action);
+        if throttled || self.chance(self.faults.throttle) || !self.take_token(request) {
             let code = match request.service {
                 "autoscaling" if self.quirks.rate_exceeded => "RateExceeded",
                 _ if json => "ThrottlingException",

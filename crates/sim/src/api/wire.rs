@@ -59,6 +59,11 @@ impl Reply {
 }
 
 impl Request {
+    /// Its name in IAM.
+    pub(crate) fn action(&self) -> String {
+        format!("{}:{}", self.service, self.operation)
+    }
+
     /// `path` includes the query string.
     pub(crate) fn new<'a>(
         path: &str,
