@@ -23,7 +23,8 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def recorded():
-    return json.loads(run("cargo", "run", "--quiet", "--bin", "recorded-calls", cwd=REPOSITORY))
+    command = ["cargo", "run", "--quiet", "--profile", "test", "--bin", "recorded-calls"]
+    return json.loads(run(*command, cwd=REPOSITORY))
 
 
 @pytest.fixture

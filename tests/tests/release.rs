@@ -24,7 +24,7 @@ fn the_functions_have_one_http_and_tls_stack() {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["tree", "--offline", "--edges=normal", "--prefix=none"]);
     cargo.args(FUNCTIONS.map(|function| format!("--package={function}")));
-    let tree = String::from_utf8(run(cargo.arg("--features=ballast-aws/no-tracing"))).unwrap();
+    let tree = String::from_utf8(run(&mut cargo)).unwrap();
 
     assert!(tree.lines().any(|line| line.starts_with("rustls v")), "not a whole tree:\n{tree}");
     let unwanted = |line: &&str| SECOND_STACK.iter().any(|name| line.starts_with(name));

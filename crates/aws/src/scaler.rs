@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_sdk_cloudwatch::types::{Dimension, MetricDatum, StandardUnit};
 use aws_sdk_ecs::types::ContainerInstanceStatus;
 use aws_types::SdkConfig;
-use ballast_core::capacity::{self, Cluster, Count, Effects, Plan, RunningCount, Scope};
+use ballast_core::capacity::{self, Cluster, Count, Effects, Plan, Scope};
 use ballast_core::log::{Decision, Level, counted};
 use ballast_core::model::{Group, Host};
 use ballast_core::settings::{CapacitySettings, ScalingMode};
@@ -93,9 +93,6 @@ impl Scaler {
 
     async fn pass(&self, scope: Scope, log: &mut Vec<Decision>) -> Result<Count, Error> {
         let (ecs, start) = (self.ecs.paced(), Instant::now());
-        if let Some(count) = self.count_alone(&ecs).await? {
-            return self.publish_count(&count, log).await.map(|()| count);
-        }
         let mut cluster = self.observe(&ecs).await?;
         let count = capacity::count(&cluster, &self.settings);
         let published = self.publish_count(&count, log).await;
@@ -130,20 +127,6 @@ impl Scaler {
             }
         }
         published.map(|()| count)
-    }
-
-    /// The count, if the pass has nothing else to do and needs nothing but each host's room.
-    async fn count_alone(&self, ecs: &Ecs) -> Result<Option<Count>, Error> {
-        let only_publishes = self.settings.mode == ScalingMode::Alarms;
-        let running = RunningCount::new(&self.settings).filter(|_| only_publishes);
-        let Some(mut running) = running else { return Ok(None) };
-        let mut noted = false;
-        ecs.scan(|registration| {
-            noted |= registration.notes.are_of_a_retirement();
-            running.add(registration);
-        })
-        .await?;
-        Ok((!noted).then(|| running.finish()))
     }
 
     /// Hosts first, then services: a task placed in between is then counted too seldom, not twice,

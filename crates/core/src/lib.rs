@@ -4,6 +4,7 @@
 //! reasons. This crate has no I/O, clock or environment; `clippy.toml` keeps it so.
 
 pub mod capacity;
+mod compat;
 pub mod drain;
 pub mod log;
 pub mod model;

@@ -7,7 +7,6 @@ use aws_sdk_ecs::types::{self, ContainerInstance, ContainerInstanceStatus, Targe
 use ballast_core::capacity::Note;
 use ballast_core::model::{Host, InstanceId, Notes, Port, Registration, Resources, Status};
 
-use super::capabilities::DropCapabilities;
 use super::{Bucket, Ecs, PAGE, SMALL_BATCH, check, next_page};
 use crate::Error;
 use crate::config::{timestamp, unsigned};
@@ -15,20 +14,13 @@ use crate::config::{timestamp, unsigned};
 impl Ecs {
     /// Every host of the cluster, or an error: never a part.
     pub(crate) async fn hosts(&self) -> Result<Vec<Host>, Error> {
-        let mut registrations = Vec::new();
-        self.scan(|registration| registrations.push(registration)).await?;
-        Ok(Host::gather(registrations))
-    }
-
-    /// Shows `each` every registration, holding one page at a time.
-    pub(crate) async fn scan(&self, mut each: impl FnMut(Registration)) -> Result<(), Error> {
-        let (mut token, mut shared) = (None, Shared::default());
+        let (mut registrations, mut token, mut shared) = (Vec::new(), None, Shared::default());
         loop {
             let (arns, next) = self.list_page(None, None, token).await?;
-            self.describe_each(&arns, &mut shared, &mut each).await?;
+            registrations.extend(self.describe_sharing(&arns, &mut shared).await?);
             token = next;
             if token.is_none() {
-                return Ok(());
+                return Ok(Host::gather(registrations));
             }
         }
     }
@@ -71,29 +63,26 @@ impl Ecs {
         &self,
         arns: &[String],
     ) -> Result<Vec<Registration>, Error> {
-        let mut registrations = Vec::new();
-        self.describe_each(arns, &mut Shared::default(), |r| registrations.push(r)).await?;
-        Ok(registrations)
+        self.describe_sharing(arns, &mut Shared::default()).await
     }
 
     /// Makes no call for no ARNs, which ECS would refuse.
-    async fn describe_each(
+    async fn describe_sharing(
         &self,
         arns: &[String],
         shared: &mut Shared,
-        mut each: impl FnMut(Registration),
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<Registration>, Error> {
         const ACTION: &str = "ecs:DescribeContainerInstances";
+        let mut registrations = Vec::new();
         for batch in arns.chunks(PAGE) {
             self.pace(Bucket::HostsAndTasks).await;
             let request = self.client.describe_container_instances().cluster(&self.cluster);
-            let request = request.set_container_instances(Some(batch.to_vec())).customize();
-            let reply = request.interceptor(DropCapabilities).send().await;
+            let reply = request.set_container_instances(Some(batch.to_vec())).send().await;
             let reply = reply.map_err(Error::of(ACTION))?;
             check(ACTION, reply.failures(), &["MISSING"])?;
-            reply.container_instances().iter().for_each(|instance| each(shared.convert(instance)));
+            registrations.extend(reply.container_instances().iter().map(|i| shared.convert(i)));
         }
-        Ok(())
+        Ok(registrations)
     }
 
     /// Sets registrations to ACTIVE or DRAINING. ECS reports a refusal in either of two ways.

@@ -1,6 +1,5 @@
 //! Calls to ECS, with its paging, batch limits and `failures[]` dealt with.
 
-mod capabilities;
 mod hosts;
 mod pacer;
 mod services;

@@ -16,7 +16,6 @@ mod obstacle;
 mod plan;
 mod reading;
 mod reasons;
-mod running_count;
 mod scale_in;
 mod scale_out;
 mod spare;
@@ -24,12 +23,12 @@ mod undo;
 mod unplaced;
 mod view;
 
+pub use crate::compat::running_count::RunningCount;
 pub use count::{Count, Origin, count};
 pub use effects::{Effects, Note};
 pub use plan::{Plan, Scope, plan, take_back};
 pub use reading::{hosts_to_count, hosts_to_plan};
 pub use reasons::{Finding, Freeze, Stay, Undo, Verdict};
-pub use running_count::RunningCount;
 
 use crate::model::{Host, Service};
 

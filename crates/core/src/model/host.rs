@@ -99,7 +99,7 @@ impl Registration {
     }
 
     /// Of one instance's registrations, the highest speaks for it.
-    pub(crate) fn rank(&self) -> (bool, i64) {
+    fn rank(&self) -> (bool, i64) {
         (self.connected, self.registered_at.as_second())
     }
 }
