@@ -1,0 +1,44 @@
+//! The metrics and log fields that users' alarms and queries name.
+
+use ballast_core::log::{Decision, Level};
+use ballast_sim::virtual_time;
+use ballast_tests::scene::{direct, rig_with_hosts, terminate};
+use serde_json::{Value, json};
+
+#[test]
+fn each_metric_keeps_its_name_unit_and_dimension() {
+    virtual_time(async {
+        let (mut rig, hosts) = rig_with_hosts(2);
+        direct(&mut rig, &[]);
+        terminate(&mut rig, &hosts[0], 300).await;
+        rig.run(60).await;
+
+        let (world, log) = (rig.world(), rig.log.borrow());
+        for name in ["SchedulableContainers", "TasksWithoutRoom"] {
+            let sample = world.record.metrics.iter().find(|s| s.name == name).expect(name);
+            assert_eq!((&*sample.namespace, &*sample.unit), ("demo", "Count"), "{name}");
+            assert_eq!(sample.dimensions, [("ClusterName".into(), "demo".into())], "{name}");
+        }
+        for (name, unit) in
+            [("DrainSeconds", "Seconds"), ("DeadlinesHit", "Count"), ("TasksCut", "Count")]
+        {
+            let line = log.metrics.iter().find(|line| line[name].is_number()).expect(name);
+            let declared = &line["_aws"]["CloudWatchMetrics"][0];
+            let has = |list: &str, item| declared[list].as_array().unwrap().contains(&item);
+            assert!(has("Metrics", json!({"Name": name, "Unit": unit})), "{line}");
+            assert!(has("Dimensions", json!(["ClusterName"])), "{line}");
+            assert!(declared["Namespace"] == "demo" && line["ClusterName"] == "demo", "{line}");
+        }
+    });
+}
+
+#[test]
+fn a_decision_keeps_its_fields() {
+    let mut decision = Decision::new(Level::Warn, "wait", "why").about("i-1");
+    decision.tasks.insert("standalone".into(), vec!["5f0c".into()]);
+    let line: Value = decision.to_json().parse().unwrap();
+    assert_eq!(
+        json!(["level", "decision", "hosts", "reason", "tasks"].map(|field| &line[field])),
+        json!(["WARN", "wait", ["i-1"], "why", {"standalone": ["5f0c"]}])
+    );
+}
