@@ -89,3 +89,77 @@ impl Quirks {
         }
     }
 }
+
+/// Answers to more of what AWS leaves open: about placement, and about what the scheduler shows.
+#[derive(Debug, Clone)]
+pub struct Unknowns {
+    /// How expressions are read.
+    pub dialect: Dialect,
+    /// A task's network interface is free once the task begins to stop, as its other room is.
+    pub interface_is_freed_early: bool,
+    /// `distinctInstance` keeps apart only the tasks of one deployment.
+    pub distinct_per_deployment: bool,
+    /// A host that registers ends the scheduler's pause.
+    pub new_host_ends_pause: bool,
+    /// Lack of room is worded "could not launch", not "unable to place a task".
+    pub says_could_not_launch: bool,
+    /// GetTaskProtection takes 10 tasks, not 100.
+    pub protection_takes_ten: bool,
+    /// How long a registration stays listed after its instance ended with the agent disconnected.
+    pub orphan_listed_seconds: u64,
+    /// How long Auto Scaling lists an instance as in service after it was lost.
+    pub lost_instance_listed_seconds: u64,
+    /// How far a service's running and pending counts are behind its tasks.
+    pub service_counts_lag_seconds: u64,
+}
+
+impl Default for Unknowns {
+    fn default() -> Self {
+        Self {
+            dialect: Dialect::default(),
+            interface_is_freed_early: false,
+            distinct_per_deployment: false,
+            new_host_ends_pause: false,
+            says_could_not_launch: false,
+            protection_takes_ten: false,
+            orphan_listed_seconds: 3600,
+            lost_instance_listed_seconds: 0,
+            service_counts_lag_seconds: 0,
+        }
+    }
+}
+
+impl Unknowns {
+    /// Picks each by chance.
+    pub fn random(rng: &mut fastrand::Rng) -> Self {
+        Self {
+            dialect: Dialect {
+                joins_left_to_right: rng.bool(),
+                patterns_match_a_part: rng.bool(),
+                absent_fails_negations: rng.bool(),
+                orders_as_text: rng.bool(),
+            },
+            interface_is_freed_early: rng.bool(),
+            distinct_per_deployment: rng.bool(),
+            new_host_ends_pause: rng.bool(),
+            says_could_not_launch: rng.bool(),
+            protection_takes_ten: rng.bool(),
+            orphan_listed_seconds: [0, 3600, u64::MAX][rng.usize(..3)],
+            lost_instance_listed_seconds: [0, 60, 300][rng.usize(..3)],
+            service_counts_lag_seconds: [0, 2, 10][rng.usize(..3)],
+        }
+    }
+}
+
+/// What the documentation of the cluster query language leaves open.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dialect {
+    /// `and` binds no more tightly than `or`.
+    pub joins_left_to_right: bool,
+    /// A pattern need not match the whole value.
+    pub patterns_match_a_part: bool,
+    /// `!=`, `!in` and `!~` are false on a host that lacks the attribute.
+    pub absent_fails_negations: bool,
+    /// `<` and `>` compare numbers as text.
+    pub orders_as_text: bool,
+}

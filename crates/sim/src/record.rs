@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::InstanceView;
+
 /// Everything recorded so far.
 #[derive(Debug, Default)]
 pub struct Record {
@@ -163,4 +165,49 @@ pub struct Gauge {
     pub wanted: u32,
     /// Of those, how many are not running.
     pub short: u32,
+}
+
+/// What a run cost, and the harm that [`Record`] has no field for.
+#[derive(Debug, Clone, Default)]
+pub struct Ledger {
+    /// Summed over the service tasks that were missing because ECS had found no host for them.
+    /// A replacement for a task that still runs is not missing.
+    pub task_seconds_without_room: u64,
+    /// The time during which there was such a task.
+    pub seconds_without_room: u64,
+    /// Tasks that StopTask stopped, other than daemons and those that a host starts at boot.
+    pub tasks_stopped_early: u32,
+    /// Tasks of a [`Job`](crate::Job) that started.
+    pub jobs_started: u32,
+    /// Those that RunTask refused, as no host could take them.
+    pub jobs_refused: u32,
+    /// Summed over the EC2 instances that were paid for.
+    pub vcpu_seconds: f64,
+    /// Each time that a service that wants tasks lost its last running one.
+    pub blackouts: Vec<Dip>,
+    /// The calls that took capacity away.
+    pub removals: Vec<Removal>,
+}
+
+/// A call that took capacity away.
+#[derive(Debug, Clone)]
+pub struct Removal {
+    /// When.
+    pub at: u64,
+    /// Its access key.
+    pub caller: String,
+    /// What it did.
+    pub act: Act,
+}
+
+/// What a call took away. A host is as it was just before.
+#[derive(Debug, Clone)]
+pub enum Act {
+    /// It set an ACTIVE host to DRAINING.
+    Drained(InstanceView),
+    /// It terminated a host.
+    Terminated(InstanceView),
+    /// It set a desired capacity below its group's size, which leaves the choice of hosts to
+    /// Auto Scaling.
+    Shrank,
 }

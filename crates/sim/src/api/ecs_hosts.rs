@@ -1,10 +1,10 @@
-//! ECS's calls on container instances.
+//! ECS's calls on container instances, and on their capacity providers.
 
 use serde_json::{Value, json};
 
 use super::{Answer, Fault, Request, index_of};
-use crate::World;
-use crate::cluster::{Cluster, Facts, Phase, RESERVED_PORTS, Used};
+use crate::ecs::{Cluster, Facts, Phase, RESERVED_PORTS, Used};
+use crate::{Act, Expression, Group, World, arn};
 
 const MOST_CUSTOM_ATTRIBUTES: usize = 10;
 
@@ -19,24 +19,25 @@ impl World {
 
     pub(super) fn list_container_instances(&mut self, request: &Request) -> Result<Answer, Fault> {
         let at = self.read_ms();
-        let candidates = match request.text("filter") {
-            "" => (0..self.cluster.registrations.len()).collect(),
-            filter => {
-                let id =
-                    filter.strip_prefix("ec2InstanceId == '").and_then(|f| f.strip_suffix('\''));
-                let id = id.filter(|id| !id.contains('\''));
-                let id = id.ok_or_else(|| Fault::invalid("The filter could not be parsed."))?;
-                let instance = self.group.instances.iter().find(|instance| instance.id == id);
-                instance.map(|instance| instance.registrations.clone()).unwrap_or_default()
-            }
-        };
+        let filter = Some(request.text("filter")).filter(|text| !text.is_empty());
+        let filter = filter.map(str::parse::<Expression>).transpose().map_err(Fault::invalid)?;
         let wanted = |facts: &Facts| match request.text("status") {
             "" => facts.status != "INACTIVE",
             status => facts.status == status,
         };
-        let listed =
-            |&index: &usize| self.cluster.registrations[index].history.at(at).is_some_and(wanted);
-        let all = Vec::into_iter(candidates).filter(listed).collect();
+        let listed = |&index: &usize| {
+            self.cluster.registrations[index].history.at(at).is_some_and(wanted)
+                && filter.as_ref().is_none_or(|f| self.satisfies(f, self.candidate(index)))
+        };
+        // Each step of a mass drain looks up its host, which must not cost a scan of them all.
+        let mut all = match filter.as_ref().and_then(Expression::sole_instance) {
+            Some(id) => self
+                .ever_found(id)
+                .map(|i| self.instances[i].registrations.clone())
+                .unwrap_or_default(),
+            None => Vec::from_iter(0..self.cluster.registrations.len()),
+        };
+        all.retain(listed);
         let (page, token) = self.page(request, 100, all)?;
         let arns: Value = page.into_iter().map(Cluster::registration_arn).collect();
         Ok(json!({"containerInstanceArns": arns, "nextToken": token}))
@@ -60,9 +61,10 @@ impl World {
     fn container_instance(&self, index: usize, at: u64) -> Option<Value> {
         let registration = &self.cluster.registrations[index];
         let facts = registration.history.at(at)?;
-        let instance = &self.group.instances[registration.instance];
+        let instance = &self.instances[registration.instance];
+        let machine = &instance.machine;
         let resources = |used: &Used| {
-            let spec = &instance.spec;
+            let spec = machine.spec();
             let ports = RESERVED_PORTS.iter().chain(&used.ports).map(u16::to_string);
             let first_gpu = if self.quirks.used_gpus_are_listed { 0 } else { used.gpus };
             let gpus = (first_gpu..spec.gpus).map(|gpu| format!("GPU-{gpu}"));
@@ -82,18 +84,20 @@ impl World {
         let in_phase = |phase| {
             registration.live.iter().filter(|&&t| self.cluster.tasks[t].phase() == phase).count()
         };
-        let attribute = |name: &str, value: &str| json!({"name": name, "value": value});
-        let mut attributes = vec![
-            attribute("ecs.availability-zone", &instance.zone_name()),
-            attribute("ecs.instance-type", &instance.kind_name()),
-        ];
-        attributes.extend(facts.attributes.iter().map(|(name, value)| attribute(name, value)));
+        let built_in = machine.built_in.iter().map(|(name, value)| (*name, value));
+        let custom = facts.attributes.iter().map(|(name, value)| (name.as_str(), value));
+        let attribute = |(name, value): (&str, &String)| match value.as_str() {
+            "" => json!({"name": name}),
+            value => json!({"name": name, "value": value}),
+        };
+        let mut attributes: Vec<_> = built_in.chain(custom).map(attribute).collect();
         let capabilities = (0..self.capability_attributes)
             .map(|n| format!("com.amazonaws.ecs.capability.simulated-{n}"));
         attributes.extend(capabilities.map(|name| json!({"name": name})));
         let mut described = json!({
             "containerInstanceArn": Cluster::registration_arn(index),
             "ec2InstanceId": instance.id,
+            "capacityProviderName": machine.provider,
             "status": facts.status,
             "agentConnected": registration.connected,
             "registeredAt": self.time_at(registration.registered_at).as_second(),
@@ -102,9 +106,32 @@ impl World {
         });
         // Moved in, as `json!` would copy them.
         described["registeredResources"] = resources(&Used::default());
-        described["remainingResources"] = resources(&registration.used);
+        described["remainingResources"] = resources(&registration.reserved);
         described["attributes"] = attributes.into();
         Some(described)
+    }
+
+    pub(super) fn describe_providers(&self, request: &Request) -> Answer {
+        let asked = request.input["capacityProviders"].as_array();
+        let providers = self.groups().filter_map(|group| {
+            let name = group.capacity_provider.as_deref()?;
+            let managed = if group.managed.is_some() { "ENABLED" } else { "DISABLED" };
+            asked.is_none_or(|asked| asked.iter().any(|other| other == name)).then(|| {
+                json!({
+                    "capacityProviderArn": arn("ecs", format_args!("capacity-provider/{name}")),
+                    "name": name,
+                    "status": "ACTIVE",
+                    "type": "EC2_AUTOSCALING",
+                    "autoScalingGroupProvider": {
+                        "autoScalingGroupArn": Group::arn(&group.name),
+                        "managedScaling": {"status": managed, "targetCapacity": 100},
+                        "managedTerminationProtection": managed,
+                        "managedDraining": managed,
+                    },
+                })
+            })
+        });
+        json!({"capacityProviders": providers.collect::<Value>()})
     }
 
     pub(super) fn update_state(&mut self, request: &Request) -> Result<Answer, Fault> {
@@ -126,7 +153,14 @@ impl World {
         if self.quirks.refusal_is_exception && !failures.is_empty() {
             return Err(Fault::invalid("A container instance can't take that status."));
         }
-        accepted.iter().for_each(|&index| self.change_status(index, status, Some(&request.caller)));
+        for &index in &accepted {
+            let registration = &self.cluster.registrations[index];
+            if (registration.facts().status, status) == ("ACTIVE", "DRAINING") {
+                let host = self.instance_view(registration.instance);
+                self.record_removal(request, Act::Drained(host));
+            }
+            self.change_status(index, status, Some(&request.caller));
+        }
         let changed =
             accepted.iter().filter_map(|&index| self.container_instance(index, self.now_ms));
         Ok(json!({"containerInstances": changed.collect::<Value>(), "failures": failures}))

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::ecs_hosts::failure;
-use super::ecs_services::definition_arn;
 use super::{Answer, Fault, Request, index_of};
-use crate::World;
-use crate::cluster::{Cluster, Owner, Phase};
+use crate::ecs::{Cluster, Deployment, Owner, Phase};
+use crate::{World, zone_name};
 
 impl World {
     /// The task that an id names, and its phase, as of `at`.
@@ -40,8 +39,13 @@ impl World {
             }
         };
         let desired = request.input["desiredStatus"].as_str().unwrap_or("RUNNING");
+        let service = request.input["serviceName"].as_str().and_then(|id| id.rsplit('/').next());
+        let started_by = request.input["startedBy"].as_str();
         tasks.retain(|&task| {
+            let is_of = |name| self.cluster.service_of(task).is_some_and(|s| s.spec.name == name);
             self.cluster.tasks[task].phase_at(at).is_some_and(|p| p.desired() == desired)
+                && service.is_none_or(is_of)
+                && started_by.is_none_or(|starter| self.started_by(task) == starter)
         });
         tasks.sort_unstable();
         let (page, token) = self.page(request, 100, tasks)?;
@@ -61,26 +65,39 @@ impl World {
         Ok(Value::from_iter([("tasks", found), ("failures", failures)]))
     }
 
+    fn started_by(&self, index: usize) -> String {
+        let task = &self.cluster.tasks[index];
+        match task.owner {
+            Owner::Service { deployment, .. } => Deployment::name(deployment),
+            Owner::Job { .. } => "nightly".to_owned(),
+            Owner::Host => Cluster::registration_arn(task.registration),
+        }
+    }
+
     fn task(&self, index: usize, phase: Phase) -> Value {
         let (task, spec) = (&self.cluster.tasks[index], self.cluster.spec_of(index));
-        let (group, started_by) = match task.owner {
-            Owner::Service(s) => {
-                (format!("service:{}", self.cluster.services[s].spec.name), Some("ecs-svc/1"))
-            }
-            Owner::Standalone(_) => ("family:app".to_owned(), Some("nightly")),
-        };
+        let machine = self.machine(task.registration);
+        let by_strategy =
+            self.cluster.service_of(index).is_some_and(|s| !s.options.providers.is_empty());
         let interface = spec.awsvpc.then(|| json!({"type": "ElasticNetworkInterface"}));
         let gpus: Value = (0..spec.gpus).map(|gpu| format!("GPU-{index}-{gpu}")).collect();
-        let stopping_at = task.stopping_at.filter(|_| phase > Phase::Running);
+        let time = |at: u64| self.time_at(at).as_second();
         json!({
             "taskArn": Cluster::task_arn(index),
             "containerInstanceArn": Cluster::registration_arn(task.registration),
-            "taskDefinitionArn": definition_arn(task.definition),
-            "group": group,
-            "startedBy": started_by,
+            "taskDefinitionArn": self.cluster.definition_arn(task.definition),
+            "group": self.cluster.task_group(index),
+            "startedBy": self.started_by(index),
+            "launchType": if machine.external { "EXTERNAL" } else { "EC2" },
+            "capacityProviderName": machine.provider.as_ref().filter(|_| by_strategy),
+            "availabilityZone": (!machine.external).then(|| zone_name(machine.zone)),
+            "cpu": spec.cpu.to_string(),
+            "memory": spec.memory_mib.to_string(),
             "lastStatus": phase.name(),
             "desiredStatus": phase.desired(),
-            "stoppingAt": stopping_at.map(|at| self.time_at(at).as_second()),
+            "createdAt": time(task.created_at),
+            "startedAt": task.started_at.filter(|_| phase > Phase::Pending).map(time),
+            "stoppingAt": task.stopping_at.filter(|_| phase > Phase::Running).map(time),
             "attachments": interface.as_slice(),
             "containers": [{"name": "app", "gpuIds": gpus}],
         })
@@ -88,12 +105,13 @@ impl World {
 
     pub(super) fn get_task_protection(&mut self, request: &Request) -> Result<Answer, Fault> {
         let (mut found, mut failures) = (Vec::new(), Vec::new());
-        for id in request.batch("tasks", 100)? {
+        let most = if self.unknowns.protection_takes_ten { 10 } else { 100 };
+        for id in request.batch("tasks", most)? {
             match self
                 .task_at(id, self.now_ms)
                 .map(|(index, _)| (index, &self.cluster.tasks[index]))
             {
-                Some((index, task)) if matches!(task.owner, Owner::Service(_)) => {
+                Some((index, task)) if matches!(task.owner, Owner::Service { .. }) => {
                     found.push(json!({"taskArn": Cluster::task_arn(index), "protectionEnabled": task.protected}));
                 }
                 Some(_) => failures.push(failure(id, "TASK_NOT_VALID")),
@@ -107,9 +125,11 @@ impl World {
         let task = self.task_at(&request.input["task"], self.now_ms);
         let (index, _) =
             task.ok_or_else(|| Fault::invalid("The referenced task was not found."))?;
-        if self.stop_task(index) && !self.is_daemon(index) {
+        if self.stop_task(index) && !self.cluster.is_daemon(index) {
             let host = self.host_id(self.cluster.tasks[index].registration);
             self.record.stop_calls.push((self.now(), host));
+            let is_work = self.cluster.tasks[index].owner != Owner::Host;
+            self.ledger.tasks_stopped_early += u32::from(is_work);
         }
         Ok(json!({"task": self.task(index, self.cluster.tasks[index].phase())}))
     }

@@ -1,9 +1,12 @@
-//! Answers a call: records it, applies rights, rate limits and faults, and hands it to its service.
+//! Answers a call: records it, applies permissions, rate limits and faults, and hands it to its service.
 
 mod autoscaling;
+mod dynamodb;
+mod ecs_definitions;
 mod ecs_hosts;
 mod ecs_services;
 mod ecs_tasks;
+mod groups;
 mod operator;
 mod telemetry;
 mod wire;
@@ -11,13 +14,14 @@ mod wire;
 use serde_json::Value;
 
 use crate::faults::MOST_STALE_MS;
-use crate::{CLUSTER, GROUP, World, arn};
+use crate::{Act, CLUSTER, GROUP, Group, Removal, World, arn};
+pub use dynamodb::Table;
 pub use operator::Deployed;
 use wire::{Answer, Fault, Protocol};
 pub(crate) use wire::{Reply, Request};
 
 /// ECS's token buckets: the actions that share one, its burst, and its refill each second.
-const LIMITS: [(&[&str], f64, f64); 6] = [
+const LIMITS: [(&[&str], f64, f64); 7] = [
     (
         &["ListContainerInstances", "DescribeContainerInstances", "ListTasks", "DescribeTasks"],
         100.0,
@@ -31,6 +35,7 @@ const LIMITS: [(&[&str], f64, f64); 6] = [
     (&["ListServices", "DescribeServices"], 100.0, 20.0),
     (&["ListClusters", "DescribeClusters"], 50.0, 20.0),
     (&["DescribeTaskDefinition"], 50.0, 20.0),
+    (&["DescribeCapacityProviders"], 50.0, 20.0),
     (&["GetTaskProtection"], 200.0, 80.0),
 ];
 
@@ -41,9 +46,10 @@ pub(crate) struct Buckets([(f64, u64); LIMITS.len()]);
 impl World {
     pub(crate) fn answer(&mut self, request: &Request) -> Reply {
         let action = request.action();
+        let checked = resource(request, self.addressed_group(request));
         let call = self.record.calls.entry((request.caller.clone(), action.clone())).or_default();
         call.count += 1;
-        (call.resource, call.context) = resource(request);
+        (call.resource, call.context) = checked;
         let answer = self.admit(request, &action).and_then(|()| self.dispatch(request));
         request.reply(answer)
     }
@@ -109,18 +115,36 @@ impl World {
             ("ecs", "ListServices") => self.list_services(request),
             ("ecs", "DescribeServices") => self.describe_services(request),
             ("ecs", "DescribeTaskDefinition") => self.describe_task_definition(request),
+            ("ecs", "DescribeCapacityProviders") => Ok(self.describe_providers(request)),
             ("autoscaling", "RecordLifecycleActionHeartbeat") => self.heartbeat(request),
             ("autoscaling", "CompleteLifecycleAction") => self.complete(request),
             ("autoscaling", "SetDesiredCapacity") => self.set_desired_capacity(request),
             ("autoscaling", "TerminateInstanceInAutoScalingGroup") => self.terminate_call(request),
             ("autoscaling", "DescribeAutoScalingGroups") => Ok(self.describe_groups(request)),
-            ("autoscaling", "DescribePolicies") => Ok(self.describe_policies()),
-            ("autoscaling", "DescribeInstanceRefreshes") => Ok(self.describe_refreshes()),
-            ("autoscaling", "DescribeScalingActivities") => Ok(self.describe_activities(request)),
+            ("autoscaling", "DescribePolicies") => self.describe_policies(request),
+            ("autoscaling", "DescribeInstanceRefreshes") => self.describe_refreshes(request),
+            ("autoscaling", "DescribeScalingActivities") => self.describe_activities(request),
+            ("dynamodb", "GetItem") => self.table.get_item(request),
+            ("dynamodb", "PutItem") => self.table.put_item(request),
             ("sqs", "SendMessage") => self.send_message(request),
             ("cloudwatch", "PutMetricData") => self.put_metric_data(request),
             _ => self.answer_operator(request),
         }
+    }
+
+    /// The group that a call names, or that has the instance that it names.
+    fn addressed_group<'a>(&'a self, request: &'a Request) -> &'a str {
+        match request.text("AutoScalingGroupName") {
+            "" => {
+                let group = self.find(request.text("InstanceId")).and_then(|i| self.group_of(i));
+                group.map_or(GROUP, Group::name)
+            }
+            name => name,
+        }
+    }
+
+    fn record_removal(&mut self, request: &Request, act: Act) {
+        self.ledger.removals.push(Removal { at: self.now(), caller: request.caller.clone(), act });
     }
 
     /// The instant that an ECS read shows.
@@ -156,18 +180,13 @@ fn cluster_arn() -> String {
     arn("ecs", format_args!("cluster/{CLUSTER}"))
 }
 
-fn group_arn() -> String {
-    let id = "00000000-0000-4000-8000-000000000000";
-    arn("autoscaling", format_args!("autoScalingGroup:{id}:autoScalingGroupName/{GROUP}"))
-}
-
 /// The index that an ARN or an id stands for, if it is below `count`.
 fn index_of(id: &str, count: usize) -> Option<usize> {
     usize::from_str_radix(id.rsplit('/').next()?, 16).ok().filter(|&index| index < count)
 }
 
 /// The resource and the condition key that IAM checks a call against.
-fn resource(request: &Request) -> (String, Option<(&'static str, String)>) {
+fn resource(request: &Request, group: &str) -> (String, Option<(&'static str, String)>) {
     let in_cluster = |kind: &str, id: &Value| {
         let id = id.as_str().and_then(|id| id.rsplit('/').next());
         let resource =
@@ -189,7 +208,12 @@ fn resource(request: &Request) -> (String, Option<(&'static str, String)>) {
         ("ecs", "DescribeServices" | "ListServices") => {
             in_cluster("service", &input["services"][0])
         }
-        ("autoscaling", operation) if !operation.starts_with("Describe") => (group_arn(), None),
+        ("autoscaling", operation) if !operation.starts_with("Describe") => {
+            (Group::arn(group), None)
+        }
+        ("dynamodb", _) => {
+            (arn("dynamodb", format_args!("table/{}", dynamodb::table_name(request))), None)
+        }
         ("sqs", _) => (arn("sqs", request.text("QueueUrl").rsplit('/').next().unwrap_or("")), None),
         ("cloudwatch", "PutMetricData") => {
             ("*".into(), Some(("cloudwatch:namespace", request.text("Namespace").to_owned())))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Answer, Fault, Request, cluster_arn};
-use crate::{GROUP, HOOK, Mapping, QUEUE_URL, World, arn};
+use crate::{HOOK, Mapping, QUEUE_URL, World, arn, zone_name};
 
 const MOST_INSTANCE_IDS: usize = 50;
 const FUNCTIONS_PER_PAGE: usize = 50;
@@ -34,8 +34,8 @@ pub(super) fn lambda_call(path: &str) -> (String, Value) {
     (operation.to_owned(), input)
 }
 
-pub(super) fn policy_arn(name: &str) -> String {
-    let policy = format!("autoScalingGroupName/{GROUP}:policyName/{name}");
+pub(super) fn policy_arn(group: &str, name: &str) -> String {
+    let policy = format!("autoScalingGroupName/{group}:policyName/{name}");
     arn("autoscaling", format_args!("scalingPolicy:00000000-0000-4000-8000-000000000000:{policy}"))
 }
 
@@ -79,30 +79,27 @@ impl World {
     }
 
     fn describe_members(&self, request: &Request) -> Result<Answer, Fault> {
-        let ids = (1..).map(|n| request.text(&format!("InstanceIds.member.{n}")));
-        let ids: Vec<_> = ids.take_while(|id| !id.is_empty()).collect();
+        let ids = request.members("InstanceIds");
         if !(1..=MOST_INSTANCE_IDS).contains(&ids.len()) {
-            return Err(Fault::new("ValidationError", "The simulator takes 1 to 50 instance ids."));
+            return Err(Fault::validation("The simulator takes 1 to 50 instance ids."));
         }
-        let members = ids.into_iter().filter_map(|id| self.group.find(id)).map(|index| {
-            let instance = &self.group.instances[index];
-            json!({
+        let members = ids.into_iter().filter_map(|id| {
+            let index = self.find(id)?;
+            let instance = &self.instances[index];
+            Some(json!({
                 "InstanceId": instance.id,
-                "AutoScalingGroupName": GROUP,
-                "AvailabilityZone": instance.zone_name(),
+                "AutoScalingGroupName": self.group_of(index)?.name,
+                "AvailabilityZone": zone_name(instance.machine.zone),
                 "LifecycleState": instance.state.name(),
-            })
+            }))
         });
         Ok(json!({"AutoScalingInstances": members.collect::<Value>()}))
     }
 
     fn describe_hooks(&self, request: &Request) -> Result<Answer, Fault> {
-        let name = request.text("AutoScalingGroupName");
-        if name != GROUP {
-            return Err(Fault::new("ValidationError", format!("Group {name} not found")));
-        }
-        let ours = self.group.hook.iter().map(|hook| (HOOK, hook.heartbeat_seconds));
-        let managed = self.group.managed.iter();
+        let group = self.named_group(request)?;
+        let ours = group.hook.iter().map(|hook| (HOOK, hook.heartbeat_seconds));
+        let managed = group.managed.iter();
         let managed = managed.map(|_| ("ecs-managed-draining-termination-hook", 3600));
         let hooks = ours.chain(managed).map(|(name, seconds)| {
             json!({
@@ -115,14 +112,16 @@ impl World {
     }
 
     fn describe_alarms(&self, request: &Request) -> Answer {
-        let alarms = self.group.policies.iter().filter_map(|step| {
+        let steps = self.groups().flat_map(|g| g.policies.iter().map(move |step| (g, step)));
+        let alarms = steps.filter_map(|(group, step)| {
             let (policy, comparison) = match step.scales_out() {
                 true => ("scale-out", "LessThanOrEqualToThreshold"),
                 false => ("scale-in", "GreaterThanOrEqualToThreshold"),
             };
-            policy_arn(policy).starts_with(request.text("ActionPrefix")).then(|| {
+            let policy = policy_arn(&group.name, policy);
+            policy.starts_with(request.text("ActionPrefix")).then(|| {
                 json!({
-                    "AlarmActions": [policy_arn(policy)],
+                    "AlarmActions": [policy],
                     "MetricName": "SchedulableContainers",
                     "ComparisonOperator": comparison,
                     "Threshold": step.threshold,

@@ -1,5 +1,5 @@
-//! AWS's wire protocols: JSON for ECS, SQS and Lambda, query and XML for Auto Scaling, and CBOR
-//! for CloudWatch. Each is turned into JSON values, and back.
+//! AWS's wire protocols: JSON for ECS, SQS, DynamoDB and Lambda, query and XML for Auto Scaling,
+//! and CBOR for CloudWatch. Each is turned into JSON values, and back.
 
 use std::fmt::Write;
 
@@ -29,6 +29,11 @@ impl Fault {
 
     pub(super) fn invalid(message: impl Into<String>) -> Self {
         Self::new("InvalidParameterException", message)
+    }
+
+    /// Auto Scaling's one code for every bad request.
+    pub(super) fn validation(message: impl Into<String>) -> Self {
+        Self::new("ValidationError", message)
     }
 }
 
@@ -76,6 +81,7 @@ impl Request {
         let service = match scope.get(3).copied() {
             Some("ecs") => "ecs",
             Some("autoscaling") => "autoscaling",
+            Some("dynamodb") => "dynamodb",
             Some("sqs") => "sqs",
             Some("monitoring") => "cloudwatch",
             Some("lambda") => "lambda",
@@ -101,6 +107,12 @@ impl Request {
         self.input[name].as_str().unwrap_or_default()
     }
 
+    /// A list parameter of the query protocol.
+    pub(super) fn members(&self, name: &str) -> Vec<&str> {
+        let members = (1..).map(|n| self.text(&format!("{name}.member.{n}")));
+        members.take_while(|member| !member.is_empty()).collect()
+    }
+
     /// A list parameter, which ECS wants neither empty nor longer than `most`.
     pub(super) fn batch(&self, name: &str, most: usize) -> Result<&[Value], Fault> {
         match self.input[name].as_array().map_or(&[][..], Vec::as_slice) {
@@ -123,6 +135,9 @@ impl Request {
             answer.unwrap_or_else(|fault| json!({"__type": fault.code, "message": fault.message}))
         };
         let (content_type, body) = match self.protocol {
+            Protocol::Json if self.service == "dynamodb" => {
+                ("application/x-amz-json-1.0", as_json(answer).to_string().into_bytes())
+            }
             Protocol::Json => {
                 ("application/x-amz-json-1.1", as_json(answer).to_string().into_bytes())
             }

@@ -1,7 +1,6 @@
 //! CloudWatch alarms on `SchedulableContainers`, and the step scaling policies that they run.
 
 use crate::World;
-use crate::record::Topic;
 
 /// How a policy changes the group's size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,44 +58,43 @@ impl StepPolicy {
 
 impl World {
     /// An alarm repeats its Auto Scaling action every minute for as long as it holds.
-    pub(crate) fn run_policies(&mut self) {
+    pub(crate) fn run_policies(&mut self, group: usize) {
         let now = self.now();
-        if now % 60 != 30 || self.group.suspended.contains("AlarmNotification") {
+        if now % 60 != 30 || !self.group_at(group).runs("AlarmNotification") {
             return;
         }
-        for policy in self.group.policies.clone() {
-            let cooling = self.group.scaled_at.is_some_and(|at| now < at + policy.cooldown_seconds);
+        for policy in self.group_at(group).policies.clone() {
+            let scaled_at = self.group_at(group).scaled_at;
+            let cooling = scaled_at.is_some_and(|at| now < at + policy.cooldown_seconds);
             if cooling || !self.alarm_holds(&policy) {
                 continue;
             }
-            let (group, before) = (&self.group, self.group.desired);
-            let warming =
-                |&i: &usize| group.instances[i].is_younger_than(policy.warm_up_seconds, now);
-            let warming = group.members().filter(warming).count() as u32;
-            let base = before.saturating_sub(warming);
+            let warming = self.warming(group, policy.warm_up_seconds);
+            let found = self.group_at_mut(group);
+            let (before, base) = (found.desired, found.desired.saturating_sub(warming));
             let after = base.saturating_add_signed(policy.step(base));
             if policy.scales_out() {
-                self.group.resize(after.max(before));
+                found.resize(after.max(before));
             } else if warming == 0 {
-                self.group.resize(after);
+                found.resize(after);
             }
-            if self.group.desired != before {
-                self.group.scaled_at = Some(now);
+            if found.desired != before {
+                found.scaled_at = Some(now);
                 let alarm = if policy.scales_out() { "shortage" } else { "excess" };
-                let text = format!(
-                    "the {alarm} alarm takes it from {before} to {} hosts",
-                    self.group.desired
-                );
-                self.note(Topic::Group, "", text);
+                let text =
+                    format!("the {alarm} alarm takes it from {before} to {} hosts", found.desired);
+                self.note_group(group, text);
             }
         }
     }
 
+    /// An alarm watches the whole cluster's metric, not that of one group.
     fn alarm_holds(&self, policy: &StepPolicy) -> bool {
         let since = self.now().saturating_sub(policy.minutes * 60);
         let recent = self.record.metrics.iter().rev().take_while(|sample| sample.at >= since);
-        let values: Vec<_> =
-            recent.filter(|s| s.name == "SchedulableContainers").map(|s| s.value).collect();
+        let watched =
+            recent.filter(|s| s.name == "SchedulableContainers" && s.dimensions.len() < 2);
+        let values: Vec<_> = watched.map(|sample| sample.value).collect();
         let crosses = |&value: &f64| {
             if policy.scales_out() { value <= policy.threshold } else { value >= policy.threshold }
         };

@@ -1,0 +1,35 @@
+//! A group's scaling activities.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Work {
+    Launch(usize),
+    FailedLaunch,
+    Termination(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Activity {
+    pub(crate) work: Work,
+    pub(crate) started_at: u64,
+    pub(crate) ended_at: Option<u64>,
+    /// Its instance ended, or began to, before it was in service.
+    pub(super) cancelled: bool,
+}
+
+impl Activity {
+    pub(super) fn begin(work: Work, now: u64) -> Self {
+        let ended_at = (work == Work::FailedLaunch).then_some(now);
+        Self { work, started_at: now, ended_at, cancelled: false }
+    }
+
+    /// Its `StatusCode`.
+    pub(crate) fn status(&self) -> &'static str {
+        match (self.work, self.ended_at) {
+            (Work::FailedLaunch, _) => "Failed",
+            _ if self.cancelled => "Cancelled",
+            (_, Some(_)) => "Successful",
+            (Work::Launch(_), None) => "PreInService",
+            (Work::Termination(_), None) => "MidTerminatingLifecycleAction",
+        }
+    }
+}

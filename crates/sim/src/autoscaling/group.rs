@@ -1,0 +1,188 @@
+//! An Auto Scaling group's settings and members.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Activity;
+use crate::host_type::Machine;
+use crate::{GROUP, HostSpec, HostType, ManagedScaling, StepPolicy, World, arn};
+
+/// The termination hook.
+#[derive(Debug, Clone)]
+pub struct Hook {
+    /// Its heartbeat timeout.
+    pub heartbeat_seconds: u64,
+    /// It sends no notices: someone else plays them, and a host in service begins to terminate
+    /// at the first heartbeat for it. AWS has no such thing; sample events need it.
+    pub played_by_hand: bool,
+}
+
+/// An Auto Scaling group.
+#[derive(Debug)]
+pub struct Group {
+    /// Its least size.
+    pub min: u32,
+    /// Its greatest size.
+    pub max: u32,
+    /// Its desired capacity.
+    pub desired: u32,
+    /// How many zones it spans.
+    pub zones: usize,
+    /// Each launch is one of these, by chance.
+    pub kinds: Vec<HostSpec>,
+    /// Its termination hook.
+    pub hook: Option<Hook>,
+    /// Its suspended processes.
+    pub suspended: BTreeSet<String>,
+    /// Its step scaling policies.
+    pub policies: Vec<StepPolicy>,
+    /// ECS managed scaling, with managed draining.
+    pub managed: Option<ManagedScaling>,
+    /// Every launch fails.
+    pub launches_fail: bool,
+    /// Takes the place of `kinds`, unless it is empty.
+    #[doc(hidden)]
+    pub types: Vec<HostType>,
+    /// The capacity provider of the hosts that it launches from now on.
+    #[doc(hidden)]
+    pub capacity_provider: Option<String>,
+    /// It names its launch template's version as `$Latest`, so only its instances show a change.
+    #[doc(hidden)]
+    pub follows_latest: bool,
+    /// So many of its next launches come into service, and never register.
+    #[doc(hidden)]
+    pub launches_that_never_join: u32,
+    pub(crate) name: String,
+    pub(crate) template_version: u32,
+    /// The instances that it lists.
+    pub(crate) listed: BTreeSet<usize>,
+    /// Those that count toward the desired capacity, and how many of them each zone has.
+    pub(crate) members: BTreeSet<usize>,
+    pub(super) members_by_zone: BTreeMap<usize, usize>,
+    pub(crate) refresh: Option<Refresh>,
+    /// When a policy last changed the desired capacity.
+    pub(super) scaled_at: Option<u64>,
+    /// After a failed launch it tries no other until then.
+    pub(super) retry_at: u64,
+    /// A replacement launched ahead, and the instance that it replaces.
+    pub(super) swap: Option<(usize, usize)>,
+    /// The oldest is first.
+    pub(crate) activities: Vec<Activity>,
+}
+
+impl Default for Group {
+    fn default() -> Self {
+        Self {
+            min: 0,
+            max: 100,
+            desired: 0,
+            zones: 3,
+            kinds: vec![HostSpec::default()],
+            hook: Some(Hook { heartbeat_seconds: 3600, played_by_hand: false }),
+            suspended: BTreeSet::new(),
+            policies: Vec::new(),
+            managed: None,
+            launches_fail: false,
+            types: Vec::new(),
+            capacity_provider: None,
+            follows_latest: false,
+            launches_that_never_join: 0,
+            name: GROUP.to_owned(),
+            template_version: 1,
+            listed: BTreeSet::new(),
+            members: BTreeSet::new(),
+            members_by_zone: BTreeMap::new(),
+            refresh: None,
+            scaled_at: None,
+            retry_at: 0,
+            swap: None,
+            activities: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Refresh {
+    /// Instances below this index are to be replaced.
+    pub(super) below: usize,
+    pub(super) launch_first: bool,
+}
+
+impl Group {
+    /// Moves the desired capacity, within the bounds.
+    pub fn resize(&mut self, desired: u32) {
+        self.desired = desired.min(self.max).max(self.min);
+    }
+
+    /// Starts an instance refresh, one host at a time.
+    pub fn start_refresh(&mut self, launch_first: bool) {
+        let below = self.listed.last().map_or(0, |newest| newest + 1);
+        self.refresh = Some(Refresh { below, launch_first });
+    }
+
+    /// Its name.
+    #[doc(hidden)]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Moves it to a new version of its launch template. Its hosts stay as they are.
+    #[doc(hidden)]
+    pub fn change_template(&mut self, types: Vec<HostType>) {
+        self.types = types;
+        self.template_version += 1;
+    }
+
+    /// Whether an instance refresh is under way.
+    #[doc(hidden)]
+    pub fn is_refreshing(&self) -> bool {
+        self.refresh.is_some()
+    }
+
+    pub(crate) fn arn(name: &str) -> String {
+        let id = "00000000-0000-4000-8000-000000000000";
+        arn("autoscaling", format_args!("autoScalingGroup:{id}:autoScalingGroupName/{name}"))
+    }
+
+    /// What a launch of this type would bring, in the given zone or else in the emptiest.
+    pub(crate) fn machine(&self, host_type: HostType, zone: Option<usize>) -> Machine {
+        let emptiest = || self.zone_sizes().into_iter().enumerate().min_by_key(|&(_, size)| size);
+        let zone = zone.or_else(|| emptiest().map(|(zone, _)| zone)).unwrap_or(0);
+        Machine::on_ec2(host_type, zone, self.capacity_provider.clone(), self.template_version)
+    }
+
+    pub(crate) fn zone_sizes(&self) -> Vec<usize> {
+        let zones = self.zones.max(1);
+        let mut sizes = vec![0; zones];
+        self.members_by_zone.iter().for_each(|(zone, members)| sizes[zone % zones] += members);
+        sizes
+    }
+
+    pub(super) fn runs(&self, process: &str) -> bool {
+        !self.suspended.contains(process)
+    }
+}
+
+/// Groups go by index. The first is `world.group`.
+impl World {
+    pub(crate) fn group_at(&self, index: usize) -> &Group {
+        index.checked_sub(1).map_or(&self.group, |index| &self.other_groups[index])
+    }
+
+    pub(crate) fn group_at_mut(&mut self, index: usize) -> &mut Group {
+        index.checked_sub(1).map_or(&mut self.group, |index| &mut self.other_groups[index])
+    }
+
+    pub(crate) fn group_index(&self, name: &str) -> Option<usize> {
+        self.groups().position(|group| group.name == name)
+    }
+
+    pub(crate) fn group_of(&self, instance: usize) -> Option<&Group> {
+        self.instances[instance].group.map(|group| self.group_at(group))
+    }
+
+    pub(crate) fn note_group(&mut self, group: usize, text: impl Into<String>) {
+        // With one group, a timeline has no need to say which.
+        let name = if self.other_groups.is_empty() { "" } else { &self.group_at(group).name };
+        self.note(crate::Topic::Group, name.to_owned(), text);
+    }
+}

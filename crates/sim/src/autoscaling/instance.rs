@@ -1,0 +1,295 @@
+//! An instance's way from its launch, through the termination hook, to its end.
+
+use serde_json::json;
+
+use super::{Activity, Work};
+use crate::host_type::Machine;
+use crate::record::{Ending, Fate, Topic};
+use crate::{HOOK, World};
+
+/// From launch to InService.
+const PENDING_SECONDS: u64 = 30;
+/// No hook holds an instance for longer. Managed draining sends heartbeats until then.
+const GLOBAL_TIMEOUT_SECONDS: u64 = 48 * 3600;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    Pending,
+    InService,
+    Wait { heartbeat_at: u64 },
+    Proceed(Fate),
+    Ended,
+}
+
+impl State {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::InService => "InService",
+            Self::Wait { .. } => "Terminating:Wait",
+            Self::Proceed(_) => "Terminating:Proceed",
+            Self::Ended => "Terminated",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Instance {
+    pub(crate) id: String,
+    pub(crate) machine: Machine,
+    pub(crate) group: Option<usize>,
+    /// As its group shows it.
+    pub(crate) state: State,
+    /// `None` for a host that was there from the start.
+    pub(crate) launched_at: Option<u64>,
+    /// `None` once it has, or if it never will.
+    pub(crate) registers_at: Option<u64>,
+    pub(crate) registrations: Vec<usize>,
+    pub(crate) protected: bool,
+    pub(crate) notice_at: Option<u64>,
+    pub(crate) reclaimed_at: Option<u64>,
+    pub(crate) emptied_at: Option<u64>,
+    pub(crate) retired_by: Option<String>,
+    /// When its group will notice that it was lost.
+    missed_at: Option<u64>,
+    /// Its launch or its termination, among its group's activities, while that goes on.
+    activity: Option<usize>,
+}
+
+impl Instance {
+    pub(crate) fn counts(&self) -> bool {
+        matches!(self.state, State::Pending | State::InService)
+    }
+
+    pub(super) fn is_younger_than(&self, seconds: u64, now: u64) -> bool {
+        self.launched_at.is_some_and(|at| now < at + seconds)
+    }
+
+    /// Whether nothing happens to it unless someone acts.
+    fn is_at_rest(&self) -> bool {
+        let timers = [self.registers_at, self.reclaimed_at, self.missed_at];
+        self.state == State::Ended || (self.state == State::InService && timers == [None; 3])
+    }
+}
+
+/// Instances are numbered from 1, and an action's token repeats its instance's number.
+pub(crate) fn token(index: usize) -> String {
+    format!("00000000-0000-4000-8000-{:012x}", index + 1)
+}
+
+impl World {
+    /// The index of an instance that runs, or that its group still lists.
+    pub(crate) fn find(&self, id: &str) -> Option<usize> {
+        self.ever_found(id).filter(|&index| self.instances[index].state != State::Ended)
+    }
+
+    /// The index of an instance, though it may have ended.
+    pub(crate) fn ever_found(&self, id: &str) -> Option<usize> {
+        let index = usize::from_str_radix(id.rsplit('-').next()?, 16).ok()?.checked_sub(1)?;
+        (self.instances.get(index)?.id == id).then_some(index)
+    }
+
+    /// Adds an instance that is in service, unless it is `launched` now.
+    pub(crate) fn create_instance(
+        &mut self,
+        mut machine: Machine,
+        group: Option<usize>,
+        launched: bool,
+    ) -> usize {
+        let (index, now, zone) = (self.instances.len(), self.now(), machine.zone);
+        machine.attach_trunk(index + 1);
+        self.paid_cpu += if machine.external { 0 } else { u64::from(machine.spec().cpu) };
+        self.instances.push(Instance {
+            id: format!("{}-{:017x}", if machine.external { "mi" } else { "i" }, index + 1),
+            registers_at: machine.spec().boot_seconds.map(|seconds| now + u64::from(seconds)),
+            machine,
+            group,
+            state: if launched { State::Pending } else { State::InService },
+            launched_at: launched.then_some(now),
+            registrations: Vec::new(),
+            protected: false,
+            notice_at: None,
+            reclaimed_at: None,
+            emptied_at: None,
+            retired_by: None,
+            missed_at: None,
+            activity: None,
+        });
+        self.running.insert(index);
+        self.changing.insert(index);
+        if let Some(group) = group.map(|group| self.group_at_mut(group)) {
+            group.listed.insert(index);
+            group.members.insert(index);
+            *group.members_by_zone.entry(zone).or_default() += 1;
+        }
+        if launched {
+            self.begin_activity(index, Work::Launch(index));
+        }
+        index
+    }
+
+    /// The agent registers for the first time. Returns the tasks that the host starts.
+    pub(crate) fn boot(&mut self, index: usize) -> Vec<usize> {
+        self.instances[index].registers_at = None;
+        let registration = self.register(index);
+        self.start_boot_tasks(registration)
+    }
+
+    pub(crate) fn set_state(&mut self, index: usize, state: State) {
+        let (now, instance) = (self.now(), &mut self.instances[index]);
+        let before = std::mem::replace(&mut instance.state, state);
+        let (counts, zone) = (instance.counts(), instance.machine.zone);
+        let finished =
+            instance.activity.take_if(|_| before == State::Pending || state == State::Ended);
+        self.changing.insert(index);
+        let Some(group) = instance.group else { return };
+        let group = self.group_at_mut(group);
+        if let Some(activity) = finished.map(|activity| &mut group.activities[activity]) {
+            activity.ended_at = Some(now);
+            activity.cancelled = before == State::Pending && !counts;
+        }
+        if !counts && group.members.remove(&index) {
+            group.members_by_zone.entry(zone).and_modify(|members| *members -= 1);
+        }
+        if state == State::Ended {
+            group.listed.remove(&index);
+        }
+    }
+
+    fn begin_activity(&mut self, index: usize, work: Work) {
+        let Some(group) = self.instances[index].group else { return };
+        let activity = Activity::begin(work, self.now());
+        let activities = &mut self.group_at_mut(group).activities;
+        activities.push(activity);
+        self.instances[index].activity = Some(activities.len() - 1);
+    }
+
+    pub(crate) fn begin_termination(&mut self, index: usize) {
+        let Some(group) = self.group_of(index) else { return };
+        let (name, managed, hook) =
+            (group.name.clone(), group.managed.is_some(), group.hook.clone());
+        let now = self.now();
+        self.set_state(index, State::Wait { heartbeat_at: now });
+        self.begin_activity(index, Work::Termination(index));
+        let instance = &mut self.instances[index];
+        (instance.notice_at, instance.retired_by) = (Some(now), None);
+        let (id, registrations) = (instance.id.clone(), instance.registrations.clone());
+        self.note(Topic::Host, &id, "terminating, held by the hook");
+        match hook {
+            _ if managed => {
+                for registration in registrations {
+                    if self.cluster.present.contains(&registration) {
+                        self.change_status(registration, "DRAINING", None);
+                    }
+                }
+            }
+            None => self.set_state(index, State::Proceed(Fate::NoHook)),
+            Some(hook) if hook.played_by_hand => {}
+            Some(_) => {
+                let notice = json!({
+                    "Service": "AWS Auto Scaling",
+                    "Time": self.time_at(now),
+                    "AutoScalingGroupName": name,
+                    "LifecycleHookName": HOOK,
+                    "LifecycleActionToken": token(index),
+                    "EC2InstanceId": id,
+                    "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING",
+                    "Origin": "AutoScalingGroup",
+                    "Destination": "EC2",
+                });
+                self.send(notice.to_string(), 0);
+            }
+        }
+    }
+
+    pub(crate) fn end(&mut self, index: usize, fate: Fate) {
+        self.set_state(index, State::Ended);
+        self.power_off(index, fate);
+    }
+
+    /// Health checks are periodic, so a group goes on listing a member that it has lost.
+    pub(crate) fn lose_instance(&mut self, index: usize) {
+        let (now, delay) = (self.now(), self.unknowns.lost_instance_listed_seconds);
+        let instance = &mut self.instances[index];
+        if delay == 0 || instance.group.is_none() || instance.state != State::InService {
+            return self.end(index, Fate::Lost);
+        }
+        (instance.registers_at, instance.reclaimed_at) = (None, None);
+        instance.missed_at.get_or_insert(now.saturating_add(delay));
+        self.changing.insert(index);
+        self.power_off(index, Fate::Lost);
+    }
+
+    fn power_off(&mut self, index: usize, fate: Fate) {
+        if !self.running.remove(&index) {
+            return;
+        }
+        let cut: Vec<_> = self.work_on(index).map(|task| format!("{task:032x}")).collect();
+        let instance = &mut self.instances[index];
+        let machine = &instance.machine;
+        self.paid_cpu -= if machine.external { 0 } else { u64::from(machine.spec().cpu) };
+        if fate == Fate::Lost || fate == Fate::ReleasedByOther {
+            instance.retired_by = None;
+        }
+        let (host, registrations) = (instance.id.clone(), instance.registrations.clone());
+        let text = match (fate, cut.len()) {
+            (Fate::Released, 0) => "ended, with no task cut".to_owned(),
+            (_, tasks) => format!("ended ({fate:?}); tasks cut: {tasks}"),
+        };
+        let (notice_at, emptied_at) = (instance.notice_at, instance.emptied_at);
+        let registered_at =
+            registrations.last().map(|&r| self.cluster.registrations[r].registered_at);
+        self.note(Topic::Host, &host, text);
+        let at = self.now();
+        let ending = Ending { host, at, fate, notice_at, registered_at, emptied_at, cut };
+        self.record.endings.push(ending);
+        registrations.into_iter().for_each(|registration| self.deregister(registration));
+    }
+
+    pub(crate) fn advance_instances(&mut self) {
+        for index in self.changing.clone() {
+            if !self.instances[index].is_at_rest() {
+                self.advance_instance(index);
+            }
+        }
+        self.changing.retain(|&index| !self.instances[index].is_at_rest());
+    }
+
+    fn advance_instance(&mut self, index: usize) {
+        let now = self.now();
+        let due = |at: Option<u64>| at.is_some_and(|at| now >= at);
+        if due(self.instances[index].reclaimed_at) {
+            return self.lose_instance(index);
+        }
+        if due(self.instances[index].registers_at) {
+            self.boot(index);
+        }
+        let instance = &self.instances[index];
+        match instance.state {
+            State::Pending if !instance.is_younger_than(PENDING_SECONDS, now) => {
+                self.set_state(index, State::InService);
+            }
+            State::InService if due(instance.missed_at) => self.begin_termination(index),
+            State::Wait { heartbeat_at } => {
+                if let Some(fate) = self.end_of_wait(index, heartbeat_at) {
+                    self.end(index, fate);
+                }
+            }
+            State::Proceed(fate) => self.end(index, fate),
+            _ => {}
+        }
+    }
+
+    /// What ends an instance's wait in the hook now, if anything does.
+    fn end_of_wait(&self, index: usize, heartbeat_at: u64) -> Option<Fate> {
+        let (group, notice_at) = (self.group_of(index)?, self.instances[index].notice_at?);
+        let mut timeout_at = notice_at + GLOBAL_TIMEOUT_SECONDS;
+        if group.managed.is_none() {
+            let heartbeat = group.hook.as_ref().map_or(0, |hook| hook.heartbeat_seconds);
+            timeout_at = timeout_at.min(notice_at + 100 * heartbeat).min(heartbeat_at + heartbeat);
+        } else if !self.is_busy(index) {
+            return Some(Fate::ReleasedByOther);
+        }
+        (self.now() >= timeout_at).then_some(Fate::TimedOut)
+    }
+}

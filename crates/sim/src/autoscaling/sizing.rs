@@ -1,0 +1,140 @@
+//! How a group comes to its desired capacity, keeps its zones even, and refreshes its instances.
+
+use super::{Activity, Work};
+use crate::record::Topic;
+use crate::{HostType, World};
+
+/// How long a replacement serves before the host that it replaces is terminated.
+const WARM_UP_SECONDS: u64 = 120;
+/// From a failed launch to the next try.
+const RETRY_SECONDS: u64 = 60;
+
+impl World {
+    pub(crate) fn advance_group(&mut self, group: usize) {
+        self.finish_swap(group);
+        let found = self.group_at(group);
+        let (size, swapping) = (found.members.len(), found.swap.is_some());
+        let wanted = found.desired as usize + usize::from(swapping);
+        for _ in size..wanted {
+            self.launch(group, None);
+        }
+        for _ in wanted..size {
+            let victim = self.victim(group).filter(|_| self.group_at(group).runs("Terminate"));
+            victim.into_iter().for_each(|index| self.begin_termination(index));
+        }
+        if size == wanted && !swapping {
+            self.advance_refresh(group);
+            self.rebalance(group);
+        }
+    }
+
+    pub(crate) fn next_host_type(&mut self, group: usize) -> HostType {
+        let types = self.group_at(group).launch_types();
+        self.rng.choice(types).unwrap_or_else(|| crate::HostSpec::default().into())
+    }
+
+    fn launch(&mut self, group: usize, zone: Option<usize>) -> Option<usize> {
+        let (now, found) = (self.now(), self.group_at_mut(group));
+        if !found.runs("Launch") || now < found.retry_at {
+            return None;
+        }
+        if found.launches_fail {
+            found.retry_at = now + RETRY_SECONDS;
+            found.activities.push(Activity::begin(Work::FailedLaunch, now));
+            self.note_group(group, "a launch fails");
+            return None;
+        }
+        let mut host_type = self.next_host_type(group);
+        let found = self.group_at_mut(group);
+        if found.launches_that_never_join > 0 {
+            found.launches_that_never_join -= 1;
+            host_type.spec.boot_seconds = None;
+        }
+        let machine = found.machine(host_type, zone);
+        let index = self.create_instance(machine, Some(group), true);
+        self.record.launches += 1;
+        self.note(Topic::Host, self.instances[index].id.clone(), "launched");
+        Some(index)
+    }
+
+    /// Managed termination protection covers each host that has work.
+    pub(crate) fn is_protected(&self, index: usize) -> bool {
+        let managed = self.group_of(index).is_some_and(|group| group.managed.is_some());
+        self.instances[index].protected || (managed && self.is_busy(index))
+    }
+
+    /// The default termination policy: a largest zone, the oldest launch template, then chance.
+    /// It is blind to tasks.
+    fn victim(&mut self, group: usize) -> Option<usize> {
+        let (found, sizes) = (self.group_at(group), self.group_at(group).zone_sizes());
+        let rank = |index: usize| {
+            let machine = &self.instances[index].machine;
+            (sizes[machine.zone % sizes.len()], std::cmp::Reverse(machine.template_version))
+        };
+        let mut open = Vec::from_iter(found.members.iter().copied());
+        open.retain(|&index| !self.is_protected(index));
+        let first = open.iter().map(|&index| rank(index)).max()?;
+        open.retain(|&index| rank(index) == first);
+        self.rng.choice(open)
+    }
+
+    /// How many of a group's members were launched less than so many seconds ago.
+    pub(super) fn warming(&self, group: usize, seconds: u64) -> u32 {
+        let members = self.group_at(group).members.iter();
+        members.filter(|&&i| self.instances[i].is_younger_than(seconds, self.now())).count() as u32
+    }
+
+    fn finish_swap(&mut self, group: usize) {
+        let Some((new, old)) = self.group_at(group).swap else { return };
+        if !self.instances[new].counts() || !self.instances[old].counts() {
+            self.group_at_mut(group).swap = None;
+        } else if !self.instances[new].is_younger_than(WARM_UP_SECONDS, self.now()) {
+            self.group_at_mut(group).swap = None;
+            self.begin_termination(old);
+        }
+    }
+
+    /// Launches a replacement ahead. False if the launch fails.
+    fn swap(&mut self, group: usize, old: usize, zone: Option<usize>) -> bool {
+        let swap = self.launch(group, zone).map(|new| (new, old));
+        self.group_at_mut(group).swap = swap;
+        swap.is_some()
+    }
+
+    fn advance_refresh(&mut self, group: usize) {
+        let found = self.group_at(group);
+        let Some(refresh) = found.refresh else { return };
+        let draining =
+            self.quirks.refresh_waits_for_drain && found.members.len() < found.listed.len();
+        if draining || self.warming(group, WARM_UP_SECONDS) > 0 {
+            return;
+        }
+        let mut old = found.members.range(..refresh.below).copied();
+        match old.find(|&index| !self.instances[index].protected) {
+            Some(old) if refresh.launch_first => {
+                self.swap(group, old, Some(self.instances[old].machine.zone));
+            }
+            Some(old) => self.begin_termination(old),
+            None => {
+                self.group_at_mut(group).refresh = None;
+                self.note_group(group, "the instance refresh is done");
+            }
+        }
+    }
+
+    /// AZRebalance: launches in the smallest zone, then terminates in the largest.
+    fn rebalance(&mut self, group: usize) {
+        let (found, sizes) = (self.group_at(group), self.group_at(group).zone_sizes());
+        let (least, most) = (sizes.iter().min(), sizes.iter().max());
+        let uneven = least.zip(most).is_some_and(|(least, most)| most - least > 1);
+        if !uneven || found.refresh.is_some() || !found.runs("AZRebalance") {
+            return;
+        }
+        let victim = self.victim(group);
+        let in_largest = |&old: &usize| sizes.get(self.instances[old].machine.zone) == most;
+        if victim.filter(in_largest).is_some_and(|old| self.swap(group, old, None)) {
+            self.record.rebalances += 1;
+            self.note_group(group, "AZRebalance replaces a host");
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Adding groups and hosts, and what can befall a host.
+
+use serde_json::json;
+
+use crate::autoscaling::State;
+use crate::host_type::Machine;
+use crate::record::{Fate, Topic};
+use crate::{Group, HostType, World};
+
+/// What a host belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Home<'a> {
+    /// The group of this name.
+    Group(&'a str),
+    /// Nothing: it is an EC2 instance that someone launched by hand.
+    NoGroup,
+    /// ECS Anywhere.
+    Anywhere,
+}
+
+impl World {
+    /// The group of this name. A new name adds a group, with the default settings and no hosts.
+    #[doc(hidden)]
+    pub fn group_named(&mut self, name: &str) -> &mut Group {
+        let index = self.index_or_new_group(name);
+        self.group_at_mut(index)
+    }
+
+    /// Every group, from the first.
+    #[doc(hidden)]
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        std::iter::once(&self.group).chain(&self.other_groups)
+    }
+
+    /// Adds hosts of a group's types that are in service and registered, and returns their ids.
+    #[doc(hidden)]
+    pub fn add_hosts_to(&mut self, group: &str, count: u32) -> Vec<String> {
+        let index = self.index_or_new_group(group);
+        let add = |_| {
+            let host_type = self.next_host_type(index);
+            self.add_host_to(Home::Group(group), host_type, None)
+        };
+        (0..count).map(add).collect()
+    }
+
+    /// Adds a host that is in service and registered, in the zone of this index or else in its
+    /// group's emptiest. Its group's desired capacity rises by one.
+    #[doc(hidden)]
+    pub fn add_host_to(
+        &mut self,
+        home: Home<'_>,
+        host_type: HostType,
+        zone: Option<usize>,
+    ) -> String {
+        let index = self.add_instance(home, host_type, zone);
+        self.boot(index).into_iter().for_each(|task| self.run_at_once(task));
+        self.instances[index].id.clone()
+    }
+
+    /// The same, but it registers after its boot time.
+    pub(crate) fn add_instance(
+        &mut self,
+        home: Home<'_>,
+        host_type: HostType,
+        zone: Option<usize>,
+    ) -> usize {
+        let (machine, group) = match home {
+            Home::Anywhere => (Machine::external(host_type), None),
+            Home::NoGroup => (Machine::on_ec2(host_type, zone.unwrap_or(0), None, 0), None),
+            Home::Group(name) => {
+                let index = self.index_or_new_group(name);
+                let group = self.group_at_mut(index);
+                group.desired += 1;
+                group.max = group.max.max(group.desired);
+                (group.machine(host_type, zone), Some(index))
+            }
+        };
+        self.create_instance(machine, group, false)
+    }
+
+    fn index_or_new_group(&mut self, name: &str) -> usize {
+        self.group_index(name).unwrap_or_else(|| {
+            let mut group = Group::default();
+            name.clone_into(&mut group.name);
+            self.other_groups.push(group);
+            self.other_groups.len()
+        })
+    }
+
+    /// Protects a host from scale-in.
+    pub fn protect_host(&mut self, host: &str) {
+        self.find(host).into_iter().for_each(|index| self.instances[index].protected = true);
+    }
+
+    /// Connects or disconnects a host's agent.
+    pub fn set_connected(&mut self, host: &str, connected: bool) {
+        let Some(registration) = self.newest_registration(host) else { return };
+        self.cluster.registrations[registration].connected = connected;
+        self.cluster.changes += 1;
+        self.note(Topic::Host, host, if connected { "reconnects" } else { "disconnects" });
+    }
+
+    /// Sets the status of a host's newest registration, as an operator or ECS would.
+    pub fn set_status(&mut self, host: &str, status: &'static str) {
+        let Some(registration) = self.newest_registration(host) else { return };
+        self.change_status(registration, status, None);
+    }
+
+    /// Sets a custom attribute of a host's newest registration.
+    pub fn set_attribute(&mut self, host: &str, name: &str, value: &str) {
+        let Some(registration) = self.newest_registration(host) else { return };
+        self.change(registration, |facts| drop(facts.attributes.insert(name.into(), value.into())));
+    }
+
+    /// Registers a host a second time, as old agents did after a reboot.
+    pub fn register_again(&mut self, host: &str) {
+        let Some(index) = self.find_running(host) else { return };
+        self.instances[index].registers_at = None;
+        self.register(index);
+    }
+
+    /// Has its group terminate a host, with or without a replacement.
+    pub fn terminate(&mut self, host: &str, decrement: bool) {
+        let Some(index) = self.find(host).filter(|&i| self.instances[i].counts()) else { return };
+        let Some(group) = self.instances[index].group else { return };
+        let group = self.group_at_mut(group);
+        group.desired -= u32::from(decrement && group.desired > group.min);
+        self.begin_termination(index);
+    }
+
+    /// Completes a host's lifecycle action behind the drainer's back.
+    pub fn complete_action(&mut self, host: &str) {
+        let waiting = |&index: &usize| matches!(self.instances[index].state, State::Wait { .. });
+        if let Some(index) = self.find(host).filter(waiting) {
+            self.set_state(index, State::Proceed(Fate::ReleasedByOther));
+        }
+    }
+
+    /// Ends a host without warning. If its agent is disconnected, ECS goes on listing it.
+    pub fn lose(&mut self, host: &str) {
+        self.find(host).into_iter().for_each(|index| self.lose_instance(index));
+    }
+
+    /// Warns the queue that a Spot host ends in two minutes, which it then does.
+    pub fn interrupt(&mut self, host: &str) {
+        let Some(index) = self.find_running(host) else { return };
+        self.instances[index].reclaimed_at = Some(self.now() + 120);
+        self.changing.insert(index);
+        let detail = json!({"instance-id": host, "instance-action": "terminate"});
+        let event = self.bridge_event("aws.ec2", "EC2 Spot Instance Interruption Warning", detail);
+        self.send(event.to_string(), 0);
+        self.note(Topic::Host, host, "gets a Spot warning");
+    }
+
+    fn find_running(&self, host: &str) -> Option<usize> {
+        self.find(host).filter(|index| self.running.contains(index))
+    }
+
+    pub(super) fn newest_registration(&self, host: &str) -> Option<usize> {
+        self.instances[self.find_running(host)?].registrations.last().copied()
+    }
+}

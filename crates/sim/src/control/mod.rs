@@ -1,0 +1,6 @@
+//! What a test can do to the world, from outside AWS's API.
+
+mod hosts;
+mod services;
+
+pub use hosts::Home;

@@ -1,0 +1,101 @@
+//! Adding services and jobs, and changing them.
+
+use crate::ecs::Owner;
+use crate::{Job, Requirements, ServiceOptions, ServiceSpec, TaskSpec, World};
+
+impl World {
+    /// Adds a service. As many of its tasks as fit are running at once.
+    #[doc(hidden)]
+    pub fn add_service_with(&mut self, spec: ServiceSpec, mut options: ServiceOptions) {
+        let starts_on = options.starts_on.take();
+        let service = self.create_service(spec, options);
+        let newest = self.cluster.services[service].newest();
+        let (definition, owner) = (newest.definition, newest.owner(service));
+        if starts_on.is_none() {
+            self.schedule(service, u32::MAX);
+        }
+        for host in starts_on.into_iter().flatten() {
+            let rules = self.rules(service, definition);
+            let host =
+                self.newest_registration(&host).filter(|&h| self.refusal(rules, h).is_none());
+            if let Some(host) = host {
+                self.start_task(host, definition, owner);
+            }
+        }
+        for task in self.cluster.services[service].tasks.all.clone() {
+            self.run_at_once(task);
+        }
+    }
+
+    /// Adds a job, which first starts at its time, or in the next second if that has passed.
+    #[doc(hidden)]
+    pub fn add_job(&mut self, job: Job) {
+        self.plan_job(job);
+    }
+
+    /// Runs a standalone task on a host, for so many seconds or until it is stopped. False if it
+    /// doesn't fit.
+    pub fn run_job(&mut self, host: &str, spec: TaskSpec, seconds: Option<u64>) -> bool {
+        let definition = self.cluster.define("app", spec, Requirements::default());
+        let rules = self.standalone_rules(definition);
+        let host = self.newest_registration(host).filter(|&h| self.refusal(rules, h).is_none());
+        let Some(host) = host else { return false };
+        let task = self.start_task(host, definition, Owner::Job { seconds });
+        self.run_at_once(task);
+        true
+    }
+
+    /// Changes a service's desired count.
+    pub fn set_desired(&mut self, service: &str, desired: u32) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        let found = &mut self.cluster.services[index];
+        let before = std::mem::replace(&mut found.spec.desired, desired);
+        if before != desired {
+            found.failing_since = None;
+            self.note_service(index, format!("wants {desired} tasks, from {before}"));
+        }
+    }
+
+    /// Deploys a new revision of a service's task definition. What isn't given stays the same.
+    #[doc(hidden)]
+    pub fn deploy_revision(
+        &mut self,
+        service: &str,
+        task: Option<TaskSpec>,
+        requires: Option<Requirements>,
+    ) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        let last = &self.cluster.definitions[self.cluster.services[index].newest().definition];
+        let task = task.unwrap_or_else(|| last.task.clone());
+        let requires = requires.unwrap_or_else(|| last.requires.clone());
+        self.begin_deployment(index, task, requires);
+    }
+
+    /// Fails a service's deployment, if one is in progress, as its circuit breaker would.
+    #[doc(hidden)]
+    pub fn fail_deployment(&mut self, service: &str) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        self.fail_newest_deployment(index);
+    }
+
+    /// Goes back to a service's last completed deployment, if ECS still shows that beside a newer.
+    #[doc(hidden)]
+    pub fn roll_back(&mut self, service: &str) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        self.restore_previous_deployment(index);
+    }
+
+    /// Gives the service tasks on a host scale-in protection, or takes it away.
+    pub fn protect_tasks(&mut self, host: &str, protected: bool) {
+        let tasks = Vec::from_iter(self.find(host).into_iter().flat_map(|i| self.work_on(i)));
+        tasks.into_iter().for_each(|task| self.cluster.tasks[task].protected = protected);
+    }
+
+    /// Gives the present tasks of a service scale-in protection.
+    pub fn protect_service(&mut self, service: &str) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        for &task in &self.cluster.services[index].tasks.all {
+            self.cluster.tasks[task].protected = true;
+        }
+    }
+}

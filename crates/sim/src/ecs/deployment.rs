@@ -1,0 +1,181 @@
+//! A service's versions: how one begins, takes over, fails or is rolled back.
+
+use super::service::Tasks;
+use super::{Owner, Service};
+use crate::history::History;
+use crate::record::Topic;
+use crate::{Deployer, Requirements, TaskSpec, World};
+
+/// The scheduler tries every few seconds, but a real one's failures come about this far apart.
+const SECONDS_BETWEEN_FAILURES: u64 = 60;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) running: u32,
+    pub(crate) pending: u32,
+}
+
+/// A deployment's `rolloutState`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rollout {
+    InProgress,
+    Completed,
+    Failed,
+}
+
+/// One version of a service. Under CodeDeploy it shows as a task set.
+#[derive(Debug)]
+pub(crate) struct Deployment {
+    pub(crate) id: usize,
+    pub(crate) definition: usize,
+    pub(crate) created_at: u64,
+    pub(crate) rollout: Rollout,
+    /// Another version has taken its place, so it only loses tasks.
+    pub(crate) superseded: bool,
+    /// When it first ran in full beside the version before it, and so took the traffic.
+    pub(crate) ready_at: Option<u64>,
+    pub(crate) tasks: Tasks,
+    pub(crate) counts: History<Counts>,
+    /// The tasks that it may start, and has found no host for.
+    pub(crate) unplaced: u32,
+    /// When each failure came that the circuit breaker has counted.
+    pub(crate) failures: Vec<u64>,
+}
+
+impl Deployment {
+    /// Its id in the API, which is also its tasks' `startedBy`.
+    pub(crate) fn name(id: usize) -> String {
+        format!("ecs-svc/{:019}", id + 1)
+    }
+
+    pub(crate) fn launches_tasks(&self) -> bool {
+        !self.superseded && self.rollout != Rollout::Failed
+    }
+
+    pub(crate) fn owner(&self, service: usize) -> Owner {
+        Owner::Service { service, deployment: self.id }
+    }
+}
+
+impl Service {
+    fn newest_mut(&mut self) -> &mut Deployment {
+        let last = self.deployments.len() - 1;
+        &mut self.deployments[last]
+    }
+
+    /// A new version ends the scheduler's pause.
+    fn make_newest(&mut self, deployment: Deployment, task: TaskSpec) {
+        self.deployments.push(deployment);
+        (self.spec.task, self.pause, self.failing_since) = (task, None, None);
+    }
+
+    /// The deployment that takes the traffic, when the versions run side by side.
+    pub(crate) fn serving(&self) -> &Deployment {
+        let serves = |d: &&Deployment| {
+            d.launches_tasks() && (d.ready_at.is_some() || d.rollout == Rollout::Completed)
+        };
+        self.deployments.iter().rfind(serves).unwrap_or(self.newest())
+    }
+}
+
+impl World {
+    pub(super) fn new_deployment(&mut self, task: TaskSpec, requires: Requirements) -> Deployment {
+        self.cluster.deployments_made += 1;
+        Deployment {
+            id: self.cluster.deployments_made - 1,
+            definition: self.cluster.define("app", task, requires),
+            created_at: self.now(),
+            rollout: Rollout::InProgress,
+            superseded: false,
+            ready_at: None,
+            tasks: Tasks::default(),
+            counts: History::new(self.now_ms, Counts::default()),
+            unplaced: 0,
+            failures: Vec::new(),
+        }
+    }
+
+    pub(crate) fn begin_deployment(
+        &mut self,
+        index: usize,
+        task: TaskSpec,
+        requires: Requirements,
+    ) {
+        let deployment = self.new_deployment(task.clone(), requires);
+        let service = &mut self.cluster.services[index];
+        let stays = service.runs_side_by_side().then(|| service.serving().id);
+        service.deployments.iter_mut().for_each(|old| old.superseded = Some(old.id) != stays);
+        service.make_newest(deployment, task);
+        self.note_service(index, "starts a deployment");
+    }
+
+    pub(crate) fn fail_newest_deployment(&mut self, index: usize) {
+        let service = &mut self.cluster.services[index];
+        if service.newest().rollout != Rollout::InProgress {
+            return;
+        }
+        service.newest_mut().rollout = Rollout::Failed;
+        let (name, deployer) = (Deployment::name(service.newest().id), service.options.deployer);
+        self.tell(index, &format!("(deployment {name}) deployment failed: tasks failed to start."));
+        self.note_service(index, "has a failed deployment");
+        // A task set has no failed state: CodeDeploy deletes it.
+        if matches!(deployer, Deployer::CodeDeploy { .. }) {
+            self.restore_previous_deployment(index);
+        }
+    }
+
+    pub(crate) fn restore_previous_deployment(&mut self, index: usize) {
+        let service = &mut self.cluster.services[index];
+        let older = &service.deployments[..service.deployments.len() - 1];
+        let Some(position) = older.iter().rposition(|d| d.rollout == Rollout::Completed) else {
+            return;
+        };
+        let previous = Deployment { superseded: false, ..service.deployments.remove(position) };
+        service.deployments.iter_mut().for_each(|other| other.superseded = true);
+        let task = self.cluster.definitions[previous.definition].task.clone();
+        service.make_newest(previous, task);
+        self.note_service(index, "is rolled back");
+    }
+
+    /// Ends the old version's bake time, drops the versions that are gone, and completes the new.
+    pub(super) fn advance_deployments(&mut self, index: usize) {
+        let now = self.now();
+        let service = &mut self.cluster.services[index];
+        let newest = service.newest();
+        let in_progress = newest.rollout == Rollout::InProgress;
+        let in_full = service.spec.daemon || newest.tasks.running >= service.spec.desired;
+        if let Some(bake) = service.options.deployer.bake_seconds().filter(|_| in_progress) {
+            let ready_at = newest.ready_at.or(in_full.then_some(now));
+            service.newest_mut().ready_at = ready_at;
+            if ready_at.is_some_and(|at| now >= at + bake) {
+                service.deployments.iter_mut().rev().skip(1).for_each(|old| old.superseded = true);
+            }
+        }
+        service.deployments.retain(|d| !d.superseded || d.tasks.len() > 0);
+        if in_progress && in_full && service.deployments.len() == 1 {
+            service.newest_mut().rollout = Rollout::Completed;
+            let name = Deployment::name(service.newest().id);
+            self.tell(index, &format!("(deployment {name}) deployment completed."));
+        }
+    }
+
+    /// A task that can't be placed counts toward the circuit breaker, like one that won't start.
+    pub(super) fn count_failure(&mut self, index: usize) {
+        let now = self.now();
+        let service = &mut self.cluster.services[index];
+        let (guarded, desired) = (service.options.circuit_breaker, service.spec.desired);
+        let newest = service.newest_mut();
+        let is_failing = guarded && newest.rollout == Rollout::InProgress && newest.unplaced > 0;
+        let is_new = newest.failures.last().is_none_or(|at| now >= at + SECONDS_BETWEEN_FAILURES);
+        if is_failing && is_new {
+            newest.failures.push(now);
+            if newest.failures.len() as u32 >= desired.div_ceil(2).clamp(3, 200) {
+                self.fail_newest_deployment(index);
+            }
+        }
+    }
+
+    pub(crate) fn note_service(&mut self, index: usize, text: impl Into<String>) {
+        self.note(Topic::Service, self.cluster.services[index].spec.name.clone(), text);
+    }
+}

@@ -1,0 +1,113 @@
+//! ECS: its registrations, tasks and services, and the scheduler that moves them.
+//!
+//! Each is known by its index, which is also its id. None is ever removed.
+
+mod back_off;
+mod daemons;
+mod deployment;
+mod events;
+mod jobs;
+mod placement;
+mod rebalance;
+mod registration;
+mod room;
+mod scheduler;
+mod service;
+mod task;
+mod waiting;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{CLUSTER, Requirements, TaskSpec, arn};
+pub use back_off::BackOff;
+pub(crate) use deployment::{Counts, Deployment, Rollout};
+pub(crate) use placement::{Candidate, Rules};
+pub(crate) use registration::{Facts, Registration};
+pub(crate) use room::{RESERVED_PORTS, Used};
+pub use scheduler::Scheduler;
+pub(crate) use service::Service;
+pub(crate) use task::{Owner, Phase, Task};
+
+/// A revision of a task definition.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Definition {
+    pub(crate) family: String,
+    pub(crate) task: TaskSpec,
+    pub(crate) requires: Requirements,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Cluster {
+    pub(crate) registrations: Vec<Registration>,
+    /// The registrations that are not INACTIVE.
+    pub(crate) present: BTreeSet<usize>,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) services: Vec<Service>,
+    pub(crate) service_names: BTreeMap<String, usize>,
+    pub(crate) definitions: Vec<Definition>,
+    /// The standalone tasks that have not stopped.
+    pub(crate) standalone: BTreeSet<usize>,
+    /// Counts the changes, so that the scheduler can skip a service that has seen them all.
+    pub(crate) changes: u64,
+    /// Service tasks missing for lack of room, when the scheduler last ran.
+    pub(crate) without_room: u32,
+    /// When each task that is in a passing phase leaves it, and the task.
+    due: BTreeSet<(u64, usize)>,
+    /// When each registration that has outlived its instance goes, and the registration.
+    orphans: BTreeSet<(u64, usize)>,
+    /// The jobs that will start again, each with its definition.
+    jobs: Vec<(crate::Job, usize)>,
+    deployments_made: usize,
+}
+
+impl Cluster {
+    pub(crate) fn registration_arn(index: usize) -> String {
+        arn("ecs", format_args!("container-instance/{CLUSTER}/{index:032x}"))
+    }
+
+    pub(crate) fn task_arn(index: usize) -> String {
+        arn("ecs", format_args!("task/{CLUSTER}/{index:032x}"))
+    }
+
+    pub(crate) fn definition_arn(&self, index: usize) -> String {
+        let family = &self.definitions[index].family;
+        arn("ecs", format_args!("task-definition/{family}:{}", index + 1))
+    }
+
+    pub(crate) fn define(&mut self, family: &str, task: TaskSpec, requires: Requirements) -> usize {
+        self.definitions.push(Definition { family: family.to_owned(), task, requires });
+        self.definitions.len() - 1
+    }
+
+    /// The index of a service that is about to be changed.
+    pub(crate) fn service_to_change(&mut self, name: &str) -> Option<usize> {
+        self.changes += 1;
+        self.service_names.get(name).copied()
+    }
+
+    pub(crate) fn spec_of(&self, task: usize) -> &TaskSpec {
+        &self.definitions[self.tasks[task].definition].task
+    }
+
+    pub(crate) fn service_of(&self, task: usize) -> Option<&Service> {
+        match self.tasks[task].owner {
+            Owner::Service { service, .. } => Some(&self.services[service]),
+            Owner::Job { .. } | Owner::Host => None,
+        }
+    }
+
+    pub(crate) fn is_daemon(&self, task: usize) -> bool {
+        self.service_of(task).is_some_and(|service| service.spec.daemon)
+    }
+
+    pub(crate) fn is_draining(&self, task: usize) -> bool {
+        self.registrations[self.tasks[task].registration].facts().status == "DRAINING"
+    }
+
+    pub(crate) fn task_group(&self, task: usize) -> String {
+        match self.service_of(task) {
+            Some(service) => format!("service:{}", service.spec.name),
+            None => format!("family:{}", self.definitions[self.tasks[task].definition].family),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A service's state.
+
+use std::collections::BTreeSet;
+
+use super::back_off::Pause;
+use super::events::Events;
+use super::{Counts, Deployment, Phase, Rollout};
+use crate::{CLUSTER, ServiceOptions, ServiceSpec, World, arn};
+
+/// Tasks whose desired status is RUNNING.
+#[derive(Debug, Default)]
+pub(crate) struct Tasks {
+    pub(crate) all: BTreeSet<usize>,
+    pub(crate) running: u32,
+}
+
+impl Tasks {
+    pub(super) fn update(&mut self, task: usize, before: Option<Phase>, phase: Phase) {
+        self.running += u32::from(phase == Phase::Running);
+        self.running -= u32::from(before == Some(Phase::Running));
+        if phase > Phase::Running {
+            self.all.remove(&task);
+        } else {
+            self.all.insert(task);
+        }
+    }
+
+    pub(crate) fn len(&self) -> u32 {
+        self.all.len() as u32
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        Counts { running: self.running, pending: self.len() - self.running }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Service {
+    /// Its `task` is that of the newest deployment.
+    pub(crate) spec: ServiceSpec,
+    pub(crate) options: ServiceOptions,
+    /// The newest is last, and there is always one.
+    pub(crate) deployments: Vec<Deployment>,
+    pub(crate) tasks: Tasks,
+    pub(crate) events: Events,
+    /// Since when every try to place a task has failed.
+    pub(crate) failing_since: Option<u64>,
+    pub(crate) pause: Option<Pause>,
+    /// When its present minute of launches began, and the tasks launched in it.
+    pub(super) launched: (u64, u32),
+    /// The extra task that zone rebalancing started last.
+    pub(super) rebalancer: Option<usize>,
+    /// The count of the cluster's changes at which it last had nothing to do.
+    pub(super) idle_at: Option<u64>,
+}
+
+impl Service {
+    pub(crate) fn arn(&self) -> String {
+        arn("ecs", format_args!("service/{CLUSTER}/{}", self.spec.name))
+    }
+
+    pub(crate) fn is_replica(&self) -> bool {
+        !self.spec.daemon && !self.spec.fargate
+    }
+
+    pub(crate) fn newest(&self) -> &Deployment {
+        &self.deployments[self.deployments.len() - 1]
+    }
+
+    pub(crate) fn runs_side_by_side(&self) -> bool {
+        self.options.deployer.bake_seconds().is_some()
+    }
+
+    /// The tasks that count toward a deployment's percentages: in a rolling update, all.
+    pub(super) fn counted(&self, deployment: usize) -> &Tasks {
+        if self.runs_side_by_side() { &self.deployments[deployment].tasks } else { &self.tasks }
+    }
+
+    pub(super) fn most_tasks(&self) -> u32 {
+        (self.spec.desired * self.spec.maximum_percent / 100).max(self.spec.desired)
+    }
+
+    pub(crate) fn least_running(&self) -> u32 {
+        (self.spec.desired * self.spec.minimum_percent).div_ceil(100)
+    }
+
+    /// Of the tasks that ECS found no host for, those that are no replacement for one that runs.
+    pub(crate) fn without_room(&self) -> u32 {
+        let missing = |(index, deployment): (usize, &Deployment)| {
+            deployment.unplaced.min(self.spec.desired.saturating_sub(self.counted(index).len()))
+        };
+        self.deployments.iter().enumerate().map(missing).sum()
+    }
+
+    /// How many of the desired tasks belong to each capacity provider; `None` is any host.
+    pub(crate) fn shares(&self) -> Vec<(Option<&str>, u32)> {
+        let (strategy, desired) = (&self.options.providers, self.spec.desired);
+        if strategy.is_empty() {
+            return vec![(None, desired)];
+        }
+        let based = strategy.iter().map(|share| share.base).sum::<u32>().min(desired);
+        let mut weighted = vec![0; strategy.len()];
+        for _ in based..desired {
+            let load = |&i: &usize| f64::from(weighted[i] + 1) / f64::from(strategy[i].weight);
+            let lightest = (0..strategy.len()).min_by(|a, b| load(a).total_cmp(&load(b)));
+            weighted[lightest.unwrap_or(0)] += 1;
+        }
+        let shares = strategy.iter().zip(weighted);
+        shares
+            .map(|(share, more)| (Some(&*share.provider), share.base.min(desired) + more))
+            .collect()
+    }
+}
+
+impl World {
+    pub(crate) fn create_service(&mut self, spec: ServiceSpec, options: ServiceOptions) -> usize {
+        let index = self.cluster.services.len();
+        let mut deployment = self.new_deployment(spec.task.clone(), options.requires.clone());
+        deployment.rollout = Rollout::Completed;
+        self.cluster.service_names.entry(spec.name.clone()).or_insert(index);
+        self.cluster.services.push(Service {
+            spec,
+            options,
+            deployments: vec![deployment],
+            tasks: Tasks::default(),
+            events: Events::default(),
+            failing_since: None,
+            pause: None,
+            launched: (0, 0),
+            rebalancer: None,
+            idle_at: None,
+        });
+        index
+    }
+}

@@ -1,0 +1,242 @@
+//! A task's way from PENDING to STOPPED.
+
+use crate::World;
+use crate::faults::MOST_STALE_MS;
+use crate::history::History;
+use crate::record::{Dip, Topic};
+
+/// A task's `lastStatus`. From `Deactivating` on, its desired status is STOPPED.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Pending,
+    Running,
+    Deactivating,
+    Stopping,
+    Stopped,
+}
+
+impl Phase {
+    pub(crate) fn name(self) -> &'static str {
+        ["PENDING", "RUNNING", "DEACTIVATING", "STOPPING", "STOPPED"][self as usize]
+    }
+
+    pub(crate) fn desired(self) -> &'static str {
+        if self <= Self::Running { "RUNNING" } else { "STOPPED" }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    /// With the id of its deployment.
+    Service { service: usize, deployment: usize },
+    /// With the seconds that it runs for, if it ends by itself.
+    Job { seconds: Option<u64> },
+    /// Its host started it at boot.
+    Host,
+}
+
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub(crate) registration: usize,
+    pub(crate) definition: usize,
+    pub(crate) owner: Owner,
+    pub(crate) protected: bool,
+    pub(crate) created_at: u64,
+    pub(crate) started_at: Option<u64>,
+    /// When it was told to stop.
+    pub(crate) stopping_at: Option<u64>,
+    history: History<Phase>,
+    due_at: Option<u64>,
+    /// The agent has given it its room.
+    admitted: bool,
+}
+
+impl Task {
+    pub(crate) fn phase(&self) -> Phase {
+        *self.history.now()
+    }
+
+    /// ECS forgets a stopped task after an hour.
+    pub(crate) fn phase_at(&self, ms: u64) -> Option<Phase> {
+        let forgotten = self.phase() == Phase::Stopped && ms > self.history.since_ms() + 3_600_000;
+        self.history.at(ms).copied().filter(|_| !forgotten)
+    }
+}
+
+impl World {
+    pub(crate) fn start_task(
+        &mut self,
+        registration: usize,
+        definition: usize,
+        owner: Owner,
+    ) -> usize {
+        let index = self.cluster.tasks.len();
+        self.cluster.tasks.push(Task {
+            registration,
+            definition,
+            owner,
+            protected: false,
+            created_at: self.now(),
+            started_at: None,
+            stopping_at: None,
+            history: History::new(self.now_ms, Phase::Pending),
+            due_at: None,
+            admitted: false,
+        });
+        let host = &mut self.cluster.registrations[registration];
+        host.reserved.add(&self.cluster.definitions[definition].task);
+        host.live.insert(index);
+        host.held_back.push(index);
+        if self.cluster.service_of(index).is_none() {
+            self.cluster.standalone.insert(index);
+        }
+        self.count_task(index, None);
+        self.admit_tasks(registration);
+        index
+    }
+
+    /// Skips the start-up of a task that is part of a scene.
+    pub(crate) fn run_at_once(&mut self, task: usize) {
+        if self.cluster.tasks[task].admitted {
+            self.set_phase(task, Phase::Running);
+        }
+    }
+
+    /// Sets a task's desired status to STOPPED. False if it was already.
+    pub(crate) fn stop_task(&mut self, task: usize) -> bool {
+        match self.cluster.tasks[task].phase() {
+            Phase::Running if self.cluster.spec_of(task).deregister_seconds > 0 => {
+                self.set_phase(task, Phase::Deactivating);
+            }
+            Phase::Pending | Phase::Running => self.set_phase(task, Phase::Stopping),
+            _ => return false,
+        }
+        self.cluster.tasks[task].stopping_at = Some(self.now());
+        true
+    }
+
+    pub(super) fn set_phase(&mut self, index: usize, phase: Phase) {
+        let (now, spec) = (self.now(), self.cluster.spec_of(index).clone());
+        let task = &mut self.cluster.tasks[index];
+        let (before, registration) = (task.phase(), task.registration);
+        task.history.set(self.now_ms, phase, MOST_STALE_MS);
+        if phase == Phase::Running {
+            task.started_at = Some(now);
+        }
+        let lasts = match (phase, task.owner) {
+            (Phase::Running, Owner::Job { seconds }) => seconds,
+            (Phase::Deactivating, _) => Some(spec.deregister_seconds.into()),
+            (Phase::Stopping, _) => Some(spec.stop_seconds.into()),
+            _ => None,
+        };
+        self.set_due(index, lasts);
+        if before <= Phase::Running && phase > Phase::Running {
+            let host = &mut self.cluster.registrations[registration];
+            host.reserved.remove(&spec);
+            host.held_back.retain(|&other| other != index);
+        }
+        if phase == Phase::Stopped {
+            self.vacate(index);
+        }
+        self.count_task(index, Some(before));
+        if before == Phase::Running {
+            self.record_dip(index);
+        }
+        if self.now_ms > 0 {
+            let text = match self.cluster.service_of(index) {
+                Some(service) => format!("a task of {} is {}", service.spec.name, phase.name()),
+                None => format!("a standalone task is {}", phase.name()),
+            };
+            self.note(Topic::Task, self.host_id(registration), text);
+        }
+    }
+
+    pub(crate) fn advance_tasks(&mut self) {
+        let due = self.cluster.due.range(..=(self.now(), usize::MAX));
+        for index in due.map(|&(_, task)| task).collect::<Vec<_>>() {
+            let task = &self.cluster.tasks[index];
+            // ECS deregisters a target itself; every other change is reported by the agent.
+            match (task.phase(), self.cluster.registrations[task.registration].connected) {
+                (Phase::Deactivating, _) => self.set_phase(index, Phase::Stopping),
+                (_, false) => {}
+                (Phase::Pending, true) => self.set_phase(index, Phase::Running),
+                (_, true) => self.set_phase(index, Phase::Stopped),
+            }
+        }
+    }
+
+    fn set_due(&mut self, index: usize, in_seconds: Option<u64>) {
+        let at = in_seconds.map(|seconds| self.now().saturating_add(seconds));
+        if let Some(before) = std::mem::replace(&mut self.cluster.tasks[index].due_at, at) {
+            self.cluster.due.remove(&(before, index));
+        }
+        self.cluster.due.extend(at.map(|at| (at, index)));
+    }
+
+    /// The agent starts each task whose room is really free.
+    fn admit_tasks(&mut self, registration: usize) {
+        let host = self.machine(registration).spec().clone();
+        for index in std::mem::take(&mut self.cluster.registrations[registration].held_back) {
+            let spec = self.cluster.spec_of(index).clone();
+            let found = &mut self.cluster.registrations[registration];
+            if found.occupied.leaves_room(&host, &spec) {
+                found.occupied.add(&spec);
+                self.cluster.tasks[index].admitted = true;
+                self.set_due(index, Some(spec.start_seconds.into()));
+            } else {
+                found.held_back.push(index);
+            }
+        }
+    }
+
+    fn vacate(&mut self, index: usize) {
+        let (now, is_daemon) = (self.now(), self.cluster.is_daemon(index));
+        let Task { registration, definition, admitted, .. } = self.cluster.tasks[index];
+        let host = &mut self.cluster.registrations[registration];
+        if admitted {
+            host.occupied.remove(&self.cluster.definitions[definition].task);
+        }
+        host.live.remove(&index);
+        host.stopped.push(index);
+        if !is_daemon {
+            self.instances[host.instance].emptied_at = Some(now);
+        }
+        self.cluster.standalone.remove(&index);
+        self.admit_tasks(registration);
+    }
+
+    /// Brings its service's sets and counts up to date with a task's new phase.
+    fn count_task(&mut self, index: usize, before: Option<Phase>) {
+        self.cluster.changes += 1;
+        let task = &self.cluster.tasks[index];
+        let Owner::Service { service, deployment } = task.owner else { return };
+        let most_lag_ms = MOST_STALE_MS + 1000 * self.unknowns.service_counts_lag_seconds;
+        let (service, phase) = (&mut self.cluster.services[service], task.phase());
+        service.tasks.update(index, before, phase);
+        if let Some(deployment) = service.deployments.iter_mut().find(|d| d.id == deployment) {
+            deployment.tasks.update(index, before, phase);
+            deployment.counts.set(self.now_ms, deployment.tasks.counts(), most_lag_ms);
+        }
+    }
+
+    /// Records the harm, if any, of a task that has just ceased to run.
+    fn record_dip(&mut self, index: usize) {
+        let Some(service) = self.cluster.service_of(index).filter(|s| !s.spec.daemon) else {
+            return;
+        };
+        let registration = &self.cluster.registrations[self.cluster.tasks[index].registration];
+        let (at, instance) = (self.now(), &self.instances[registration.instance]);
+        let dip = || Dip {
+            at,
+            service: service.spec.name.clone(),
+            host: instance.id.clone(),
+            retired_by: instance.retired_by.clone(),
+        };
+        if service.tasks.running < service.least_running() {
+            self.record.dips.push(dip());
+        }
+        if service.tasks.running == 0 && service.spec.desired > 0 {
+            self.ledger.blackouts.push(dip());
+        }
+    }
+}

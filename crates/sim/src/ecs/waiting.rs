@@ -1,0 +1,61 @@
+//! The tasks that ECS has found no host for, and what a new host would do for them.
+
+use super::{Candidate, Rules, Service, Used};
+use crate::World;
+use crate::host_type::Machine;
+
+/// Tasks of one version of a service, and of one capacity provider's share.
+pub(crate) struct Waiting<'a> {
+    pub(crate) service: &'a Service,
+    pub(crate) rules: Rules<'a>,
+    pub(crate) count: u32,
+}
+
+impl World {
+    pub(crate) fn waiting_tasks(&self) -> Vec<Waiting<'_>> {
+        let mut all = Vec::new();
+        for (index, service) in self.cluster.services.iter().enumerate() {
+            for deployment in service.deployments.iter().filter(|d| d.unplaced > 0) {
+                let mut staying = Vec::from_iter(deployment.tasks.all.iter().copied());
+                staying.retain(|&task| !self.cluster.is_draining(task));
+                let lacking = self.lacking(index, &staying);
+                for ((provider, _), (_, lacks)) in service.shares().into_iter().zip(lacking) {
+                    let rules = Rules { provider, ..self.rules(index, deployment.definition) };
+                    let count = lacks.clamp(0, deployment.unplaced.into()) as u32;
+                    all.extend((count > 0).then_some(Waiting { service, rules, count }));
+                }
+            }
+        }
+        all
+    }
+
+    /// How many of these tasks a new host would take.
+    pub(crate) fn slots(&self, waiting: &Waiting<'_>, machine: &Machine) -> u32 {
+        if !self.permits(waiting.rules, Candidate { machine, registration: None }) {
+            return 0;
+        }
+        let (task, mut used) = (&waiting.rules.definition.task, self.overhead(machine));
+        let most = if waiting.service.spec.distinct_hosts { 1 } else { waiting.count };
+        let mut slots = 0;
+        while slots < most && used.leaves_room(machine.spec(), task) {
+            used.add(task);
+            slots += 1;
+        }
+        slots
+    }
+
+    /// What its boot-time tasks and its daemons would take on a new host.
+    pub(crate) fn overhead(&self, machine: &Machine) -> Used {
+        let host = Candidate { machine, registration: None };
+        let daemons = self.cluster.services.iter().enumerate().filter(|(_, s)| s.spec.daemon);
+        let daemons =
+            daemons.filter(|&(i, s)| self.permits(self.rules(i, s.newest().definition), host));
+        let mut used = Used::default();
+        for task in machine.host_type.boot_tasks.iter().chain(daemons.map(|(_, s)| &s.spec.task)) {
+            if used.leaves_room(machine.spec(), task) {
+                used.add(task);
+            }
+        }
+        used
+    }
+}

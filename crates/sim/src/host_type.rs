@@ -1,0 +1,177 @@
+//! Instance types, and what else a launch template decides about a host.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{HostSpec, TaskSpec};
+
+/// Name, vCPUs, GiB, GPUs, and the awsvpc tasks that it holds without a trunk and with one.
+type Row = (&'static str, u32, u32, u32, u32, Option<u32>);
+
+const TYPES: [Row; 16] = [
+    ("t3.medium", 2, 4, 0, 2, None),
+    ("t3.large", 2, 8, 0, 2, None),
+    ("c5.large", 2, 4, 0, 2, Some(10)),
+    ("c5.xlarge", 4, 8, 0, 3, Some(20)),
+    ("c5.2xlarge", 8, 16, 0, 3, Some(40)),
+    ("c5.4xlarge", 16, 32, 0, 7, Some(60)),
+    ("m5.large", 2, 8, 0, 2, Some(10)),
+    ("m5.xlarge", 4, 16, 0, 3, Some(20)),
+    ("m5.2xlarge", 8, 32, 0, 3, Some(40)),
+    ("m5.4xlarge", 16, 64, 0, 7, Some(60)),
+    ("r5.large", 2, 16, 0, 2, Some(10)),
+    ("r5.xlarge", 4, 32, 0, 3, Some(20)),
+    ("m6g.large", 2, 8, 0, 2, Some(10)),
+    ("m6g.xlarge", 4, 16, 0, 3, Some(20)),
+    ("g4dn.xlarge", 4, 16, 1, 2, None),
+    ("g4dn.12xlarge", 48, 192, 4, 7, None),
+];
+
+/// The operating system keeps the rest.
+const REGISTERED_MIB_PER_GIB: u32 = 960;
+
+/// A processor architecture.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    /// Intel or AMD.
+    #[default]
+    X86_64,
+    /// Graviton.
+    Arm64,
+}
+
+impl Architecture {
+    /// As in the attribute `ecs.cpu-architecture`. A task definition has it in capitals.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
+    }
+}
+
+/// All that a launch brings.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HostType {
+    /// The instance type.
+    pub name: String,
+    /// Its size, its real limit of awsvpc tasks, and its boot time.
+    pub spec: HostSpec,
+    /// Its processor.
+    pub architecture: Architecture,
+    /// It has the attribute `ecs.awsvpc-trunk-id`.
+    pub trunk: bool,
+    /// The custom attributes that its agent registers.
+    pub attributes: BTreeMap<String, String>,
+    /// What its agent can do, beyond what every task needs. No call shows these.
+    pub capabilities: BTreeSet<String>,
+    /// The standalone tasks that it starts on itself as it registers. They never end.
+    pub boot_tasks: Vec<TaskSpec>,
+}
+
+impl HostType {
+    /// A real instance type, without a trunk, that joins in 90 s.
+    pub fn named(name: &str) -> Option<Self> {
+        let &(_, vcpus, gib, gpus, interfaces, _) = TYPES.iter().find(|row| row.0 == name)?;
+        let (cpu, memory_mib) = (vcpus * 1024, gib * REGISTERED_MIB_PER_GIB);
+        let spec = HostSpec { cpu, memory_mib, gpus, interfaces, ..HostSpec::default() };
+        let graviton = name.contains("g.");
+        let architecture = if graviton { Architecture::Arm64 } else { Architecture::X86_64 };
+        Some(Self { name: name.to_owned(), architecture, ..spec.into() })
+    }
+
+    /// The names that [`Self::named`] knows.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        TYPES.iter().map(|row| row.0)
+    }
+
+    /// As launched with `awsvpcTrunking` on, which does nothing for a type that can't have a trunk.
+    pub fn with_trunking(mut self) -> Self {
+        if let Some(tasks) = TYPES.iter().find(|row| row.0 == self.name).and_then(|row| row.5) {
+            (self.trunk, self.spec.interfaces) = (true, tasks);
+        }
+        self
+    }
+
+    /// With one more custom attribute.
+    pub fn with_attribute(mut self, name: &str, value: &str) -> Self {
+        self.attributes.insert(name.to_owned(), value.to_owned());
+        self
+    }
+}
+
+/// A made-up type of that size, which no table of instance types has.
+impl From<HostSpec> for HostType {
+    fn from(spec: HostSpec) -> Self {
+        Self {
+            name: format!("sim.{}x{}", spec.cpu, spec.memory_mib),
+            spec,
+            architecture: Architecture::default(),
+            trunk: false,
+            attributes: BTreeMap::new(),
+            capabilities: BTreeSet::new(),
+            boot_tasks: Vec::new(),
+        }
+    }
+}
+
+/// The name of the zone with this index.
+pub fn zone_name(zone: usize) -> String {
+    format!("us-east-1{}", char::from(b'a' + (zone % 26) as u8))
+}
+
+/// A host's type and where it is: what never changes about it.
+#[derive(Debug, Clone)]
+pub(crate) struct Machine {
+    pub(crate) host_type: HostType,
+    pub(crate) zone: usize,
+    pub(crate) provider: Option<String>,
+    /// It is an ECS Anywhere host.
+    pub(crate) external: bool,
+    pub(crate) template_version: u32,
+    /// An empty value is no value.
+    pub(crate) built_in: Vec<(&'static str, String)>,
+}
+
+impl Machine {
+    pub(crate) fn on_ec2(
+        host_type: HostType,
+        zone: usize,
+        provider: Option<String>,
+        template_version: u32,
+    ) -> Self {
+        let mut built_in = platform(&host_type);
+        built_in.extend([
+            ("ecs.availability-zone", zone_name(zone)),
+            ("ecs.instance-type", host_type.name.clone()),
+            ("ecs.ami-id", format!("ami-{template_version:017x}")),
+            ("ecs.vpc-id", format!("vpc-{:017x}", 1)),
+            ("ecs.subnet-id", format!("subnet-{:017x}", zone + 1)),
+        ]);
+        Self { host_type, zone, provider, external: false, template_version, built_in }
+    }
+
+    pub(crate) fn external(host_type: HostType) -> Self {
+        let mut built_in = platform(&host_type);
+        built_in.push(("ecs.capability.external", String::new()));
+        Self { host_type, zone: 0, provider: None, external: true, template_version: 0, built_in }
+    }
+
+    pub(crate) fn spec(&self) -> &HostSpec {
+        &self.host_type.spec
+    }
+
+    /// Gives it a trunk's id, which is different on every host, if its type has a trunk.
+    pub(crate) fn attach_trunk(&mut self, number: usize) {
+        let id = self.host_type.trunk.then(|| format!("00000000-0000-4000-9000-{number:012x}"));
+        self.built_in.extend(id.map(|id| ("ecs.awsvpc-trunk-id", id)));
+    }
+}
+
+fn platform(host_type: &HostType) -> Vec<(&'static str, String)> {
+    vec![
+        ("ecs.os-type", "linux".to_owned()),
+        ("ecs.os-family", "LINUX".to_owned()),
+        ("ecs.cpu-architecture", host_type.architecture.name().to_owned()),
+    ]
+}

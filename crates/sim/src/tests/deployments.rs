@@ -1,0 +1,109 @@
+use super::*;
+
+/// Four small tasks on one host, and a deployment whose tasks each take half a host.
+fn deploying(options: ServiceOptions) -> World {
+    let (mut world, _) = world_with(1);
+    world.add_service_with(web(4, 256), options);
+    world.deploy_revision("web", Some(TaskSpec::sized(1024, 128)), None);
+    run(&mut world, 30);
+    world
+}
+
+fn by(deployer: Deployer) -> ServiceOptions {
+    ServiceOptions { deployer, ..ServiceOptions::default() }
+}
+
+#[test]
+fn a_rolling_update_stops_old_tasks_as_new_ones_run() {
+    let mut world = deploying(by(Deployer::Rolling));
+    let deployments = described(&mut world)["deployments"].take();
+    assert_eq!(each(&deployments, "runningCount"), json!([1, 3]));
+    let tasks = described_tasks(&mut world);
+    for (task, deployment, cpu) in [(3, 0, "1024"), (0, 1, "256")] {
+        assert_eq!(tasks[task]["startedBy"], deployments[deployment]["id"]);
+        assert_eq!(tasks[task]["taskDefinitionArn"], deployments[deployment]["taskDefinition"]);
+        assert_eq!(tasks[task]["cpu"], cpu);
+    }
+    world.add_hosts(2);
+    run(&mut world, 120);
+    assert_eq!(each(&described(&mut world)["deployments"], "rolloutState"), json!(["COMPLETED"]));
+}
+
+#[test]
+fn blue_stays_whole_until_green_has_baked() {
+    let mut world = deploying(by(Deployer::BlueGreen { bake_seconds: 300 }));
+    assert_eq!((view(&world).running, view(&world).without_room), (5, 3));
+    world.add_hosts(2);
+    for (seconds, running) in [(300, json!([4, 4])), (30, json!([4]))] {
+        run(&mut world, seconds);
+        assert_eq!(each(&described(&mut world)["deployments"], "runningCount"), running);
+    }
+    assert_eq!(described(&mut world)["deploymentConfiguration"]["strategy"], "BLUE_GREEN");
+}
+
+#[test]
+fn a_task_set_becomes_primary_once_it_runs_in_full() {
+    let mut world = deploying(by(Deployer::CodeDeploy { bake_seconds: 300 }));
+    for (hosts, statuses, definition) in
+        [(0, ["ACTIVE", "PRIMARY"], 1), (2, ["PRIMARY", "ACTIVE"], 2)]
+    {
+        world.add_hosts(hosts);
+        run(&mut world, 30);
+        let service = described(&mut world);
+        assert_eq!(each(&service["taskSets"], "status"), json!(statuses));
+        assert_eq!(each(&service["taskSets"], "computedDesiredCount"), json!([4, 4]));
+        assert_eq!(
+            service["taskDefinition"],
+            arn("ecs", format!("task-definition/app:{definition}"))
+        );
+        assert!(service["deployments"].is_null());
+    }
+}
+
+#[test]
+fn the_circuit_breaker_fails_a_deployment_which_then_launches_nothing() {
+    let mut world =
+        deploying(ServiceOptions { circuit_breaker: true, ..ServiceOptions::default() });
+    run(&mut world, 120);
+    world.add_hosts(3);
+    run(&mut world, 120);
+    let deployments = described(&mut world)["deployments"].take();
+    assert_eq!(each(&deployments, "rolloutState"), json!(["FAILED", "COMPLETED"]));
+    assert_eq!((each(&deployments, "runningCount"), view(&world).unplaced), (json!([1, 3]), 0));
+
+    world.roll_back("web");
+    run(&mut world, 60);
+    assert_eq!(each(&described_tasks(&mut world), "cpu"), json!(["256", "256", "256", "256"]));
+    assert!(!world.is_rolling());
+}
+
+#[test]
+fn a_failed_task_set_is_deleted() {
+    let mut world = deploying(by(Deployer::CodeDeploy { bake_seconds: 0 }));
+    world.fail_deployment("web");
+    assert_eq!(each(&described(&mut world)["taskSets"], "status"), json!(["PRIMARY", "DRAINING"]));
+    run(&mut world, 3);
+    assert_eq!((view(&world).running, world.is_rolling()), (4, false));
+}
+
+#[test]
+fn whether_distinct_instance_spans_deployments_is_a_switch() {
+    for per_deployment in [false, true] {
+        let (mut world, _) = world_with(2);
+        world.unknowns.distinct_per_deployment = per_deployment;
+        world.add_service(ServiceSpec { distinct_hosts: true, ..web(2, 128) });
+        world.deploy("web");
+        run(&mut world, 60);
+        assert_eq!(world.is_rolling(), !per_deployment);
+    }
+}
+
+#[test]
+fn a_daemon_is_replaced_on_each_host() {
+    let (mut world, _) = world_with(2);
+    world.add_service(ServiceSpec::daemon("web", TaskSpec::sized(1, 1)));
+    world.deploy_revision("web", Some(TaskSpec::sized(2, 1)), None);
+    run(&mut world, 30);
+    assert_eq!(each(&described_tasks(&mut world), "cpu"), json!(["2", "2"]));
+    assert!(!world.is_rolling());
+}

@@ -1,0 +1,178 @@
+use super::*;
+
+fn described_group(world: &mut World, name: &str) -> Value {
+    let input = json!({"AutoScalingGroupNames.member.1": name});
+    call(world, "autoscaling:DescribeAutoScalingGroups", input)["AutoScalingGroups"][0].take()
+}
+
+fn activities(world: &mut World, mut input: Value) -> Value {
+    input["AutoScalingGroupName"] = GROUP.into();
+    call(world, "autoscaling:DescribeScalingActivities", input)
+}
+
+#[test]
+fn each_group_has_its_own_size_types_and_notices() {
+    let (mut world, _) = world_with(1);
+    let gpu = world.group_named("gpu");
+    (gpu.max, gpu.types) = (2, vec![real("g4dn.xlarge")]);
+    for desired in ["2", "3"] {
+        let input = json!({"AutoScalingGroupName": "gpu", "DesiredCapacity": desired});
+        call(&mut world, "autoscaling:SetDesiredCapacity", input);
+    }
+    run(&mut world, 60);
+    let instances = described_group(&mut world, "gpu")["Instances"].take();
+    assert_eq!(each(&instances, "InstanceType"), json!(["g4dn.xlarge", "g4dn.xlarge"]));
+    assert_eq!((world.group.desired, world.record.out_of_bounds), (1, 1));
+
+    let action = "autoscaling:TerminateInstanceInAutoScalingGroup";
+    call(&mut world, action, json!({"InstanceId": instances[0]["InstanceId"]}));
+    assert!(world.queue.bodies()[0].contains(r#""AutoScalingGroupName":"gpu""#));
+    assert!(world.record.calls[&("test".into(), action.into())].resource.ends_with("/gpu"));
+}
+
+#[test]
+fn under_latest_only_instances_show_a_new_template() {
+    for (follows_latest, version) in [(false, "2"), (true, "$Latest")] {
+        let (mut world, _) = world_with(1);
+        world.group.follows_latest = follows_latest;
+        world.group.change_template(vec![real("m5.xlarge")]);
+        world.group.resize(2);
+        run(&mut world, 1);
+        let group = described_group(&mut world, GROUP);
+        assert_eq!(group["LaunchTemplate"]["Version"], version);
+        assert_eq!(
+            each(&each(&group["Instances"], "LaunchTemplate"), "Version"),
+            json!(["1", "2"])
+        );
+    }
+}
+
+#[test]
+fn a_launch_that_never_joins_is_in_service_like_any_other() {
+    let (mut world, _) = world_with(0);
+    world.group.launches_that_never_join = 1;
+    world.group.resize(2);
+    run(&mut world, 3600);
+    let states = Vec::from_iter(world.instances().iter().map(|host| (host.state, host.status)));
+    assert_eq!(states, [("InService", None), ("InService", Some("ACTIVE"))]);
+}
+
+#[test]
+fn activities_in_progress_come_first_and_the_rest_from_the_newest() {
+    let (mut world, hosts) = world_with(2);
+    world.terminate(&hosts[0], false);
+    run(&mut world, 40);
+    world.group.launches_fail = true;
+    world.group.resize(3);
+    run(&mut world, 10);
+    world.group.launches_fail = false;
+    run(&mut world, 60);
+
+    let first = activities(&mut world, json!({"MaxRecords": "3"}));
+    let statuses = json!(["PreInService", "MidTerminatingLifecycleAction", "Failed"]);
+    assert_eq!(each(&first["Activities"], "StatusCode"), statuses);
+    assert_eq!(each(&first["Activities"], "EndTime"), json!([null, null, "1970-01-01T00:00:41Z"]));
+    let rest = activities(&mut world, json!({"NextToken": first["NextToken"].to_string()}));
+    assert_eq!(each(&rest["Activities"], "StatusCode"), json!(["Successful"]));
+    assert!(rest["NextToken"].is_null());
+    let filter =
+        json!({"Filters.member.1.Name": "Status", "Filters.member.1.Values.member.1": "Failed"});
+    assert_eq!(
+        each(&activities(&mut world, filter)["Activities"], "StatusCode"),
+        json!(["Failed"])
+    );
+
+    let launching = json!({"InstanceId": world.hosts()[3].id});
+    let reply = call(&mut world, "autoscaling:TerminateInstanceInAutoScalingGroup", launching);
+    assert_eq!(reply["__type"], "ScalingActivityInProgress");
+}
+
+#[test]
+fn a_registration_outlives_an_instance_that_ends_disconnected() {
+    let (mut world, hosts) = world_with(3);
+    world.group.suspended.insert("Launch".into());
+    world.set_connected(&hosts[1], false);
+    hosts[..2].iter().for_each(|host| world.lose(host));
+    for (seconds, connected) in [(3599, json!([false, true])), (1, json!([true]))] {
+        run(&mut world, seconds);
+        assert_eq!(each(&described_hosts(&mut world), "agentConnected"), connected);
+    }
+}
+
+#[test]
+fn a_group_can_be_slow_to_miss_a_lost_instance() {
+    let (mut world, hosts) = world_with(1);
+    world.unknowns.lost_instance_listed_seconds = 120;
+    world.lose(&hosts[0]);
+    for (seconds, states) in
+        [(119, json!(["InService"])), (1, json!(["Terminating:Wait", "Pending"]))]
+    {
+        run(&mut world, seconds);
+        assert_eq!(
+            each(&described_group(&mut world, GROUP)["Instances"], "LifecycleState"),
+            states
+        );
+    }
+    run(&mut world, 3600);
+    assert_eq!((world.group.listed.len(), world.record.endings.len()), (1, 1));
+}
+
+#[test]
+fn managed_draining_waits_48_hours_for_a_job() {
+    for (job_seconds, fate, at) in
+        [(Some(7200), Fate::ReleasedByOther, 7200), (None, Fate::TimedOut, 48 * 3600)]
+    {
+        let (mut world, hosts) = world_with(1);
+        world.group.managed = Some(ManagedScaling::new(0));
+        world.run_job(&hosts[0], TaskSpec::sized(1, 1), job_seconds);
+        assert_eq!(
+            described_group(&mut world, GROUP)["Instances"][0]["ProtectedFromScaleIn"],
+            true
+        );
+        world.terminate(&hosts[0], true);
+        run(&mut world, at);
+        assert_eq!(
+            Vec::from_iter(world.record.endings.iter().map(|e| (e.fate, e.at))),
+            [(fate, at)]
+        );
+    }
+}
+
+#[test]
+fn managed_scaling_grows_only_the_provider_whose_tasks_wait() {
+    let (mut world, _) = world_with(0);
+    for name in [GROUP, "spot"] {
+        let group = world.group_named(name);
+        (group.capacity_provider, group.managed) =
+            (Some(name.into()), Some(ManagedScaling::new(120)));
+        world.add_hosts_to(name, 1);
+    }
+    let providers = vec![ProviderShare { provider: "spot".into(), base: 0, weight: 1 }];
+    let spec = ServiceSpec { distinct_hosts: true, ..web(4, 1) };
+    world.add_service_with(spec, ServiceOptions { providers, ..ServiceOptions::default() });
+    run(&mut world, 30);
+    assert_eq!(Vec::from_iter(world.groups().map(|group| group.desired)), [1, 4]);
+    let asked = json!({"capacityProviders": ["spot"]});
+    let providers =
+        call(&mut world, "ecs:DescribeCapacityProviders", asked)["capacityProviders"].take();
+    let groups = each(&each(&providers, "autoScalingGroupProvider"), "autoScalingGroupArn");
+    assert_eq!(groups, json!([Group::arn("spot")]));
+}
+
+#[test]
+fn the_ledger_has_each_call_that_takes_capacity_away() {
+    let (mut world, hosts) = world_with(3);
+    let drain = json!({"containerInstances": world.hosts()[0].arns, "status": "DRAINING"});
+    (0..2).for_each(|_| drop(call(&mut world, "ecs:UpdateContainerInstancesState", drain.clone())));
+    let terminate = json!({"InstanceId": hosts[0]});
+    call(&mut world, "autoscaling:TerminateInstanceInAutoScalingGroup", terminate);
+    for desired in ["2", "1"] {
+        let input = json!({"AutoScalingGroupName": GROUP, "DesiredCapacity": desired});
+        call(&mut world, "autoscaling:SetDesiredCapacity", input);
+    }
+    let acts = Vec::from_iter(world.ledger.removals.iter().map(|removal| &removal.act));
+    let [Act::Drained(drained), Act::Terminated(ended), Act::Shrank] = acts[..] else {
+        panic!("{acts:?}");
+    };
+    assert_eq!((drained.status, ended.status), (Some("ACTIVE"), Some("DRAINING")));
+}

@@ -1,0 +1,220 @@
+//! The world as it really is, for tests to judge by.
+
+use crate::ecs::{Cluster, Owner, Rollout, Service};
+use crate::{Gauge, Group, HostView, TaskSpec, World};
+
+/// An instance that has not ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InstanceView {
+    /// Its id.
+    pub id: String,
+    /// The name of its group.
+    pub group: Option<String>,
+    /// Its instance type.
+    pub instance_type: String,
+    /// It comes from the version of the launch template that its group has now.
+    pub up_to_date: bool,
+    /// The index of its zone.
+    pub zone: usize,
+    /// Its lifecycle state.
+    pub state: &'static str,
+    /// `None` for a host that a test added.
+    pub launched_at: Option<u64>,
+    /// The status of its newest registration, if it has registered.
+    pub status: Option<&'static str>,
+    /// It has registered, and its agent is connected.
+    pub connected: bool,
+    /// It is protected from scale-in.
+    pub protected: bool,
+    /// The caller that set it to DRAINING or terminated it, if one did.
+    pub retired_by: Option<String>,
+    /// Its tasks of replica services that have not stopped.
+    pub service_tasks: usize,
+    /// Its standalone tasks that have not stopped, other than those that it started at boot.
+    pub jobs: usize,
+    /// Those that it started at boot.
+    pub boot_tasks: usize,
+}
+
+/// A service.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServiceView {
+    /// Its name.
+    pub name: String,
+    /// Its desired count.
+    pub desired: u32,
+    /// Its RUNNING tasks, of every version.
+    pub running: u32,
+    /// Its PENDING tasks.
+    pub pending: u32,
+    /// The tasks that ECS would start now, and has found no host for.
+    pub unplaced: u32,
+    /// Of those, the ones that are no replacement for a task that runs.
+    pub without_room: u32,
+    /// When the scheduler will try again, if it is pausing.
+    pub paused_until: Option<u64>,
+    /// Its newest deployment is in progress.
+    pub deploying: bool,
+    /// Its newest deployment has failed.
+    pub failed: bool,
+    /// The instance of each of its RUNNING and PENDING tasks.
+    pub hosts: Vec<String>,
+}
+
+/// Tasks of one version that ECS has found no host for, and what a group could do for them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Shortfall {
+    /// Their service.
+    pub service: String,
+    /// How many they are.
+    pub tasks: u32,
+    /// For each of the group's types and then each zone, how many of them a new host would take.
+    pub slots: Vec<Vec<u32>>,
+}
+
+impl World {
+    /// The hosts that have not ended.
+    pub fn hosts(&self) -> Vec<HostView> {
+        let view = |&index: &usize| {
+            let instance = &self.instances[index];
+            let indices = instance.registrations.iter().copied();
+            let facts = indices.clone().map(|index| self.cluster.registrations[index].facts());
+            let newest = facts.clone().next_back();
+            HostView {
+                id: instance.id.clone(),
+                state: instance.state.name(),
+                statuses: facts.map(|facts| facts.status).collect(),
+                arns: indices.map(Cluster::registration_arn).collect(),
+                tasks: self.work_on(index).count(),
+                attributes: newest.map(|facts| facts.attributes.clone()).unwrap_or_default(),
+                notice_at: instance.notice_at,
+            }
+        };
+        self.running.iter().map(view).collect()
+    }
+
+    /// The same hosts, with more about each.
+    #[doc(hidden)]
+    pub fn instances(&self) -> Vec<InstanceView> {
+        self.running.iter().map(|&index| self.instance_view(index)).collect()
+    }
+
+    pub(crate) fn instance_view(&self, index: usize) -> InstanceView {
+        let instance = &self.instances[index];
+        let newest = instance.registrations.last().map(|&r| &self.cluster.registrations[r]);
+        let count = |wanted: fn(Owner) -> bool| {
+            self.work_on(index).filter(|&task| wanted(self.cluster.tasks[task].owner)).count()
+        };
+        InstanceView {
+            id: instance.id.clone(),
+            group: self.group_of(index).map(|group| group.name.clone()),
+            instance_type: instance.machine.host_type.name.clone(),
+            up_to_date: self
+                .group_of(index)
+                .is_some_and(|g| g.template_version == instance.machine.template_version),
+            zone: instance.machine.zone,
+            state: instance.state.name(),
+            launched_at: instance.launched_at,
+            status: newest.map(|registration| registration.facts().status),
+            connected: newest.is_some_and(|registration| registration.connected),
+            protected: instance.protected,
+            retired_by: instance.retired_by.clone(),
+            service_tasks: count(|owner| matches!(owner, Owner::Service { .. })),
+            jobs: count(|owner| matches!(owner, Owner::Job { .. })),
+            boot_tasks: count(|owner| owner == Owner::Host),
+        }
+    }
+
+    /// How many instances a group counts in each zone, those that it has lost unawares included.
+    #[doc(hidden)]
+    pub fn zone_sizes(&self, group: &str) -> Vec<usize> {
+        self.groups().find(|found| found.name == group).map(Group::zone_sizes).unwrap_or_default()
+    }
+
+    /// The service of this name.
+    #[doc(hidden)]
+    pub fn service(&self, name: &str) -> Option<ServiceView> {
+        Some(self.service_view(&self.cluster.services[*self.cluster.service_names.get(name)?]))
+    }
+
+    /// The replica services that run on hosts.
+    #[doc(hidden)]
+    pub fn services(&self) -> Vec<ServiceView> {
+        self.replicas().map(|service| self.service_view(service)).collect()
+    }
+
+    fn service_view(&self, service: &Service) -> ServiceView {
+        let host = |&task: &usize| self.host_id(self.cluster.tasks[task].registration);
+        ServiceView {
+            name: service.spec.name.clone(),
+            desired: service.spec.desired,
+            running: service.tasks.running,
+            pending: service.tasks.counts().pending,
+            unplaced: service.deployments.iter().map(|deployment| deployment.unplaced).sum(),
+            without_room: service.without_room(),
+            paused_until: service.pause.map(|pause| pause.until).filter(|&at| at > self.now()),
+            deploying: service.newest().rollout == Rollout::InProgress,
+            failed: service.newest().rollout == Rollout::Failed,
+            hosts: service.tasks.all.iter().map(host).collect(),
+        }
+    }
+
+    /// The tasks that wait, and the room that a group's new hosts would have for them once the
+    /// daemons and the boot-time tasks have theirs.
+    #[doc(hidden)]
+    pub fn shortfalls(&self, group: &str) -> Vec<Shortfall> {
+        let Some(group) = self.groups().find(|found| found.name == group) else {
+            return Vec::new();
+        };
+        let shortfalls = self.waiting_tasks().into_iter().map(|waiting| {
+            let slots = group.launch_types().into_iter().map(|host_type| {
+                let machine = |zone| group.machine(host_type.clone(), Some(zone));
+                (0..group.zones.max(1)).map(|zone| self.slots(&waiting, &machine(zone))).collect()
+            });
+            let service = waiting.service.spec.name.clone();
+            Shortfall { service, tasks: waiting.count, slots: slots.collect() }
+        });
+        shortfalls.collect()
+    }
+
+    /// When a task, named as in [`Ending::cut`](crate::Ending::cut), was told to stop, if it was.
+    #[doc(hidden)]
+    pub fn told_to_stop_at(&self, task: &str) -> Option<u64> {
+        self.cluster.tasks.get(usize::from_str_radix(task, 16).ok()?)?.stopping_at
+    }
+
+    /// Hosts, and service tasks wanted and missing, now.
+    pub fn gauge(&self) -> Gauge {
+        let mut gauge = Gauge { hosts: self.running.len() as u32, ..Gauge::default() };
+        for service in self.replicas() {
+            gauge.wanted += service.spec.desired;
+            gauge.short += service.spec.desired.saturating_sub(service.tasks.running);
+        }
+        gauge
+    }
+
+    /// What the replica services and the running standalone tasks ask for: each size, and how many.
+    pub fn demand(&self) -> Vec<(&TaskSpec, u32)> {
+        let cluster = &self.cluster;
+        let mut demand = Vec::new();
+        for service in self.replicas() {
+            // During a blue/green deployment, each version wants the whole count.
+            let versions = service.deployments.iter().filter(|version| !version.superseded);
+            let sizes = versions.map(|version| &cluster.definitions[version.definition].task);
+            demand.extend(sizes.map(|task| (task, service.spec.desired)));
+        }
+        let jobs = cluster.standalone.iter().filter(|&&t| cluster.tasks[t].owner != Owner::Host);
+        demand.extend(jobs.map(|&task| (cluster.spec_of(task), 1)));
+        demand
+    }
+
+    /// Whether a deployment or an instance refresh is under way.
+    pub fn is_rolling(&self) -> bool {
+        self.groups().any(|group| group.refresh.is_some())
+            || self.cluster.services.iter().any(|service| service.deployments.len() > 1)
+    }
+
+    fn replicas(&self) -> impl Iterator<Item = &Service> {
+        self.cluster.services.iter().filter(|service| service.is_replica())
+    }
+}
