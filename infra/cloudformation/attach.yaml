@@ -243,6 +243,7 @@ Resources:
                   - ecs:DescribeContainerInstances
                   - ecs:DescribeServices
                   - ecs:DescribeTasks
+                  - ecs:GetTaskProtection
                   - ecs:ListTasks
                   - ecs:StopTask
                   - ecs:UpdateContainerInstancesState
@@ -475,6 +476,20 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
+  DeadlinesHitAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A host was released at its deadline without being seen empty. The drainer's log says why.
+      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
+      MetricName: DeadlinesHit
+      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
   TasksWithoutRoomAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: Plans
@@ -609,6 +624,7 @@ Resources:
               "title": "Trouble", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
                 ["${MetricNamespace}", "DeadlinesHit", "ClusterName", "${ClusterName}"],
                 ["${MetricNamespace}", "TasksCut", "ClusterName", "${ClusterName}"],
+                ["${MetricNamespace}", "TasksStopped", "ClusterName", "${ClusterName}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${DrainFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${CapacityFunction}"]]}},
             {"type": "log", "width": 24, "height": 9, "properties": {

@@ -39,6 +39,7 @@ def test_attach_wires_both_functions_and_changes_no_capacity(aws):
     assert {key: alarm["AlarmActions"] for key, alarm in stack.of_type(ALARM).items()} == {
         "MetricMissingAlarm": [],
         "TasksCutAlarm": [],
+        "DeadlinesHitAlarm": [],
         "DeadLettersAlarm": [],
     }
 
@@ -102,7 +103,10 @@ def test_the_reference_stacks_thirteen_alarms_are_kept(stacks):
         ("AWS/Events", "FailedInvocations", "Sum", 60, 1, 0),
         *(("AWS/Lambda", metric, "Sum", 60, 1, 0) for metric in ["Errors", "Errors", "Throttles"]),
     ]
-    added = [("demo", "SchedulableContainers", "SampleCount", 60, 5, 1), ("demo", "TasksCut", "Sum", 300, 1, 0)]
+    added = [
+        ("demo", "SchedulableContainers", "SampleCount", 60, 5, 1),
+        *(("demo", metric, "Sum", 300, 1, 0) for metric in ["TasksCut", "DeadlinesHit"]),
+    ]
     assert found == sorted(reference + added)
     assert stacks["alarms"]["MetricMissingAlarm"]["TreatMissingData"] == "breaching"
 
@@ -168,7 +172,7 @@ def test_every_module_import_and_host_setting_takes_effect(aws):
     assert group["VPCZoneIdentifier"] == network["SubnetIds"].split(",")
     assert group["Tags"][0]["Value"] == "worker"
     assert group["NotificationConfigurations"][0]["TopicARN"] == TOPIC
-    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 13
+    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 14
 
     cloudformation = aws.client("cloudformation")
     outputs = cloudformation.describe_stacks(StackName="demo")["Stacks"][0]["Outputs"]

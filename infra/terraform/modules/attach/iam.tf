@@ -25,6 +25,7 @@ locals {
         "ecs:DescribeContainerInstances",
         "ecs:DescribeServices",
         "ecs:DescribeTasks",
+        "ecs:GetTaskProtection",
         "ecs:ListTasks",
         "ecs:StopTask",
         "ecs:UpdateContainerInstancesState",

@@ -31,6 +31,11 @@ locals {
       metric      = "TasksCut"
       period      = 300
     }
+    deadlines-hit = {
+      description = "A host was released at its deadline without being seen empty. The drainer's log says why."
+      metric      = "DeadlinesHit"
+      period      = 300
+    }
     tasks-without-room = {
       enabled     = local.plans
       description = "Tasks have had no room for 15 minutes. The group may be at its maximum."
@@ -106,7 +111,7 @@ locals {
       title = "Trouble"
       stat  = "Sum"
       metrics = concat(
-        [for metric in ["DeadlinesHit", "TasksCut"] : [local.namespace, metric, "ClusterName", var.cluster_name]],
+        [for metric in ["DeadlinesHit", "TasksCut", "TasksStopped"] : [local.namespace, metric, "ClusterName", var.cluster_name]],
         [for function in [local.drain_function, local.capacity_function] : ["AWS/Lambda", "Errors", "FunctionName", function]],
       )
     },
