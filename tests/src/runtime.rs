@@ -1,6 +1,6 @@
 //! A built function, driven over Lambda's Runtime API.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -12,12 +12,16 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+/// The id of every invocation.
+pub const REQUEST_ID: &str = "request-1";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A function's process. Dropping it ends it.
 pub struct Process {
     child: Child,
     events: UnboundedSender<String>,
+    /// The lines of its log. A thread reads them, or a full pipe would block it.
+    lines: mpsc::Receiver<String>,
     results: mpsc::Receiver<Result<Value, Value>>,
 }
 
@@ -30,7 +34,7 @@ impl Process {
         let next = async move || {
             let event = waiting.lock().await.recv().await.unwrap_or_default();
             let deadline = (Timestamp::now() + TIMEOUT).as_millisecond().to_string();
-            let id = ("lambda-runtime-aws-request-id", "1".to_owned());
+            let id = ("lambda-runtime-aws-request-id", REQUEST_ID.to_owned());
             ([id, ("lambda-runtime-deadline-ms", deadline)], event)
         };
         let result = async move |uri: Uri, body: String| {
@@ -55,7 +59,12 @@ impl Process {
             ("AWS_EC2_METADATA_DISABLED", "true"),
         ]);
         command.envs(variables.iter().copied()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { child: command.spawn().unwrap(), events, results }
+        let mut child = command.spawn().unwrap();
+        let (log, (send, lines)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
+        std::thread::spawn(move || {
+            log.lines().map_while(Result::ok).try_for_each(|l| send.send(l))
+        });
+        Self { child, events, lines, results }
     }
 
     /// The function's reply, or its error.
@@ -64,11 +73,18 @@ impl Process {
         self.results.recv_timeout(TIMEOUT).expect("the function should reply")
     }
 
+    /// Starts an invocation, and returns the log's first line, which must come before the reply.
+    pub fn first_line_before_the_reply(&self, event: &Value) -> Value {
+        self.events.send(event.to_string()).unwrap();
+        let line = self.lines.recv_timeout(TIMEOUT).unwrap();
+        assert!(self.results.recv_timeout(Duration::from_millis(200)).is_err(), "it has replied");
+        line.parse().expect(&line)
+    }
+
     /// Ends it, and returns its log, in which every line must be JSON.
     pub fn log(mut self) -> Vec<Value> {
         self.child.kill().unwrap();
-        let text = std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap();
-        text.lines().map(|line| line.parse().expect(line)).collect()
+        self.lines.iter().map(|line| line.parse().expect(&line)).collect()
     }
 
     /// Waits for it to refuse to start, and returns what it said.

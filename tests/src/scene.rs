@@ -1,5 +1,6 @@
 //! Ways to set a scene on the simulator, and to read what came of it.
 
+use ballast_core::log::Reason;
 use ballast_lab::Rig;
 use ballast_sim::{Ending, Function, Sim};
 use serde_json::{Value, json};
@@ -7,6 +8,21 @@ use serde_json::{Value, json};
 /// How the actions begin with which a pass changes anything.
 pub const WRITES: [&str; 5] =
     ["ecs:Put", "ecs:Delete", "ecs:Update", "autoscaling:Set", "autoscaling:Term"];
+
+/// The actions that share ECS's rate limit on reading hosts and tasks.
+pub const READS: [&str; 4] = [
+    "ecs:ListContainerInstances",
+    "ecs:DescribeContainerInstances",
+    "ecs:ListTasks",
+    "ecs:DescribeTasks",
+];
+/// The action that carries a drain on.
+pub const SEND: &str = "sqs:SendMessage";
+
+/// A function whose every invocation fails.
+pub fn failing_function() -> Function {
+    Function::new(30, |_, _| async { Err("it is broken".into()) })
+}
 
 /// A rig with so many empty hosts, and their ids.
 pub fn rig_with_hosts(count: u32) -> (Rig, Vec<String>) {
@@ -46,6 +62,13 @@ pub fn metric(rig: &Rig, name: &str) -> u64 {
 #[track_caller]
 pub fn assert_logged(rig: &Rig, words: &str) {
     assert!(log(rig).contains(words), "{}\nnothing logged {words:?}", timeline(rig));
+}
+
+/// Fails, with the timeline, unless the drainer logged such a reason.
+#[track_caller]
+pub fn assert_reason(rig: &Rig, wanted: impl Fn(&Reason) -> bool) {
+    let found = rig.log.borrow().decisions.iter().any(|(_, line)| line.why.iter().any(&wanted));
+    assert!(found, "{}\nno such reason was logged", timeline(rig));
 }
 
 /// Runs until the host has ended, for so many seconds at most.

@@ -8,9 +8,9 @@ mod drainer;
 mod ecs;
 mod error;
 mod http;
+mod log;
 #[cfg(feature = "operator")]
 pub mod operator;
-mod report;
 mod scaler;
 mod start;
 
@@ -18,6 +18,6 @@ pub use aws_types::SdkConfig;
 pub use config::config_from;
 pub use drainer::{Batch, Drainer};
 pub use error::Error;
-pub use report::Report;
+pub use log::{Report, log_decision, start_logging};
 pub use scaler::{Scaler, Trigger};
 pub use start::{refuse_to_start, require_lambda, variable};

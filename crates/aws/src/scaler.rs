@@ -14,7 +14,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::autoscaling::AutoScaling;
 use crate::config::{Clock, client, with_limits};
-use crate::ecs::{Definitions, Ecs};
+use crate::ecs::{Definitions, Ecs, tasks_of};
+use crate::log::Log;
 use crate::{Error, Report};
 
 /// One lost page loses the whole pass, and a mass drain competes for the same calls.
@@ -64,13 +65,14 @@ impl Scaler {
     pub async fn handle(&self, trigger: &Trigger, deadline_ms: u64) -> Report<Count> {
         // Lambda discards a process that it times out, and the task definitions read so far with it.
         let time = self.clock.until(deadline_ms, USUAL_TIMEOUT) * 98 / 100;
-        let mut decisions = Vec::new();
+        let mut log = Log::default();
         // Boxed, as the SDK's nested futures are large and too deep for the compiler's limit.
-        let pass = Box::pin(self.pass(trigger.scope(), &mut decisions));
+        let pass = Box::pin(self.pass(trigger.scope(), &mut log));
         let result = timeout(time, pass).await;
         let result = result.unwrap_or_else(|_| Err(Error::out_of_time("the pass")));
-        decisions.extend(result.as_ref().err().map(|e| Decision::new(Level::Error, "fail", e)));
-        Report { decisions, metric_lines: Vec::new(), result: result.map_err(|e| e.to_string()) }
+        let result =
+            result.inspect_err(|error| log.say(Decision::new(Level::Error, "fail", error)));
+        log.into_report(result.map_err(|error| error.to_string()))
     }
 
     /// Observes and plans as a scheduled pass would, and changes nothing.
@@ -91,7 +93,7 @@ impl Scaler {
         Ok(cluster)
     }
 
-    async fn pass(&self, scope: Scope, log: &mut Vec<Decision>) -> Result<Count, Error> {
+    async fn pass(&self, scope: Scope, log: &mut Log) -> Result<Count, Error> {
         let (ecs, start) = (self.ecs.paced(), Instant::now());
         let mut cluster = self.observe(&ecs).await?;
         let count = capacity::count(&cluster, &self.settings);
@@ -106,7 +108,7 @@ impl Scaler {
             (_, None) => {
                 let reason =
                     "hosts carry the retirement mark: set AUTO_SCALING_GROUP to take them back";
-                log.push(Decision::new(Level::Warn, "report", reason));
+                log.say(Decision::new(Level::Warn, "report", reason));
             }
             (ScalingMode::Alarms, Some(name)) => {
                 let group = self.autoscaling.group(name).await?;
@@ -117,7 +119,7 @@ impl Scaler {
                 self.add_services(&ecs, &mut cluster).await?;
                 if start.elapsed() > STALE_AFTER {
                     let reason = "reading the cluster took too long to plan on; the next pass will";
-                    log.push(Decision::new(Level::Warn, "report", reason));
+                    log.say(Decision::new(Level::Warn, "report", reason));
                 } else {
                     let (group, plan) = self.plan(&ecs, &mut cluster, name, scope).await?;
                     let applied = self.apply(name, &group, &plan, log).await;
@@ -166,7 +168,7 @@ impl Scaler {
         let wanted = capacity::hosts_to_plan(cluster, &group, &self.settings, scope, now);
         ecs.read_tasks(&mut cluster.hosts, &wanted, is_marked).await?;
         if scope == Scope::Whole {
-            ecs.read_protection(&mut cluster.hosts).await?;
+            ecs.read_protection(tasks_of(&mut cluster.hosts)).await?;
         }
         let plan = capacity::plan(cluster, &group, &self.settings, scope, now);
         Ok((group, plan))
@@ -177,17 +179,17 @@ impl Scaler {
         name: &str,
         planned: &Group,
         plan: &Plan,
-        log: &mut Vec<Decision>,
+        log: &mut Log,
     ) -> Result<(), Error> {
         let effects = &plan.effects;
         if effects.change_capacity()
             && !effects.still_hold(planned, &self.autoscaling.group(name).await?)
         {
             let reason = "the group changed during the pass, so the plan is dropped";
-            log.push(Decision::new(Level::Info, "report", reason));
+            log.say(Decision::new(Level::Info, "report", reason));
             return Ok(());
         }
-        log.extend(plan.decisions());
+        plan.decisions().into_iter().for_each(|decision| log.say(decision));
         self.make(name, effects).await
     }
 
@@ -213,11 +215,11 @@ impl Scaler {
         resized.and(hosts.await)
     }
 
-    async fn publish_count(&self, count: &Count, log: &mut Vec<Decision>) -> Result<(), Error> {
+    async fn publish_count(&self, count: &Count, log: &mut Log) -> Result<(), Error> {
         self.publish("SchedulableContainers", count.slots).await?;
         let (slots, shape) = (counted(count.slots, "free slot"), &count.shape);
         let reason = format!("{slots} of {shape} ({})", count.origin);
-        log.push(Decision::new(Level::Info, "publish", reason));
+        log.say(Decision::new(Level::Info, "publish", reason));
         Ok(())
     }
 

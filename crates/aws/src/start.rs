@@ -5,6 +5,8 @@ use std::process::ExitCode;
 use ballast_core::log::{Decision, Level};
 use ballast_core::settings::{SettingError, Variables};
 
+use crate::log::stamped;
+
 /// A variable of this process. One that isn't Unicode is then refused by name, not taken as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
@@ -23,6 +25,6 @@ pub fn require_lambda(vars: Variables<'_>) -> Result<(), SettingError> {
 
 /// Logs why a function can't start, and gives its exit code.
 pub fn refuse_to_start(why: impl std::fmt::Display) -> ExitCode {
-    eprintln!("{}", Decision::new(Level::Error, "refuse", why).to_json());
+    eprintln!("{}", stamped(None, Decision::new(Level::Error, "refuse", why)));
     ExitCode::FAILURE
 }

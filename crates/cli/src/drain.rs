@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use ballast_aws::Error;
 use ballast_aws::operator::Operator;
-use ballast_core::drain::Hold;
+use ballast_core::drain::Cause;
 use ballast_core::log::counted;
 use ballast_core::model::{Host, InstanceId, Service, Status};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -99,10 +99,10 @@ struct Work {
 impl Work {
     fn of(operator: &Operator, host: &Host, services: &[Service]) -> Self {
         let now = operator.now();
-        let all = || host.tasks.iter().flatten().map(|task| (task, Hold::of(task, services, now)));
-        let stays = |hold| matches!(hold, Hold::Standalone | Hold::Percentages);
+        let all = || host.tasks.iter().flatten().map(|task| (task, Cause::of(task, services, now)));
+        let stays = |hold| matches!(hold, Cause::Standalone | Cause::Percentages);
         Self {
-            tasks: all().filter(|&(_, hold)| hold != Hold::Daemon).count(),
+            tasks: all().filter(|&(_, hold)| hold != Cause::Daemon).count(),
             unmoved: all().filter(|&(task, hold)| !task.stopping && stays(hold)).count(),
             holds: in_words(&holds(host, services, now)).join("; "),
         }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use ballast_aws::operator::Operator;
-use ballast_core::drain::Hold;
+use ballast_core::drain::Cause;
 use ballast_core::model::{Host, InstanceId, Service};
 use jiff::Timestamp;
 
@@ -72,7 +72,9 @@ pub(crate) type Holds = BTreeMap<String, Vec<String>>;
 pub(crate) fn holds(host: &Host, services: &[Service], now: Timestamp) -> Holds {
     let mut holds = Holds::new();
     for task in host.tasks.iter().flatten() {
-        let why = Hold::of(task, services, now).explain(task);
+        let why = Cause::of(task, services, now)
+            .foremost(task, host.registration.connected)
+            .explain(task);
         holds.entry(why).or_default().push(task.id.clone());
     }
     holds

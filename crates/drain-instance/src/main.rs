@@ -14,14 +14,13 @@ async fn main() -> ExitCode {
 
 async fn serve() -> Result<(), Error> {
     let vars = Variables(&ballast_aws::variable);
+    ballast_aws::start_logging(vars);
     let settings = DrainSettings::read(vars)?;
-    if let Some(warning) = start_warning(&settings) {
-        println!("{}", warning.to_json());
-    }
+    start_warning(&settings).iter().for_each(ballast_aws::log_decision);
     let drainer = Drainer::new(&config_from(vars)?, settings);
     ballast_aws::require_lambda(vars)?;
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Batch>| {
-        drainer.handle(event.payload, event.context.deadline).await.log()
+        drainer.handle(event.payload, event.context.deadline).await.result
     }))
     .await
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use ballast_core::log::Reason;
 use ballast_sim::{Fate, TaskSpec};
 use ballast_tests::port::serve;
-use ballast_tests::runtime::Process;
+use ballast_tests::runtime::{Process, REQUEST_ID};
 use ballast_tests::scene::batch;
 use serde_json::json;
 
@@ -33,8 +34,25 @@ fn a_notice_is_followed_to_the_release() {
     let log = function.log();
     let [first, .., release, metrics] = &log[..] else { panic!("{log:?}") };
     assert_eq!((&first["decision"], &first["hosts"][0]), (&json!("drain"), &json!(ending.host)));
-    assert_eq!(release["reason"], "the host is empty");
+    assert_eq!(release["reason"], Reason::Empty.to_string());
+    assert!(
+        log.iter().all(|line| line["requestId"] == REQUEST_ID && line["timestamp"].is_string())
+    );
+    assert_eq!(metrics["_aws"]["CloudWatchMetrics"][0]["Namespace"], "demo");
     assert_eq!((&metrics["TasksCut"], &metrics["ClusterName"]), (&json!(0), &json!("demo")));
+}
+
+#[test]
+fn a_line_is_written_while_its_invocation_is_still_running() {
+    let (sim, url) = serve(|world| {
+        let host = world.add_hosts(1).remove(0);
+        world.terminate(&host, true);
+        // The step then waits five seconds for its next look.
+        world.faults.denied.insert("sqs:SendMessage".into());
+    });
+    let notice = batch(&sim.world().queue.take());
+    let line = Process::start(BINARY, &url, &[]).first_line_before_the_reply(&notice);
+    assert_eq!(line["decision"], "drain");
 }
 
 #[test]

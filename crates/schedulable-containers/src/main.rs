@@ -13,11 +13,12 @@ async fn main() -> ExitCode {
 
 async fn serve() -> Result<(), Error> {
     let vars = Variables(&ballast_aws::variable);
+    ballast_aws::start_logging(vars);
     let settings = CapacitySettings::read(vars)?;
     let scaler = Scaler::new(&config_from(vars)?, settings);
     ballast_aws::require_lambda(vars)?;
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Trigger>| {
-        scaler.handle(&event.payload, event.context.deadline).await.log()
+        scaler.handle(&event.payload, event.context.deadline).await.result
     }))
     .await
 }

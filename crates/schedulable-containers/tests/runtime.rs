@@ -3,7 +3,7 @@
 use ballast_sim::{ServiceSpec, TaskSpec};
 use ballast_tests::moto::{IMAGE, Moto, elements};
 use ballast_tests::port::serve;
-use ballast_tests::runtime::Process;
+use ballast_tests::runtime::{Process, REQUEST_ID};
 use serde_json::json;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_schedulable-containers");
@@ -20,10 +20,36 @@ fn any_json_publishes_the_metric() {
     }
     assert_eq!(sim.world().record.values("SchedulableContainers"), [5.0; 4]);
     let reason = "5 free slots of 512 CPU and 512 MiB (from the service web)";
-    assert_eq!(
-        function.log()[0],
-        json!({"level": "INFO", "decision": "publish", "reason": reason})
-    );
+    let log = function.log();
+    let timestamp = log[0]["timestamp"].as_str().unwrap();
+    assert!(timestamp.starts_with("20") && timestamp.ends_with('Z'), "{timestamp}");
+    let expected = json!({
+        "timestamp": timestamp, "requestId": REQUEST_ID,
+        "level": "INFO", "decision": "publish", "reason": reason,
+    });
+    assert_eq!((&log[0], log.len()), (&expected, 4));
+}
+
+#[test]
+fn either_variable_adds_the_sdks_log_and_neither_removes_ours() {
+    let (_sim, url) = serve(|_| {});
+    for (variables, from_the_sdk, ours) in [
+        (&[("AWS_LAMBDA_LOG_LEVEL", "DEBUG")][..], true, &["publish"][..]),
+        (&[("RUST_LOG", "aws_smithy_runtime=debug")], true, &["publish"]),
+        (&[("AWS_LAMBDA_LOG_LEVEL", "FATAL"), ("RUST_LOG", "debug")], false, &["publish"]),
+        (&[("RUST_LOG", "off,ballast=off")], false, &["publish"]),
+        (&[("RUST_LOG", "aws=loud")], false, &["report", "publish"]),
+    ] {
+        let function = Process::start(BINARY, &url, variables);
+        function.invoke(&json!({})).unwrap();
+        let log = function.log();
+        let sdk = log.iter().find(|l| {
+            l["target"].as_str().is_some_and(|t| t.starts_with("aws_"))
+                && l["requestId"] == REQUEST_ID
+        });
+        assert_eq!(sdk.is_some(), from_the_sdk, "{variables:?}");
+        assert_eq!(Vec::from_iter(log.iter().filter_map(|line| line["decision"].as_str())), ours);
+    }
 }
 
 #[test]

@@ -9,6 +9,8 @@ use ballast_sim::{Ending, Fate, World};
 const RECOVERY_SECONDS: u64 = 30 + 180 + 5;
 /// One step with no faults.
 const STEP_SECONDS: u64 = 5;
+/// How much later than SQS the drainer may think a message is: its rest, and a retried send.
+const CLOCK_SLACK_SECONDS: u64 = 5;
 /// The most that a read is stale, and the calls between the last look and the release.
 const UNSEEN_SECONDS: u64 = 4 + 26;
 
@@ -22,6 +24,12 @@ pub(super) struct Checker {
     pub(super) warnings: BTreeMap<String, u64>,
     pub(super) releases: usize,
     pub(super) late_registrations: usize,
+    /// A long fault of Lambda or SQS may make dead letters.
+    pub(super) dead_letters_are_redriven: bool,
+    /// When StopTask first took effect on each host.
+    pub(super) first_stops: BTreeMap<String, u64>,
+    /// When a message about each host last came late, which alone may move its deadline.
+    late_at: BTreeMap<String, u64>,
     /// When the termination of each host began.
     notices: BTreeMap<String, u64>,
     endings_checked: usize,
@@ -29,10 +37,14 @@ pub(super) struct Checker {
 
 impl Checker {
     pub(super) fn check(&mut self, world: &mut World) -> Result<(), String> {
+        let mut late = std::mem::take(&mut world.queue.overdue);
+        late.retain(|delivery| delivery.seconds + 2 * CLOCK_SLACK_SECONDS > self.tolerance());
         for host in world.hosts() {
             let Some(notice_at) = host.notice_at else { continue };
-            let limit =
-                (notice_at + self.timeout + STEP_SECONDS).max(self.calm_at + RECOVERY_SECONDS);
+            let deliveries = late.iter().filter(|delivery| delivery.body.contains(&host.id));
+            self.late_at.extend(deliveries.map(|delivery| (host.id.clone(), delivery.at)));
+            let start = self.late_at.get(&host.id).map_or(notice_at, |at| at + CLOCK_SLACK_SECONDS);
+            let limit = (start + self.timeout + STEP_SECONDS).max(self.calm_at + RECOVERY_SECONDS);
             if world.now() > limit {
                 return Err(format!("promise 2: {} still waits, past its deadline", host.id));
             }
@@ -47,8 +59,11 @@ impl Checker {
             if !self.may_stop_tasks(&host, at) {
                 return Err(format!("promise 1: a task on {host} was stopped before its time"));
             }
+            self.first_stops.entry(host).or_insert(at);
         }
-        if let Some(body) = world.queue.dead_letters.first() {
+        if let Some(body) =
+            world.queue.dead_letters.first().filter(|_| !self.dead_letters_are_redriven)
+        {
             return Err(format!("promise 3: a dead letter: {body}"));
         }
         // Auto Scaling refuses to leave its bounds. In calm, Ballast must not even ask.
@@ -61,6 +76,15 @@ impl Checker {
             }
             None => Ok(()),
         }
+    }
+
+    /// The most that tasks may lose by a step that is not counted as late.
+    pub(super) fn tolerance(&self) -> u64 {
+        (self.timeout / 10).min(60) + CLOCK_SLACK_SECONDS
+    }
+
+    pub(super) fn time_to_stop(&self) -> u64 {
+        self.stop_before.min(self.timeout / 2)
     }
 
     fn check_ending(&mut self, ending: &Ending) -> Result<(), String> {

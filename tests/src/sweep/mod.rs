@@ -8,6 +8,7 @@ mod checker;
 mod draining;
 mod scaling;
 mod weather;
+mod worst_day;
 
 use std::fmt;
 use std::ops::Range;

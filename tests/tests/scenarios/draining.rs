@@ -1,8 +1,9 @@
 //! One host's drain, on an ordinary day.
 
+use ballast_core::log::Reason;
 use ballast_sim::{Fate, HostSpec, ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{
-    assert_logged, batch, drainer, metric, rig_with_hosts, terminate, until_ended,
+    assert_logged, assert_reason, batch, drainer, metric, rig_with_hosts, terminate, until_ended,
 };
 use serde_json::json;
 
@@ -79,7 +80,7 @@ fn the_last_drain_wait_can_arrive_twice() {
         let again = function.invoke(&rig.sim, batch(&[last])).await;
         assert_eq!(again, Ok(json!({"batchItemFailures": []})));
         assert!(rig.world().queue.is_empty());
-        assert_logged(&rig, "the lifecycle action is already over");
+        assert_reason(&rig, |reason| *reason == Reason::ActionOver);
     });
 }
 

@@ -1,43 +1,66 @@
 //! Every sample in `events/`, played as it is against the sandbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use ballast_core::log::{Ignored, Reason};
+use ballast_lab::Rig;
 use ballast_sim::{Fate, Hook, ServiceSpec, TaskSpec, virtual_time};
-use ballast_tests::scene::{assert_logged, drainer, rig_with_hosts, scaler};
+use ballast_tests::scene::{assert_reason, drainer, rig_with_hosts, scaler};
 use serde_json::{Value, json};
 
-/// Each file, the number of the host that it leads to the release of, and words of the log.
-const SAMPLES: [(&str, Option<usize>, &str); 8] = [
-    ("drain-wait", Some(4), "the host is empty"),
-    ("mixed-batch", Some(6), "message message-2 fails: the body is not JSON"),
-    ("schedule", None, "30 free slots"),
-    ("spot-warning", None, "EC2 is reclaiming this Spot instance"),
-    ("termination", Some(1), "the host is empty"),
-    ("termination-eventbridge", Some(3), "the host is empty"),
-    ("termination-sns", Some(2), "the host is empty"),
-    ("test-notification", None, "Auto Scaling's test notification"),
+type IsLogged = fn(&Reason) -> bool;
+const EMPTY: IsLogged = |reason| *reason == Reason::Empty;
+
+/// Each of the drainer's samples, the number of the host that it leads to the release of, and a
+/// reason in the log.
+const SAMPLES: [(&str, Option<usize>, IsLogged); 7] = [
+    ("drain-wait", Some(4), EMPTY),
+    ("mixed-batch", Some(6), |r| matches!(r, Reason::MessageFails { id, .. } if id == "message-2")),
+    ("spot-warning", None, |reason| matches!(reason, Reason::SpotInterruption { .. })),
+    ("termination", Some(1), EMPTY),
+    ("termination-eventbridge", Some(3), EMPTY),
+    ("termination-sns", Some(2), EMPTY),
+    ("test-notification", None, |reason| *reason == Reason::Ignored(Ignored::TestNotification)),
 ];
 
-#[test]
-fn each_sample_does_what_its_name_says() {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../events");
-    let files = directory.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    assert_eq!(files.filter(|file| file.extension().unwrap() == "json").count(), SAMPLES.len());
+fn directory() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../events")
+}
 
-    for (name, released, words) in SAMPLES {
-        let text = std::fs::read_to_string(directory.join(name).with_extension("json")).unwrap();
-        let event: Value = text.parse().unwrap();
+fn sample(name: &str) -> Value {
+    std::fs::read_to_string(directory().join(name).with_extension("json")).unwrap().parse().unwrap()
+}
+
+fn sandbox() -> (Rig, Vec<String>) {
+    let (rig, hosts) = rig_with_hosts(6);
+    rig.world().group.hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
+    rig.world().add_service(ServiceSpec::new("web", 12, TaskSpec::sized(256, 512)));
+    (rig, hosts)
+}
+
+#[test]
+fn the_schedules_sample_counts_the_slots() {
+    virtual_time(async {
+        let (mut rig, _) = sandbox();
+        let reply = scaler(&mut rig, &[]).invoke(&rig.sim, sample("schedule")).await;
+        assert_eq!(reply.unwrap()["slots"], 30);
+    });
+}
+
+#[test]
+fn each_other_sample_does_what_its_name_says() {
+    let files = directory().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    assert_eq!(files.filter(|file| file.extension().unwrap() == "json").count(), SAMPLES.len() + 1);
+
+    for (name, released, is_logged) in SAMPLES {
         virtual_time(async {
-            let (mut rig, hosts) = rig_with_hosts(6);
-            rig.world().group.hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
-            rig.world().add_service(ServiceSpec::new("web", 12, TaskSpec::sized(256, 512)));
-            let deploy = if name == "schedule" { scaler } else { drainer };
-            let reply = deploy(&mut rig, &[]).invoke(&rig.sim, event).await.unwrap();
+            let (mut rig, hosts) = sandbox();
+            let reply = drainer(&mut rig, &[]).invoke(&rig.sim, sample(name)).await.unwrap();
             if name == "mixed-batch" {
                 assert_eq!(reply, json!({"batchItemFailures": [{"itemIdentifier": "message-2"}]}));
             }
             rig.run(60).await;
-            assert_logged(&rig, words);
+            assert_reason(&rig, is_logged);
             let world = rig.world();
             let endings = world.record.endings.iter().map(|e| (&e.host, e.fate, e.cut.len()));
             let expected = released.map(|number| (&hosts[number - 1], Fate::Released, 0));

@@ -1,8 +1,9 @@
 //! Drains that take hours, or would never end by themselves.
 
+use ballast_core::log::Reason;
 use ballast_sim::{Fate, Hook, ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{
-    assert_logged, drainer, metric, rig_with_hosts, terminate, until_ended,
+    assert_reason, drainer, metric, rig_with_hosts, terminate, until_ended,
 };
 
 const HOUR: u64 = 3600;
@@ -51,7 +52,7 @@ fn a_drain_outlasts_ten_minutes_without_ecs() {
         let ending = until_ended(&mut rig, &hosts[0], 310).await;
         assert_eq!((ending.fate, ending.emptied_at), (Fate::Released, Some(900)));
         assert!(rig.world().queue.dead_letters.is_empty());
-        assert_logged(&rig, "the deadline stands");
+        assert_reason(&rig, |reason| matches!(reason, Reason::CannotSee { .. }));
     });
 }
 
@@ -67,6 +68,7 @@ fn a_service_that_cannot_move_gets_sigterm_in_time() {
         assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
         let stops: Vec<_> = rig.world().record.stop_calls.iter().map(|&(at, _)| at).collect();
         assert_eq!(stops, [1800 - 660; 2]);
+        assert_eq!(metric(&rig, "TasksStopped"), 2);
     });
 }
 
@@ -83,6 +85,7 @@ fn a_daemon_that_never_stops_holds_its_host_for_a_minute() {
             let ending = terminate(&mut rig, &hosts[0], 30 + 10 + 60 + 2).await;
             assert!(ending.fate == Fate::Released && ending.at >= 90, "{ending:?}");
             assert_eq!((metric(&rig, "DeadlinesHit"), metric(&rig, "TasksCut")), (0, 0));
+            assert_eq!(metric(&rig, "TasksStopped"), 0);
         });
     }
 }

@@ -10,3 +10,4 @@ mod reference_stack;
 mod scaling;
 mod sweeps;
 mod workloads;
+mod worst_day;

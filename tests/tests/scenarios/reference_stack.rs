@@ -1,8 +1,9 @@
 //! The drainer, swapped into a running reference stack: its role, variables, mapping and messages.
 
+use ballast_core::log::Reason;
 use ballast_lab::Rig;
 use ballast_sim::{Fate, GROUP, HOOK, Hook, Mapping, ServiceSpec, TaskSpec, virtual_time};
-use ballast_tests::scene::{assert_logged, drainer, rig_with_hosts, terminate, until_ended};
+use ballast_tests::scene::{assert_reason, drainer, rig_with_hosts, terminate, until_ended};
 use serde_json::{Value, json};
 
 /// Two hosts, whose tasks take 295 s to stop.
@@ -26,13 +27,14 @@ fn stack() -> (Rig, String) {
 }
 
 #[test]
-fn a_notice_cuts_no_task_and_the_log_names_the_missing_rights() {
+fn a_notice_cuts_no_task_and_the_log_names_the_missing_permissions() {
     virtual_time(async {
         let (mut rig, host) = stack();
         let ending = terminate(&mut rig, &host, 599).await;
         assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
         assert!(rig.world().queue.is_empty());
-        assert_logged(&rig, "the role lacks ecs:DescribeContainerInstances, ecs:DescribeTasks");
+        let lacking = vec!["ecs:DescribeContainerInstances", "ecs:DescribeTasks"];
+        assert_reason(&rig, |reason| *reason == Reason::PermissionsMissing(lacking.clone()));
     });
 }
 

@@ -4,76 +4,86 @@ use std::time::Duration;
 
 use aws_sdk_ecs::types::ContainerInstanceStatus;
 use ballast_core::capacity::Note;
-use ballast_core::drain::{Chain, Effect, End, Plan, Wait};
-use ballast_core::log::{Decision, Level};
+use ballast_core::drain::{Chain, Effect, End, Plan, Tally, Wait, tasks_stopped_line};
+use ballast_core::log::{Decision, Reason};
 use ballast_core::model::Attribute;
 use futures_util::{StreamExt, stream};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
-use super::{Budget, Drainer, Log, within};
+use super::{Drainer, within};
 use crate::Error;
 use crate::error::Kind;
+use crate::log::Log;
 
 /// A call that hangs must leave time for the drain after it.
 const MINOR_EFFECT: Duration = Duration::from_secs(5);
 const STOPS_AT_ONCE: usize = 4;
 
 impl Drainer {
-    /// Fails only if the chain would otherwise be lost; SQS then delivers the message again.
+    /// Returns the next message, if there is one to send. Fails only if the chain would otherwise
+    /// be lost; SQS then delivers the message again.
     pub(super) async fn apply(
         &self,
         chain: &Chain,
         plan: Plan,
-        budget: Budget,
+        deadline: Instant,
         log: &mut Log,
-    ) -> Result<(), Error> {
-        let line = |level, name, why: String| Decision::new(level, name, why).about(chain.label());
-        let gone = || line(Level::Info, "end", "the lifecycle action is already over".into());
-
-        let mut failures = Vec::new();
-        for effect in &plan.effects {
-            match self.effect(chain, effect, budget.effects).await {
+    ) -> Result<Option<Wait>, Error> {
+        let Plan { effects, mut end, mut decisions } = plan;
+        let line = |reason| Decision::from(reason).about(chain.label());
+        for effect in &effects {
+            // The heartbeat tells whether the plan stands. The rest is logged before it is done.
+            if *effect != Effect::Heartbeat {
+                decisions.drain(..).for_each(|decision| log.say(decision));
+            }
+            match self.effect(chain, effect, &mut end, deadline, log).await {
                 Ok(()) => {}
                 Err(error) if error.kind == Kind::Gone && *effect == Effect::Heartbeat => {
-                    log.decisions.push(gone());
-                    return Ok(());
+                    log.say(line(Reason::ActionOver));
+                    return Ok(None);
                 }
-                Err(error) => failures.push(line(Level::Warn, "report", error.to_string())),
+                Err(error) => log.say(line(Reason::CallFailed { failure: error.to_string() })),
             }
         }
-        log.decisions.extend(plan.decisions.into_iter().chain(failures));
+        decisions.into_iter().for_each(|decision| log.say(decision));
 
-        let (decision, tally, retry) = match plan.end {
-            End::Done => return Ok(()),
-            End::Wait(wait) => return self.enqueue(&wait, budget.end).await,
+        let (decision, tally, retry) = match end {
+            End::Done => return Ok(None),
+            End::Wait(wait) => return Ok(Some(wait)),
             End::Release { decision, tally, retry } => (decision, tally, retry),
         };
-        match (within(budget.effects, "the release", self.autoscaling.release(chain)).await, retry)
-        {
-            (Ok(()), _) => {
-                log.decisions.push(decision);
-                log.metric_line = tally.to_metric_line(&self.settings, self.clock.now());
+        let metrics = |tally: Tally| tally.to_metric_line(&self.settings, self.clock.now());
+        match within(deadline, "the release", self.autoscaling.release(chain)).await {
+            Ok(()) => {
+                log.say(decision);
+                log.metric(metrics(tally));
+                Ok(None)
             }
             // This may be a repeat of our own call, whose reply was lost: still name the tasks.
-            (Err(error), _) if error.kind == Kind::Gone => {
-                let mut line = gone();
-                line.tasks = decision.tasks;
-                log.decisions.push(line);
+            Err(error) if error.kind == Kind::Gone => {
+                let mut over = line(Reason::ActionOver);
+                over.tasks = decision.tasks;
+                log.say(over);
                 // Cut tasks are better counted twice than never.
-                let tally = Some(tally).filter(|tally| tally.deadline_hit);
-                log.metric_line =
-                    tally.and_then(|tally| tally.to_metric_line(&self.settings, self.clock.now()));
+                log.metric(metrics(tally).filter(|_| tally.deadline_hit));
+                Ok(None)
             }
-            (Err(error), Some(retry)) if error.kind != Kind::Denied => {
-                log.decisions.push(line(Level::Warn, "wait", error.to_string()));
-                self.enqueue(&retry, budget.end).await?;
+            Err(error) if retry.is_some() && error.kind != Kind::Denied => {
+                log.say(line(Reason::ReleaseFailed { failure: error.to_string() }));
+                Ok(retry)
             }
-            (Err(error), _) => return Err(error),
+            Err(error) => Err(error),
         }
-        Ok(())
     }
 
-    async fn effect(&self, chain: &Chain, effect: &Effect, deadline: Instant) -> Result<(), Error> {
+    async fn effect(
+        &self,
+        chain: &Chain,
+        effect: &Effect,
+        end: &mut End,
+        deadline: Instant,
+        log: &mut Log,
+    ) -> Result<(), Error> {
         let soon = deadline.min(Instant::now() + MINOR_EFFECT);
         match effect {
             Effect::Heartbeat => {
@@ -86,40 +96,49 @@ impl Drainer {
                     value: None,
                 };
                 let notes: Vec<_> = arns.iter().map(note).collect();
-                within(soon, "removing the mark", self.ecs.erase_notes(&notes)).await
+                within(soon, "erasing ballast.retiring", self.ecs.erase_notes(&notes)).await
             }
             Effect::Drain(arns) => {
                 let drain = self.ecs.set_status(arns, ContainerInstanceStatus::Draining);
                 within(deadline, "setting DRAINING", drain).await
             }
             Effect::Stop(ids, reason) => {
-                within(deadline, "stopping tasks", self.stop(ids, reason)).await
+                let (accepted, outcome) = self.stop(ids, reason, deadline).await;
+                if let End::Wait(wait) = end {
+                    let lost =
+                        accepted.iter().filter(|(id, live)| wait.task_was_stopped(id) && *live);
+                    let lost = lost.count() as u32;
+                    log.metric(tasks_stopped_line(lost, &self.settings, self.clock.now()));
+                    if outcome.as_ref().is_err_and(|error| error.kind == Kind::Denied) {
+                        wait.stop_was_denied(&self.settings);
+                    }
+                }
+                outcome
             }
         }
     }
 
-    /// One task that can't be stopped doesn't spare the others.
-    async fn stop(&self, ids: &[String], reason: &str) -> Result<(), Error> {
-        let stops = ids.iter().map(|id| self.ecs.stop_task(id, reason));
+    /// Returns the tasks for which ECS accepted the call, each with whether it was still there to
+    /// stop. One task that can't be stopped doesn't spare the others.
+    async fn stop<'a>(
+        &self,
+        ids: &'a [String],
+        reason: &str,
+        deadline: Instant,
+    ) -> (Vec<(&'a String, bool)>, Result<(), Error>) {
+        let stops = ids.iter().map(async |id| (id, self.ecs.stop_task(id, reason).await));
         let mut stops = stream::iter(stops).buffer_unordered(STOPS_AT_ONCE);
-        let mut outcome = Ok(());
-        while let Some(result) = stops.next().await {
-            match result {
-                Err(error) if error.kind == Kind::Denied => return Err(error),
-                result => outcome = outcome.and(result),
+        let (mut accepted, mut outcome) = (Vec::new(), Ok(()));
+        loop {
+            match timeout_at(deadline, stops.next()).await {
+                Ok(None) => return (accepted, outcome),
+                Ok(Some((id, Ok(live)))) => accepted.push((id, live)),
+                Ok(Some((_, Err(error)))) if error.kind == Kind::Denied => {
+                    return (accepted, Err(error));
+                }
+                Ok(Some((_, Err(error)))) => outcome = outcome.and(Err(error)),
+                Err(_) => return (accepted, Err(Error::out_of_time("stopping tasks"))),
             }
         }
-        outcome
-    }
-
-    async fn enqueue(&self, wait: &Wait, deadline: Instant) -> Result<(), Error> {
-        const ACTION: &str = "sqs:SendMessage";
-        let request = self.sqs.send_message().queue_url(&self.settings.queue_url);
-        let request = request.message_body(wait.chain.to_body());
-        let send = async {
-            let reply = request.delay_seconds(wait.delay_seconds as i32).send().await;
-            reply.map(drop).map_err(Error::of(ACTION))
-        };
-        within(deadline, ACTION, send).await
     }
 }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::{ContainerInstanceStatus, DesiredStatus};
 use ballast_core::drain::{Chain, Seen};
-use ballast_core::model::{InstanceId, Registration, Status, Task};
+use ballast_core::model::{InstanceId, Registration, Status, TaskDetails};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{Drainer, within};
 use crate::Error;
-use crate::ecs::unknown_task;
+use crate::ecs::{Described, unknown_task};
 use crate::error::Kind;
 
 /// Turns the denial of an optional call into `None`, and notes the action.
@@ -25,14 +25,31 @@ fn optional<T>(result: Result<T, Error>, seen: &mut Seen) -> Result<Option<T>, E
 }
 
 impl Drainer {
+    /// What can be seen by `deadline`, and the details of the tasks by id.
     pub(super) async fn look(
         &self,
         chain: &Chain,
+        deadline: Instant,
+        now: Timestamp,
+    ) -> (Seen, BTreeMap<String, TaskDetails>) {
+        let (mut seen, mut described) = (Seen::default(), Described::new());
+        let look = self.look_at_host(chain, &mut seen, &mut described, now);
+        match within(deadline, "the look at ECS", look).await {
+            Ok(()) => self.look_for_causes(chain, &mut seen, deadline, now).await,
+            Err(error) => seen.failure = Some(error.to_string()),
+        }
+        let details = described.into_iter().filter_map(|(id, live)| Some((id, live?.1)));
+        (seen, details.collect())
+    }
+
+    async fn look_at_host(
+        &self,
+        chain: &Chain,
         seen: &mut Seen,
+        described: &mut Described,
         now: Timestamp,
     ) -> Result<(), Error> {
-        let mut described = BTreeMap::new();
-        self.describe(&chain.task_ids(), &mut described, seen).await?;
+        self.describe(&chain.task_ids(), described, seen).await?;
         let needs_listing = chain.needs_listing(seen, &self.settings, now);
         if needs_listing || chain.needs_review(seen, now) {
             seen.registrations = Some(self.registrations(chain, seen).await?);
@@ -47,7 +64,7 @@ impl Drainer {
         }
         let listed = running.union(&stopped);
         let new: Vec<_> = listed.filter(|id| !described.contains_key(*id)).cloned().collect();
-        self.describe(&new, &mut described, seen).await?;
+        self.describe(&new, described, seen).await?;
         // Blind, a stopping task can't be told from one that stopped an hour ago.
         let unknown = new.iter().filter(|id| !described.contains_key(*id));
         let unknown = unknown.filter(|id| !seen.blind || running.contains(*id));
@@ -57,8 +74,8 @@ impl Drainer {
         Ok(())
     }
 
-    /// Services only explain a wait and tell daemons apart, so their failure is not the look's.
-    pub(super) async fn look_at_services(
+    /// These reads only explain a wait and tell daemons apart, so their failure is not the look's.
+    async fn look_for_causes(
         &self,
         chain: &Chain,
         seen: &mut Seen,
@@ -68,19 +85,25 @@ impl Drainer {
         let names = chain.services_to_read(seen, now);
         let services = within(deadline, "ecs:DescribeServices", self.ecs.describe_services(&names));
         seen.services = optional(services.await, seen).ok().flatten().unwrap_or_default();
+
+        let replicas = seen.services.iter().filter(|service| !service.daemon);
+        let replicas: BTreeSet<_> = replicas.map(|service| Some(&service.name)).collect();
+        let tasks = seen.tasks.iter_mut().filter(|task| replicas.contains(&task.service.as_ref()));
+        let read = within(deadline, "ecs:GetTaskProtection", self.ecs.read_protection(tasks)).await;
+        drop(optional(read, seen));
     }
 
     async fn describe(
         &self,
         ids: &[String],
-        described: &mut BTreeMap<String, Option<Task>>,
+        described: &mut Described,
         seen: &mut Seen,
     ) -> Result<(), Error> {
         if !seen.blind {
             let tasks = optional(self.ecs.describe_tasks(ids).await, seen)?;
             seen.blind = tasks.is_none();
             described.extend(tasks.into_iter().flatten());
-            seen.tasks = described.values().flatten().cloned().collect();
+            seen.tasks = described.values().flatten().map(|(task, _)| task.clone()).collect();
         }
         Ok(())
     }
@@ -140,8 +163,13 @@ impl Drainer {
     }
 }
 
+/// Nothing says that their agents are disconnected, so that is not given as a cause.
 fn undescribed(arns: &[String], status: impl Fn(&String) -> Status) -> Vec<Registration> {
-    let registration =
-        |arn: &String| Registration { arn: arn.clone(), status: status(arn), ..Default::default() };
+    let registration = |arn: &String| Registration {
+        arn: arn.clone(),
+        status: status(arn),
+        connected: true,
+        ..Default::default()
+    };
     arns.iter().map(registration).collect()
 }

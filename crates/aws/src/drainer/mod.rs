@@ -2,23 +2,25 @@
 
 mod apply;
 mod look;
+mod queue;
 mod rest;
 
 use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use aws_types::SdkConfig;
-use ballast_core::drain::{self, Message, Seen};
-use ballast_core::log::{Decision, Level};
+use ballast_core::drain::{Chain, Delivery, Request, Wait, plan_step};
+use ballast_core::log::{Decision, Reason};
 use ballast_core::settings::DrainSettings;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::autoscaling::AutoScaling;
 use crate::config::{Clock, client, with_limits};
 use crate::ecs::Ecs;
+use crate::log::Log;
 use crate::{Error, Report};
 use rest::Rest;
 
@@ -26,6 +28,10 @@ use rest::Rest;
 const ATTEMPTS: u32 = 3;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 const RECORDS_AT_ONCE: usize = 10;
+/// The longest delay that an invocation waits out itself, when it can't send the next message.
+const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(5);
+/// It doesn't if less than this would be left for the step.
+const TIME_FOR_A_STEP: Duration = Duration::from_secs(8);
 
 /// An SQS event.
 #[derive(Debug, serde::Deserialize)]
@@ -56,21 +62,6 @@ pub struct Drainer {
     rest: Rest,
 }
 
-/// When each part of a step must end, so that a slow ECS leaves time to enqueue or release.
-#[derive(Debug, Clone, Copy)]
-struct Budget {
-    look: Instant,
-    effects: Instant,
-    end: Instant,
-}
-
-/// What one step writes to the log.
-#[derive(Debug, Default)]
-struct Log {
-    decisions: Vec<Decision>,
-    metric_line: Option<String>,
-}
-
 impl Drainer {
     /// Makes no call.
     pub fn new(config: &SdkConfig, settings: DrainSettings) -> Self {
@@ -89,63 +80,83 @@ impl Drainer {
     pub async fn handle(&self, batch: Batch, deadline_ms: u64) -> Report<SqsBatchResponse> {
         let Batch(event) = batch;
         self.rest.take(self.clock.until(deadline_ms, USUAL_TIMEOUT) / 10).await;
-        let (start, time) = (Instant::now(), self.clock.until(deadline_ms, USUAL_TIMEOUT));
-        let share = |percent: u32| start + time * percent / 100;
-        let budget = Budget { look: share(40), effects: share(65), end: share(95) };
-        let steps = event.records.iter().map(|record| async move {
+        let end = Instant::now() + self.clock.until(deadline_ms, USUAL_TIMEOUT) * 95 / 100;
+        let records = event.records.iter().map(|record| async move {
             let mut log = Log::default();
-            let result = self.step(record, budget, &mut log).await;
-            (record, log, result)
+            let failure = self.record(record, end, &mut log).await.err().map(|why| {
+                let id = record.message_id.clone().unwrap_or_default();
+                let reason = Reason::MessageFails { id: id.clone(), why };
+                log.say(reason.clone());
+                (id, reason.to_string())
+            });
+            (log, failure)
         });
-        let steps: Vec<_> = stream::iter(steps).buffered(RECORDS_AT_ONCE).collect().await;
+        let records: Vec<_> = stream::iter(records).buffered(RECORDS_AT_ONCE).collect().await;
         self.rest.charge(self.ecs.take_reads());
 
-        let (mut decisions, mut metric_lines) = (Vec::new(), Vec::new());
-        let mut response = SqsBatchResponse::default();
+        let (mut whole_log, mut response) = (Log::default(), SqsBatchResponse::default());
         let mut last_failure = None;
-        for (record, log, result) in steps {
-            decisions.extend(log.decisions);
-            metric_lines.extend(log.metric_line);
-            if let Err(why) = result {
-                let id = record.message_id.clone().unwrap_or_default();
-                let reason = format!("message {id} fails: {why}");
-                decisions.push(Decision::new(Level::Error, "refuse", &reason));
+        for (log, failure) in records {
+            whole_log.append(log);
+            if let Some((id, reason)) = failure {
                 response.add_failure(id);
                 last_failure = Some(reason);
             }
         }
         // A mapping without ReportBatchItemFailures ignores the response, and would delete them.
         let all_failed = response.batch_item_failures.len() == event.records.len();
-        let result = last_failure.filter(|_| all_failed).map_or(Ok(response), Err);
-        Report { decisions, metric_lines, result }
+        whole_log.into_report(last_failure.filter(|_| all_failed).map_or(Ok(response), Err))
     }
 
-    async fn step(&self, record: &SqsMessage, budget: Budget, log: &mut Log) -> Result<(), String> {
-        let sent_at = record.attributes.get("SentTimestamp");
-        let sent_at = sent_at.and_then(|ms| Timestamp::from_millisecond(ms.parse().ok()?).ok());
-        let body = record.body.as_deref().unwrap_or_default();
-        let now = self.clock.now();
-        let message = drain::read(body, sent_at, &self.settings, now).map_err(|e| e.to_string())?;
-        let chain = match message {
-            Message::Ignore(reason) => {
-                log.decisions.push(Decision::new(Level::Info, "ignore", reason));
-                return Ok(());
-            }
-            Message::Drain(chain, warning) => {
-                log.decisions.extend(warning);
-                chain
-            }
+    async fn record(&self, record: &SqsMessage, end: Instant, log: &mut Log) -> Result<(), String> {
+        let number = |name| record.attributes.get(name)?.parse::<i64>().ok();
+        let delivery = Delivery {
+            body: record.body.as_deref().unwrap_or_default(),
+            sent_at: number("SentTimestamp").and_then(|ms| Timestamp::from_millisecond(ms).ok()),
+            redelivered: number("ApproximateReceiveCount").is_some_and(|count| count > 1),
         };
-
-        // The look and the plan share one `now`, so that they agree on what is due.
-        let mut seen = Seen::default();
-        let look = within(budget.look, "the look at ECS", self.look(&chain, &mut seen, now)).await;
-        seen.failure = look.err().map(|error| error.to_string());
-        if seen.failure.is_none() {
-            self.look_at_services(&chain, &mut seen, budget.look, now).await;
+        match delivery.read(&self.settings, self.clock.now()).map_err(|e| e.to_string())? {
+            Request::Ignore(reason) => log.say(Reason::Ignored(reason)),
+            Request::Drain(chain, warning) => {
+                warning.into_iter().for_each(|w| log.say(Decision::from(w).about(chain.label())));
+                self.carry_on(&chain, end, log).await.map_err(|error| error.to_string())?;
+            }
         }
-        let plan = drain::plan(&chain, &seen, &self.settings, now);
-        self.apply(&chain, plan, budget, log).await.map_err(|error| error.to_string())
+        Ok(())
+    }
+
+    /// Takes a step, and sends the next message.
+    ///
+    /// If that can't be sent, SQS will deliver this one again, with nothing remembered. So the
+    /// steps that must follow closely, such as an empty host's second look, are taken here and now.
+    async fn carry_on(&self, chain: &Chain, end: Instant, log: &mut Log) -> Result<(), Error> {
+        let Some(mut wait) = self.step(chain, end, log).await? else { return Ok(()) };
+        let Err(unsent) = self.enqueue(&wait, end).await else { return Ok(()) };
+        loop {
+            let delay = Duration::from_secs(wait.delay_seconds.unsigned_abs());
+            if delay > LONGEST_WAIT_IN_PLACE || Instant::now() + delay + TIME_FOR_A_STEP > end {
+                return Err(unsent);
+            }
+            sleep(delay).await;
+            let Some(next) = self.step(&wait.chain, end, log).await? else { return Ok(()) };
+            wait = next;
+        }
+    }
+
+    /// Each part has its share of the time, so that a slow ECS leaves some to enqueue or release.
+    async fn step(
+        &self,
+        chain: &Chain,
+        end: Instant,
+        log: &mut Log,
+    ) -> Result<Option<Wait>, Error> {
+        let start = Instant::now();
+        let share = |percent: u32| start + (end - start) * percent / 100;
+        // The look and the plan share one `now`, so that they agree on what is due.
+        let now = self.clock.now();
+        let (seen, details) = self.look(chain, share(42), now).await;
+        let plan = plan_step(chain, &seen, &details, &self.settings, now);
+        self.apply(chain, plan, share(68), log).await
     }
 }
 

@@ -15,11 +15,11 @@ use crate::Error;
 use crate::config::client;
 use pacer::{Bucket, Pacer};
 pub(crate) use services::Definitions;
-pub(crate) use tasks::unknown_task;
+pub(crate) use tasks::{Described, tasks_of, unknown_task};
 
 /// The largest page, and the most hosts or tasks that one call describes.
 const PAGE: usize = 100;
-/// The most services, states or attributes in one call.
+/// The most services, states, attributes or tasks' protections in one call.
 const SMALL_BATCH: usize = 10;
 
 #[derive(Debug)]

@@ -3,11 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::{self, DesiredStatus};
-use ballast_core::model::{Host, Task, short_id};
+use ballast_core::model::{Host, Task, TaskDetails, short_id};
 
-use super::{Bucket, Ecs, PAGE, check, next_page};
+use super::{Bucket, Ecs, PAGE, SMALL_BATCH, check, next_page};
 use crate::Error;
+use crate::config::timestamp;
 use crate::error::Kind;
+
+/// Tasks by id, with `None` for one that has stopped.
+pub(crate) type Described = BTreeMap<String, Option<(Task, TaskDetails)>>;
+
+/// The tasks that have been read on these hosts.
+pub(crate) fn tasks_of(hosts: &mut [Host]) -> impl Iterator<Item = &mut Task> {
+    hosts.iter_mut().filter_map(|host| host.tasks.as_mut()).flatten()
+}
 
 /// A task that ECS lists but that could not be described. It may be anything, so it holds its host.
 pub(crate) fn unknown_task(id: &str) -> Task {
@@ -42,11 +51,8 @@ impl Ecs {
         }
     }
 
-    /// The tasks by id, with `None` for one that has stopped. Leaves out those ECS doesn't know.
-    pub(crate) async fn describe_tasks(
-        &self,
-        ids: &[String],
-    ) -> Result<BTreeMap<String, Option<Task>>, Error> {
+    /// Leaves out those that ECS doesn't know.
+    pub(crate) async fn describe_tasks(&self, ids: &[String]) -> Result<Described, Error> {
         const ACTION: &str = "ecs:DescribeTasks";
         let mut tasks = BTreeMap::new();
         for batch in ids.chunks(PAGE) {
@@ -83,18 +89,24 @@ impl Ecs {
         let ids: Vec<_> = listed.iter().flat_map(|(_, ids)| ids).cloned().collect();
         let mut described = self.describe_tasks(&ids).await?;
         for (host, ids) in listed {
-            let task = |id: &String| described.remove(id).unwrap_or_else(|| Some(unknown_task(id)));
+            let task = |id: &String| match described.remove(id) {
+                Some(live) => live.map(|(task, _)| task),
+                None => Some(unknown_task(id)),
+            };
             host.tasks = Some(ids.iter().filter_map(task).collect());
         }
         Ok(())
     }
 
-    /// Finds out which of the service tasks that were read have scale-in protection.
-    pub(crate) async fn read_protection(&self, hosts: &mut [Host]) -> Result<(), Error> {
+    /// Finds out which of these tasks have scale-in protection.
+    pub(crate) async fn read_protection(
+        &self,
+        tasks: impl Iterator<Item = &mut Task>,
+    ) -> Result<(), Error> {
         const ACTION: &str = "ecs:GetTaskProtection";
-        let tasks = hosts.iter_mut().filter_map(|host| host.tasks.as_mut()).flatten();
         let mut tasks: Vec<_> = tasks.filter(|t| t.service.is_some() && !t.stopping).collect();
-        for batch in tasks.chunks_mut(PAGE) {
+        // The documentation allows 100, but public clients send 10.
+        for batch in tasks.chunks_mut(SMALL_BATCH) {
             let ids = batch.iter().map(|task| task.id.clone()).collect();
             let request = self.client.get_task_protection().cluster(&self.cluster);
             let reply = request.set_tasks(Some(ids)).send().await.map_err(Error::of(ACTION))?;
@@ -106,15 +118,21 @@ impl Ecs {
         Ok(())
     }
 
-    pub(crate) async fn stop_task(&self, id: &str, reason: &str) -> Result<(), Error> {
+    /// False if the task had already stopped.
+    pub(crate) async fn stop_task(&self, id: &str, reason: &str) -> Result<bool, Error> {
         let request = self.client.stop_task().cluster(&self.cluster).task(id).reason(reason);
-        request.send().await.map(drop).map_err(Error::of("ecs:StopTask"))
+        let reply = request.send().await.map_err(Error::of("ecs:StopTask"))?;
+        Ok(!reply.task().is_some_and(has_stopped))
     }
 }
 
-fn convert(task: &types::Task) -> (String, Option<Task>) {
+fn has_stopped(task: &types::Task) -> bool {
+    matches!(task.last_status(), Some("STOPPED" | "DELETED"))
+}
+
+fn convert(task: &types::Task) -> (String, Option<(Task, TaskDetails)>) {
     let id = short_id(task.task_arn().unwrap_or_default()).to_owned();
-    if matches!(task.last_status(), Some("STOPPED" | "DELETED")) {
+    if has_stopped(task) {
         return (id, None);
     }
     // Whoever runs a standalone task can choose its group, so the group alone proves nothing.
@@ -128,5 +146,10 @@ fn convert(task: &types::Task) -> (String, Option<Task>) {
         awsvpc: task.attachments().iter().any(|a| a.r#type() == Some("ElasticNetworkInterface")),
         gpus: task.containers().iter().map(|container| container.gpu_ids().len() as u32).sum(),
     };
-    (id, Some(live))
+    let details = TaskDetails {
+        definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
+        started_by: task.started_by().map(str::to_owned),
+        stopping_at: task.stopping_at().map(timestamp),
+    };
+    (id, Some((live, details)))
 }

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use crate::autoscaling::AutoScaling;
 use crate::config::{Clock, with_limits};
-use crate::ecs::{Definitions, Ecs};
+use crate::ecs::{Definitions, Ecs, tasks_of};
 use crate::error::Kind;
 use crate::{Error, Scaler};
 pub use connect::{ConnectError, connect};
@@ -85,18 +85,23 @@ impl Operator {
         self.ecs.services(&Definitions::default()).await
     }
 
-    /// Reads the tasks of the `wanted` hosts afresh, with those that are stopping.
+    /// Reads the tasks of the `wanted` hosts afresh, with those that are stopping, and which of
+    /// them are protected.
     pub async fn read_tasks(&self, hosts: &mut [Host], wanted: &[String]) -> Result<(), Error> {
         for host in hosts.iter_mut().filter(|host| wanted.iter().any(|id| id == host.id())) {
             host.tasks = None;
         }
-        self.ecs.read_tasks(hosts, wanted, |_| true).await
+        self.ecs.read_tasks(hosts, wanted, |_| true).await?;
+        let read = hosts.iter_mut().filter(|host| wanted.iter().any(|id| id == host.id()));
+        // Protection only explains a wait, so a drain can be followed without it.
+        drop(self.ecs.read_protection(read.flat_map(|host| host.tasks.iter_mut().flatten())).await);
+        Ok(())
     }
 
     /// Reads the tasks of every host, and which of them are protected.
     pub async fn read_all_tasks(&self, hosts: &mut [Host]) -> Result<(), Error> {
         let all: Vec<_> = hosts.iter().map(|host| host.id().to_owned()).collect();
         self.ecs.read_tasks(hosts, &all, |_| false).await?;
-        self.ecs.read_protection(hosts).await
+        self.ecs.read_protection(tasks_of(hosts)).await
     }
 }

@@ -44,6 +44,22 @@ fn drain_says_what_will_not_move_and_gives_up_at_its_timeout() {
 }
 
 #[test]
+fn drain_names_a_protected_task_and_a_disconnected_agent() {
+    for (connected, cause) in
+        [(true, "web: protected from scale-in"), (false, "web: the host's agent is disconnected")]
+    {
+        let account = Account::new(|world| {
+            world.add_hosts(1);
+            world.add_service(ServiceSpec::new("web", 1, TaskSpec::sized(128, 128)));
+            world.protect_service("web");
+            world.set_connected(&host(1), connected);
+        });
+        let ran = on_first(&account, "drain --yes --timeout 0", "");
+        assert!(ran.err.contains(cause), "{ran}");
+    }
+}
+
+#[test]
 fn drain_notices_that_it_was_undone() {
     let account = Account::new(|world| {
         world.add_hosts(1);

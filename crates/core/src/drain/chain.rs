@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Hold;
-use crate::model::InstanceId;
+use super::Cause;
+use super::message::Fault;
+use crate::model::{InstanceId, Task};
 use crate::settings::DrainSettings;
 
 pub(super) const SERVICE: &str = "DrainInstance";
 pub(super) const EVENT: &str = "custom:DRAIN_WAIT";
-
-/// EC2 takes a Spot instance this long after its warning, whatever a hook says.
-const SPOT_WARNING: SignedDuration = SignedDuration::from_secs(120);
 
 /// A lifecycle action that holds a host back from termination.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,6 +35,8 @@ pub struct Chain {
     pub action: Option<Action>,
     pub(super) started_at: Timestamp,
     pub(super) progress: Progress,
+    /// SQS has delivered this message before.
+    pub(super) redelivered: bool,
 }
 
 /// Ballast's additions to the message. Each is optional, in this release and in every later one.
@@ -49,13 +49,25 @@ pub(super) struct Progress {
     pub(super) listed: bool,
     /// The tasks that had not stopped at the last look.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) tasks: BTreeMap<String, Hold>,
+    pub(super) tasks: BTreeMap<String, Cause>,
     /// When the registrations were last read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reviewed_at: Option<Timestamp>,
     /// When the host came down to daemons, or to tasks that the role can't describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) grace_since: Option<Timestamp>,
+    /// No agent of the host was connected when the registrations were last read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) disconnected: bool,
+    /// When this message's delay ends. A redrive resets SQS's own times, so they can't tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) due_at: Option<Timestamp>,
+    /// When a late step found that the drain had not begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) began_late_at: Option<Timestamp>,
+    /// The deadline, once lateness has moved it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) moved_deadline: Option<Timestamp>,
 }
 
 /// The reference stack's seven strings, then the optional fields.
@@ -83,11 +95,23 @@ pub(super) struct Body {
 impl Chain {
     pub(super) fn start(host: InstanceId, action: Option<Action>, started_at: Timestamp) -> Self {
         let progress = Progress::default();
-        Self { host: Some(host), registration: None, action, started_at, progress }
+        Self {
+            host: Some(host),
+            registration: None,
+            action,
+            started_at,
+            progress,
+            redelivered: false,
+        }
     }
 
     /// `sent_at` stands in for a `TerminateTime` that can't be read.
-    pub(super) fn resume(body: Body, sent_at: Timestamp, now: Timestamp) -> Result<Self, String> {
+    pub(super) fn resume(
+        body: Body,
+        sent_at: Timestamp,
+        settings: &DrainSettings,
+        now: Timestamp,
+    ) -> Result<Self, Fault> {
         let registration = Some(body.container_instance_arn).filter(|arn| !arn.is_empty());
         let action = Action {
             group: body.auto_scaling_group_name,
@@ -95,10 +119,10 @@ impl Chain {
             token: body.lifecycle_action_token,
         };
         if body.host.is_none() && (registration.is_none() || action.token.is_empty()) {
-            return Err("it has no EC2InstanceId, nor a ContainerInstanceArn and a token".into());
+            return Err(Fault::WaitNamesNoHost);
         }
         if !body.spot && (action.group.is_empty() || action.hook.is_empty()) {
-            return Err("it names no group and hook".into());
+            return Err(Fault::NoGroupOrHook);
         }
         let started_at = body.terminate_time.parse().unwrap_or(sent_at).min(now);
         let mut progress = body.progress;
@@ -109,8 +133,33 @@ impl Chain {
         }
         progress.reviewed_at = progress.reviewed_at.map(|at| at.min(now));
         progress.grace_since = progress.grace_since.map(|at| at.min(now));
+        // No message can give a Spot host more time, or any host more than the timeout from now.
+        let at_most =
+            |at: Option<Timestamp>, most| at.filter(|_| !body.spot).map(|at| at.min(most));
+        progress.began_late_at = at_most(progress.began_late_at, now);
+        progress.moved_deadline = at_most(progress.moved_deadline, now + settings.timeout);
         let action = (!body.spot).then_some(action);
-        Ok(Self { host: body.host, registration, action, started_at, progress })
+        Ok(Self { host: body.host, registration, action, started_at, progress, redelivered: false })
+    }
+
+    /// The chain in the next message, which is due at `due_at`.
+    pub(super) fn hop(&self, due_at: Timestamp) -> Self {
+        let mut next = Self { redelivered: false, ..self.clone() };
+        next.progress.hops = next.progress.hops.saturating_add(1);
+        next.progress.due_at = Some(due_at);
+        next
+    }
+
+    /// Whether an earlier step may have set the host to DRAINING.
+    pub(super) fn had_a_step(&self) -> bool {
+        self.progress.hops > 0 || self.redelivered
+    }
+
+    /// The tasks that the message carries. Their services are not known.
+    pub(super) fn carried_tasks(&self) -> Vec<Task> {
+        let task =
+            |id: &String| Task { id: id.clone(), service: Some(String::new()), ..Task::default() };
+        self.progress.tasks.keys().map(task).collect()
     }
 
     /// The DRAIN_WAIT message that carries this chain.
@@ -134,20 +183,5 @@ impl Chain {
     /// The host's name in the log.
     pub fn label(&self) -> &str {
         self.host.as_ref().map(InstanceId::as_str).or(self.registration.as_deref()).unwrap_or("")
-    }
-
-    pub(super) fn deadline(&self, settings: &DrainSettings) -> Timestamp {
-        self.started_at + if self.action.is_some() { settings.timeout } else { SPOT_WARNING }
-    }
-
-    /// When the remaining tasks get StopTask, if ever.
-    pub(super) fn stop_at(&self, settings: &DrainSettings) -> Option<Timestamp> {
-        let deadline = self.deadline(settings);
-        let before = settings.stop_tasks_before.min(deadline.duration_since(self.started_at) / 2);
-        before.is_positive().then(|| deadline - before)
-    }
-
-    pub(super) fn stop_is_due(&self, settings: &DrainSettings, now: Timestamp) -> bool {
-        self.stop_at(settings).is_some_and(|at| now >= at)
     }
 }

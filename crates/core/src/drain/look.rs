@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Chain, Hold};
+use super::{Cause, Chain};
 use crate::model::{Registration, Service, Status, Task};
 use crate::settings::DrainSettings;
 
-/// While service tasks fail to move, this often: is the host still DRAINING, and what holds them?
+/// While tasks fail to go, this often: is the host still DRAINING and connected, and what holds them?
 const REVIEW_EVERY: SignedDuration = SignedDuration::from_secs(120);
 
 /// What one step saw. A failure leaves the later fields as they began.
@@ -42,7 +42,7 @@ impl Chain {
     /// Whether this step may stop a task or release the host, and so must list the host afresh.
     pub fn needs_listing(&self, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> bool {
         let work: Vec<_> =
-            seen.tasks.iter().filter(|task| self.hold(task, seen, now) != Hold::Daemon).collect();
+            seen.tasks.iter().filter(|task| self.cause(task, seen, now) != Cause::Daemon).collect();
         !self.progress.listed
             || work.is_empty()
             || now >= self.deadline(settings)
@@ -52,9 +52,9 @@ impl Chain {
     /// Whether to read the registrations though no listing is needed.
     pub fn needs_review(&self, seen: &Seen, now: Timestamp) -> bool {
         let due = self.progress.reviewed_at.is_none_or(|at| now.duration_since(at) >= REVIEW_EVERY);
-        due && seen.tasks.iter().any(|task| {
-            !task.stopping && !matches!(self.hold(task, seen, now), Hold::Standalone | Hold::Daemon)
-        })
+        let should_go =
+            |task| !matches!(self.cause(task, seen, now), Cause::Standalone | Cause::Daemon);
+        due && (self.progress.disconnected || seen.tasks.iter().any(should_go))
     }
 
     /// The ARNs of the registrations to list, or `None` if there are none or it is too early: ECS may
@@ -66,7 +66,7 @@ impl Chain {
         now: Timestamp,
     ) -> Option<Vec<String>> {
         let registrations = seen.registrations.as_deref()?;
-        let settled = self.progress.hops > 0
+        let settled = self.had_a_step()
             && registrations.iter().all(|registration| registration.status != Status::Active);
         let arns: Vec<_> =
             registrations.iter().filter(|r| r.can_hold_tasks()).map(|r| r.arn.clone()).collect();
@@ -76,17 +76,26 @@ impl Chain {
     /// The names of the services to describe.
     pub fn services_to_read(&self, seen: &Seen, now: Timestamp) -> Vec<String> {
         let review = self.needs_review(seen, now);
-        let tasks =
-            seen.tasks.iter().filter(|t| review || self.hold(t, seen, now) == Hold::Unknown);
+        let tasks = seen.tasks.iter().filter(|task| match self.cause(task, seen, now) {
+            Cause::Unknown => true,
+            Cause::Stopping | Cause::Daemon => false,
+            _ => review,
+        });
         let names: BTreeSet<_> = tasks.filter_map(|task| task.service.clone()).collect();
         names.into_iter().filter(|name| !name.is_empty()).collect()
     }
 
     /// What holds a task: by this look if it tells, else by the last that did.
-    pub(super) fn hold(&self, task: &Task, seen: &Seen, now: Timestamp) -> Hold {
-        match Hold::of(task, &seen.services, now) {
-            Hold::Unknown => self.progress.tasks.get(&task.id).copied().unwrap_or(Hold::Unknown),
-            hold => hold,
+    pub(super) fn cause(&self, task: &Task, seen: &Seen, now: Timestamp) -> Cause {
+        let before = self.progress.tasks.get(&task.id).copied().unwrap_or(Cause::Unknown);
+        // A stale read can show a stopping task as running, but no task goes back.
+        let stopping = task.stopping || before == Cause::Stopping;
+        let current = Cause::of(task, &seen.services, now);
+        match if current == Cause::Unknown { before } else { current } {
+            // An unknown task may yet turn out to be a daemon's.
+            cause @ (Cause::Daemon | Cause::Unknown) => cause,
+            _ if stopping => Cause::Stopping,
+            cause => cause,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Chain;
-use crate::log::{Decision, Level};
+use crate::log::{Decision, Reason};
 use crate::settings::DrainSettings;
 
 /// Long enough for ECS's reads to show a change.
@@ -31,19 +31,20 @@ pub(super) enum Pace {
 /// Warns of a timeout that the hops can't cover.
 pub fn start_warning(settings: &DrainSettings) -> Option<Decision> {
     let covered = i64::from(MOST_HOPS) * LONGEST_HOP_SECONDS;
-    (!settings.loop_allowed && settings.timeout.as_secs() > covered).then(|| {
-        let reason = format!(
-            "Lambda's loop detection ends a drain after about {covered} s, before \
-             DRAINING_TIMEOUT: set the function's RecursiveLoop to Allow, and RECURSIVE_LOOP=allow"
-        );
-        Decision::new(Level::Warn, "report", reason)
-    })
+    let too_long = !settings.loop_allowed && settings.timeout.as_secs() > covered;
+    too_long.then(|| Reason::LoopDetection { seconds: covered }.into())
 }
 
 impl Chain {
     /// How many more messages may be sent, if loop detection limits them.
     pub(super) fn hops_left(&self, settings: &DrainSettings) -> Option<i64> {
         (!settings.loop_allowed).then(|| MOST_HOPS.saturating_sub(self.progress.hops).into())
+    }
+
+    /// The latest time that the hops left can reach.
+    pub(super) fn reach(&self, settings: &DrainSettings, now: Timestamp) -> Timestamp {
+        let reach = |hops| now + SignedDuration::from_secs(hops * LONGEST_HOP_SECONDS);
+        self.hops_left(settings).map_or(Timestamp::MAX, reach)
     }
 
     /// Seconds until the next look: a poll at `pace`, or sooner for `due` or a deadline.
@@ -56,7 +57,9 @@ impl Chain {
     ) -> i64 {
         // Rounded up, or the look would come just too early and cost a hop.
         let until = |time: Timestamp| (time.duration_since(now).as_millis() as i64 + 999) / 1000;
-        let remaining = until(self.deadline(settings));
+        // After a late start, the hops must also last for the move that is still to come.
+        let remaining =
+            until(self.progress.moved_deadline.unwrap_or(self.end_of_whole_drain(settings)));
         let next_due = [due, self.stop_at(settings), Some(self.deadline(settings))]
             .into_iter()
             .flatten()
@@ -77,7 +80,8 @@ impl Chain {
     }
 
     fn poll_seconds(&self, pace: Pace, now: Timestamp) -> i64 {
-        let age = now.duration_since(self.started_at).as_secs();
+        let age =
+            now.duration_since(self.progress.began_late_at.unwrap_or(self.started_at)).as_secs();
         let patient = (age / 6).clamp(QUICK_POLL_SECONDS, SLOW_POLL_SECONDS);
         match pace {
             Pace::Quick => QUICK_POLL_SECONDS,

@@ -2,16 +2,21 @@
 //! a few words, with the expected one.
 //!
 //! The notice is at second 0, so by default tasks are stopped at 1140 and the deadline is at 1800.
+//! A step comes on time unless it says otherwise.
 
+mod lateness;
 mod look;
 mod pace;
 mod plan;
 mod properties;
 mod report;
 
+use std::collections::BTreeMap;
+
 use super::*;
 use crate::fixtures::*;
-use crate::model::{Registration, Service, Status, Task};
+use crate::log::Reason;
+use crate::model::{Registration, Service, Status, Task, TaskDetails};
 use crate::settings::DrainSettings;
 
 #[track_caller]
@@ -38,8 +43,11 @@ fn check(step: Step, expected: &str) {
 struct Step {
     chain: Chain,
     seen: Seen,
+    details: BTreeMap<String, TaskDetails>,
     variables: Vec<(&'static str, String)>,
     second: i64,
+    /// The message is due when it says, and not at `second`.
+    late: bool,
 }
 
 /// The notice itself, for a host with the ACTIVE registration `arn/a`. Loop detection is off.
@@ -48,7 +56,14 @@ fn first_step() -> Step {
     let chain = Chain::start(HOST.parse().unwrap(), Some(action), at(0));
     let daemon = Service { daemon: true, ..service("logs", 1, 64) };
     let seen = Seen { services: vec![service("web", 2, 256), daemon], ..Seen::default() };
-    let step = Step { chain, seen, variables: Vec::new(), second: 0 };
+    let step = Step {
+        chain,
+        seen,
+        details: BTreeMap::new(),
+        variables: Vec::new(),
+        second: 0,
+        late: false,
+    };
     step.set("RECURSIVE_LOOP", "allow").registered(&[Status::Active])
 }
 
@@ -150,7 +165,20 @@ impl Step {
     }
 
     fn plan(&self) -> Plan {
-        super::plan(&self.chain, &self.seen, &self.settings(), at(self.second))
+        let mut chain = self.chain.clone();
+        if !self.late {
+            chain.progress.due_at = Some(at(self.second));
+        }
+        plan_step(&chain, &self.seen, &self.details, &self.settings(), at(self.second))
+    }
+
+    /// The reasons in its log, in order.
+    fn reasons(&self) -> Vec<Reason> {
+        let Plan { mut decisions, end, .. } = self.plan();
+        if let End::Release { decision, .. } = end {
+            decisions.push(decision);
+        }
+        decisions.into_iter().map(|line| line.why.unwrap()).collect()
     }
 
     #[track_caller]

@@ -13,4 +13,4 @@ pub use notes::{Attribute, Mark, Notes};
 pub(crate) use notes::{Tight, Unplaced};
 pub use service::{ContainerSize, Definition, Rollout, Service};
 pub use shape::{Port, Resource, Resources, Room, Shape};
-pub use task::{Task, short_id};
+pub use task::{Task, TaskDetails, short_id};

@@ -1,5 +1,7 @@
 //! Tasks that have not stopped.
 
+use jiff::Timestamp;
+
 /// A task whose `lastStatus` is not yet STOPPED.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Task {
@@ -15,6 +17,24 @@ pub struct Task {
     pub awsvpc: bool,
     /// The GPUs that it takes.
     pub gpus: u32,
+}
+
+/// What else ECS says of a [`Task`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct TaskDetails {
+    pub definition_arn: String,
+    pub started_by: Option<String>,
+    /// When it was told to stop.
+    pub stopping_at: Option<Timestamp>,
+}
+
+impl TaskDetails {
+    /// The family of its task definition.
+    pub fn family(&self) -> &str {
+        let id = short_id(&self.definition_arn);
+        id.split_once(':').map_or(id, |(family, _revision)| family)
+    }
 }
 
 /// The last part of an ARN, in the old format or the new.

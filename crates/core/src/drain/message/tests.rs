@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::drain::Hold;
+use crate::drain::Cause;
 use crate::drain::chain::Progress;
 use crate::fixtures::*;
 
@@ -12,17 +12,7 @@ const SENT: i64 = 20;
 const NOW: i64 = 30;
 const OURS: &[(&str, &str)] = &[("AUTO_SCALING_GROUP", "hosts"), ("LIFECYCLE_HOOK", "drain")];
 
-#[derive(Debug)]
-enum Outcome {
-    Drains(Box<Chain>),
-    /// With a warning that holds these words.
-    DrainsAndWarns(&'static str),
-    /// For a reason that holds these words.
-    Ignored(&'static str),
-    /// For a reason that holds these words.
-    Refused(&'static str),
-}
-use Outcome::{Drains, DrainsAndWarns, Ignored, Refused};
+type Outcome = Result<Request, Fault>;
 
 #[track_caller]
 fn check(body: impl ToString, variables: &[(&str, &str)], expected: Outcome) {
@@ -37,23 +27,25 @@ fn check_at(
     expected: Outcome,
 ) {
     let body = body.to_string();
-    let actual = read(&body, sent.map(at), &drain_settings(variables), at(now));
-    let right = match (&actual, &expected) {
-        (Ok(Message::Drain(chain, None)), Drains(expected)) => chain == expected,
-        (Ok(Message::Drain(chain, Some(warning))), DrainsAndWarns(words)) => {
-            **chain == hooked(0)
-                && (warning.level, &warning.hosts) == (Level::Warn, &vec![HOST.to_owned()])
-                && warning.reason.contains(words)
-        }
-        (Ok(Message::Ignore(reason)), Ignored(words)) => reason.contains(words),
-        (Err(refusal), Refused(words)) => refusal.to_string().contains(words),
-        _ => false,
-    };
-    assert!(right, "{body}\n  actual: {actual:?}\nexpected: {expected:?}");
+    assert_eq!(read_at(&body, variables, sent, now), expected, "{body}");
+}
+
+fn read_at(body: &str, variables: &[(&str, &str)], sent: Option<i64>, now: i64) -> Outcome {
+    let delivery = Delivery { body, sent_at: sent.map(at), redelivered: false };
+    delivery.read(&drain_settings(variables), at(now)).map_err(|Refusal(fault)| fault)
+}
+
+#[track_caller]
+fn fault(body: impl ToString) -> Fault {
+    read_at(&body.to_string(), OURS, Some(SENT), NOW).unwrap_err()
 }
 
 fn drains(chain: Chain) -> Outcome {
-    Drains(chain.into())
+    Ok(Request::Drain(chain.into(), None))
+}
+
+fn other_hook(group: &str, hook: &str) -> Outcome {
+    ignore(Ignored::OtherHook { group: group.into(), hook: hook.into() })
 }
 
 /// The chain that [`notice`] starts.
@@ -99,8 +91,8 @@ fn a_notice_is_the_same_under_up_to_three_layers() {
     ] {
         check(body, OURS, drains(hooked(0)));
     }
-    check(sns(sns(sns(sns(notice())))), OURS, Refused("more than 3 layers"));
-    check(sns(sns(sns(through_eventbridge(notice())))), OURS, Refused("more than 3 layers"));
+    check(sns(sns(sns(sns(notice())))), OURS, Err(Fault::TooManyLayers));
+    check(sns(sns(sns(through_eventbridge(notice())))), OURS, Err(Fault::TooManyLayers));
 }
 
 #[test]
@@ -108,37 +100,45 @@ fn a_notice_is_ours_unless_a_configured_name_differs() {
     check(notice(), &[], drains(hooked(0)));
     check(notice(), &OURS[..1], drains(hooked(0)));
     check(notice(), &OURS[1..], drains(hooked(0)));
-    check(notice(), &[("AUTO_SCALING_GROUP", "other")], Ignored("not Ballast's"));
-    check(notice(), &[("LIFECYCLE_HOOK", "other")], Ignored("not Ballast's"));
+    check(notice(), &[("AUTO_SCALING_GROUP", "other")], other_hook("hosts", "drain"));
+    check(notice(), &[("LIFECYCLE_HOOK", "other")], other_hook("hosts", "drain"));
 }
 
 #[test]
 fn a_notice_from_eventbridge_is_ours_only_if_both_names_are_configured_and_match() {
     for variables in [&[], &OURS[..1], &OURS[1..]] {
-        check(through_eventbridge(notice()), variables, Ignored("set AUTO_SCALING_GROUP and"));
+        check(through_eventbridge(notice()), variables, ignore(Ignored::HookNotSet));
     }
-    for other in [json!({"LifecycleHookName": "backup"}), json!({"AutoScalingGroupName": "db"})] {
-        check(through_eventbridge(notice_with(other)), OURS, Ignored("not Ballast's"));
+    for (group, hook) in [("hosts", "backup"), ("db", "drain")] {
+        let other = json!({"AutoScalingGroupName": group, "LifecycleHookName": hook});
+        check(through_eventbridge(notice_with(other)), OURS, other_hook(group, hook));
     }
 }
 
 #[test]
 fn what_asks_for_no_drain_is_acknowledged_with_a_reason() {
     let launching = json!({"LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING"});
-    let of_host = |source, kind| event(source, kind, json!({"instance-id": HOST}));
+    let of_host = |source: &str, kind: &str| event(source, kind, json!({"instance-id": HOST}));
+    let other = |source: &str, kind: &str| {
+        (of_host(source, kind), Ignored::OtherEvent { kind: kind.into(), sender: source.into() })
+    };
+    let by_group = |source, kind: &str| {
+        (of_host(source, kind), Ignored::GroupActsItself { kind: kind.into() })
+    };
+    let ended = "autoscaling:EC2_INSTANCE_TERMINATE";
     for (body, reason) in [
-        (json!({"Event": "autoscaling:TEST_NOTIFICATION"}), "test notification"),
-        (json!({"LifecycleTransition": "autoscaling:TEST_NOTIFICATION"}), "test notification"),
-        (notice_with(launching), "launch hook"),
-        (json!({"Event": "autoscaling:EC2_INSTANCE_TERMINATE"}), "not a lifecycle action"),
-        (of_host("aws.autoscaling", "EC2 Instance-launch Lifecycle Action"), "no drain"),
-        (of_host("aws.ec2", "EC2 Instance Rebalance Recommendation"), "the group acts on this"),
-        (of_host("aws.health", "AWS Health Event"), "the group acts on this"),
-        (of_host("aws.ec2", "EC2 Instance State-change Notification"), "no drain"),
-        (of_host("my.app", "EC2 Spot Instance Interruption Warning"), "no drain"),
+        (json!({"Event": TEST}), Ignored::TestNotification),
+        (json!({"LifecycleTransition": TEST}), Ignored::TestNotification),
+        (notice_with(launching), Ignored::LaunchNotice),
+        (json!({"Event": ended}), Ignored::NoLifecycleAction { event: ended.into() }),
+        other("aws.autoscaling", "EC2 Instance-launch Lifecycle Action"),
+        by_group("aws.ec2", "EC2 Instance Rebalance Recommendation"),
+        by_group("aws.health", "AWS Health Event"),
+        other("aws.ec2", "EC2 Instance State-change Notification"),
+        other("my.app", "EC2 Spot Instance Interruption Warning"),
     ] {
-        check(&body, OURS, Ignored(reason));
-        check(through_sns(body), &[], Ignored(reason));
+        check(&body, OURS, ignore(reason.clone()));
+        check(through_sns(body), &[], ignore(reason));
     }
 }
 
@@ -148,15 +148,21 @@ fn a_spot_warning_drains_with_no_hook_until_its_two_minutes_are_up() {
     check(spot_warning(), &[], live());
     check(through_sns(spot_warning()), OURS, live());
     check_at(spot_warning(), &[], (None, 119), live());
-    check_at(spot_warning(), &[], (None, 120), Ignored("i-0123456789abcdef0 has expired"));
+    check_at(
+        spot_warning(),
+        &[],
+        (None, 120),
+        ignore(Ignored::SpotWarningExpired { host: HOST.into() }),
+    );
 }
 
 #[test]
 fn a_host_that_will_come_back_is_drained_with_a_warning() {
+    let warns = || Ok(Request::Drain(hooked(0).into(), Some(Reason::WillBeReused)));
     let to_warm_pool = json!({"Destination": "WarmPool"});
     let new_root_volume = json!({"Destination": "AutoScalingGroup", "Action": "ReplaceRootVolume"});
-    check(notice_with(to_warm_pool), OURS, DrainsAndWarns("ballast undrain"));
-    check(notice_with(new_root_volume), OURS, DrainsAndWarns("ballast undrain"));
+    check(notice_with(to_warm_pool), OURS, warns());
+    check(notice_with(new_root_volume), OURS, warns());
     check(notice_with(json!({"Origin": "WarmPool"})), OURS, drains(hooked(0)));
 }
 
@@ -213,36 +219,42 @@ fn with_no_believable_time_at_all_a_drain_begins_now() {
 fn only_a_plain_instance_id_gets_near_a_filter() {
     let too_long = format!("i-{}", "a".repeat(33));
     for id in ["i-1 or ec2InstanceId exists", "i-1'", "i-*", "i-", "", "mi-01", "i-é", &too_long] {
-        let refused = || Refused("not an EC2 instance id");
-        check(notice_with(json!({"EC2InstanceId": id})), OURS, refused());
-        check(wait_with(json!({"EC2InstanceId": id})), OURS, refused());
-        check(edited(spot_warning(), json!({"detail": {"instance-id": id}})), OURS, refused());
+        let notice = notice_with(json!({"EC2InstanceId": id}));
+        assert!(matches!(fault(notice), Fault::BadInstanceId { field: "EC2InstanceId", .. }));
+        assert!(matches!(fault(wait_with(json!({"EC2InstanceId": id}))), Fault::WaitUnreadable(_)));
+        let warning = edited(spot_warning(), json!({"detail": {"instance-id": id}}));
+        assert!(matches!(fault(warning), Fault::BadInstanceId { field: "instance-id", .. }));
     }
 }
 
 #[test]
 fn what_cannot_be_understood_is_refused_with_a_reason() {
-    check("", OURS, Refused("the body is not JSON"));
-    check("drain it, please", OURS, Refused("the body is not JSON"));
-    check("[".repeat(10_000), OURS, Refused("the body is not JSON"));
-    for (body, reason) in [
-        (json!(null), "not a lifecycle notice"),
-        (json!([notice()]), "not a lifecycle notice"),
-        (json!({}), "not a lifecycle notice"),
-        (json!({"Type": "Notification", "Message": "hello"}), "the SNS message is not JSON"),
-        (notice_with(json!({"LifecycleTransition": "NAP"})), "unknown LifecycleTransition"),
-        (notice_with(json!({"AutoScalingGroupName": null})), "lacks AutoScalingGroupName"),
-        (notice_with(json!({"LifecycleHookName": ""})), "or LifecycleHookName"),
-        (notice_with(json!({"EC2InstanceId": null})), "EC2InstanceId"),
-        (wait_with(json!({"Service": "Other"})), "not a lifecycle notice"),
-        (wait_with(json!({"Event": "custom:OTHER"})), "not a lifecycle notice"),
-        (wait_with(json!({"ContainerInstanceArn": null})), "no EC2InstanceId"),
-        (wait_with(json!({"LifecycleActionToken": null})), "no EC2InstanceId"),
-        (wait_with(json!({"AutoScalingGroupName": ""})), "no group and hook"),
-        (wait_with(json!({"LifecycleHookName": ""})), "no group and hook"),
-        (wait_with(json!({"Hops": -1})), "a DRAIN_WAIT that can't be read"),
+    for body in ["", "drain it, please", &"[".repeat(10_000)] {
+        assert!(matches!(fault(body), Fault::NotJson { part: "the body", .. }));
+    }
+    let from_sns = json!({"Type": "Notification", "Message": "hello"});
+    assert!(matches!(fault(from_sns), Fault::NotJson { part: "the SNS message", .. }));
+    let no_host = notice_with(json!({"EC2InstanceId": null}));
+    assert!(matches!(fault(no_host), Fault::BadInstanceId { .. }));
+    assert!(matches!(fault(wait_with(json!({"Hops": -1}))), Fault::WaitUnreadable(_)));
+    for (body, expected) in [
+        (json!(null), Fault::UnknownKind),
+        (json!([notice()]), Fault::UnknownKind),
+        (json!({}), Fault::UnknownKind),
+        (
+            notice_with(json!({"LifecycleTransition": "NAP"})),
+            Fault::UnknownTransition("NAP".into()),
+        ),
+        (notice_with(json!({"AutoScalingGroupName": null})), Fault::NoGroupOrHook),
+        (notice_with(json!({"LifecycleHookName": ""})), Fault::NoGroupOrHook),
+        (wait_with(json!({"Service": "Other"})), Fault::UnknownKind),
+        (wait_with(json!({"Event": "custom:OTHER"})), Fault::UnknownKind),
+        (wait_with(json!({"ContainerInstanceArn": null})), Fault::WaitNamesNoHost),
+        (wait_with(json!({"LifecycleActionToken": null})), Fault::WaitNamesNoHost),
+        (wait_with(json!({"AutoScalingGroupName": ""})), Fault::NoGroupOrHook),
+        (wait_with(json!({"LifecycleHookName": ""})), Fault::NoGroupOrHook),
     ] {
-        check(body, OURS, Refused(reason));
+        assert_eq!(fault(&body), expected, "{body}");
     }
 }
 
@@ -266,12 +278,20 @@ fn a_waits_times_cannot_lie_ahead() {
     let mut chain = resumed(0, 1);
     (chain.progress.reviewed_at, chain.progress.grace_since) = (Some(at(NOW)), Some(at(NOW)));
     check(wait_with(json!({"ReviewedAt": LATER, "GraceSince": LATER})), &[], drains(chain));
+
+    let mut chain = resumed(0, 1);
+    let progress = &mut chain.progress;
+    (progress.began_late_at, progress.moved_deadline) = (Some(at(NOW)), Some(at(NOW + 1800)));
+    let mut late = json!({"BeganLateAt": LATER, "MovedDeadline": LATER});
+    check(wait_with(late.clone()), &[], drains(chain));
+    late["Spot"] = true.into();
+    check(wait_with(late), &[], drains(Chain { action: None, ..resumed(0, 1) }));
 }
 
 #[test]
 fn a_hold_from_a_later_release_reads_as_unknown() {
     let mut chain = resumed(0, 1);
-    chain.progress.tasks.insert("t1".into(), Hold::Unknown);
+    chain.progress.tasks.insert("t1".into(), Cause::Unknown);
     check(wait_with(json!({"Tasks": {"t1": "not-invented-yet"}})), &[], drains(chain));
 }
 
@@ -295,12 +315,12 @@ fn the_waits_of_release_0_1_stay_readable() {
         "Spot": true, "Hops": 1, "Listed": false
     }"#;
     let tasks = [
-        ("t1", Hold::Standalone),
-        ("t2", Hold::Daemon),
-        ("t3", Hold::Replacing),
-        ("t4", Hold::NoRoom),
-        ("t5", Hold::Percentages),
-        ("t6", Hold::Unknown),
+        ("t1", Cause::Standalone),
+        ("t2", Cause::Daemon),
+        ("t3", Cause::Replacing),
+        ("t4", Cause::NoRoom),
+        ("t5", Cause::Percentages),
+        ("t6", Cause::Unknown),
     ];
     let progress = Progress {
         hops: 3,
@@ -308,6 +328,7 @@ fn the_waits_of_release_0_1_stay_readable() {
         tasks: tasks.map(|(id, hold)| (id.to_owned(), hold)).into(),
         reviewed_at: Some(at(5)),
         grace_since: Some(at(15)),
+        ..Progress::default()
     };
     let chain = Chain { registration: Some("arn/a".into()), progress, ..hooked(0) };
     check(HOOKED, OURS, drains(chain));

@@ -35,17 +35,21 @@ fn the_host_is_listed_only_at_first_and_before_stopping_or_releasing() {
     check_reads(poll(20, &[daemon()]), &["listing"]);
     check_reads(poll(1139, &[job()]), &[]);
     check_reads(poll(1140, &[job()]), &["listing"]);
-    check_reads(poll(1799, &[stopping(job()), daemon()]), &[]);
+    check_reads(poll(1799, &[stopping(job()), daemon()]), &["review"]);
     check_reads(poll(1800, &[stopping(job())]), &["listing"]);
 }
 
 #[test]
-fn service_tasks_that_do_not_move_are_reviewed_every_two_minutes() {
+fn tasks_that_do_not_go_are_reviewed_every_two_minutes() {
     check_reads(poll(129, &[web()]), &[]);
     check_reads(poll(130, &[web()]), &["review", "web"]);
     check_reads(poll(70, &[web()]).then_at(130), &["review", "web"]);
     check_reads(poll(130, &[web()]).registered(&[Draining]).then_at(249), &[]);
-    check_reads(poll(130, &[job(), stopping(web()), daemon()]), &[]);
+    check_reads(poll(130, &[job(), daemon()]), &[]);
+    // Its agent may have disconnected, or have come back.
+    check_reads(poll(130, &[stopping(web())]), &["review"]);
+    let disconnected = |step: &mut Step| step.chain.progress.disconnected = true;
+    check_reads(poll(130, &[job()]).with(disconnected), &["review"]);
 }
 
 #[test]
@@ -60,6 +64,7 @@ fn a_listing_waits_until_the_drain_has_settled() {
         (step_at(5).hops(1), Some("arn/a")),
         (step_at(5).registered(&[Draining, Defunct, Draining]), Some("arn/a arn/c")),
         (step_at(0).hops(0), None),
+        (step_at(180).hops(0).with(|step| step.chain.redelivered = true), Some("arn/a")),
         (step_at(5).registered(&[Draining, Active]), None),
         (step_at(5).registered(&[Registering]), None),
         (step_at(5).polled(), None),

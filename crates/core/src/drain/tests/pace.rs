@@ -90,6 +90,9 @@ fn a_timeout_that_the_hops_cannot_cover_is_warned_of_at_start() {
         let variables = [("DRAINING_TIMEOUT", timeout), ("RECURSIVE_LOOP", recursive_loop)];
         let warning = start_warning(&drain_settings(&variables));
         assert_eq!(warning.is_some(), warns, "{variables:?}");
-        assert!(warning.is_none_or(|warning| warning.reason.contains("RECURSIVE_LOOP=allow")));
+        assert!(
+            warning
+                .is_none_or(|warning| warning.why == Some(Reason::LoopDetection { seconds: 7420 }))
+        );
     }
 }

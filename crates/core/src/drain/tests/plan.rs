@@ -155,11 +155,30 @@ fn the_deadline_releases_the_host_whatever_is_on_it() {
 #[test]
 fn a_failed_look_keeps_the_chain_and_its_deadline() {
     let failing = |second| step_at(20).tasks(&[job(), web(), daemon()]).then_at(second).failing();
-    let mut expected = failing(30).chain;
-    expected.progress.hops += 1;
-    assert_eq!(failing(30).wait().chain, expected);
-    check(failing(1799), "heartbeat, wait 1");
+    let Wait { chain, delay_seconds } = failing(30).wait();
+    assert_eq!(chain, failing(30).chain.hop(at(30 + delay_seconds)));
+    check(failing(1139), "heartbeat, wait 1");
     check(failing(30).then_at(1800), "release by force, 2 cut");
+}
+
+#[test]
+fn a_failed_look_at_the_stop_time_stops_the_tasks_that_the_message_carries() {
+    let known =
+        || step_at(20).tasks(&[job(), web(), stopping(task("web-2", Some("web"))), daemon()]);
+    check(known().then_at(1799).failing(), "heartbeat, stop job web-1, wait 1");
+    let never = known().set("STOP_TASKS_BEFORE_TIMEOUT", 0);
+    check(never.then_at(1799).failing(), "heartbeat, wait 1");
+}
+
+#[test]
+fn a_task_is_stopped_and_counted_once() {
+    let step = step_at(1140).tasks(&[job(), web(), daemon()]);
+    let mut wait = step.wait();
+    assert_eq!(["job", "logs-1"].map(|id| wait.task_was_stopped(id)), [true, false]);
+    // The next read is stale, or fails.
+    let next = Step { chain: wait.chain, ..step.at(1799) };
+    check(next.clone(), "heartbeat, stop web-1, wait 1");
+    check(next.failing(), "heartbeat, stop web-1, wait 1");
 }
 
 #[test]

@@ -53,6 +53,8 @@ fn extremes() -> Vec<Value> {
 fn valid_messages() -> Vec<Value> {
     let ours = step_at(20).tasks(&[daemon()]).wait().chain.to_body();
     let ours = edited(serde_json::from_str(&ours).unwrap(), json!({"Spot": false}));
+    let late = json!({"Disconnected": true, "BeganLateAt": at(10), "MovedDeadline": at(1810)});
+    let ours = edited(ours, late);
     vec![notice(), through_sns(notice()), spot_warning(), reference_wait(), ours]
 }
 
@@ -115,8 +117,10 @@ fn no_mix_of_extreme_times_and_counts_panics() {
     let changes = (time(), time(), time(), hops).prop_map(|(start, review, grace, hops)| {
         json!({
             "Time": start, "time": start, "TerminateTime": start,
-            "ReviewedAt": Some(review).filter(|time| time != ""),
-            "GraceSince": Some(grace).filter(|time| time != ""),
+            "ReviewedAt": Some(&review).filter(|time| *time != ""),
+            "GraceSince": Some(&grace).filter(|time| *time != ""),
+            "DueAt": Some(&review).filter(|time| *time != ""),
+            "BeganLateAt": Some(&grace).filter(|time| *time != ""),
             "Hops": hops,
         })
     });

@@ -17,7 +17,8 @@ pub struct Report<T> {
 }
 
 impl<T> Report<T> {
-    /// Writes the log to standard output, and returns the result.
+    /// Writes the log to standard output, and returns the result. It is for a program with no
+    /// `tracing` subscriber: one that has has already been given each line.
     pub fn log(self) -> Result<T, String> {
         let mut out = std::io::stdout().lock();
         for line in self.decisions.iter().map(Decision::to_json).chain(self.metric_lines) {

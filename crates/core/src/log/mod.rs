@@ -1,9 +1,13 @@
 //! Decisions, as the log, the CLI and the simulator's timeline all show them.
 
+mod reason;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
+
+pub use reason::{Ignored, Leftover, Reason, Remaining};
 
 /// How much attention a line needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -33,13 +37,17 @@ pub struct Decision {
     /// The ids of the tasks that it concerns, under what holds them there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tasks: BTreeMap<String, Vec<String>>,
+    /// The drainer's reason, as a value.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub why: Option<Reason>,
 }
 
 impl Decision {
     /// A decision that names no host or task.
     pub fn new(level: Level, decision: &'static str, reason: impl fmt::Display) -> Self {
         let reason = reason.to_string();
-        Self { level, decision, hosts: Vec::new(), reason, tasks: BTreeMap::new() }
+        Self { level, decision, hosts: Vec::new(), reason, tasks: BTreeMap::new(), why: None }
     }
 
     /// The same decision, about this host too.
