@@ -26,7 +26,7 @@ impl Chain {
     }
 
     /// From StopTask to the deadline. Zero if tasks are never stopped.
-    fn time_to_stop(&self, settings: &DrainSettings) -> SignedDuration {
+    pub(super) fn time_to_stop(&self, settings: &DrainSettings) -> SignedDuration {
         settings.stop_tasks_before.min(self.timeout(settings) / 2)
     }
 

@@ -72,8 +72,16 @@ impl Chain {
             None => poll.min(next_due),
             Some(hops) => {
                 let spread = remaining / hops.max(1);
-                // Any less, and the hops left could not reach the deadline.
-                let least = remaining - (hops - 1).max(0) * LONGEST_HOP_SECONDS;
+                // Any less, and the hops left could not reach the deadline, or would have to pass
+                // over the stop time to reach it.
+                let least_for =
+                    |seconds: i64, hops: i64| seconds - (hops - 1).max(0) * LONGEST_HOP_SECONDS;
+                let after_stop = self.time_to_stop(settings).as_secs();
+                let hops_to_stop =
+                    hops - (after_stop + LONGEST_HOP_SECONDS - 1) / LONGEST_HOP_SECONDS;
+                let to_stop =
+                    (hops_to_stop > 0).then(|| least_for(remaining - after_stop, hops_to_stop));
+                let least = least_for(remaining, hops).max(to_stop.unwrap_or(0));
                 poll.max(spread).min(next_due).max(least).min(LONGEST_HOP_SECONDS)
             }
         }

@@ -72,6 +72,12 @@ fn the_last_hops_must_reach_the_deadline_even_if_the_stop_is_late() {
 }
 
 #[test]
+fn a_hop_is_kept_for_the_stop_time() {
+    let job = behind_a_job(1481).under_loop_detection().set("STOP_TASKS_BEFORE_TIMEOUT", 120);
+    check(job.hops(12), "heartbeat, wait 199");
+}
+
+#[test]
 fn no_hop_outlasts_a_heartbeat_of_600_seconds() {
     for hops in [2, 13, 14, u32::MAX] {
         let step = behind_a_job(60).under_loop_detection().set("DRAINING_TIMEOUT", 172_800);
