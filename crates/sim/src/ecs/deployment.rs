@@ -1,7 +1,7 @@
 //! A service's versions: how one begins, takes over, fails or is rolled back.
 
 use super::service::Tasks;
-use super::{Owner, Service};
+use super::{Owner, Service, Task};
 use crate::history::History;
 use crate::record::Topic;
 use crate::{Deployer, Requirements, TaskSpec, World};
@@ -50,6 +50,10 @@ impl Deployment {
 
     pub(crate) fn launches_tasks(&self) -> bool {
         !self.superseded && self.rollout != Rollout::Failed
+    }
+
+    pub(super) fn has(&self, task: &Task) -> bool {
+        matches!(task.owner, Owner::Service { deployment, .. } if deployment == self.id)
     }
 
     pub(crate) fn owner(&self, service: usize) -> Owner {

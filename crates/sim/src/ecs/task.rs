@@ -226,11 +226,17 @@ impl World {
         };
         let registration = &self.cluster.registrations[self.cluster.tasks[index].registration];
         let (at, instance) = (self.now(), &self.instances[registration.instance]);
+        // A version that ran beside another is stopped whole, wherever its tasks are.
+        let is_replaced = service.runs_side_by_side()
+            && service
+                .deployments
+                .iter()
+                .any(|d| d.superseded && d.has(&self.cluster.tasks[index]));
         let dip = || Dip {
             at,
             service: service.spec.name.clone(),
             host: instance.id.clone(),
-            retired_by: instance.retired_by.clone(),
+            retired_by: instance.retired_by.clone().filter(|_| !is_replaced),
         };
         if service.tasks.running < service.least_running() {
             self.record.dips.push(dip());

@@ -107,3 +107,14 @@ fn a_daemon_is_replaced_on_each_host() {
     assert_eq!(each(&described_tasks(&mut world), "cpu"), json!(["2", "2"]));
     assert!(!world.is_rolling());
 }
+
+#[test]
+fn the_end_of_a_version_is_not_blamed_on_whoever_drained_its_host() {
+    let mut world = deploying(by(Deployer::BlueGreen { bake_seconds: 0 }));
+    let drain = json!({"containerInstances": world.hosts()[0].arns, "status": "DRAINING"});
+    call(&mut world, "ecs:UpdateContainerInstancesState", drain);
+    world.set_desired("web", 8);
+    world.roll_back("web");
+    run(&mut world, 3);
+    assert_eq!(Vec::from_iter(world.record.dips.iter().map(|dip| &dip.retired_by)), [&None]);
+}
