@@ -1,4 +1,4 @@
-//! The long fault sweep: `sweep draining|scaling SEEDS [FIRST]`.
+//! The long fault sweep: `sweep draining|scaling|clusters SEEDS [FIRST]`.
 
 use std::process::ExitCode;
 
@@ -9,19 +9,23 @@ fn main() -> ExitCode {
     let target = match args.first().map(String::as_str) {
         Some("draining") => Some(Target::Draining),
         Some("scaling") => Some(Target::Scaling),
+        Some("clusters") => Some(Target::Clusters),
         _ => None,
     };
     let count = args.get(1).and_then(|count| count.parse::<u32>().ok());
     let first = args.get(2).map_or(Some(0), |first| first.parse::<u32>().ok());
     let (Some(target), Some(count), Some(first)) = (target, count, first) else {
-        eprintln!("usage: sweep draining|scaling SEEDS [FIRST]");
+        eprintln!("usage: sweep draining|scaling|clusters SEEDS [FIRST]");
         return ExitCode::from(2);
     };
 
     let summary = sweep(target, first.into()..u64::from(first) + u64::from(count));
     summary.failures.first().into_iter().for_each(|failure| println!("{failure}\n"));
     for failure in summary.failures.iter().skip(1) {
-        println!("seed {}: {}", failure.seed, failure.violation);
+        failure.violation.lines().for_each(|line| println!("seed {}: {line}", failure.seed));
+    }
+    for (promise, seeds) in summary.by_promise() {
+        println!("{promise} is broken in {seeds} of the seeds");
     }
     println!(
         "{count} seeds, {} violations; {} calls, {} releases, {} cut by a late registration",

@@ -5,11 +5,13 @@
 //! must converge. The same seed always gives the same run.
 
 mod checker;
+mod clusters;
 mod draining;
 mod scaling;
 mod weather;
 mod worst_day;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -27,6 +29,8 @@ pub enum Target {
     DrainingWithoutTheWait,
     /// Direct scaling with the drainer: promises 1 to 6.
     Scaling,
+    /// The same, on clusters with constraints, sick hosts and a scaler that forgets: promises 1 to 9.
+    Clusters,
 }
 
 /// What a range of seeds came to.
@@ -43,13 +47,25 @@ pub struct Summary {
     pub calls: u64,
 }
 
+impl Summary {
+    /// How many seeds broke each promise, by its name.
+    pub fn by_promise(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        for line in self.failures.iter().flat_map(|failure| failure.violation.lines()) {
+            *counts.entry(line.split(':').next().unwrap_or(line)).or_default() += 1;
+        }
+        counts
+    }
+}
+
 /// A broken promise.
 #[derive(Debug)]
 pub struct Failure {
     /// The seed.
     pub seed: u64,
-    /// Which promise, and how.
+    /// Which promise, and how. Several have a line each.
     pub violation: String,
+    /// Empty if a lower seed had failed already: thousands of them would fill the memory.
     timeline: String,
 }
 
@@ -83,12 +99,15 @@ fn run(target: Target, seed: u64, summary: &std::sync::Mutex<Summary>) {
         let mut checker = checker::Checker::default();
         let outcome = match target {
             Target::Scaling => scaling::run(&mut rig, &mut rng, &mut checker).await,
+            Target::Clusters => clusters::run(&mut rig, &mut rng, &mut checker).await,
             _ => draining::run(&mut rig, &mut rng, &mut checker, target != Target::Draining).await,
         };
-        let failure =
-            outcome.err().map(|violation| Failure { seed, violation, timeline: timeline(&rig) });
         let mut summary = summary.lock().expect("no seed panics while it holds the summary");
-        summary.failures.extend(failure);
+        if let Err(violation) = outcome {
+            let is_first = summary.failures.iter().all(|other| other.seed > seed);
+            let timeline = if is_first { timeline(&rig) } else { String::new() };
+            summary.failures.push(Failure { seed, violation, timeline });
+        }
         summary.releases += checker.releases;
         summary.late_registrations += checker.late_registrations;
         summary.calls += rig.world().record.calls_to("");

@@ -15,7 +15,7 @@ use crate::Dialect;
 use pattern::Pattern;
 
 /// An expression that ECS would accept. Parse one from its text.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Expression {
     text: String,
     root: Arc<Node>,
@@ -67,6 +67,12 @@ impl FromStr for Expression {
     fn from_str(text: &str) -> Result<Self, String> {
         let root = parse::parse(text).map_err(|why| format!("the expression {text:?} {why}"))?;
         Ok(Self { text: text.to_owned(), root: Arc::new(root) })
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
     }
 }
 

@@ -1,0 +1,230 @@
+//! A seed's hosts, groups and settings. All that it picks is written to the timeline.
+
+use std::collections::BTreeSet;
+
+use ballast_lab::Rig;
+use ballast_sim::{
+    BackOff, Function, GROUP, Home, HostSpec, HostType, STATE_TABLE, TaskSpec, Unknowns, World,
+};
+use fastrand::Rng;
+
+use super::settling::Watch;
+use super::workload::{self, CAPABILITY, Service};
+use super::{Checker, tell};
+use crate::sweep::weather::{self, one_in, pick};
+
+/// A group that Ballast is not told about. Each group's capacity provider has the group's name.
+pub(super) const OTHER_GROUP: &str = "other-hosts";
+
+/// What a seed picked, as far as the storm and the checks need it.
+#[derive(Debug, Default)]
+pub(super) struct Setup {
+    /// Task counts are multiplied by this.
+    pub(super) scale: u32,
+    pub(super) watch: Watch,
+    pub(super) headroom: usize,
+    pub(super) registration_timeout: u64,
+    pub(super) replace_disconnected_after: u64,
+    pub(super) services: Vec<Service>,
+    /// The hosts that an operator has marked to keep.
+    pub(super) kept: BTreeSet<String>,
+    pub(super) template_has_changed: bool,
+    variables: Vec<(&'static str, String)>,
+    boot_tasks: Vec<TaskSpec>,
+    has_capability: bool,
+}
+
+impl Setup {
+    /// Deploys the scaler, which forgets all that its process knew.
+    pub(super) fn deploy_scaler(&self, rig: &mut Rig) -> Function {
+        let variables = self.variables.iter().map(|(name, value)| (*name, value.as_str()));
+        crate::scene::scaler(rig, &Vec::from_iter(variables))
+    }
+
+    pub(super) fn has_table(&self) -> bool {
+        self.variables.iter().any(|(name, value)| *name == "STATE_TABLE" && !value.is_empty())
+    }
+
+    pub(super) fn is_large(&self) -> bool {
+        self.scale > 1
+    }
+
+    /// The types of one version of a launch template.
+    pub(super) fn host_types(&self, rng: &mut Rng) -> Vec<HostType> {
+        let mixes: [&[&str]; 10] = [
+            &["c5.large"],
+            &["c5.large"],
+            &["m5.large"],
+            &["t3.medium"],
+            &["m5.xlarge"],
+            &["m6g.large"],
+            &["g4dn.xlarge"],
+            &["a type that no table has"],
+            &["c5.large", "c5.xlarge"],
+            &["m5.large", "m5.2xlarge"],
+        ];
+        let (trunking, gold, boot_seconds) = (one_in(rng, 3), !one_in(rng, 4), rng.u32(40..150));
+        let host_type = |name: &&str| {
+            let unknown = || HostSpec { interfaces: 3, ..HostSpec::default() }.into();
+            let mut host_type = HostType::named(name).unwrap_or_else(unknown);
+            host_type.spec.boot_seconds = Some(boot_seconds);
+            host_type.boot_tasks.clone_from(&self.boot_tasks);
+            host_type.capabilities.extend(self.has_capability.then(|| CAPABILITY.to_owned()));
+            host_type.attributes.extend(gold.then(|| ("tier".to_owned(), "gold".to_owned())));
+            if trunking { host_type.with_trunking() } else { host_type }
+        };
+        pick(rng, &mixes).iter().map(host_type).collect()
+    }
+
+    pub(super) fn change_template(&mut self, world: &mut World, rng: &mut Rng) {
+        world.group.change_template(self.host_types(rng));
+        self.template_has_changed = true;
+        tell(world, format!("the launch template changes to {:?}", world.group.types));
+    }
+}
+
+pub(super) fn cluster(world: &mut World, rng: &mut Rng, checker: &Checker) -> Setup {
+    let hosts = match rng.u32(..400) {
+        0 => rng.u32(100..=300),
+        1..4 => rng.u32(20..60),
+        _ => rng.u32(0..=6),
+    };
+    let mut setup = settings(rng);
+    setup.scale = (hosts / 4).max(1);
+    setup.watch = match rng.u32(..100) {
+        0 | 1 if !setup.is_large() => Watch::PastTheCooldown,
+        0..30 => Watch::UntilSettled,
+        _ => Watch::Briefly,
+    };
+    if one_in(rng, 8) {
+        setup.boot_tasks = vec![TaskSpec::sized(pick(rng, &[128, 512]), 256)];
+    }
+    // A host's own standalone task pins it, so hosts launched for tasks that ECS then refuses for
+    // an unseen reason could never go again.
+    setup.has_capability = !setup.boot_tasks.is_empty() || rng.bool();
+
+    world.unknowns = Unknowns::random(rng);
+    world.scheduler.back_off =
+        pick(rng, &[None, None, Some(BackOff::GRADUAL), Some(BackOff::REPORTED)]);
+    world.scheduler.tasks_per_minute = pick(rng, &[500, 500, 60]);
+    world.scheduler.events_kept = if one_in(rng, 10) { 100 } else { 8 };
+    let Checker { timeout, stop_before, calm_at, .. } = checker;
+    tell(world, format!("faults until {calm_at} s: {:?}", world.faults));
+    tell(
+        world,
+        format!("the drainer's timeout is {timeout} s, with StopTask {stop_before} s before"),
+    );
+    tell(world, format!("the scaler has {:?}", setup.variables));
+    tell(world, format!("{:?} {:?} {:?}", world.quirks, world.unknowns, world.scheduler));
+
+    let hosts = add_group(world, rng, &mut setup, hosts);
+    add_outside_hosts(world, rng, &setup);
+    setup.services = workload::add(world, rng, setup.scale, checker.calm_at);
+    for host in hosts.iter().take(12) {
+        single_out(world, rng, &mut setup, host);
+    }
+    for host in world.instances() {
+        let tasks = host.service_tasks + host.jobs;
+        let (id, host_type, zone, group) = (host.id, host.instance_type, host.zone, host.group);
+        tell(
+            world,
+            format!("{id} is a {host_type} of {group:?} in zone {zone}, with {tasks} tasks"),
+        );
+    }
+    setup
+}
+
+fn settings(rng: &mut Rng) -> Setup {
+    let headroom = pick(rng, &[0, 0, 1, 2, 2]);
+    let registration_timeout = pick(rng, &[900, 900, 300, 0]);
+    let replace_disconnected_after = pick(rng, &[0, 0, 0, 600]);
+    let size = pick(rng, &["auto", "auto", "auto", "256"]);
+    let variables = vec![
+        ("SCALING_MODE", "direct".to_owned()),
+        ("CONTAINER_MAX_CPU", size.to_owned()),
+        ("CONTAINER_MAX_MEMORY", size.to_owned()),
+        ("HEADROOM", headroom.to_string()),
+        ("SCALE_IN_AFTER", pick(rng, &[0, 60, 300]).to_string()),
+        ("AWSVPC_TASKS_PER_HOST", pick(rng, &["", "", "", "2", "10"]).to_owned()),
+        ("DISRUPTION_BUDGET", pick(rng, &[20, 20, 100]).to_string()),
+        ("REGISTRATION_TIMEOUT", registration_timeout.to_string()),
+        ("REPLACE_DISCONNECTED_AFTER", replace_disconnected_after.to_string()),
+        ("STATE_TABLE", if one_in(rng, 6) { "" } else { STATE_TABLE }.to_owned()),
+    ];
+    Setup {
+        headroom,
+        registration_timeout,
+        replace_disconnected_after,
+        variables,
+        ..Setup::default()
+    }
+}
+
+fn add_group(world: &mut World, rng: &mut Rng, setup: &mut Setup, hosts: u32) -> Vec<String> {
+    let group = &mut world.group;
+    group.types = setup.host_types(rng);
+    group.zones = rng.usize(1..=3);
+    group.follows_latest = one_in(rng, 3);
+    group.capacity_provider = (!one_in(rng, 3)).then(|| GROUP.to_owned());
+    group.suspended.extend(one_in(rng, 6).then(|| "AZRebalance".to_owned()));
+    let ids = world.add_hosts(hosts);
+    let group = &mut world.group;
+    group.min = rng.u32(..=hosts.min(2));
+    group.max =
+        if one_in(rng, 4) { rng.u32(hosts.max(1)..=8 * setup.scale) } else { 30 * setup.scale };
+    let text = format!(
+        "the group has {} to {} hosts in {} zones, $Latest {}, provider {:?}, suspended {:?}: {:?}",
+        group.min,
+        group.max,
+        group.zones,
+        group.follows_latest,
+        group.capacity_provider,
+        group.suspended,
+        group.types,
+    );
+    tell(world, text);
+    if one_in(rng, 10) {
+        setup.change_template(world, rng);
+    }
+    ids
+}
+
+fn add_outside_hosts(world: &mut World, rng: &mut Rng, setup: &Setup) {
+    if one_in(rng, 6) {
+        let other = world.group_named(OTHER_GROUP);
+        (other.types, other.hook) = (setup.host_types(rng), None);
+        other.capacity_provider = Some(OTHER_GROUP.to_owned());
+        world.add_hosts_to(OTHER_GROUP, rng.u32(1..=2));
+    }
+    for home in [Home::NoGroup, Home::Anywhere] {
+        if one_in(rng, 10) {
+            world.add_host_to(home, setup.host_types(rng).remove(0), None);
+        }
+    }
+}
+
+/// Gives some hosts a reason to stay.
+fn single_out(world: &mut World, rng: &mut Rng, setup: &mut Setup, host: &str) {
+    let what = match rng.u32(..30) {
+        0..3 => {
+            let seconds = Some(rng.u64(60..5000)).filter(|_| !one_in(rng, 3));
+            let runs = world.run_job(host, weather::task(rng), seconds);
+            format!("runs a job for {seconds:?} s: {runs}")
+        }
+        3 => {
+            world.protect_tasks(host, true);
+            "has protected tasks".to_owned()
+        }
+        4 => {
+            world.protect_host(host);
+            "is protected from scale-in".to_owned()
+        }
+        5 => {
+            world.set_attribute(host, "ballast.keep", "true");
+            setup.kept.insert(host.to_owned());
+            "is marked keep".to_owned()
+        }
+        _ => return,
+    };
+    tell(world, format!("{host} {what}"));
+}

@@ -1,0 +1,62 @@
+//! Promise 8: demand that never fits keeps at most three extra hosts, and no host that the scaler
+//! retired stays DRAINING and empty.
+
+use super::sample::{Outlook, Sample, TRIAL_HOSTS, is_empty, is_retired};
+use super::{HOUR, MINUTE, Spells};
+
+/// Fifteen minutes, and the runs that notice the start and the end of them.
+const RETIRED_AND_EMPTY: u64 = 18 * MINUTE;
+/// A learned minimum, or the history of need, can keep an empty host for six hours.
+const EMPTY_HOSTS_KEPT: u64 = 7 * HOUR;
+/// A first launch, made before ECS is seen to refuse, may be larger than a trial. Its hosts are
+/// kept for half an hour, and are then retired within the budget.
+const GROWTH_KEPT: u64 = 2 * HOUR;
+
+#[derive(Default)]
+pub(super) struct Waste {
+    retired: Spells,
+    surplus_since: Option<u64>,
+    /// The group's least size since the only tasks that wait have been those that never fit.
+    least_size: Option<usize>,
+    grown_since: Option<u64>,
+}
+
+impl Waste {
+    pub(super) fn check_retired_hosts(&mut self, sample: &Sample) -> Result<(), String> {
+        let hosts = sample.members.iter().filter(|host| is_retired(host) && is_empty(host));
+        match self.retired.lasting(sample.now, hosts.map(|h| &h.id), RETIRED_AND_EMPTY).first() {
+            Some(host) => Err(format!("promise 8: {host} stays retired and empty")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn check(&mut self, sample: &Sample) -> Result<(), String> {
+        let (now, size, outlook) = (sample.now, sample.members.len(), sample.outlook());
+        let lasted = |since: &mut Option<u64>, holds: bool, seconds: u64| {
+            *since = holds.then(|| since.unwrap_or(now));
+            since.is_some_and(|since| now > since + seconds)
+        };
+
+        let trials = if outlook.is_some() { TRIAL_HOSTS } else { 0 };
+        if lasted(&mut self.surplus_since, sample.surplus > trials, EMPTY_HOSTS_KEPT) {
+            return Err(format!(
+                "promise 8: {} empty hosts stay that nothing needs",
+                sample.surplus
+            ));
+        }
+
+        // Extra hosts need not be empty: each may have started a task of its own.
+        let only_never_fits = outlook == Some(Outlook::NeverFits) && !sample.is_replacing;
+        self.least_size = only_never_fits.then(|| self.least_size.unwrap_or(size).min(size));
+        let growth = self.least_size.map_or(0, |least| size - least);
+        if lasted(&mut self.grown_since, growth > TRIAL_HOSTS + sample.reserve, GROWTH_KEPT) {
+            return Err(format!("promise 8: tasks that never fit have added {growth} hosts"));
+        }
+        Ok(())
+    }
+
+    /// Whether no waste is being timed.
+    pub(super) fn is_clear(&self) -> bool {
+        self.retired.0.is_empty() && self.surplus_since.is_none() && self.grown_since.is_none()
+    }
+}
