@@ -41,7 +41,8 @@ impl StepPolicy {
     }
 
     /// Whether it adds hosts.
-    pub(crate) fn scales_out(&self) -> bool {
+    #[doc(hidden)]
+    pub fn scales_out(&self) -> bool {
         matches!(self.adjustment, Adjustment::Percent(1..) | Adjustment::Hosts(1..))
     }
 

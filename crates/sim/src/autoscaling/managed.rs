@@ -14,6 +14,9 @@ const FROM_ZERO: u32 = 2;
 /// The capacity provider's settings.
 #[derive(Debug, Clone)]
 pub struct ManagedScaling {
+    /// How long the group must be too large before it shrinks. ECS has no such setting.
+    #[doc(hidden)]
+    pub scale_in_minutes: u32,
     warm_up_seconds: u64,
     minutes_over: u32,
 }
@@ -21,7 +24,7 @@ pub struct ManagedScaling {
 impl ManagedScaling {
     /// With this `instanceWarmupPeriod`.
     pub fn new(warm_up_seconds: u64) -> Self {
-        Self { warm_up_seconds, minutes_over: 0 }
+        Self { scale_in_minutes: SCALE_IN_AFTER_MINUTES, warm_up_seconds, minutes_over: 0 }
     }
 }
 
@@ -42,7 +45,7 @@ impl World {
         found.managed = Some(ManagedScaling { minutes_over, ..managed });
         if needed > size && !warming {
             found.resize(needed);
-        } else if minutes_over >= SCALE_IN_AFTER_MINUTES && !warming {
+        } else if minutes_over >= managed.scale_in_minutes && !warming {
             found.resize(needed.max(size / 2));
         }
         if found.desired != before {
