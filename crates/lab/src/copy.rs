@@ -7,7 +7,7 @@ use ballast_core::model::{self, Group, Host, Port};
 use ballast_core::settings::CapacitySettings;
 
 use crate::InputError;
-use crate::scenario::{Hosts, Job, QUOTA, Scenario, Service, Within};
+use crate::scenario::{Hosts, Job, Scenario, Service, Within, Zone};
 
 impl Scenario {
     /// The group's hosts with their tasks where they are, under the cluster's present demand.
@@ -25,20 +25,20 @@ impl Scenario {
         let zones = BTreeSet::from_iter(group.members.values().map(|member| &member.zone));
 
         let mut scenario = Self::blank("a copy of the cluster");
-        scenario.group.min = Within::clamped(group.min);
-        scenario.group.max = Within::clamped(group.max.max(hosts.len() as u32));
-        scenario.group.zones = Within::clamped(zones.len() as u32);
+        scenario.groups[0].min = Within::clamped(group.min);
+        scenario.groups[0].max = Within::clamped(group.max.max(hosts.len() as u32));
+        scenario.groups[0].zones = Within::clamped(zones.len() as u32);
         let mut services: BTreeMap<_, _> =
             cluster.services.iter().map(|service| (&service.name, copy(service))).collect();
         for (index, host) in hosts.into_iter().enumerate() {
             let (member, size) = (&group.members[host.id()], host.registration.registered);
             scenario.hosts.push(Hosts {
                 count: Some(Within(1)),
-                cpu: Within::clamped(size.cpu),
-                memory: Within::clamped(size.memory_mib),
-                gpus: Within::clamped(size.gpus),
-                awsvpc_tasks: Within(settings.awsvpc_tasks_per_host.unwrap_or(QUOTA)),
-                zone: zones.iter().position(|&zone| *zone == member.zone),
+                cpu: Some(Within::clamped(size.cpu)),
+                memory: Some(Within::clamped(size.memory_mib)),
+                gpus: Some(Within::clamped(size.gpus)),
+                awsvpc_tasks: settings.awsvpc_tasks_per_host.map(Within),
+                zone: zones.iter().position(|&zone| *zone == member.zone).map(Zone),
                 kept: member.protected || host.registration.notes.keep,
                 ..Hosts::default()
             });
@@ -104,5 +104,5 @@ fn place_tasks(
         service.protected |= task.protected;
     }
     let (cpu, memory) = (Within::clamped(cpu), Within::clamped(memory));
-    standalone.then_some(Job { host: Within(index as u32 + 1), cpu, memory, minutes: None })
+    standalone.then_some(Job::endless(Within(index as u32 + 1), cpu, memory))
 }

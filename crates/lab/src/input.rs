@@ -19,3 +19,8 @@ pub(crate) fn decode(bytes: &[u8], most_bytes: usize) -> Result<Cow<'_, str>, In
 pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", text.chars().take(40).collect::<String>())
 }
+
+/// Users give minutes, and the simulator counts seconds.
+pub(crate) fn seconds(minutes: u32) -> u64 {
+    u64::from(minutes) * 60
+}

@@ -20,10 +20,20 @@ const MOST_WARNINGS: usize = 5;
 pub struct Outcome {
     /// The time that hosts were paid for.
     pub host_seconds: u64,
-    /// The least that could have done, second by second.
+    /// The time that vCPUs were paid for.
+    pub vcpu_seconds: u64,
+    /// The least host time that could have done, second by second.
     pub least_host_seconds: u64,
     /// The time during which some service had fewer tasks running than it wanted.
     pub short_seconds: u64,
+    /// The time during which a service lacked a task because ECS had found no host for it.
+    pub seconds_without_room: u64,
+    /// That time, summed over those tasks.
+    pub task_seconds_without_room: u64,
+    /// Tasks that Ballast stopped because their host's drain was running out of time.
+    pub tasks_stopped_early: u32,
+    /// Standalone tasks that never ran, because no host could take them.
+    pub jobs_refused: u32,
     /// Service tasks stopped because their host was draining.
     pub tasks_moved: u32,
     /// Tasks whose host ended before they had stopped.
@@ -93,8 +103,11 @@ async fn play(
     let refused = |error: SettingError| InputError(error.to_string());
     let settings =
         CapacitySettings::read(Variables(&crate::rig::variables(&vars))).map_err(refused)?;
-    let stage = stage::build(scenario, settings.headroom, seed, &mut rig.world())?;
-    strategy.deploy(&mut rig, &vars).map_err(refused)?;
+    let mut stage = stage::build(scenario, settings.headroom, seed, &mut rig.world())?;
+    // An alarm counts whole minutes, and at least one.
+    let delay = (settings.scale_in_after.as_secs() as u32).div_ceil(60).max(1);
+    let delay = scenario.equal_scale_in_delay.then_some(delay);
+    strategy.deploy(&mut rig, &vars, stage.boot_seconds, delay).map_err(refused)?;
 
     let seconds = u64::from(scenario.minutes()) * 60;
     let mut outcome = Outcome { first_hosts: rig.world().gauge().hosts, ..Outcome::default() };
@@ -102,10 +115,10 @@ async fn play(
     for second in 0..seconds {
         {
             let world = &mut *rig.world();
-            stage.cues.get(&second).into_iter().flatten().for_each(|cue| cue.apply(world));
+            stage.cues.play(second, world);
             let gauge = world.gauge();
             let least = least_hosts(&world.demand(), &stage.host, settings.headroom);
-            let least = least.max(world.group.min);
+            let least = least.max(world.groups().map(|group| group.min).sum());
             outcome.host_seconds += u64::from(gauge.hosts);
             outcome.least_host_seconds += u64::from(least);
             outcome.short_seconds += u64::from(gauge.short > 0);
@@ -125,6 +138,11 @@ async fn play(
 
     let world = rig.world();
     Ok(Outcome {
+        vcpu_seconds: world.ledger.vcpu_seconds.round() as u64,
+        seconds_without_room: world.ledger.seconds_without_room,
+        task_seconds_without_room: world.ledger.task_seconds_without_room,
+        tasks_stopped_early: world.ledger.tasks_stopped_early,
+        jobs_refused: world.ledger.jobs_refused,
         tasks_moved: world.record.tasks_moved,
         tasks_cut: world.record.tasks_cut(),
         dips: world.record.dips.len(),

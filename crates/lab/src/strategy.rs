@@ -49,13 +49,24 @@ impl Strategy {
         }
     }
 
-    pub(crate) fn deploy(self, rig: &mut Rig, vars: &[(&str, &str)]) -> Result<(), SettingError> {
+    /// `scale_in_minutes` replaces the delay of the alarms and of managed scaling.
+    pub(crate) fn deploy(
+        self,
+        rig: &mut Rig,
+        vars: &[(&str, &str)],
+        boot_seconds: u32,
+        scale_in_minutes: Option<u32>,
+    ) -> Result<(), SettingError> {
         let mut world = rig.world();
         world.group.policies = self.policies();
+        for policy in world.group.policies.iter_mut().filter(|policy| !policy.scales_out()) {
+            policy.minutes = scale_in_minutes.map_or(policy.minutes, u64::from);
+        }
         if self == Self::Managed {
             // ECS's default of 300 s would be unfair to it: this is just enough for a host to boot.
-            let boot = world.group.kinds.iter().filter_map(|kind| kind.boot_seconds).max();
-            world.group.managed = Some(ManagedScaling::new(u64::from(boot.unwrap_or(0)) + 30));
+            let mut managed = ManagedScaling::new(u64::from(boot_seconds) + 30);
+            managed.scale_in_minutes = scale_in_minutes.unwrap_or(managed.scale_in_minutes);
+            world.group.managed = Some(managed);
             return Ok(());
         }
         drop(world);

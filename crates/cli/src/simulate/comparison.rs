@@ -61,16 +61,26 @@ impl Comparison {
         let seeds = self.runs.len() / modes.len().max(1);
         let mean = if seeds > 1 { format!(", mean of {seeds} seeds") } else { String::new() };
         let title = paragraph(&format!("{} ({} min{mean})", self.title(), self.minutes));
-        let heading = ["MODE", "HOST-H", "×LEAST", "HOSTS", "SHORT", "MOVED", "CUT", "CALLS"];
-        let rows = modes.iter().map(|runs| row(runs));
+        let table_of = |heading: &[&str], row: fn(&[Run]) -> Vec<String>| {
+            let heading = heading.iter().map(|&name| name.to_owned()).collect();
+            table(std::iter::once(heading).chain(modes.iter().map(|runs| row(runs))))
+        };
+        // Two tables, as one would not fit in 80 columns.
         let mut lines = vec![
             format!("{BOLD}{title}{BOLD:#}"),
-            table(std::iter::once(heading.map(String::from)).chain(rows)),
+            table_of(&["MODE", "HOST-H", "VCPU-H", "×LEAST", "HOSTS", "CALLS"], cost),
+            String::new(),
+            table_of(&["MODE", "SHORT", "NO-ROOM", "WAITED", "MOVED", "EARLY", "CUT"], harm),
         ];
         for runs in modes {
             let label = runs[0].mode.label();
             if runs.iter().any(|run| run.outcome.unfinished) {
                 let text = format!("{label}: a deployment or a refresh did not finish");
+                lines.push(labelled("note", NOTABLE, 6, &text));
+            }
+            let refused = count(runs, |o| o.jobs_refused.into()) as usize;
+            if refused > 0 {
+                let text = format!("{label}: no host could take {}", counted(refused, "job"));
                 lines.push(labelled("note", NOTABLE, 6, &text));
             }
             let warnings = runs[0].outcome.warnings.iter();
@@ -81,32 +91,50 @@ impl Comparison {
 }
 
 /// One strategy's mean over its seeds.
-fn row(runs: &[Run]) -> [String; 8] {
-    let mean = |of: fn(&Outcome) -> f64| {
-        runs.iter().map(|run| of(&run.outcome)).sum::<f64>() / runs.len() as f64
-    };
-    let hours = mean(|o| o.host_seconds as f64) / 3600.0;
-    let least = mean(|o| o.least_host_seconds as f64) / 3600.0;
-    let hosts = [mean(|o| o.first_hosts.into()), mean(|o| o.peak_hosts.into())];
-    // Rounded up, so that one cut task in many runs still shows.
-    let cut = mean(|o| o.tasks_cut as f64).ceil();
-    [
+fn mean(runs: &[Run], of: fn(&Outcome) -> f64) -> f64 {
+    runs.iter().map(|run| of(&run.outcome)).sum::<f64>() / runs.len() as f64
+}
+
+/// The mean rounded up, so that one lost task in many runs still shows.
+fn count(runs: &[Run], of: fn(&Outcome) -> f64) -> f64 {
+    mean(runs, of).ceil()
+}
+
+/// What one strategy cost.
+fn cost(runs: &[Run]) -> Vec<String> {
+    let hours = mean(runs, |o| o.host_seconds as f64) / 3600.0;
+    let least = mean(runs, |o| o.least_host_seconds as f64) / 3600.0;
+    let (first, peak) = (mean(runs, |o| o.first_hosts.into()), mean(runs, |o| o.peak_hosts.into()));
+    vec![
         runs[0].mode.label().to_owned(),
         format!("{hours:.1}"),
+        format!("{:.1}", mean(runs, |o| o.vcpu_seconds as f64) / 3600.0),
         if least > 0.0 { format!("{:.2}", hours / least) } else { "-".to_owned() },
-        format!("{:.0}→{:.0}→{:.0}", hosts[0], hosts[1], mean(|o| o.last_hosts.into())),
-        format!("{:.0} s", mean(|o| o.short_seconds as f64)),
-        format!("{:.0}", mean(|o| o.tasks_moved.into())),
-        format!("{cut:.0}"),
-        format!("{:.0}", mean(|o| o.calls as f64)),
+        format!("{first:.0}→{peak:.0}→{:.0}", mean(runs, |o| o.last_hosts.into())),
+        format!("{:.0}", mean(runs, |o| o.calls as f64)),
+    ]
+}
+
+/// What one strategy did to the tasks.
+fn harm(runs: &[Run]) -> Vec<String> {
+    vec![
+        runs[0].mode.label().to_owned(),
+        format!("{:.0} s", mean(runs, |o| o.short_seconds as f64)),
+        format!("{:.0} s", mean(runs, |o| o.seconds_without_room as f64)),
+        format!("{:.0} min", count(runs, |o| o.task_seconds_without_room as f64 / 60.0)),
+        format!("{:.0}", mean(runs, |o| o.tasks_moved.into())),
+        format!("{:.0}", count(runs, |o| o.tasks_stopped_early.into())),
+        format!("{:.0}", count(runs, |o| o.tasks_cut as f64)),
     ]
 }
 
 pub(super) fn legend() -> String {
     paragraph(
         "All figures are simulated. ×LEAST is host time over the least possible. HOSTS are at the \
-         start, the peak and the end. SHORT is the time that some service lacked tasks. Managed \
-         is a model of ECS managed scaling, with no headroom.",
+         start, the peak and the end. SHORT is the time that some service lacked tasks. NO-ROOM \
+         is the time that some task had no host, and WAITED is its sum over tasks. EARLY counts \
+         tasks that Ballast stopped as a drain ran out of time. Managed is a model of ECS managed \
+         scaling, with no headroom.",
     )
 }
 

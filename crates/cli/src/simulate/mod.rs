@@ -55,6 +55,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "COUNT", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
     seeds: u32,
+    /// Have every mode wait as long as direct does before it scales in
+    #[arg(long)]
+    equal_scale_in_delay: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -73,8 +76,8 @@ enum Dates {
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     if args.list {
         let about = |name| Scenario::built_in(name).map(|s| s.about).unwrap_or_default();
-        let line = |name| output::labelled(name, output::PLAIN, 14, &about(name));
-        output::print(Scenario::BUILT_IN.map(|(name, _)| line(name)).join("\n"))?;
+        let line = |name| output::labelled(name, output::PLAIN, 15, &about(name));
+        output::print(Vec::from_iter(built_in_names().map(line)).join("\n"))?;
     } else if args.show {
         for name in &args.scenarios {
             let text = built_in(name).with_context(|| unknown(name, "built-in scenario"))?;
@@ -138,6 +141,7 @@ fn scenarios(args: &Args) -> Result<Vec<(String, Scenario)>> {
         if let Some((file, load)) = &load {
             *scenario = load.replay_in(scenario.clone()).context(file.clone())?;
         }
+        scenario.equal_scale_in_delay |= args.equal_scale_in_delay;
         for (flag, variable, value) in args.overrides.given() {
             match flag {
                 "--group" if args.cluster.is_some() => {}
@@ -163,11 +167,15 @@ fn open_all(names: &[PathBuf]) -> Result<Vec<(String, Scenario)>> {
 }
 
 fn built_in(name: &Path) -> Option<&'static str> {
-    Scenario::BUILT_IN.iter().find(|(known, _)| name.as_os_str() == *known).map(|&(_, text)| text)
+    Scenario::all_built_in().find(|(known, _)| name.as_os_str() == *known).map(|(_, text)| text)
+}
+
+fn built_in_names() -> impl Iterator<Item = &'static str> {
+    Scenario::all_built_in().map(|(name, _)| name)
 }
 
 fn unknown(name: &Path, what: &str) -> String {
-    let known = Scenario::BUILT_IN.map(|(name, _)| name).join(", ");
+    let known = Vec::from_iter(built_in_names()).join(", ");
     format!("there is no {what} named {}; built in are {known}", name.display())
 }
 

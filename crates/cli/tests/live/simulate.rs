@@ -44,6 +44,52 @@ fn a_shown_scenario_runs_as_a_file_and_flags_change_its_settings() {
     assert_eq!(hosts("simulate mine.toml --json --headroom 20"), 4);
 }
 
+/// One figure of each mode: direct, alarms, reference and managed.
+fn figures(args: &str, scenario: &str, key: &str) -> Vec<u64> {
+    let ran = with_files(&format!("simulate a.toml --json {args}"), &[("a.toml", scenario)]).0;
+    ran.json()[0]["runs"].as_array().unwrap().iter().map(|run| run[key].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn ballast_stops_a_job_that_outlasts_a_drain_and_managed_draining_waits() {
+    let scenario = "minutes = 30\ngroup.refresh_at = [1]\nsettings.DRAINING_TIMEOUT = 600\n\
+                    [[job]]\nhost = 1\ncpu = 128\nmemory = 128\nminutes = 45";
+    assert_eq!(figures("", scenario, "tasks_stopped_early"), [1, 1, 1, 0]);
+    assert_eq!(figures("", scenario, "last_hosts"), [1, 1, 1, 2]);
+    let ran = with_files("simulate a.toml", &[("a.toml", scenario)]).0;
+    let rows = ran.screen(0).lines().skip_while(|line| !line.ends_with("EARLY  CUT")).skip(1);
+    let early_and_cut = |row: &str| row.split_whitespace().rev().take(2).collect::<String>();
+    assert_eq!(Vec::from_iter(rows.take(4).map(early_and_cut)), ["01", "01", "01", "00"]);
+}
+
+#[test]
+fn waiting_for_room_and_vcpus_are_measured() {
+    let scenario = "minutes = 10\ngroup.max = 1\n[[hosts]]\ninstance_type = 'm5.xlarge'\n\
+                    [[service]]\nname = 'web'\ncpu = 4096\ntasks = 3\n\
+                    [[job]]\ncpu = 1\nmemory = 1\nat = 1";
+    // The scheduler first runs in the third second.
+    for (key, figure) in [
+        ("seconds_without_room", 597),
+        ("task_seconds_without_room", 2 * 597),
+        ("vcpu_seconds", 4 * 600),
+        ("jobs_refused", 1),
+    ] {
+        assert_eq!(figures("", scenario, key), [figure; 4], "{key}");
+    }
+}
+
+#[test]
+fn the_other_modes_can_scale_in_as_soon_as_direct() {
+    let idle = "minutes = 10\n[[hosts]]\ncount = 9\n[[service]]\nname = 'web'";
+    let shrank = |args, scenario: &str| {
+        Vec::from_iter(figures(args, scenario, "last_hosts").into_iter().map(|hosts| hosts < 9))
+    };
+    assert_eq!(shrank("", idle), [true, false, false, false]);
+    assert_eq!(shrank("", &format!("equal_scale_in_delay = true\n{idle}")), [true; 4]);
+    assert_eq!(shrank("--equal-scale-in-delay --scale-in-after 120", idle), [true; 4]);
+    assert_eq!(shrank("--equal-scale-in-delay --scale-in-after 720", idle), [false; 4]);
+}
+
 #[test]
 fn a_load_file_is_replayed_and_drawn_with_its_words_as_text() {
     let files = [
@@ -87,6 +133,7 @@ fn bad_input_is_one_line_that_names_the_cause() {
         format!("minutes = 5\n[settings]\nheadroom = 'lots'\n{service}"),
         format!("minutes = 5\n[settings]\nCLUSTER = 'x'\n{service}"),
         "minutes = 5\n[[job]]\nhost = 9\ncpu = 1\nmemory = 1".to_owned(),
+        format!("minutes = 5\n{service}[[fault]]\nkind = 'lose'\nat = 1\nhosts = [9]"),
         "minutes = 5".to_owned(),
         " ".repeat(2 << 20),
     ];

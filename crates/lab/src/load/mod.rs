@@ -57,7 +57,7 @@ impl Load {
     /// A scenario of its own: each service has the default task, on the default hosts.
     pub fn to_scenario(&self) -> Result<Scenario, InputError> {
         let mut scenario = Scenario::blank("tasks of 256 CPU and 256 MiB, on 2048-CPU hosts");
-        scenario.group.max = Within::clamped(u32::MAX);
+        scenario.groups[0].max = Within::clamped(u32::MAX);
         let service = |name| Service { name: service_name(name), ..Service::default() };
         scenario.services = self.series.keys().map(|name| service(name)).collect();
         self.replay_in(scenario)

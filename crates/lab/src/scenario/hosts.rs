@@ -1,0 +1,123 @@
+//! `[[hosts]]`.
+
+use std::collections::BTreeMap;
+
+use ballast_sim::{Architecture, HostSpec, HostType, TaskSpec};
+use serde::Deserialize;
+
+use super::check::first;
+use super::values::{Count, Gpus, InstanceType, Minute, Name, Seconds, Size, Within, Zone};
+use super::{QUOTA, Scenario};
+
+/// ECS's limit of custom attributes, which serves for the other lists too.
+const MOST_ITEMS: usize = 10;
+const MOST_ATTRIBUTE_BYTES: usize = 128;
+
+/// Hosts of one kind. A size that isn't given is the instance type's.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Hosts {
+    /// How many there are at the start.
+    pub(crate) count: Option<Count>,
+    pub(crate) cpu: Option<Size>,
+    pub(crate) memory: Option<Size>,
+    pub(crate) gpus: Option<Gpus>,
+    pub(crate) awsvpc_tasks: Option<Count>,
+    pub(crate) boot_seconds: Option<Seconds>,
+    pub(crate) instance_type: Option<InstanceType>,
+    pub(crate) trunking: bool,
+    pub(crate) architecture: Option<Architecture>,
+    pub(crate) attributes: BTreeMap<String, String>,
+    pub(crate) capabilities: Vec<Name>,
+    pub(crate) boot_tasks: Vec<BootTask>,
+    pub(crate) zone: Option<Zone>,
+    pub(crate) group: Option<Name>,
+    pub(crate) outside: Option<Outside>,
+    /// When they become a new version of their group's launch template.
+    pub(crate) at: Option<Minute>,
+    /// Marked keep, or protected from scale-in.
+    #[serde(skip)]
+    pub(crate) kept: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BootTask {
+    cpu: Size,
+    memory: Size,
+}
+
+/// Where hosts of no group run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outside {
+    Ec2,
+    Anywhere,
+}
+
+impl Hosts {
+    pub(crate) fn group_index(&self, scenario: &Scenario) -> Option<usize> {
+        scenario.group_index(self.group.as_ref()).filter(|_| self.outside.is_none())
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.count.map_or(0, |count| count.0)
+    }
+
+    pub(crate) fn host_type(&self) -> HostType {
+        let named = self.instance_type.clone().map(|named| named.0);
+        let named = if self.trunking { named.map(HostType::with_trunking) } else { named };
+        let unnamed = HostSpec { interfaces: QUOTA, ..HostSpec::default() };
+        let usual = named.as_ref().map_or(&unnamed, |named| &named.spec);
+        let spec = HostSpec {
+            cpu: self.cpu.map_or(usual.cpu, |cpu| cpu.0),
+            memory_mib: self.memory.map_or(usual.memory_mib, |memory| memory.0),
+            gpus: self.gpus.map_or(usual.gpus, |gpus| gpus.0),
+            interfaces: self.awsvpc_tasks.map_or(usual.interfaces, |tasks| tasks.0),
+            boot_seconds: self.boot_seconds.map(|seconds| seconds.0).or(usual.boot_seconds),
+        };
+        let base = named.unwrap_or_else(|| spec.clone().into());
+        let boot_task = |task: &BootTask| TaskSpec::sized(task.cpu.0, task.memory.0);
+        HostType {
+            spec,
+            architecture: self.architecture.unwrap_or(base.architecture),
+            attributes: self.attributes.clone(),
+            capabilities: self.capabilities.iter().map(|name| name.0.clone()).collect(),
+            boot_tasks: self.boot_tasks.iter().map(boot_task).collect(),
+            ..base
+        }
+    }
+
+    pub(super) fn problem(&self, scenario: &Scenario) -> Option<String> {
+        let lists = [self.attributes.len(), self.capabilities.len(), self.boot_tasks.len()];
+        if lists.iter().any(|&items| items > MOST_ITEMS) {
+            return Some(format!("has over {MOST_ITEMS} attributes, capabilities or boot_tasks"));
+        }
+        let mut texts = self.attributes.iter().flat_map(|(name, value)| [name, value]);
+        if texts.any(|text| text.len() > MOST_ATTRIBUTE_BYTES) {
+            return Some(format!("has an attribute of over {MOST_ATTRIBUTE_BYTES} characters"));
+        }
+        let group = self.group_index(scenario).map(|index| &scenario.groups[index]);
+        let zone_is_missing =
+            group.zip(self.zone).is_some_and(|(group, zone)| zone.0 >= group.zones.0 as usize);
+        let is_launched = self.group.is_some() || self.at.is_some();
+        let sets_built_in = self.attributes.keys().any(|name| name.starts_with("ecs."));
+        first([
+            (
+                [self.cpu, self.memory].contains(&Some(Within(0))),
+                "needs a cpu and a memory above 0",
+            ),
+            (self.trunking && self.instance_type.is_none(), "needs an instance_type for trunking"),
+            (sets_built_in, "sets an attribute that begins with \"ecs.\", which only ECS can"),
+            (
+                self.outside.is_some() && is_launched,
+                "is outside, so it can have no group and no at",
+            ),
+            (self.outside.is_some() && self.count.is_none(), "is outside, so it needs a count"),
+            (self.at.is_some() && self.count.is_some(), "has at, so it can have no starting count"),
+            (self.zone.is_some() && self.count.is_none(), "needs a count of hosts for its zone"),
+            (zone_is_missing, "is in a zone that its group doesn't span"),
+        ])
+        .or_else(|| scenario.unknown_group(self.group.as_ref()))
+    }
+}

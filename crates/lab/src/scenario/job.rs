@@ -1,0 +1,98 @@
+//! `[[job]]`: standalone tasks.
+
+use ballast_sim::{Placement, TaskSpec};
+use serde::Deserialize;
+
+use super::check::first;
+use super::service::Requires;
+use super::values::{Gpus, HostNumber, MemberOf, Minute, Name, Size, Within};
+use super::{MOST_MINUTES, QUOTA};
+use crate::input::seconds;
+
+/// With a `host`, one task that runs there from the start. Without, tasks that RunTask places.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Job {
+    pub(crate) host: Option<HostNumber>,
+    cpu: Size,
+    memory: Size,
+    pub(crate) minutes: Option<Minute>,
+    gpus: Option<Gpus>,
+    name: Option<Name>,
+    count: Option<Within<1, QUOTA>>,
+    max_minutes: Option<Minute>,
+    pub(super) at: Option<Minute>,
+    every: Option<Within<1, MOST_MINUTES>>,
+    until: Option<Minute>,
+    placement: Option<Placement>,
+    member_of: Option<MemberOf>,
+    #[serde(default)]
+    requires: Requires,
+}
+
+impl Job {
+    pub(crate) fn endless(host: HostNumber, cpu: Size, memory: Size) -> Self {
+        Self { host: Some(host), cpu, memory, ..Self::default() }
+    }
+
+    pub(crate) fn task(&self) -> TaskSpec {
+        let gpus = self.gpus.unwrap_or_default().0;
+        TaskSpec { gpus, ..TaskSpec::sized(self.cpu.0, self.memory.0) }
+    }
+
+    pub(crate) fn for_run_task(&self) -> ballast_sim::Job {
+        let mut requires = self.requires.requirements();
+        requires.member_of.extend(self.member_of.clone().map(|constraint| constraint.0));
+        let family = self.name.as_ref().map_or("job", |name| &name.0);
+        let lengths = self.minutes.zip(self.longest());
+        ballast_sim::Job {
+            requires,
+            placement: self.placement.unwrap_or_default(),
+            count: self.count(),
+            seconds: lengths.map(|(least, most)| seconds(least.0)..=seconds(most.max(least.0))),
+            every: self.every.map(|every| seconds(every.0)),
+            until: self.until.map_or(u64::MAX, |until| seconds(until.0).saturating_sub(1)),
+            ..ballast_sim::Job::new(family, self.task(), seconds(self.first_minute()))
+        }
+    }
+
+    /// How many tasks it starts in a scenario of this length, and the most that run at once.
+    pub(super) fn totals(&self, minutes: u32) -> (u64, u64) {
+        let end = self.until.map_or(minutes, |until| until.0.min(minutes));
+        let span = end.saturating_sub(self.first_minute());
+        let tasks_in = |span: u32| {
+            let starts = self.every.map_or(1, |every| span.div_ceil(every.0).max(1));
+            u64::from(starts) * u64::from(self.count())
+        };
+        (tasks_in(span), tasks_in(span.min(self.longest().unwrap_or(span))))
+    }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        let Self { host, cpu, memory, minutes, gpus, .. } = *self;
+        let plain = Self { host, cpu, memory, minutes, gpus, ..Self::default() };
+        let bad_range =
+            self.max_minutes.is_some_and(|most| minutes.is_none_or(|least| least.0 > most.0));
+        let ends_first = self.until.is_some_and(|until| until.0 <= self.first_minute());
+        first([
+            (
+                host.is_some() && *self != plain,
+                "has a host, so its other keys can only be cpu, memory, gpus and minutes",
+            ),
+            (bad_range, "has max_minutes, so it needs minutes that are no more than that"),
+            (self.until.is_some() && self.every.is_none(), "has until, so it needs every"),
+            (ends_first, "needs an until that is later than its at"),
+        ])
+    }
+
+    fn count(&self) -> u32 {
+        self.count.map_or(1, |count| count.0)
+    }
+
+    fn first_minute(&self) -> u32 {
+        self.at.unwrap_or_default().0
+    }
+
+    fn longest(&self) -> Option<u32> {
+        self.max_minutes.or(self.minutes).map(|minutes| minutes.0)
+    }
+}

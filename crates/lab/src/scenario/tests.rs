@@ -1,0 +1,89 @@
+use super::*;
+
+/// `tables` come after a service, so a bare key is that service's.
+fn read(tables: &str) -> Result<Scenario, InputError> {
+    Scenario::read(format!("minutes = 600\n[[service]]\nname = 'web'\n{tables}").as_bytes())
+}
+
+#[track_caller]
+fn check(cases: &[(&str, &str)]) {
+    for (tables, cause) in cases {
+        let error = read(tables).expect_err(cause).to_string();
+        assert!(error.contains(cause) && error.len() < 600, "{error:?} lacks {cause:?}");
+    }
+}
+
+#[test]
+fn every_built_in_scenario_is_read() {
+    for (name, text) in Scenario::all_built_in() {
+        assert_eq!(Scenario::read(text.as_bytes()).err(), None, "{name}");
+    }
+}
+
+#[test]
+fn one_group_reads_the_same_in_single_and_double_brackets() {
+    assert_eq!(read("[group]\nmax = 7").unwrap(), read("[[group]]\nmax = 7").unwrap());
+}
+
+#[test]
+fn a_bad_value_is_refused_with_its_line() {
+    check(&[
+        ("[[group]]\n[[group]]\nmax = -1", "line 6, \"max = -1\": expected a number from 0"),
+        ("[group]\nsize = 1", "line 5, \"size = 1\": unknown field `size`"),
+        ("[group]\nname = 'a b'", "line 5, \"name = 'a b'\": expected a name"),
+        ("[[hosts]]\ninstance_type = 'm9.huge'", "no type \"m9.huge\"; give cpu and memory"),
+        ("subnet_zones = ['b']", "line 4, \"subnet_zones = ['b']\": expected a zone"),
+        ("member_of = 'pool == a'", "line 4, \"member_of = 'pool == a'\": the expression"),
+        ("[[fault]]\nkind = 'fire'\nat = 1", "line 5, \"kind = 'fire'\": unknown variant"),
+        ("[aws]\ntasks_per_minute = 0", "line 5"),
+    ]);
+}
+
+#[test]
+fn keys_that_contradict_each_other_are_refused() {
+    let job = |keys| format!("[[job]]\ncpu = 1\nmemory = 1\n{keys}");
+    let fault = |kind, keys| format!("[[fault]]\nkind = '{kind}'\nat = 5\n{keys}");
+    let shares = |list| format!("capacity_providers = [{list}]\n[group]\ncapacity_provider = 'a'");
+    check(&[
+        ("[[group]]\n[[group]]", "[[group]] number 2: each group after the first needs a name"),
+        ("[[group]]\nname = 'a'\n[[group]]\nname = 'a'", "an earlier group has its name"),
+        ("[[hosts]]\n[[hosts]]\ngroup = 'a'", "[[hosts]] number 2 names the group \"a\", but"),
+        ("[[hosts]]\ntrunking = true", "needs an instance_type"),
+        ("[[hosts]]\ncpu = 0", "above 0"),
+        ("[[hosts]]\nat = 5\ncount = 1", "no starting count"),
+        ("[[hosts]]\nat = 600", "minute 600 never comes"),
+        ("[[hosts]]\noutside = 'ec2'", "needs a count"),
+        ("[[hosts]]\ncount = 1\nzone = 'us-east-1d'", "a zone that its group doesn't span"),
+        ("[[hosts]]\nattributes = { 'ecs.os-type' = 'x' }", "which only ECS can"),
+        ("bake_minutes = 5", "but rolling deployments"),
+        ("daemon = true\nzone_rebalancing = true", "is a daemon"),
+        ("deployments = [{ at = 5, fail_at = 4 }]", "out of order"),
+        ("deployments = [{ at = 5, roll_back_at = 700 }]", "minute 700 never comes"),
+        (&shares("{ name = 'b' }"), "provider \"b\", which no group has"),
+        (&shares("{ name = 'a' }, { name = 'a' }"), "provider \"a\" twice"),
+        (&shares("{ name = 'a', weight = 0 }"), "a weight above 0"),
+        (&job("host = 1\nevery = 5"), "[[job]] number 1 has a host"),
+        (&job("minutes = 5\nmax_minutes = 4"), "has max_minutes"),
+        (&job("until = 5"), "needs every"),
+        (&fault("lose", "until = 9"), "can have no until"),
+        (&fault("disconnect", "until = 5"), "later than its at"),
+        (&fault("launches-fail", "hosts = [1]"), "can have no hosts"),
+        (&fault("launches-fail", "count = 1"), "is for launches-never-join"),
+        (&fault("lose", "group = 'a'"), "no group has that name"),
+    ]);
+}
+
+#[test]
+fn what_passes_a_limit_is_refused() {
+    let job = |keys| format!("[[job]]\ncpu = 1\nmemory = 1\nevery = 1\n{keys}");
+    check(&[
+        (&"[[group]]\n".repeat(21), "1 to 20"),
+        ("[[group]]\nmax = 5000\n[[group]]\nname = 'b'", "5100 hosts; the limit is 5000"),
+        (&"[[fault]]\nkind = 'lose'\nat = 1\n".repeat(1001), "1001 faults"),
+        (&job("count = 200\nminutes = 1"), "120000 tasks of jobs;"),
+        (&job("count = 10"), "6000 tasks of jobs at once"),
+        (&format!("member_of = '{}'", "(".repeat(100_000)), "over 2000 characters"),
+        (&format!("[[hosts]]\ncapabilities = [{}]", "'a',".repeat(11)), "has over 10"),
+    ]);
+    assert_eq!(read(&job("count = 10\nminutes = 500")).err(), None);
+}

@@ -1,0 +1,112 @@
+//! What a scenario does to the cluster, and when.
+
+use std::collections::BTreeMap;
+
+use ballast_sim::World;
+
+use super::hosts::{group_name, templates};
+use crate::input::{InputError, seconds};
+use crate::scenario::{Fault, FaultKind, HostNumber, Minute, Scenario, Service};
+
+type Cue<'a> = Box<dyn FnOnce(&mut World) + 'a>;
+
+/// By the second, and within it in the order that they were added.
+#[derive(Default)]
+pub(crate) struct Cues<'a>(BTreeMap<u64, Vec<Cue<'a>>>);
+
+impl<'a> Cues<'a> {
+    pub(crate) fn play(&mut self, second: u64, world: &mut World) {
+        self.0.remove(&second).into_iter().flatten().for_each(|cue| cue(world));
+    }
+
+    pub(super) fn add(&mut self, second: u64, cue: impl FnOnce(&mut World) + 'a) {
+        self.0.entry(second).or_default().push(Box::new(cue));
+    }
+
+    fn add_if(&mut self, minute: Option<Minute>, cue: impl FnOnce(&mut World) + 'a) {
+        if let Some(minute) = minute {
+            self.add(seconds(minute.0), cue);
+        }
+    }
+
+    pub(super) fn add_deployments(&mut self, service: &'a Service) {
+        let name = service.name.as_str();
+        for at in &service.deploy_at {
+            self.add(seconds(at.0), move |world| world.deploy(name));
+        }
+        for deployment in &service.deployments {
+            let (task, requires) = service.revision(deployment);
+            self.add(seconds(deployment.at.0), move |world| {
+                world.deploy_revision(name, Some(task), Some(requires));
+            });
+            self.add_if(deployment.fail_at, move |world| world.fail_deployment(name));
+            self.add_if(deployment.roll_back_at, move |world| world.roll_back(name));
+        }
+    }
+
+    pub(super) fn add_group_changes(&mut self, scenario: &'a Scenario) {
+        for (index, group) in scenario.groups.iter().enumerate() {
+            let name = move || group_name(scenario, index);
+            for (at, types) in templates(scenario, index) {
+                let Some(at) = at else { continue };
+                self.add(seconds(at), move |w| w.group_named(&name()).change_template(types));
+            }
+            for at in &group.refresh_at {
+                self.add(seconds(at.0), move |w| w.group_named(&name()).start_refresh(true));
+            }
+        }
+    }
+
+    /// `hosts` are those that the scenario starts with.
+    pub(super) fn add_fault(
+        &mut self,
+        fault: &'a Fault,
+        scenario: &Scenario,
+        hosts: &[String],
+    ) -> Result<(), InputError> {
+        let id = |number: &HostNumber| {
+            let (number, count) = (number.0, hosts.len());
+            let missing = || format!("a fault needs host {number}, but it starts with {count}");
+            hosts.get(number as usize - 1).cloned().ok_or_else(|| InputError(missing()))
+        };
+        let named = fault.hosts.as_ref().map(|numbers| numbers.iter().map(id).collect());
+        let group = group_name(scenario, scenario.group_index(fault.group.as_ref()).unwrap_or(0));
+        let start = Strike { fault, hosts: named.transpose()?, group };
+        if let Some(until) = fault.until {
+            // First in its second, or it would undo a fault that begins as this one ends.
+            let end = start.clone();
+            let cue = Box::new(move |world: &mut World| end.switch(false, world));
+            self.0.entry(seconds(until.0)).or_default().insert(0, cue);
+        }
+        self.add(seconds(fault.at.0), move |world| start.switch(true, world));
+        Ok(())
+    }
+}
+
+/// A fault, with the simulator's names for what it strikes.
+#[derive(Clone)]
+struct Strike<'a> {
+    fault: &'a Fault,
+    hosts: Option<Vec<String>>,
+    group: String,
+}
+
+impl Strike<'_> {
+    fn switch(self, on: bool, world: &mut World) {
+        let hosts = self.hosts.unwrap_or_else(|| {
+            let all = world.instances().into_iter();
+            all.filter(|host| host.group.as_ref() == Some(&self.group)).map(|h| h.id).collect()
+        });
+        match self.fault.kind {
+            FaultKind::Disconnect => hosts.iter().for_each(|host| world.set_connected(host, !on)),
+            FaultKind::Lose => hosts.iter().for_each(|host| world.lose(host)),
+            FaultKind::SpotInterruption => hosts.iter().for_each(|host| world.interrupt(host)),
+            FaultKind::LaunchesFail => world.group_named(&self.group).launches_fail = on,
+            FaultKind::LaunchesNeverJoin => {
+                let count = self.fault.count.map_or(u32::MAX, |count| count.0);
+                world.group_named(&self.group).launches_that_never_join =
+                    if on { count } else { 0 };
+            }
+        }
+    }
+}
