@@ -35,10 +35,10 @@ fn either_variable_adds_the_sdks_log_and_neither_removes_ours() {
     let (_sim, url) = serve(|_| {});
     for (variables, from_the_sdk, ours) in [
         (&[("AWS_LAMBDA_LOG_LEVEL", "DEBUG")][..], true, &["publish"][..]),
-        (&[("RUST_LOG", "aws_smithy_runtime=debug")], true, &["publish"]),
+        (&[("RUST_LOG", "info, aws_smithy_runtime=debug,")], true, &["publish"]),
         (&[("AWS_LAMBDA_LOG_LEVEL", "FATAL"), ("RUST_LOG", "debug")], false, &["publish"]),
         (&[("RUST_LOG", "off,ballast=off")], false, &["publish"]),
-        (&[("RUST_LOG", "aws=loud")], false, &["report", "publish"]),
+        (&[("RUST_LOG", "debg")], false, &["report", "publish"]),
     ] {
         let function = Process::start(BINARY, &url, variables);
         function.invoke(&json!({})).unwrap();

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
@@ -27,16 +27,15 @@ const REQUEST_ID: &str = "requestId";
 /// and alarms depend on them; `AWS_LAMBDA_LOG_LEVEL`, or else `RUST_LOG`, picks the libraries'.
 #[doc(hidden)]
 pub fn start_logging(vars: Variables<'_>) {
-    let wanted = |name| {
-        vars.optional(name, "a level or TARGET=LEVEL, comma-separated", |text| text.parse().ok())
-    };
+    let wanted =
+        |name| vars.optional(name, "a level or TARGET=LEVEL, comma-separated", read_filter);
     let wanted =
         wanted("AWS_LAMBDA_LOG_LEVEL").transpose().or_else(|| wanted("RUST_LOG").transpose());
-    let libraries: Targets = wanted.clone().and_then(Result::ok).unwrap_or_default();
-    let level = libraries.default_level().unwrap_or(Level::ERROR.into());
-    let filter = libraries
-        .with_default(level)
-        .with_targets([TARGET, INVOCATION_TARGET].map(|t| (t, Level::INFO)));
+    let libraries = wanted.clone().and_then(Result::ok).unwrap_or_else(errors_only);
+    let filter = filter_fn(move |line| {
+        [TARGET, INVOCATION_TARGET].contains(&line.target())
+            || libraries.would_enable(line.target(), line.level())
+    });
     // A program that has its own subscriber keeps it.
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(filter).with(Lines),
@@ -45,6 +44,23 @@ pub fn start_logging(vars: Variables<'_>) {
     if let Some(Err(error)) = wanted {
         log_decision(&Decision::new(ballast_core::log::Level::Warn, "report", error));
     }
+}
+
+fn errors_only() -> Targets {
+    Targets::new().with_default(Level::ERROR)
+}
+
+/// `Targets`' own parser takes a mistyped level for the name of a library, and says nothing.
+fn read_filter(text: &str) -> Option<Targets> {
+    let mut parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
+    parts.try_fold(errors_only(), |filter, part| match part.split_once('=') {
+        Some((target, level)) => {
+            Some(filter.with_target(target, level.parse::<LevelFilter>().ok()?))
+        }
+        // Lambda's highest level, which `tracing` lacks.
+        None if part.eq_ignore_ascii_case("fatal") => Some(filter),
+        None => Some(filter.with_default(part.parse::<LevelFilter>().ok()?)),
+    })
 }
 
 /// One line: the time, the invocation if there is one, then the fields.
