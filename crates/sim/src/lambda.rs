@@ -167,12 +167,13 @@ impl Lambda {
                 continue;
             }
             let record = |((_, id), message): &(Receipt, crate::queue::Message)| {
-                let sent_ms = world.epoch.as_millisecond() + message.sent_ms as i64;
+                let timestamp = |ms: u64| (world.epoch.as_millisecond() + ms as i64).to_string();
                 json!({
                     "messageId": id.to_string(),
                     "body": message.body,
                     "attributes": {
-                        "SentTimestamp": sent_ms.to_string(),
+                        "SentTimestamp": timestamp(message.sent_ms),
+                        "ApproximateFirstReceiveTimestamp": timestamp(message.first_received_ms),
                         "ApproximateReceiveCount": message.receives.to_string(),
                     },
                     "eventSource": "aws:sqs",

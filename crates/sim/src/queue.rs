@@ -56,6 +56,7 @@ pub(crate) struct Message {
     pub(crate) sent_ms: u64,
     due_ms: u64,
     pub(crate) receives: u32,
+    pub(crate) first_received_ms: u64,
     /// How many invocations came before it in its chain.
     pub(crate) depth: u32,
 }
@@ -96,7 +97,14 @@ impl World {
         let queue = &mut self.queue;
         for (body, due_ms) in queue.dead_letters.drain(..).zip(queue.dead_due_ms.drain(..)) {
             queue.next_id += 1;
-            let message = Message { body, sent_ms: self.now_ms, due_ms, receives: 0, depth: 0 };
+            let message = Message {
+                body,
+                sent_ms: self.now_ms,
+                due_ms,
+                receives: 0,
+                first_received_ms: 0,
+                depth: 0,
+            };
             queue.messages.insert((self.now_ms, queue.next_id), message);
         }
     }
@@ -104,7 +112,14 @@ impl World {
     pub(crate) fn enqueue(&mut self, body: String, delay_seconds: u64, depth: u32) -> u64 {
         self.record.longest_message = self.record.longest_message.max(body.len());
         let due_ms = self.now_ms + delay_seconds * 1000;
-        let message = Message { body, sent_ms: self.now_ms, due_ms, receives: 0, depth };
+        let message = Message {
+            body,
+            sent_ms: self.now_ms,
+            due_ms,
+            receives: 0,
+            first_received_ms: 0,
+            depth,
+        };
         for _ in 0..=u8::from(self.chance(self.faults.duplicate)) {
             let held_ms = if self.chance(self.faults.reorder) { self.rng.u64(..30_000) } else { 0 };
             self.queue.next_id += 1;
@@ -129,6 +144,9 @@ impl World {
             if seconds > 1 {
                 let (at, body) = (self.now(), message.body.clone());
                 self.queue.overdue.push(Overdue { at, seconds, body });
+            }
+            if message.receives == 0 {
+                message.first_received_ms = self.now_ms;
             }
             message.receives += 1;
             let receipt = (self.now_ms + self.queue.visibility_seconds.max(1) * 1000, id);

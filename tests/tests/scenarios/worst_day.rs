@@ -76,6 +76,45 @@ fn a_redriven_dead_letter_gets_an_ordinary_drain() {
 }
 
 #[test]
+fn a_late_notice_keeps_its_drain_though_its_first_step_is_not_saved() {
+    virtual_time(async {
+        let (mut rig, host) = with_a_job();
+        without_lambda(&mut rig, 31 * MINUTE).await;
+        rig.world().outages.replies_lost.insert(SEND);
+        rig.run(2).await;
+        rig.world().outages.replies_lost.clear();
+        released_whole(&mut rig, &host).await;
+        // SQS delays by whole seconds.
+        let stops = stop_times(&rig);
+        assert!(matches!(stops[..], [at] if at.abs_diff(31 * MINUTE + 1140) <= 1), "{stops:?}");
+    });
+}
+
+#[test]
+fn an_old_notice_changes_nothing_until_a_heartbeat_shows_that_its_host_still_waits() {
+    virtual_time(async {
+        let (mut rig, host) = with_a_service();
+        without_lambda(&mut rig, 31 * MINUTE).await;
+        rig.world().outages.throttled.insert("autoscaling:RecordLifecycleActionHeartbeat");
+        rig.run(MINUTE).await;
+        assert_eq!(rig.world().hosts()[0].statuses, ["ACTIVE"]);
+        rig.world().outages.throttled.clear();
+        released_whole(&mut rig, &host).await;
+    });
+}
+
+#[test]
+fn without_send_message_or_stop_task_the_host_is_still_released_at_its_deadline() {
+    virtual_time(async {
+        let (mut rig, host) = with_a_job();
+        drainer(&mut rig, &[("DRAINING_TIMEOUT", "600")]);
+        rig.world().faults.denied.extend([SEND, "ecs:StopTask"].map(String::from));
+        assert_eq!(until_ended(&mut rig, &host, 600 + 180).await.fate, Fate::Released);
+        assert_eq!(metric(&rig, "TasksCut"), 1);
+    });
+}
+
+#[test]
 fn a_notice_that_comes_after_its_hook_timed_out_changes_nothing() {
     virtual_time(async {
         let (mut rig, _) = with_a_job();

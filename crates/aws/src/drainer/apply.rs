@@ -42,7 +42,15 @@ impl Drainer {
                     log.say(line(Reason::ActionOver));
                     return Ok(None);
                 }
-                Err(error) => log.say(line(Reason::CallFailed { failure: error.to_string() })),
+                Err(error) => {
+                    log.say(line(Reason::CallFailed { failure: error.to_string() }));
+                    // An old message may be about a host that has since returned to service.
+                    let unconfirmed = *effect == Effect::Heartbeat && error.kind != Kind::Denied;
+                    if unconfirmed && chain.is_overdue(&self.settings, self.clock.now()) {
+                        decisions.retain(|decision| decision.decision == "report");
+                        break;
+                    }
+                }
             }
         }
         decisions.into_iter().for_each(|decision| log.say(decision));
@@ -106,11 +114,11 @@ impl Drainer {
                 let (accepted, outcome) = self.stop(ids, reason, deadline).await;
                 if let End::Wait(wait) = end {
                     let lost =
-                        accepted.iter().filter(|(id, live)| wait.task_was_stopped(id) && *live);
+                        accepted.iter().filter(|(id, live)| wait.task_was_stopped(id, *live));
                     let lost = lost.count() as u32;
                     log.metric(tasks_stopped_line(lost, &self.settings, self.clock.now()));
                     if outcome.as_ref().is_err_and(|error| error.kind == Kind::Denied) {
-                        wait.stop_was_denied(&self.settings);
+                        wait.stop_was_denied(&self.settings, self.clock.now());
                     }
                 }
                 outcome

@@ -110,10 +110,13 @@ impl Drainer {
 
     async fn record(&self, record: &SqsMessage, end: Instant, log: &mut Log) -> Result<(), String> {
         let number = |name| record.attributes.get(name)?.parse::<i64>().ok();
+        let time = |name| Timestamp::from_millisecond(number(name)?).ok();
+        let redelivered = number("ApproximateReceiveCount").is_some_and(|count| count > 1);
         let delivery = Delivery {
             body: record.body.as_deref().unwrap_or_default(),
-            sent_at: number("SentTimestamp").and_then(|ms| Timestamp::from_millisecond(ms).ok()),
-            redelivered: number("ApproximateReceiveCount").is_some_and(|count| count > 1),
+            sent_at: time("SentTimestamp"),
+            first_delivered_at: redelivered
+                .then(|| time("ApproximateFirstReceiveTimestamp").unwrap_or_default()),
         };
         match delivery.read(&self.settings, self.clock.now()).map_err(|e| e.to_string())? {
             Request::Ignore(reason) => log.say(Reason::Ignored(reason)),

@@ -32,7 +32,11 @@ impl Drainer {
         let request = self.sqs.send_message().queue_url(&self.settings.queue_url);
         let request = request.message_body(wait.body(self.clock.now()));
         let request = request.delay_seconds(wait.delay_seconds as i32).customize();
-        let retries = aws_sdk_sqs::Config::builder().retry_classifier(NotWithoutAReply);
+        let mut retries = aws_sdk_sqs::Config::builder();
+        // A Spot host is gone before its message would come again, and its forks end with it.
+        if wait.chain.action.is_some() {
+            retries = retries.retry_classifier(NotWithoutAReply);
+        }
         let send = async {
             request.config_override(retries).send().await.map(drop).map_err(Error::of(ACTION))
         };

@@ -27,7 +27,7 @@ pub fn read(
     settings: &DrainSettings,
     now: Timestamp,
 ) -> Result<Message, Refusal> {
-    Ok(match (Delivery { body, sent_at, redelivered: false }).read(settings, now)? {
+    Ok(match (Delivery { body, sent_at, first_delivered_at: None }).read(settings, now)? {
         Request::Drain(chain, warning) => {
             let warning = warning.map(|reason| Decision::from(reason).about(chain.label()));
             Message::Drain(chain, warning)

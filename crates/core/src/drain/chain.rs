@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
@@ -35,8 +35,8 @@ pub struct Chain {
     pub action: Option<Action>,
     pub(super) started_at: Timestamp,
     pub(super) progress: Progress,
-    /// SQS has delivered this message before.
-    pub(super) redelivered: bool,
+    /// When SQS first delivered this message, if this is a later delivery.
+    pub(super) first_delivered_at: Option<Timestamp>,
 }
 
 /// Ballast's additions to the message. Each is optional, in this release and in every later one.
@@ -101,7 +101,7 @@ impl Chain {
             action,
             started_at,
             progress,
-            redelivered: false,
+            first_delivered_at: None,
         }
     }
 
@@ -128,7 +128,8 @@ impl Chain {
         let mut progress = body.progress;
         if progress.hops == 0 {
             // The reference stack doesn't count its hops, but makes one a minute.
-            let minutes = now.duration_since(started_at).as_mins();
+            let due_at = now.min(sent_at + SignedDuration::from_mins(1));
+            let minutes = due_at.duration_since(started_at).as_mins().max(0);
             progress.hops = u32::try_from(minutes).unwrap_or(u32::MAX).max(1);
         }
         progress.reviewed_at = progress.reviewed_at.map(|at| at.min(now));
@@ -139,12 +140,19 @@ impl Chain {
         progress.began_late_at = at_most(progress.began_late_at, now);
         progress.moved_deadline = at_most(progress.moved_deadline, now + settings.timeout);
         let action = (!body.spot).then_some(action);
-        Ok(Self { host: body.host, registration, action, started_at, progress, redelivered: false })
+        Ok(Self {
+            host: body.host,
+            registration,
+            action,
+            started_at,
+            progress,
+            first_delivered_at: None,
+        })
     }
 
     /// The chain in the next message, which is due at `due_at`.
     pub(super) fn hop(&self, due_at: Timestamp) -> Self {
-        let mut next = Self { redelivered: false, ..self.clone() };
+        let mut next = Self { first_delivered_at: None, ..self.clone() };
         next.progress.hops = next.progress.hops.saturating_add(1);
         next.progress.due_at = Some(due_at);
         next
@@ -152,7 +160,7 @@ impl Chain {
 
     /// Whether an earlier step may have set the host to DRAINING.
     pub(super) fn had_a_step(&self) -> bool {
-        self.progress.hops > 0 || self.redelivered
+        self.progress.hops > 0 || self.first_delivered_at.is_some()
     }
 
     /// The tasks that the message carries. Their services are not known.

@@ -50,6 +50,18 @@ impl Chain {
         self.progress.began_late_at.unwrap_or(self.started_at) + self.timeout(settings)
     }
 
+    /// The deadline, with the move that a late start still has to come.
+    pub(super) fn expected_deadline(&self, settings: &DrainSettings) -> Timestamp {
+        let to_come = self.progress.moved_deadline.unwrap_or(self.end_of_whole_drain(settings));
+        to_come.max(self.deadline(settings))
+    }
+
+    /// Whether the drain is older than an ordinary one can be, so that its action may be long over.
+    #[doc(hidden)]
+    pub fn is_overdue(&self, settings: &DrainSettings, now: Timestamp) -> bool {
+        now >= self.started_at + self.timeout(settings)
+    }
+
     /// Makes up for a late step, and returns the deadline if that moves it. `last_stop` is when the
     /// last of the host's work was told to stop, or `now` while some has not been.
     pub(super) fn allow_for_lateness(
@@ -63,9 +75,13 @@ impl Chain {
             return None;
         }
         let due_at = self.progress.due_at.unwrap_or(self.started_at);
-        let late = now.duration_since(due_at) > tolerance(settings);
+        let is_late = |at: Timestamp| at.duration_since(due_at) > tolerance(settings);
+        let late = is_late(now);
         if late && !self.has_begun(seen) {
             self.progress.began_late_at = Some(now);
+        } else if self.progress.hops == 0 {
+            // The drain began at the notice's first delivery, or later. SQS remembers when that was.
+            self.progress.began_late_at = self.first_delivered_at.filter(|&at| is_late(at));
         }
         let (deadline, time_to_stop) = (self.deadline(settings), self.time_to_stop(settings));
         if now < deadline - time_to_stop {
@@ -86,7 +102,10 @@ impl Chain {
     /// again, because its step could not send the next message, has had that step.
     fn has_begun(&self, seen: &Seen) -> bool {
         let has = |status| seen.registrations.iter().flatten().any(|r| r.status == status);
-        let was_draining = self.progress.listed || (self.had_a_step() && has(Status::Draining));
+        // Other drainers' messages don't say when they are due, so they may not be late at all.
+        let undated_wait = self.progress.hops > 0 && self.progress.due_at.is_none();
+        let was_draining =
+            undated_wait || self.progress.listed || (self.had_a_step() && has(Status::Draining));
         was_draining && !has(Status::Active)
     }
 }

@@ -67,18 +67,26 @@ impl Wait {
         chain.to_body()
     }
 
-    /// ECS has accepted StopTask for this task. False if it is a daemon's, and so no lost work.
+    /// ECS has accepted StopTask for this task. True if that lost work: if the task was still
+    /// `live`, and no daemon's.
     #[doc(hidden)]
-    pub fn task_was_stopped(&mut self, id: &str) -> bool {
-        let work = self.chain.progress.tasks.get_mut(id).filter(|cause| **cause != Cause::Daemon);
+    pub fn task_was_stopped(&mut self, id: &str, live: bool) -> bool {
+        let tasks = &mut self.chain.progress.tasks;
+        if !live {
+            tasks.remove(id);
+        }
+        let work = tasks.get_mut(id).filter(|cause| **cause != Cause::Daemon);
         work.map(|cause| *cause = Cause::Stopping).is_some()
     }
 
     /// The role lacks StopTask, so the deadline gives back the time that it gained for that.
     #[doc(hidden)]
-    pub fn stop_was_denied(&mut self, settings: &DrainSettings) {
+    pub fn stop_was_denied(&mut self, settings: &DrainSettings, now: Timestamp) {
         let end = self.chain.end_of_whole_drain(settings);
-        self.chain.progress.moved_deadline =
-            self.chain.progress.moved_deadline.map(|at| at.min(end));
+        let progress = &mut self.chain.progress;
+        progress.moved_deadline = progress.moved_deadline.map(|at| at.min(end));
+        if self.chain.deadline(settings) <= now {
+            self.delay_seconds = 1;
+        }
     }
 }

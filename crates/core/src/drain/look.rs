@@ -78,7 +78,7 @@ impl Chain {
         let review = self.needs_review(seen, now);
         let tasks = seen.tasks.iter().filter(|task| match self.cause(task, seen, now) {
             Cause::Unknown => true,
-            Cause::Stopping | Cause::Daemon => false,
+            Cause::Daemon => false,
             _ => review,
         });
         let names: BTreeSet<_> = tasks.filter_map(|task| task.service.clone()).collect();

@@ -21,8 +21,8 @@ pub struct Delivery<'a> {
     pub body: &'a str,
     /// When SQS took it, if that is known.
     pub sent_at: Option<Timestamp>,
-    /// SQS has delivered it before.
-    pub redelivered: bool,
+    /// When SQS first delivered it, if this is a later delivery.
+    pub first_delivered_at: Option<Timestamp>,
 }
 
 /// What a message asks for.
@@ -68,7 +68,7 @@ impl Delivery<'_> {
         let reader = Reader { settings, sent_at, now };
         let mut request = reader.unwrap(&json, MOST_LAYERS).map_err(Refusal)?;
         if let Request::Drain(chain, _) = &mut request {
-            chain.redelivered = self.redelivered;
+            chain.first_delivered_at = self.first_delivered_at.map(|at| at.min(now));
         }
         Ok(request)
     }

@@ -57,9 +57,7 @@ impl Chain {
     ) -> i64 {
         // Rounded up, or the look would come just too early and cost a hop.
         let until = |time: Timestamp| (time.duration_since(now).as_millis() as i64 + 999) / 1000;
-        // After a late start, the hops must also last for the move that is still to come.
-        let remaining =
-            until(self.progress.moved_deadline.unwrap_or(self.end_of_whole_drain(settings)));
+        let remaining = until(self.expected_deadline(settings));
         let next_due = [due, self.stop_at(settings), Some(self.deadline(settings))]
             .into_iter()
             .flatten()

@@ -110,9 +110,14 @@ impl<'a> Step<'a> {
     }
 
     fn allow_for_lateness(&mut self, work: &[&Task]) {
-        let told_to_stop_at = |task: &&Task| match self.is_stopping(task) {
-            true => Some(self.details.get(&task.id)?.stopping_at?.min(self.now)),
-            false => Some(self.now),
+        let told_to_stop_at = |task: &&Task| {
+            let dated = self.details.get(&task.id).and_then(|details| details.stopping_at);
+            // ECS may give no time while a task deregisters. A notice has no last look to compare.
+            let since_the_last_look = self.chain.progress.hops > 0
+                && self.chain.progress.tasks.get(&task.id) != Some(&Cause::Stopping);
+            let not_before_now =
+                !self.is_stopping(task) || (dated.is_none() && since_the_last_look);
+            if not_before_now { Some(self.now) } else { dated.map(|at| at.min(self.now)) }
         };
         let last_stop = work.iter().filter_map(told_to_stop_at).max();
         let moved = self.next.allow_for_lateness(self.seen, last_stop, self.settings, self.now);
@@ -253,12 +258,14 @@ impl<'a> Step<'a> {
         for job in jobs.filter_map(|task| self.details.get(&task.id)) {
             *standalone.entry((job.family().to_owned(), job.started_by.clone())).or_default() += 1;
         }
+        let deadline = self.next.expected_deadline(self.settings);
+        let stop_at = deadline - self.next.time_to_stop(self.settings);
         Remaining {
             tasks: work.len(),
             standalone,
             agent_disconnected: self.next.progress.disconnected,
-            stop_at: self.next.stop_at(self.settings).filter(|&at| at > self.now),
-            deadline: self.next.deadline(self.settings),
+            stop_at: Some(stop_at).filter(|&at| self.now < at && at < deadline),
+            deadline,
         }
     }
 

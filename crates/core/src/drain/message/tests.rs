@@ -31,7 +31,7 @@ fn check_at(
 }
 
 fn read_at(body: &str, variables: &[(&str, &str)], sent: Option<i64>, now: i64) -> Outcome {
-    let delivery = Delivery { body, sent_at: sent.map(at), redelivered: false };
+    let delivery = Delivery { body, sent_at: sent.map(at), first_delivered_at: None };
     delivery.read(&drain_settings(variables), at(now)).map_err(|Refusal(fault)| fault)
 }
 
@@ -262,6 +262,8 @@ fn what_cannot_be_understood_is_refused_with_a_reason() {
 fn the_reference_stacks_wait_has_made_a_hop_a_minute() {
     check(reference_wait(), &[], drains(resumed(0, 1)));
     check_at(reference_wait(), &[], (None, 7 * 60 + 5), drains(resumed(0, 7)));
+    // It makes none while it waits in the queue.
+    check_at(reference_wait(), &[], (Some(125), 2100), drains(resumed(0, 3)));
 }
 
 #[test]

@@ -9,7 +9,7 @@ impl Step {
     }
 
     fn redelivered(self) -> Self {
-        self.with(|step| step.chain.redelivered = true)
+        self.with(|step| step.chain.first_delivered_at = Some(at(0)))
     }
 
     fn job_stopping_since(mut self, second: i64) -> Self {
@@ -55,6 +55,10 @@ fn a_notice_that_is_a_little_late_keeps_its_move_until_the_stop_time() {
     assert_eq!(notice().moves_to(), None);
     assert_eq!(notice().then_a_job_at(1139).moves_to(), None);
     assert_eq!(notice().then_a_job_at(1140).moves_to(), Some(2200));
+    let Some(Reason::TasksRemain(told)) = notice().then_a_job_at(405).reasons().pop() else {
+        panic!()
+    };
+    assert_eq!((told.stop_at, told.deadline), (Some(at(1540)), at(2200)));
     // So an outage can still have it.
     assert_eq!(notice().then_a_job_at(3000).late().moves_to(), Some(3660));
 }
@@ -101,7 +105,10 @@ fn a_task_that_is_stopping_gets_what_is_left_of_its_time() {
     assert_eq!(after_an_outage(2100).job_stopping_since(2000).moves_to(), Some(2660));
     check(after_an_outage(2100).job_stopping_since(1140), "release by force, 1 cut");
     check(after_an_outage(2660).job_stopping_since(2000), "release by force, 1 cut");
-    check(after_an_outage(2100).tasks(&[stopping(job())]), "release by force, 1 cut");
+
+    // With no time from ECS, all that is known is whether it was stopping at the last look.
+    assert_eq!(after_an_outage(2100).tasks(&[stopping(job())]).moves_to(), Some(2760));
+    check(step_at(1150).tasks(&[stopping(job())]).then_at(2100).late(), "release by force, 1 cut");
 }
 
 #[test]
@@ -112,6 +119,21 @@ fn a_redelivered_notice_that_finds_its_host_draining_starts_nothing_afresh() {
     check(again(1800).job_stopping_since(1140), "release by force, 1 cut");
     // It may be the first step that could stop the job.
     check(again(1800).tasks(&[job()]), "heartbeat, stop job, wait 10");
+}
+
+#[test]
+fn a_late_notice_that_comes_again_keeps_the_drain_of_its_first_delivery() {
+    let again = step_at(2040).hops(0).never_listed_before().late().tasks(&[job()]);
+    let again = again.with(|step| step.chain.first_delivered_at = Some(at(1860)));
+    assert_eq!(again.moves_to(), Some(3660));
+    check(again.clone(), "heartbeat, wait 30");
+    assert_eq!(again.at(2220).moves_to(), Some(3660));
+}
+
+#[test]
+fn a_wait_that_does_not_say_when_it_is_due_starts_nothing_afresh() {
+    assert_eq!(step_at(1500).never_listed_before().late().failing().moves_to(), None);
+    assert_eq!(step_at(1500).never_listed_before().late().tasks(&[job()]).moves_to(), Some(2160));
 }
 
 #[test]
@@ -140,10 +162,11 @@ fn stop_task_that_is_off_or_denied_is_not_waited_for() {
 
     let denied = |step: Step, second| {
         let mut wait = step.wait();
-        wait.stop_was_denied(&step.settings());
+        wait.stop_was_denied(&step.settings(), at(step.second));
+        assert_eq!(wait.delay_seconds == 1, second == step.second + 1);
         Step { chain: wait.chain, second, ..step }
     };
-    check(denied(after_an_outage(2000), 2010), "release by force, 1 cut");
+    check(denied(after_an_outage(2000), 2001), "release by force, 1 cut");
     // The time to be replaced stays.
     let late_start = first_step().at(2000).late().then_a_job_at(3140);
     check(denied(late_start, 3799), "heartbeat, stop job, wait 1");

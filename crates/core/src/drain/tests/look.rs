@@ -36,7 +36,7 @@ fn the_host_is_listed_only_at_first_and_before_stopping_or_releasing() {
     check_reads(poll(1139, &[job()]), &[]);
     check_reads(poll(1140, &[job()]), &["listing"]);
     check_reads(poll(1799, &[stopping(job()), daemon()]), &["review"]);
-    check_reads(poll(1800, &[stopping(job())]), &["listing"]);
+    check_reads(poll(1800, &[stopping(job())]), &["listing", "review"]);
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn tasks_that_do_not_go_are_reviewed_every_two_minutes() {
     check_reads(poll(130, &[web()]).registered(&[Draining]).then_at(249), &[]);
     check_reads(poll(130, &[job(), daemon()]), &[]);
     // Its agent may have disconnected, or have come back.
-    check_reads(poll(130, &[stopping(web())]), &["review"]);
+    check_reads(poll(130, &[stopping(web())]), &["review", "web"]);
     let disconnected = |step: &mut Step| step.chain.progress.disconnected = true;
     check_reads(poll(130, &[job()]).with(disconnected), &["review"]);
 }
@@ -64,7 +64,10 @@ fn a_listing_waits_until_the_drain_has_settled() {
         (step_at(5).hops(1), Some("arn/a")),
         (step_at(5).registered(&[Draining, Defunct, Draining]), Some("arn/a arn/c")),
         (step_at(0).hops(0), None),
-        (step_at(180).hops(0).with(|step| step.chain.redelivered = true), Some("arn/a")),
+        (
+            step_at(180).hops(0).with(|step| step.chain.first_delivered_at = Some(at(0))),
+            Some("arn/a"),
+        ),
         (step_at(5).registered(&[Draining, Active]), None),
         (step_at(5).registered(&[Registering]), None),
         (step_at(5).polled(), None),

@@ -174,11 +174,15 @@ fn a_failed_look_at_the_stop_time_stops_the_tasks_that_the_message_carries() {
 fn a_task_is_stopped_and_counted_once() {
     let step = step_at(1140).tasks(&[job(), web(), daemon()]);
     let mut wait = step.wait();
-    assert_eq!(["job", "logs-1"].map(|id| wait.task_was_stopped(id)), [true, false]);
+    assert_eq!(["job", "logs-1"].map(|id| wait.task_was_stopped(id, true)), [true, false]);
     // The next read is stale, or fails.
     let next = Step { chain: wait.chain, ..step.at(1799) };
     check(next.clone(), "heartbeat, stop web-1, wait 1");
-    check(next.failing(), "heartbeat, stop web-1, wait 1");
+    check(next.clone().failing(), "heartbeat, stop web-1, wait 1");
+
+    let mut wait = next.wait();
+    assert!(!wait.task_was_stopped("web-1", false));
+    check(Step { chain: wait.chain, ..next.at(1800).failing() }, "release by force, 1 cut");
 }
 
 #[test]
