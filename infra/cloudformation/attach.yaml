@@ -19,7 +19,7 @@ Parameters:
     # The name goes into IAM policies, where * and ? would widen them.
     AllowedPattern: '[A-Za-z0-9_.+=@/#-]{1,255}'
   Name:
-    Description: The prefix of the queues, the hook and the dashboard. Defaults to the stack's name.
+    Description: The prefix of the queues, the table, the hook and the dashboard. Defaults to the stack's name.
     Type: String
     Default: ''
     AllowedPattern: '[A-Za-z0-9_-]{0,61}'
@@ -296,6 +296,17 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogsRetentionInDays
+  # Losing the scaler's record is safe, so the table has no backup and goes with the stack.
+  StateTable:
+    Type: AWS::DynamoDB::Table
+    Condition: Plans
+    Properties:
+      TableName: !Sub
+        - ${Prefix}-state
+        - Prefix: !If [HasName, !Ref Name, !Ref AWS::StackName]
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions: [{AttributeName: id, AttributeType: S}]
+      KeySchema: [{AttributeName: id, KeyType: HASH}]
   CapacityRole:
     Type: AWS::IAM::Role
     Properties:
@@ -361,6 +372,9 @@ Resources:
               - autoscaling:DescribePolicies
               - autoscaling:DescribeScalingActivities
             Resource: '*'
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem]
+            Resource: !GetAtt StateTable.Arn
   ScalePolicy:
     Type: AWS::IAM::Policy
     Condition: Direct
@@ -406,6 +420,7 @@ Resources:
           SCALE_IN_AFTER: !Ref ScaleInAfterInSeconds
           MAX_SCALE_OUT_STEP: !Ref MaxScaleOutStep
           DISRUPTION_BUDGET: !Ref DisruptionBudget
+          STATE_TABLE: !If [Plans, !Ref StateTable, '']
   # The next minute's pass is the retry.
   CapacityInvokeConfig:
     Type: AWS::Lambda::EventInvokeConfig

@@ -9,10 +9,12 @@ import pytest
 
 from support import ACCOUNT, MODES, REGION
 from support.cloudformation import template
+from support.policies import actions, from_stack
 
 ALARM = "AWS::CloudWatch::Alarm"
 TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:alerts"
 QUEUE = f"arn:aws:sqs:{REGION}:{ACCOUNT}:demo-lifecycle-hook"
+TABLE = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/demo-state"
 
 
 def test_attach_wires_both_functions_and_changes_no_capacity(aws):
@@ -80,6 +82,32 @@ def test_each_mode_gets_only_its_own_parts(stacks, mode):
     assert ("TasksWithoutRoomAlarm" in stack.types) == (mode != "alarms")
     assert stack["CapacityFunction"].get("ReservedConcurrentExecutions") == (1 if direct else None)
     assert stack["CapacityInvokeConfig"]["MaximumRetryAttempts"] == 0
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_only_the_modes_that_plan_get_the_table(stacks, mode):
+    stack, plans = stacks[mode], mode != "alarms"
+    assert ("StateTable" in stack.types) == plans
+    assert stack["CapacityFunction"]["Environment"]["Variables"]["STATE_TABLE"] == ("demo-state" if plans else "")
+    granted = [
+        (role, action, statement["Resource"])
+        for role, statements in from_stack(stack).items()
+        for statement in statements
+        for action in actions(statement)
+        if action.startswith("dynamodb:")
+    ]
+    expected = [("schedulable-containers", f"dynamodb:{action}", TABLE) for action in ["GetItem", "PutItem"]]
+    assert granted == (expected if plans else [])
+
+
+def test_the_table_takes_the_record_and_goes_with_the_stack(aws):
+    aws.deploy("attach", ClusterName="web", AutoScalingGroupName="hosts", Name="prefix", ScalingMode="dry-run")
+    dynamodb, key = aws.client("dynamodb"), {"id": {"S": "web"}}
+    dynamodb.put_item(TableName="prefix-state", Item=key)
+    assert dynamodb.get_item(TableName="prefix-state", Key=key)["Item"] == key
+
+    aws.cli("cloudformation", "delete-stack", "--stack-name", "demo")
+    assert dynamodb.list_tables()["TableNames"] == []
 
 
 def test_the_reservation_can_be_turned_off(aws):

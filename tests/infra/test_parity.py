@@ -93,6 +93,14 @@ def test_queues_and_invocation(stacks, plans):
     assert_same(stack["CapacityInvokeConfig"], planned["aws_lambda_function_event_invoke_config.capacity"], **retries)
 
 
+@pytest.mark.parametrize("mode", ["dry-run", "direct"])
+def test_tables(stacks, plans, mode):
+    table, planned = stacks[mode]["StateTable"], plans[mode]["module.ballast.aws_dynamodb_table.state[0]"]
+    assert_same(table, planned, TableName="name", **same_names("BillingMode"))
+    assert table["KeySchema"] == [{"AttributeName": planned["hash_key"], "KeyType": "HASH"}]
+    assert_same(*table["AttributeDefinitions"], *planned["attribute"], AttributeName="name", AttributeType="type")
+
+
 @each_mode
 def test_rules(stacks, plans, mode):
     declared = stacks[mode].of_type("AWS::Events::Rule").values()

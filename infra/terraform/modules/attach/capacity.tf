@@ -13,6 +13,7 @@ locals {
     SCALE_IN_AFTER        = var.scale_in_after_in_seconds
     MAX_SCALE_OUT_STEP    = var.max_scale_out_step
     DISRUPTION_BUDGET     = var.disruption_budget
+    STATE_TABLE           = one(aws_dynamodb_table.state[*].name)
   }
 
   placement_failure = jsonencode({
@@ -21,6 +22,21 @@ locals {
     detail      = { eventName = ["SERVICE_TASK_PLACEMENT_FAILURE"], clusterArn = [local.cluster_arn] }
   })
   triggers = toset(local.direct ? ["schedule", "placement-failure"] : ["schedule"])
+}
+
+# Losing the scaler's record is safe, so the table has no backup and no deletion protection.
+resource "aws_dynamodb_table" "state" {
+  count = local.plans ? 1 : 0
+
+  name         = local.table_name
+  billing_mode = "PAY_PER_REQUEST"
+  hash_key     = "id"
+  tags         = var.tags
+
+  attribute {
+    name = "id"
+    type = "S"
+  }
 }
 
 # The next minute's pass is the retry.

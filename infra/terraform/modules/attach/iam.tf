@@ -67,6 +67,7 @@ locals {
       Action   = ["autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribePolicies", "autoscaling:DescribeScalingActivities"]
       Resource = "*"
     },
+    { Action = ["dynamodb:GetItem", "dynamodb:PutItem"], Resource = local.table_arn },
   ]
 
   scale_statements = [

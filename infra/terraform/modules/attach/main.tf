@@ -7,6 +7,7 @@ locals {
   zip_directory = coalesce(var.zip_directory, "${path.module}/../../../../target/lambda")
   plans         = var.scaling_mode != "alarms"
   direct        = var.scaling_mode == "direct"
+  table_name    = "${var.name}-state"
 
   # These are built from names, so that a plan shows policies and settings in full, and the group
   # need not exist yet.
@@ -16,6 +17,7 @@ locals {
   arn           = "arn:${local.partition}:%s:${local.region}:${local.account}:%s"
   cluster_arn   = format(local.arn, "ecs", "cluster/${var.cluster_name}")
   group_arn     = format(local.arn, "autoscaling", "autoScalingGroup:*:autoScalingGroupName/${var.auto_scaling_group_name}")
+  table_arn     = format(local.arn, "dynamodb", "table/${local.table_name}")
   queue_arn     = format(local.arn, "sqs", aws_sqs_queue.hook.name)
   queue_url     = "https://sqs.${local.region}.${data.aws_partition.current.dns_suffix}/${local.account}/${aws_sqs_queue.hook.name}"
   hook_role_arn = "arn:${local.partition}:iam::${local.account}:role/${aws_iam_role.this["hook"].name}"

@@ -36,8 +36,30 @@ run "defaults_drain_and_change_no_capacity" {
   }
 
   assert {
+    condition     = length(aws_dynamodb_table.state) == 0 && !strcontains(aws_iam_role_policy.this["capacity"].policy, "dynamodb")
+    error_message = "Only the modes that plan have a table."
+  }
+
+  assert {
     condition     = keys(aws_cloudwatch_metric_alarm.this) == ["dead-letters", "deadlines-hit", "metric-missing", "tasks-cut"]
     error_message = "Without a topic, only the alarms on outcomes exist."
+  }
+}
+
+run "dry_run" {
+  variables {
+    scaling_mode = "dry-run"
+    tags         = { team = "web" }
+  }
+
+  assert {
+    condition     = aws_dynamodb_table.state[0].name == "demo-state" && aws_lambda_function.this["capacity"].environment[0].variables.STATE_TABLE == "demo-state"
+    error_message = "The scaler must be given its own table."
+  }
+
+  assert {
+    condition     = aws_dynamodb_table.state[0].billing_mode == "PAY_PER_REQUEST" && aws_dynamodb_table.state[0].tags == tomap(var.tags)
+    error_message = "The table is billed on demand, and tagged."
   }
 }
 
