@@ -206,6 +206,23 @@ Parameters:
     Default: 20
     MinValue: 1
     MaxValue: 100
+  # These two are strings because a number's range can't leave out 1 to 299.
+  RegistrationTimeoutInSeconds:
+    Description: >-
+      How long a new instance may be in service without joining the cluster before direct mode
+      replaces it. 300 to 86400, or 0 for never.
+    Type: String
+    Default: '900'
+    AllowedPattern: 0|[3-9][0-9]{2}|[1-9][0-9]{3}|[1-7][0-9]{4}|8[0-5][0-9]{3}|86[0-3][0-9]{2}|86400
+    ConstraintDescription: must be 0, or a whole number from 300 to 86400
+  ReplaceDisconnectedAfterInSeconds:
+    Description: >-
+      How long the agent of a host with tasks may be disconnected before direct mode replaces
+      the host. 300 to 86400, or 0 for never.
+    Type: String
+    Default: '0'
+    AllowedPattern: 0|[3-9][0-9]{2}|[1-9][0-9]{3}|[1-7][0-9]{4}|8[0-5][0-9]{3}|86[0-3][0-9]{2}|86400
+    ConstraintDescription: must be 0, or a whole number from 300 to 86400
   ReserveConcurrency:
     Description: >-
       Run one pass at a time in direct mode. Set to false if the account's Lambda concurrency
@@ -309,6 +326,8 @@ Resources:
         ScaleInAfterInSeconds: !Ref ScaleInAfterInSeconds
         MaxScaleOutStep: !Ref MaxScaleOutStep
         DisruptionBudget: !Ref DisruptionBudget
+        RegistrationTimeoutInSeconds: !Ref RegistrationTimeoutInSeconds
+        ReplaceDisconnectedAfterInSeconds: !Ref ReplaceDisconnectedAfterInSeconds
         ReserveConcurrency: !Ref ReserveConcurrency
         DrainingTimeoutInSeconds: !Ref DrainingTimeoutInSeconds
         StopTasksBeforeTimeoutInSeconds: !Ref StopTasksBeforeTimeoutInSeconds

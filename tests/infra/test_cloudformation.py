@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import REPOSITORY, run
 from support.cloudformation import template
 
@@ -57,6 +59,13 @@ def test_an_empty_group_waits_for_no_signal():
 def test_each_scaling_alarm_runs_its_own_policy():
     for alarm, policy in [("ShortageAlarm", "ScaleOutPolicy"), ("ExcessAlarm", "ScaleInPolicy")]:
         assert CLUSTER["Resources"][alarm]["Properties"]["AlarmActions"] == [{"Ref": policy}]
+
+
+@pytest.mark.parametrize("name", ["RegistrationTimeoutInSeconds", "ReplaceDisconnectedAfterInSeconds"])
+def test_a_time_to_replace_a_host_is_0_or_300_to_86400(name):
+    pattern = re.compile(ATTACH["Parameters"][name]["AllowedPattern"])
+    assert [n for n in range(-1000, 200_000) if pattern.fullmatch(str(n))] == [0, *range(300, 86_401)]
+    assert not any(pattern.fullmatch(bad) for bad in ["", "900.5", "15m"])
 
 
 def test_names_that_would_widen_a_policy_are_refused():

@@ -110,6 +110,16 @@ def test_the_table_takes_the_record_and_goes_with_the_stack(aws):
     assert dynamodb.list_tables()["TableNames"] == []
 
 
+def test_the_times_to_replace_a_host_reach_the_scaler(stacks, aws):
+    def times(stack):
+        variables = stack["CapacityFunction"]["Environment"]["Variables"]
+        return variables["REGISTRATION_TIMEOUT"], variables["REPLACE_DISCONNECTED_AFTER"]
+
+    assert times(stacks["direct"]) == ("900", "0")
+    settings = {"RegistrationTimeoutInSeconds": "0", "ReplaceDisconnectedAfterInSeconds": "600"}
+    assert times(aws.deploy("cluster", **settings, **aws.network())) == ("0", "600")
+
+
 def test_the_reservation_can_be_turned_off(aws):
     settings = {"ScalingMode": "direct", "ReserveConcurrency": "false", "AlertTopicArn": TOPIC}
     stack = aws.deploy("attach", ClusterName="web", AutoScalingGroupName="hosts", **settings)

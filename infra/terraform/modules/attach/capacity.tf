@@ -5,15 +5,17 @@ locals {
   one_pass_at_a_time = local.direct && var.reserve_concurrency
 
   capacity_environment = {
-    SCALING_MODE          = var.scaling_mode
-    CONTAINER_MAX_CPU     = var.container_max_cpu
-    CONTAINER_MAX_MEMORY  = var.container_max_memory
-    AWSVPC_TASKS_PER_HOST = var.awsvpc_tasks_per_host
-    HEADROOM              = var.headroom
-    SCALE_IN_AFTER        = var.scale_in_after_in_seconds
-    MAX_SCALE_OUT_STEP    = var.max_scale_out_step
-    DISRUPTION_BUDGET     = var.disruption_budget
-    STATE_TABLE           = one(aws_dynamodb_table.state[*].name)
+    SCALING_MODE               = var.scaling_mode
+    CONTAINER_MAX_CPU          = var.container_max_cpu
+    CONTAINER_MAX_MEMORY       = var.container_max_memory
+    AWSVPC_TASKS_PER_HOST      = var.awsvpc_tasks_per_host
+    HEADROOM                   = var.headroom
+    SCALE_IN_AFTER             = var.scale_in_after_in_seconds
+    MAX_SCALE_OUT_STEP         = var.max_scale_out_step
+    DISRUPTION_BUDGET          = var.disruption_budget
+    REGISTRATION_TIMEOUT       = var.registration_timeout_in_seconds
+    REPLACE_DISCONNECTED_AFTER = var.replace_disconnected_after_in_seconds
+    STATE_TABLE                = one(aws_dynamodb_table.state[*].name)
   }
 
   placement_failure = jsonencode({

@@ -133,6 +133,28 @@ variable "disruption_budget" {
   }
 }
 
+variable "registration_timeout_in_seconds" {
+  description = "How long a new instance may be in service without joining the cluster before direct mode replaces it. 300 to 86400, or 0 for never."
+  type        = number
+  default     = 900
+
+  validation {
+    condition     = var.registration_timeout_in_seconds == 0 || (var.registration_timeout_in_seconds >= 300 && var.registration_timeout_in_seconds <= 86400 && var.registration_timeout_in_seconds % 1 == 0)
+    error_message = "Must be 0, or a whole number from 300 to 86400."
+  }
+}
+
+variable "replace_disconnected_after_in_seconds" {
+  description = "How long the agent of a host with tasks may be disconnected before direct mode replaces the host. 300 to 86400, or 0 for never."
+  type        = number
+  default     = 0
+
+  validation {
+    condition     = var.replace_disconnected_after_in_seconds == 0 || (var.replace_disconnected_after_in_seconds >= 300 && var.replace_disconnected_after_in_seconds <= 86400 && var.replace_disconnected_after_in_seconds % 1 == 0)
+    error_message = "Must be 0, or a whole number from 300 to 86400."
+  }
+}
+
 variable "reserve_concurrency" {
   description = "Run one pass at a time in direct mode. Turn off if the account's Lambda concurrency quota is too low for a reservation."
   type        = bool

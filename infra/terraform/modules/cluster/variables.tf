@@ -307,6 +307,18 @@ variable "disruption_budget" {
   default     = 20
 }
 
+variable "registration_timeout_in_seconds" {
+  description = "How long a new instance may be in service without joining the cluster before direct mode replaces it. 300 to 86400, or 0 for never."
+  type        = number
+  default     = 900
+}
+
+variable "replace_disconnected_after_in_seconds" {
+  description = "How long the agent of a host with tasks may be disconnected before direct mode replaces the host. 300 to 86400, or 0 for never."
+  type        = number
+  default     = 0
+}
+
 variable "reserve_concurrency" {
   description = "Run one pass at a time in direct mode. Turn off if the account's Lambda concurrency quota is too low for a reservation."
   type        = bool

@@ -70,6 +70,8 @@ run "options" {
     create_lifecycle_hook = false
     runtime               = "provided.al2"
     function_architecture = "arm64"
+
+    registration_timeout_in_seconds = 0
   }
 
   assert {
@@ -83,9 +85,37 @@ run "options" {
   }
 
   assert {
+    condition     = aws_lambda_function.this["capacity"].environment[0].variables.REGISTRATION_TIMEOUT == "0"
+    error_message = "The registration timeout can be turned off."
+  }
+
+  assert {
     condition     = length(aws_autoscaling_lifecycle_hook.drain) == 0 && output.lifecycle_hook.role_arn == "arn:aws:iam::123456789012:role/demo-us-east-1-hook"
     error_message = "The hook can be left to the group."
   }
+}
+
+run "times_to_replace_a_host_reach_the_scaler" {
+  variables {
+    registration_timeout_in_seconds       = 300
+    replace_disconnected_after_in_seconds = 86400
+  }
+
+  assert {
+    condition     = [for name in ["REGISTRATION_TIMEOUT", "REPLACE_DISCONNECTED_AFTER"] : aws_lambda_function.this["capacity"].environment[0].variables[name]] == ["300", "86400"]
+    error_message = "Each time must reach its own variable."
+  }
+}
+
+run "times_out_of_range_are_refused" {
+  command = plan
+
+  variables {
+    registration_timeout_in_seconds       = 86401
+    replace_disconnected_after_in_seconds = 299
+  }
+
+  expect_failures = [var.registration_timeout_in_seconds, var.replace_disconnected_after_in_seconds]
 }
 
 run "bad_settings_are_refused" {
@@ -100,6 +130,9 @@ run "bad_settings_are_refused" {
     headroom                    = 1.5
     draining_timeout_in_seconds = 172801
     runtime                     = "provided"
+
+    registration_timeout_in_seconds       = 299
+    replace_disconnected_after_in_seconds = 86401
   }
 
   expect_failures = [
@@ -111,5 +144,7 @@ run "bad_settings_are_refused" {
     var.headroom,
     var.draining_timeout_in_seconds,
     var.runtime,
+    var.registration_timeout_in_seconds,
+    var.replace_disconnected_after_in_seconds,
   ]
 }
