@@ -539,6 +539,41 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
+  LaunchesFailingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Plans
+    Properties:
+      AlarmDescription: >-
+        For 10 minutes the group has failed to launch hosts, or its new hosts have not joined the
+        cluster. Read the group's activity history, then a new host's boot and ECS agent logs.
+      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
+      MetricName: LaunchesFailing
+      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
+      Statistic: Minimum
+      Period: 60
+      EvaluationPeriods: 10
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
+  SickHostsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Plans
+    Properties:
+      AlarmDescription: >-
+        For 10 minutes some hosts have not joined the cluster, or their ECS agent has been disconnected.
+        Find them with ballast doctor, then restart the agent or terminate the instance. If there are
+        many, check their network path to ECS and their role first.
+      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
+      MetricName: SickHosts
+      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
+      Statistic: Minimum
+      Period: 60
+      EvaluationPeriods: 10
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -659,6 +694,8 @@ Resources:
                 ["${MetricNamespace}", "DeadlinesHit", "ClusterName", "${ClusterName}"],
                 ["${MetricNamespace}", "TasksCut", "ClusterName", "${ClusterName}"],
                 ["${MetricNamespace}", "TasksStopped", "ClusterName", "${ClusterName}"],
+                ["${MetricNamespace}", "LaunchesFailing", "ClusterName", "${ClusterName}", {"stat": "Maximum"}],
+                ["${MetricNamespace}", "SickHosts", "ClusterName", "${ClusterName}", {"stat": "Maximum"}],
                 ["AWS/Lambda", "Errors", "FunctionName", "${DrainFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${CapacityFunction}"]]}},
             {"type": "log", "width": 24, "height": 9, "properties": {

@@ -120,6 +120,20 @@ def test_the_times_to_replace_a_host_reach_the_scaler(stacks, aws):
     assert times(aws.deploy("cluster", **settings, **aws.network())) == ("0", "600")
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("metric", ["LaunchesFailing", "SickHosts"])
+def test_ten_minutes_of_trouble_with_hosts_alarm_in_the_modes_that_plan(stacks, mode, metric):
+    expected = {"Namespace": "demo", "Dimensions": [{"Name": "ClusterName", "Value": "demo"}], "AlarmActions": [TOPIC]}
+    expected |= {"Statistic": "Minimum", "Period": 60, "EvaluationPeriods": 10}
+    expected |= {"ComparisonOperator": "GreaterThanThreshold", "Threshold": 0}
+    alarms = [alarm for alarm in stacks[mode].of_type(ALARM).values() if alarm["MetricName"] == metric]
+    assert [{key: alarm[key] for key in expected} for alarm in alarms] == ([] if mode == "alarms" else [expected])
+
+    widgets = json.loads(stacks[mode]["Dashboard"]["DashboardBody"])["widgets"]
+    graphed = [line for widget in widgets for line in widget["properties"].get("metrics", [])]
+    assert ["demo", metric, "ClusterName", "demo", {"stat": "Maximum"}] in graphed
+
+
 def test_the_reservation_can_be_turned_off(aws):
     settings = {"ScalingMode": "direct", "ReserveConcurrency": "false", "AlertTopicArn": TOPIC}
     stack = aws.deploy("attach", ClusterName="web", AutoScalingGroupName="hosts", **settings)

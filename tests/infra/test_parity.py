@@ -140,7 +140,7 @@ def test_alarms(stacks, plans, mode):
 def test_dashboards(stacks, plans):
     def outline(body):
         widgets = [widget["properties"] for widget in json.loads(body)["widgets"]]
-        return [(w["title"], w.get("stat"), [metric[:3] for metric in w.get("metrics", [])]) for w in widgets]
+        return [(w["title"], w.get("stat"), [m[:3] + m[4:] for m in w.get("metrics", [])]) for w in widgets]
 
     planned = plans["direct"]["module.ballast.aws_cloudwatch_dashboard.this"]
     assert outline(stacks["direct"]["Dashboard"]["DashboardBody"]) == outline(planned["dashboard_body"])

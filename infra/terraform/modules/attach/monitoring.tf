@@ -43,6 +43,20 @@ locals {
       statistic   = "Minimum"
       periods     = 15
     }
+    launches-failing = {
+      enabled     = local.plans
+      description = "For 10 minutes the group has failed to launch hosts, or its new hosts have not joined the cluster. Read the group's activity history, then a new host's boot and ECS agent logs."
+      metric      = "LaunchesFailing"
+      statistic   = "Minimum"
+      periods     = 10
+    }
+    sick-hosts = {
+      enabled     = local.plans
+      description = "For 10 minutes some hosts have not joined the cluster, or their ECS agent has been disconnected. Find them with ballast doctor, then restart the agent or terminate the instance. If there are many, check their network path to ECS and their role first."
+      metric      = "SickHosts"
+      statistic   = "Minimum"
+      periods     = 10
+    }
     dead-letters = {
       description = "The drainer gave up on a message."
       namespace   = "AWS/SQS"
@@ -112,6 +126,8 @@ locals {
       stat  = "Sum"
       metrics = concat(
         [for metric in ["DeadlinesHit", "TasksCut", "TasksStopped"] : [local.namespace, metric, "ClusterName", var.cluster_name]],
+        # A sum would count these again for each run in the same minute.
+        [for metric in ["LaunchesFailing", "SickHosts"] : [local.namespace, metric, "ClusterName", var.cluster_name, { stat = "Maximum" }]],
         [for function in [local.drain_function, local.capacity_function] : ["AWS/Lambda", "Errors", "FunctionName", function]],
       )
     },

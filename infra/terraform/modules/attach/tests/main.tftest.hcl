@@ -61,6 +61,11 @@ run "dry_run" {
     condition     = aws_dynamodb_table.state[0].billing_mode == "PAY_PER_REQUEST" && aws_dynamodb_table.state[0].tags == tomap(var.tags)
     error_message = "The table is billed on demand, and tagged."
   }
+
+  assert {
+    condition     = [for key in ["launches-failing", "sick-hosts"] : aws_cloudwatch_metric_alarm.this[key].metric_name] == ["LaunchesFailing", "SickHosts"]
+    error_message = "The alarms on hosts exist without a topic."
+  }
 }
 
 run "options" {
