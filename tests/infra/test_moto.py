@@ -4,10 +4,11 @@ import base64
 import io
 import json
 import zipfile
+from fnmatch import fnmatchcase
 
 import pytest
 
-from support import ACCOUNT, MODES, REGION
+from support import ACCOUNT, MODES, REGION, REPOSITORY
 from support.cloudformation import template
 from support.policies import actions, from_stack
 
@@ -98,6 +99,13 @@ def test_only_the_modes_that_plan_get_the_table(stacks, mode):
     ]
     expected = [("schedulable-containers", f"dynamodb:{action}", TABLE) for action in ["GetItem", "PutItem"]]
     assert granted == (expected if plans else [])
+
+
+def test_the_cli_policy_reads_the_table_by_its_suffix():
+    statements = json.loads((REPOSITORY / "infra/cli-policy.json").read_text())["Statement"]
+    [pattern] = [statement["Resource"] for statement in statements if "dynamodb:GetItem" in actions(statement)]
+    assert fnmatchcase(TABLE, pattern)
+    assert not fnmatchcase(TABLE.replace("demo-state", "orders"), pattern)
 
 
 def test_the_table_takes_the_record_and_goes_with_the_stack(aws):
