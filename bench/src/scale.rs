@@ -5,8 +5,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use ballast_aws::Scaler;
-use ballast_core::capacity::{self, Scope, Verdict};
+use ballast_aws::{Scaler, Survey};
+use ballast_core::fleet::{self, Scope, Verdict};
 use ballast_core::settings::{CapacitySettings, Variables};
 use ballast_sim::{CLUSTER, GROUP, HostSpec, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 
@@ -109,9 +109,10 @@ async fn time_the_plan(hosts: usize) -> Result<Duration> {
     let lookup = |name: &str| VARIABLES.iter().find(|pair| pair.0 == name).map(|p| p.1.to_owned());
     let settings = CapacitySettings::read(Variables(&lookup))?;
     let scaler = Scaler::new(&sim.config("bench"), settings.clone());
-    let (cluster, group, _) = Box::pin(scaler.survey(GROUP)).await?;
+    let Survey { snapshot, memory, planned } = Box::pin(scaler.survey_with(Some(GROUP))).await?;
+    let (group, _) = planned.unwrap_or_default();
     let start = Instant::now();
-    let plan = capacity::plan(&cluster, &group, &settings, Scope::Whole, sim.time());
+    let (plan, _) = fleet::plan(&snapshot, &group, &memory, &settings, Scope::Whole, sim.time());
     let took = start.elapsed();
     ensure!(plan.verdicts.values().any(|v| *v == Verdict::Spare), "the plan found no spare host");
     Ok(took)

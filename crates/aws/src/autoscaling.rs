@@ -1,12 +1,15 @@
 //! Calls to Auto Scaling.
 
-use aws_sdk_autoscaling::config::{self, retry::RetryConfig};
+use aws_sdk_autoscaling::config::interceptors::InterceptorContext;
+use aws_sdk_autoscaling::config::retry::{ClassifyRetry, RetryAction};
+use aws_sdk_autoscaling::config::{self};
 use aws_sdk_autoscaling::types::{
-    AutoScalingGroup, Instance, InstanceRefreshStatus as Refresh, PredictiveScalingMode,
-    ScalingActivityStatusCode as Activity, ScalingPolicy,
+    AutoScalingGroup, Instance, InstanceRefreshStatus as Refresh, LaunchTemplateSpecification,
+    PredictiveScalingMode, ScalingActivityStatusCode as Activity, ScalingPolicy,
 };
 use aws_types::SdkConfig;
 use ballast_core::drain::{Action, Chain};
+use ballast_core::fleet::{self, GroupSnapshot, LaunchTemplate};
 use ballast_core::model::{Group, Lifecycle, Member};
 use jiff::Timestamp;
 
@@ -30,8 +33,28 @@ fn address(chain: &Chain, action: &Action) -> (Option<String>, Option<String>) {
 }
 
 /// A repeat of a call whose reply was lost could undo someone else's change, or decrement twice.
-fn no_retries() -> config::Builder {
-    config::Builder::default().retry_config(RetryConfig::disabled())
+/// A throttled call took no effect, so only that is tried again.
+#[derive(Debug)]
+struct OnlyIfThrottled;
+
+impl ClassifyRetry for OnlyIfThrottled {
+    fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
+        let body = context.response().and_then(|reply| reply.body().bytes()).unwrap_or_default();
+        // It is unconfirmed which of the two Auto Scaling sends, and the SDK knows only the first.
+        let codes = ["<Code>Throttling</Code>", "<Code>RateExceeded</Code>"];
+        match codes.iter().any(|code| String::from_utf8_lossy(body).contains(code)) {
+            true => RetryAction::throttling_error(),
+            false => RetryAction::RetryForbidden,
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        "OnlyIfThrottled"
+    }
+}
+
+fn retry_only_if_throttled() -> config::Builder {
+    config::Builder::default().retry_classifier(OnlyIfThrottled)
 }
 
 impl AutoScaling {
@@ -62,17 +85,17 @@ impl AutoScaling {
         reply.map(drop).map_err(Error::of("autoscaling:CompleteLifecycleAction"))
     }
 
-    pub(crate) async fn raise(&self, name: &str, desired: u32) -> Result<(), Error> {
+    pub(crate) async fn set_desired(&self, name: &str, desired: u32) -> Result<(), Error> {
         let request = self.client.set_desired_capacity().auto_scaling_group_name(name);
         let request = request.desired_capacity(desired as i32).customize();
-        let reply = request.config_override(no_retries()).send().await;
+        let reply = request.config_override(retry_only_if_throttled()).send().await;
         reply.map(drop).map_err(Error::of("autoscaling:SetDesiredCapacity"))
     }
 
-    pub(crate) async fn terminate(&self, host_id: &str) -> Result<(), Error> {
+    pub(crate) async fn terminate(&self, host_id: &str, decrement: bool) -> Result<(), Error> {
         let request = self.client.terminate_instance_in_auto_scaling_group().instance_id(host_id);
-        let request = request.should_decrement_desired_capacity(true).customize();
-        let reply = request.config_override(no_retries()).send().await;
+        let request = request.should_decrement_desired_capacity(decrement).customize();
+        let reply = request.config_override(retry_only_if_throttled()).send().await;
         reply.map(drop).map_err(Error::of("autoscaling:TerminateInstanceInAutoScalingGroup"))
     }
 
@@ -90,16 +113,20 @@ impl AutoScaling {
         Ok(convert(&self.describe(name).await?))
     }
 
-    /// Adds what else steers the group: its policies, and an instance refresh.
-    pub(crate) async fn read_steering(&self, name: &str, group: &mut Group) -> Result<(), Error> {
+    /// The same, with what it launches.
+    pub(crate) async fn snapshot(&self, name: &str) -> Result<GroupSnapshot, Error> {
+        Ok(snapshot(&self.describe(name).await?))
+    }
+
+    /// The names of the scaling policies that change the group's size.
+    pub(crate) async fn policies(&self, name: &str) -> Result<Vec<String>, Error> {
         let request = self.client.describe_policies().auto_scaling_group_name(name);
-        let mut policies = request.into_paginator().items().send();
-        while let Some(policy) = policies.next().await {
-            let policy = policy.map_err(Error::of("autoscaling:DescribePolicies"))?;
-            if steers(&policy) {
-                group.policies.push(policy.policy_name.unwrap_or_default());
-            }
-        }
+        let policies = request.into_paginator().items().send().try_collect().await;
+        let policies = policies.map_err(Error::of("autoscaling:DescribePolicies"))?;
+        Ok(policies.into_iter().filter(steers).map(|p| p.policy_name.unwrap_or_default()).collect())
+    }
+
+    pub(crate) async fn is_refreshing(&self, name: &str) -> Result<bool, Error> {
         // Newest first, and only one runs at a time.
         let request = self.client.describe_instance_refreshes().auto_scaling_group_name(name);
         let reply =
@@ -112,20 +139,19 @@ impl AutoScaling {
             Refresh::RollbackSuccessful,
             Refresh::RollbackFailed,
         ];
-        group.refreshing = statuses.into_iter().any(|status| !ended.contains(status));
-        Ok(())
+        Ok(statuses.into_iter().any(|status| !ended.contains(status)))
     }
 
-    /// Adds which members have just launched, and why a launch failed. Without EC2's API, the
+    /// Adds which members have just launched, and how the latest launch went. Without EC2's API, the
     /// activities are the only record of when an instance was launched.
     pub(crate) async fn read_launches(
         &self,
         name: &str,
-        group: &mut Group,
+        snapshot: &mut GroupSnapshot,
         now: Timestamp,
     ) -> Result<(), Error> {
         let request = self.client.describe_scaling_activities().auto_scaling_group_name(name);
-        let mut token = None;
+        let (mut token, mut latest) = (None, None);
         loop {
             let page = request.clone().set_next_token(token).send().await;
             let page = page.map_err(Error::of("autoscaling:DescribeScalingActivities"))?;
@@ -133,22 +159,38 @@ impl AutoScaling {
             let mut past_the_recent = false;
             for activity in page.activities() {
                 let started = activity.start_time().map(timestamp).unwrap_or_default();
-                if now.duration_since(started) >= Group::REGISTERS_WITHIN {
-                    past_the_recent |= activity.end_time().is_some();
+                let is_recent = now.duration_since(started) < Group::REGISTERS_WITHIN;
+                past_the_recent |= !is_recent && activity.end_time().is_some();
+                let description = activity.description().unwrap_or_default();
+                if !description.starts_with("Launch") {
                     continue;
                 }
-                let description = activity.description().unwrap_or_default();
-                if matches!(activity.status_code(), Some(Activity::Failed | Activity::Cancelled)) {
-                    let why =
-                        activity.status_message().filter(|_| description.starts_with("Launch"));
-                    group.launch_failure = group.launch_failure.take().or(why.map(str::to_owned));
+                let failed =
+                    matches!(activity.status_code(), Some(Activity::Failed | Activity::Cancelled));
+                snapshot.launch_running |=
+                    !failed && activity.status_code() != Some(&Activity::Successful);
+                if latest.is_none_or(|latest| started > latest) {
+                    let why = activity.status_message().unwrap_or(description);
+                    (latest, snapshot.latest_launch_failure) =
+                        (Some(started), failed.then(|| why.to_owned()));
                 }
-                for word in description.split([' ', ',', '.']) {
-                    group.members.get_mut(word).into_iter().for_each(|m| m.just_launched = true);
+                for word in description.split([' ', ',', '.']).filter(|_| is_recent) {
+                    snapshot
+                        .group
+                        .members
+                        .get_mut(word)
+                        .into_iter()
+                        .for_each(|m| m.just_launched = true);
                 }
             }
             token = next_page(page.next_token);
             if token.is_none() || past_the_recent {
+                let is_recent =
+                    latest.is_some_and(|at| now.duration_since(at) < Group::REGISTERS_WITHIN);
+                snapshot.group.launch_failure = snapshot
+                    .latest_launch_failure
+                    .clone()
+                    .filter(|_| is_recent && snapshot.launches_fail());
                 return Ok(());
             }
         }
@@ -160,6 +202,50 @@ pub(crate) fn steers(policy: &ScalingPolicy) -> bool {
     let predictive = policy.predictive_scaling_configuration();
     policy.enabled() != Some(false)
         && predictive.is_none_or(|p| p.mode() == Some(&PredictiveScalingMode::ForecastAndScale))
+}
+
+fn snapshot(group: &AutoScalingGroup) -> GroupSnapshot {
+    let mixed = group.mixed_instances_policy().and_then(|policy| policy.launch_template());
+    let template =
+        group.launch_template().or(mixed.and_then(|m| m.launch_template_specification()));
+    let (name, version) = source(template, group.launch_configuration_name());
+    let overrides = || mixed.into_iter().flat_map(|mixed| mixed.overrides());
+    let instance_types = overrides().filter_map(|o| o.instance_type()).map(str::to_owned).collect();
+    let own_templates =
+        Vec::from_iter(overrides().filter_map(|o| o.launch_template_specification()));
+    let instance = |instance: &Instance| {
+        let found = source(instance.launch_template(), instance.launch_configuration_name());
+        // An override's own template counts as the group's.
+        let by_override = own_templates.iter().any(|own| source(Some(own), None).0 == found.0);
+        let (template_name, template_version) =
+            if by_override { (name.clone(), version.clone()) } else { found };
+        let instance_type = instance.instance_type().unwrap_or_default().to_owned();
+        let retained =
+            instance.lifecycle_state().is_some_and(|s| s.as_str().ends_with(":Retained"));
+        (
+            instance.instance_id().unwrap_or_default().to_owned(),
+            fleet::Instance { instance_type, template_name, template_version, retained },
+        )
+    };
+    GroupSnapshot {
+        group: convert(group),
+        zones: group.availability_zones().to_vec(),
+        instances: group.instances().iter().map(instance).collect(),
+        launch_template: LaunchTemplate { name, version, instance_types },
+        ..GroupSnapshot::default()
+    }
+}
+
+/// The id and the version of a launch template, or else the name of a launch configuration.
+fn source(
+    template: Option<&LaunchTemplateSpecification>,
+    configuration: Option<&str>,
+) -> (String, String) {
+    let Some(template) = template else {
+        return (configuration.unwrap_or_default().into(), String::new());
+    };
+    let name = template.launch_template_id().or(template.launch_template_name());
+    (name.unwrap_or_default().into(), template.version().unwrap_or("$Default").into())
 }
 
 pub(crate) fn convert(group: &AutoScalingGroup) -> Group {

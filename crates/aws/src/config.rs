@@ -40,6 +40,7 @@ pub fn config_from(vars: Variables<'_>) -> Result<SdkConfig, SettingError> {
         ("ECS", "AWS_ENDPOINT_URL_ECS"),
         ("SQS", "AWS_ENDPOINT_URL_SQS"),
         ("Auto Scaling", "AWS_ENDPOINT_URL_AUTO_SCALING"),
+        ("DynamoDB", "AWS_ENDPOINT_URL_DYNAMODB"),
         ("CloudWatch", "AWS_ENDPOINT_URL_CLOUDWATCH"),
     ] {
         endpoints.extend(url(name)?.map(|url| (service, url)));

@@ -3,6 +3,7 @@
 use std::error::Error as _;
 
 use aws_sdk_ecs::error::{ProvideErrorMetadata, SdkError};
+use tokio::time::{Instant, timeout_at};
 
 /// A step that failed, and why.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -22,6 +23,10 @@ pub(crate) enum Kind {
     Gone,
     /// No such cluster.
     NoCluster,
+    /// The condition of a write no longer holds.
+    Conflict,
+    /// The step has used its share of the invocation.
+    OutOfTime,
     /// Throttling, a fault or a time-out, and whatever else may pass.
     Other,
 }
@@ -32,7 +37,11 @@ impl Error {
     }
 
     pub(crate) fn out_of_time(step: &'static str) -> Self {
-        Self::new(step, "it ran out of time")
+        Self { kind: Kind::OutOfTime, ..Self::new(step, "it ran out of time") }
+    }
+
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        self.kind == Kind::OutOfTime
     }
 
     /// For `map_err` on a call to the SDK.
@@ -53,6 +62,7 @@ impl Error {
         // The codes for what is gone are generic, so the message has to tell.
         let kind = match code {
             "AccessDenied" | "AccessDeniedException" => Kind::Denied,
+            "ConditionalCheckFailedException" => Kind::Conflict,
             "ClusterNotFoundException" => Kind::NoCluster,
             "ValidationError" if message.starts_with("No active Lifecycle Action") => Kind::Gone,
             "InvalidParameterException" | "ClientException" if names_lost_host(message) => {
@@ -62,6 +72,15 @@ impl Error {
         };
         Self { action, kind, message: format!("{code}: {message}") }
     }
+}
+
+/// Gives `work` until `deadline`.
+pub(crate) async fn within<T>(
+    deadline: Instant,
+    step: &'static str,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    timeout_at(deadline, work).await.unwrap_or_else(|_| Err(Error::out_of_time(step)))
 }
 
 fn names_lost_host(message: &str) -> bool {

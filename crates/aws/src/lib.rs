@@ -19,5 +19,5 @@ pub use config::config_from;
 pub use drainer::{Batch, Drainer};
 pub use error::Error;
 pub use log::{Report, log_decision, start_logging};
-pub use scaler::{Scaler, Trigger};
+pub use scaler::{Scaler, Survey, Trigger};
 pub use start::{refuse_to_start, require_lambda, variable};

@@ -28,7 +28,9 @@ struct Line {
 
 impl Timeline {
     pub(crate) fn without(untold: &'static [Topic]) -> Self {
-        Self { said: BTreeMap::new(), untold }
+        // These are news only once they rise.
+        let at_rest = |name: &str| (("metric", name.to_owned()), "is 0".to_owned());
+        Self { said: ["LaunchesFailing", "SickHosts"].map(at_rest).into(), untold }
     }
 
     /// The lines for what has happened since the last call.
@@ -71,8 +73,8 @@ fn happened(event: Event) -> Line {
 }
 
 fn decided(at: u64, decision: Decision) -> Option<Line> {
-    // The metric has its own line, and the others come with every pass.
-    if ["publish", "stay", "retiring"].contains(&decision.decision) {
+    // The metrics have their own lines, and the others come with every run.
+    if ["publish", "waiting", "stay", "retiring"].contains(&decision.decision) {
         return None;
     }
     let holds = in_words(&decision.tasks).join("; ");

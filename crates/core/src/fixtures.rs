@@ -1,6 +1,10 @@
 //! Builders that the unit tests share.
 
+use std::fmt::Debug;
+
 use jiff::{SignedDuration, Timestamp};
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use crate::model::{Definition, Registration, Resources, Service, Shape, Status, Task};
@@ -124,4 +128,18 @@ pub(crate) fn reference_wait() -> Value {
         "LifecycleActionToken": TOKEN,
         "TerminateTime": "2026-01-01T00:00:00.000Z",
     })
+}
+
+/// Tests a property. The seed is fixed, so a failure repeats.
+#[track_caller]
+pub(crate) fn for_all<T: Debug>(values: impl Strategy<Value = T>, test: impl Fn(T)) {
+    let rng_seed = RngSeed::Fixed(1);
+    let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&values, |value| {
+        test(value);
+        Ok(())
+    });
+    if let Err(failure) = outcome {
+        panic!("{failure}");
+    }
 }

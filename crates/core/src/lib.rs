@@ -6,6 +6,8 @@
 pub mod capacity;
 mod compat;
 pub mod drain;
+#[doc(hidden)]
+pub mod fleet;
 pub mod log;
 pub mod model;
 pub mod settings;

@@ -87,6 +87,14 @@ impl Variables<'_> {
         Ok(SignedDuration::from_secs(self.number(name, range)?.unwrap_or(default).into()))
     }
 
+    /// Seconds until a host is ended. Any healthy host could be a minute or two late.
+    fn patience(self, name: &'static str, default: u32) -> Result<SignedDuration, SettingError> {
+        let seconds = self.optional(name, "0, or a whole number from 300 to 86400", |text| {
+            text.parse().ok().filter(|seconds| matches!(seconds, 0 | 300..=86_400))
+        })?;
+        Ok(SignedDuration::from_secs(seconds.unwrap_or(default).into()))
+    }
+
     fn size(self, name: &'static str) -> Result<Option<u32>, SettingError> {
         let size = self.optional(name, "a whole number above 0, or auto", |text| {
             if text.eq_ignore_ascii_case("auto") {
@@ -247,6 +255,12 @@ pub struct CapacitySettings {
     pub max_scale_out_step: u32,
     /// `DISRUPTION_BUDGET`.
     pub disruption_budget_percent: u32,
+    /// `REGISTRATION_TIMEOUT`. Zero never replaces an instance that has not registered.
+    pub registration_timeout: SignedDuration,
+    /// `REPLACE_DISCONNECTED_AFTER`. Zero never replaces a disconnected host that has tasks.
+    pub replace_disconnected_after: SignedDuration,
+    /// `STATE_TABLE`.
+    pub state_table: Option<String>,
 }
 
 impl CapacitySettings {
@@ -274,7 +288,22 @@ impl CapacitySettings {
             scale_in_after: vars.seconds("SCALE_IN_AFTER", 0..=86_400, 300)?,
             max_scale_out_step: vars.number("MAX_SCALE_OUT_STEP", 1..=1000)?.unwrap_or(100),
             disruption_budget_percent: vars.number("DISRUPTION_BUDGET", 1..=100)?.unwrap_or(20),
+            registration_timeout: vars.patience("REGISTRATION_TIMEOUT", 900)?,
+            replace_disconnected_after: vars.patience("REPLACE_DISCONNECTED_AFTER", 0)?,
+            state_table: vars.optional(
+                "STATE_TABLE",
+                "a DynamoDB table's name or ARN",
+                |text| {
+                    let legal =
+                        text.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-:/".contains(&b));
+                    (legal && (3..=1024).contains(&text.len())).then(|| text.to_owned())
+                },
+            )?,
         })
+    }
+
+    pub(crate) fn group_name(&self) -> &str {
+        self.group.as_deref().unwrap_or_default()
     }
 
     /// Whether the shape comes, in whole or in part, from the cluster's services.
@@ -321,6 +350,9 @@ mod tests {
             ("CONTAINER_MAX_CPU", "abc", "above 0, or auto"),
             ("CONTAINER_MAX_MEMORY", "-1", "above 0, or auto"),
             ("SCALING_MODE", "on", "alarms, dry-run or direct"),
+            ("REGISTRATION_TIMEOUT", "15", "from 300 to 86400"),
+            ("REPLACE_DISCONNECTED_AFTER", "1h", "0, or"),
+            ("STATE_TABLE", "my table", "name or ARN"),
             ("HEADROOM", "1.5", "from 0 to 10000"),
             ("NAMESPACE", "AWS/ECS", "not under AWS/"),
             ("NAMESPACE", "größe", "ASCII"),

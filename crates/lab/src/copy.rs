@@ -55,6 +55,11 @@ impl Scenario {
             ("SCALE_IN_AFTER", settings.scale_in_after.as_secs().to_string()),
             ("MAX_SCALE_OUT_STEP", settings.max_scale_out_step.to_string()),
             ("DISRUPTION_BUDGET", settings.disruption_budget_percent.to_string()),
+            ("REGISTRATION_TIMEOUT", settings.registration_timeout.as_secs().to_string()),
+            (
+                "REPLACE_DISCONNECTED_AFTER",
+                settings.replace_disconnected_after.as_secs().to_string(),
+            ),
         ] {
             scenario.set(name, &value)?;
         }

@@ -31,7 +31,7 @@ pub(crate) const MOST_MINUTES: u32 = 20_160;
 pub(crate) const QUOTA: u32 = 5000;
 
 /// The variables that a scenario may set. The rest are wiring.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 11] = [
     "CONTAINER_MAX_CPU",
     "CONTAINER_MAX_MEMORY",
     "AWSVPC_TASKS_PER_HOST",
@@ -39,6 +39,8 @@ const SETTINGS: [&str; 9] = [
     "SCALE_IN_AFTER",
     "MAX_SCALE_OUT_STEP",
     "DISRUPTION_BUDGET",
+    "REGISTRATION_TIMEOUT",
+    "REPLACE_DISCONNECTED_AFTER",
     "DRAINING_TIMEOUT",
     "STOP_TASKS_BEFORE_TIMEOUT",
 ];

@@ -70,8 +70,13 @@ impl Strategy {
             return Ok(());
         }
         drop(world);
-        let mode = ("SCALING_MODE", if self == Self::Direct { "direct" } else { "alarms" });
+        let mode: &[_] = match self {
+            Self::Direct => {
+                &[("SCALING_MODE", "direct"), ("STATE_TABLE", ballast_sim::STATE_TABLE)]
+            }
+            _ => &[("SCALING_MODE", "alarms")],
+        };
         rig.deploy_drainer(vars)?;
-        rig.deploy_scaler(&[vars, &[mode]].concat()).map(drop)
+        rig.deploy_scaler(&[vars, mode].concat()).map(drop)
     }
 }

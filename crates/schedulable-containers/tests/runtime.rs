@@ -57,7 +57,7 @@ fn a_call_that_fails_aws_max_attempts_times_fails_the_invocation() {
     let (sim, url) = serve(|world| world.faults.ecs_down = true);
     let function = Process::start(BINARY, &url, &[("AWS_MAX_ATTEMPTS", "2")]);
     let error = function.invoke(&json!({})).unwrap_err();
-    assert!(error.to_string().contains("ecs:ListContainerInstances failed"), "{error}");
+    assert!(error.to_string().contains("ecs:ListServices failed"), "{error}");
     assert_eq!(sim.world().record.calls_to(""), 2);
 }
 

@@ -1,7 +1,7 @@
 //! Prints, as JSON, every kind of call that the functions make in each mode, for the test of the
 //! shipped IAM policies. The scene takes each function down every path that makes a call.
 
-use ballast_sim::{ServiceSpec, TaskSpec, virtual_time};
+use ballast_sim::{STATE_TABLE, ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{direct, rig_with_hosts};
 use serde_json::{Value, json};
 
@@ -25,7 +25,8 @@ async fn record(mode: &str) -> Vec<Value> {
         world.terminate(&hosts[0], false);
         world.terminate(&hosts[2], false);
     }
-    direct(&mut rig, &[("SCALING_MODE", mode), ("AWSVPC_TASKS_PER_HOST", "4")]);
+    let table = ("STATE_TABLE", if mode == "alarms" { "" } else { STATE_TABLE });
+    direct(&mut rig, &[("SCALING_MODE", mode), ("AWSVPC_TASKS_PER_HOST", "4"), table]);
     rig.run(1800).await;
     rig.world().set_desired("web", 40);
     rig.run(300).await;

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use aws_sdk_ecs::types::ContainerInstanceStatus;
-use ballast_core::capacity::Note;
 use ballast_core::drain::{Chain, Effect, End, Plan, Tally, Wait, tasks_stopped_line};
+use ballast_core::fleet::Note;
 use ballast_core::log::{Decision, Reason};
 use ballast_core::model::Attribute;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Drainer, within};
+use super::Drainer;
 use crate::Error;
-use crate::error::Kind;
+use crate::error::{Kind, within};
 use crate::log::Log;
 
 /// A call that hangs must leave time for the drain after it.

@@ -8,10 +8,10 @@ use ballast_core::model::{InstanceId, Registration, Status, TaskDetails};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Drainer, within};
+use super::Drainer;
 use crate::Error;
 use crate::ecs::{Described, unknown_task};
-use crate::error::Kind;
+use crate::error::{Kind, within};
 
 /// Turns the denial of an optional call into `None`, and notes the action.
 fn optional<T>(result: Result<T, Error>, seen: &mut Seen) -> Result<Option<T>, Error> {
@@ -59,8 +59,8 @@ impl Drainer {
 
         let (mut running, mut stopped) = (BTreeSet::new(), BTreeSet::new());
         for arn in &arns {
-            running.extend(self.ecs.list_tasks(arn, DesiredStatus::Running).await?);
-            stopped.extend(self.ecs.list_tasks(arn, DesiredStatus::Stopped).await?);
+            running.extend(self.ecs.list_tasks(Some(arn), DesiredStatus::Running).await?);
+            stopped.extend(self.ecs.list_tasks(Some(arn), DesiredStatus::Stopped).await?);
         }
         let listed = running.union(&stopped);
         let new: Vec<_> = listed.filter(|id| !described.contains_key(*id)).cloned().collect();

@@ -15,7 +15,7 @@ use ballast_core::settings::DrainSettings;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use crate::autoscaling::AutoScaling;
 use crate::config::{Clock, client, with_limits};
@@ -161,12 +161,4 @@ impl Drainer {
         let plan = plan_step(chain, &seen, &details, &self.settings, now);
         self.apply(chain, plan, share(68), log).await
     }
-}
-
-async fn within<T>(
-    deadline: Instant,
-    step: &'static str,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    timeout_at(deadline, work).await.unwrap_or_else(|_| Err(Error::out_of_time(step)))
 }

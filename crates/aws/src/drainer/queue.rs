@@ -5,8 +5,9 @@ use aws_sdk_sqs::config::retry::{ClassifyRetry, RetryAction};
 use ballast_core::drain::Wait;
 use tokio::time::Instant;
 
-use super::{Drainer, within};
+use super::Drainer;
 use crate::Error;
+use crate::error::within;
 
 /// SQS may have taken a message whose reply was lost, and then each retry would fork the chain.
 /// The step fails instead, and its own message comes again: one fork at most.

@@ -1,10 +1,10 @@
 //! Container instances.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use aws_sdk_ecs::types::{self, ContainerInstance, ContainerInstanceStatus, TargetType};
-use ballast_core::capacity::Note;
+use ballast_core::fleet::{Labels, Note};
 use ballast_core::model::{Host, InstanceId, Notes, Port, Registration, Resources, Status};
 
 use super::{Bucket, Ecs, PAGE, SMALL_BATCH, check, next_page};
@@ -12,15 +12,15 @@ use crate::Error;
 use crate::config::{timestamp, unsigned};
 
 impl Ecs {
-    /// Every host of the cluster, or an error: never a part.
-    pub(crate) async fn hosts(&self) -> Result<Vec<Host>, Error> {
+    /// Every host of the cluster, with each registration's labels, or an error: never a part.
+    pub(crate) async fn hosts(&self) -> Result<(Vec<Host>, BTreeMap<String, Arc<Labels>>), Error> {
         let (mut registrations, mut token, mut shared) = (Vec::new(), None, Shared::default());
         loop {
             let (arns, next) = self.list_page(None, None, token).await?;
             registrations.extend(self.describe_sharing(&arns, &mut shared).await?);
             token = next;
             if token.is_none() {
-                return Ok(Host::gather(registrations));
+                return Ok((Host::gather(registrations), shared.labels_by_arn));
             }
         }
     }
@@ -140,6 +140,8 @@ fn attributes(action: &'static str, notes: &[Note]) -> Result<Vec<types::Attribu
 struct Shared {
     names: BTreeSet<Arc<str>>,
     ports: BTreeSet<Arc<[Port]>>,
+    labels: BTreeSet<Arc<Labels>>,
+    labels_by_arn: BTreeMap<String, Arc<Labels>>,
 }
 
 impl Shared {
@@ -147,6 +149,10 @@ impl Shared {
         let arn = instance.container_instance_arn().unwrap_or_default();
         let attributes =
             || instance.attributes().iter().map(|a| (a.name(), a.value().unwrap_or("")));
+        let labels = Arc::new(Labels::read(attributes(), instance.capacity_provider_name()));
+        let labels = self.labels.get(&labels).cloned().unwrap_or(labels);
+        self.labels.insert(labels.clone());
+        self.labels_by_arn.insert(arn.to_owned(), labels);
         let mut named = |wanted: &str| {
             let value = attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
             intern(&mut self.names, value)

@@ -1,5 +1,6 @@
 //! Calls to ECS, with its paging, batch limits and `failures[]` dealt with.
 
+mod definitions;
 mod hosts;
 mod pacer;
 mod services;
@@ -13,14 +14,14 @@ use ballast_core::settings::ClusterId;
 
 use crate::Error;
 use crate::config::client;
+pub(crate) use definitions::Definitions;
 use pacer::{Bucket, Pacer};
-pub(crate) use services::Definitions;
 pub(crate) use tasks::{Described, tasks_of, unknown_task};
 
 /// The largest page, and the most hosts or tasks that one call describes.
 const PAGE: usize = 100;
 /// The most services, states, attributes or tasks' protections in one call.
-const SMALL_BATCH: usize = 10;
+pub(crate) const SMALL_BATCH: usize = 10;
 
 #[derive(Debug)]
 pub(crate) struct Ecs {

@@ -1,43 +1,29 @@
-//! Services and their task definitions.
+//! Services.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use aws_sdk_ecs::types::{
-    self, ContainerDefinition, DeploymentStrategy, LaunchType, NetworkMode, ResourceType,
-    SchedulingStrategy, TransportProtocol,
+    self, DeploymentRolloutState, DeploymentStrategy, LaunchType, PlacementConstraintType,
+    SchedulingStrategy,
 };
-use ballast_core::model::{ContainerSize, Definition, Port, Rollout, Service, Shape};
+use ballast_core::fleet::{Scheduling, Snapshot, Version};
+use ballast_core::model::{Definition, Rollout, Service};
+use jiff::Timestamp;
 
 use super::{Bucket, Ecs, PAGE, SMALL_BATCH, check, next_page};
 use crate::Error;
 use crate::config::{timestamp, unsigned};
 
-/// Task definitions by ARN. A revision never changes, so they are kept between passes.
-pub(crate) type Definitions = RefCell<BTreeMap<String, Definition>>;
-
 impl Ecs {
-    /// Every EC2 service, with its definition if it wants tasks or has any.
-    pub(crate) async fn services(&self, known: &Definitions) -> Result<Vec<Service>, Error> {
-        let mut services = self.describe_services(&self.list_services().await?).await?;
-        let in_use: BTreeSet<_> = services.iter().map(|service| &service.definition_arn).collect();
-        known.borrow_mut().retain(|arn, _| in_use.contains(arn));
-        let wanted = |service: &&mut Service| {
-            (service.daemon || service.desired > 0 || service.running > 0)
-                && !service.definition_arn.is_empty()
-        };
-        for service in services.iter_mut().filter(wanted) {
-            let cached = known.borrow().get(&service.definition_arn).cloned();
-            service.definition = match cached {
-                Some(definition) => definition,
-                None => {
-                    let definition = self.definition(&service.definition_arn).await?;
-                    known.borrow_mut().insert(service.definition_arn.clone(), definition.clone());
-                    definition
-                }
-            };
+    /// Adds every EC2 service to the snapshot, without its definition.
+    pub(crate) async fn read_services(&self, snapshot: &mut Snapshot) -> Result<(), Error> {
+        for (service, scheduling) in
+            self.describe_services_whole(&self.list_services().await?).await?
+        {
+            snapshot.scheduling.insert(service.name.clone(), scheduling);
+            snapshot.cluster.services.push(service);
         }
-        Ok(services)
+        Ok(())
     }
 
     async fn list_services(&self) -> Result<Vec<String>, Error> {
@@ -57,6 +43,19 @@ impl Ecs {
 
     /// Those of the named services that are active and run on EC2, without their definitions.
     pub(crate) async fn describe_services(&self, names: &[String]) -> Result<Vec<Service>, Error> {
+        Ok(self
+            .describe_services_whole(names)
+            .await?
+            .into_iter()
+            .map(|(service, _)| service)
+            .collect())
+    }
+
+    /// The same, each with how its tasks are placed.
+    pub(crate) async fn describe_services_whole(
+        &self,
+        names: &[String],
+    ) -> Result<Vec<(Service, Scheduling)>, Error> {
         const ACTION: &str = "ecs:DescribeServices";
         let mut services = Vec::new();
         for batch in names.chunks(SMALL_BATCH) {
@@ -65,92 +64,118 @@ impl Ecs {
             let reply = request.set_services(Some(batch.to_vec())).send().await;
             let reply = reply.map_err(Error::of(ACTION))?;
             check(ACTION, reply.failures(), &["MISSING"])?;
-            services.extend(reply.services().iter().filter(|s| runs_on_ec2(s)).map(convert));
+            let on_ec2 = reply.services().iter().filter(|service| runs_on_ec2(service));
+            services.extend(on_ec2.map(|service| (convert(service), scheduling(service))));
         }
         Ok(services)
     }
-
-    pub(crate) async fn definition(&self, arn: &str) -> Result<Definition, Error> {
-        const ACTION: &str = "ecs:DescribeTaskDefinition";
-        self.pace(Bucket::Definitions).await;
-        let reply = self.client.describe_task_definition().task_definition(arn).send().await;
-        let definition = reply.map_err(Error::of(ACTION))?.task_definition;
-        let definition = definition.ok_or_else(|| Error::new(ACTION, "the reply is empty"))?;
-        let mode = definition.network_mode();
-        let containers = definition.container_definitions().iter();
-        let containers: Vec<_> = containers.map(|container| size(container, mode)).collect();
-        let awsvpc = mode == Some(&NetworkMode::Awsvpc);
-        Ok(Definition {
-            shape: Shape::of_task(definition.cpu(), definition.memory(), awsvpc, &containers),
-            constrained: !definition.placement_constraints().is_empty(),
-        })
-    }
 }
 
-fn size(container: &ContainerDefinition, mode: Option<&NetworkMode>) -> ContainerSize {
-    let port = |mapping: &types::PortMapping| {
-        // In host mode the container's port is the host's. In bridge mode 0 asks for any free one.
-        let on_host = mode == Some(&NetworkMode::Host);
-        let number = if on_host { mapping.container_port() } else { mapping.host_port() };
-        let number = u16::try_from(number?).ok().filter(|&number| number > 0)?;
-        let udp = mapping.protocol() == Some(&TransportProtocol::Udp);
-        Some(if udp { Port::Udp(number) } else { Port::Tcp(number) })
-    };
-    let requirements = container.resource_requirements().iter();
-    let gpus = requirements.filter(|requirement| *requirement.r#type() == ResourceType::Gpu);
-    ContainerSize {
-        cpu: unsigned(container.cpu()),
-        memory_mib: container.memory().map(unsigned),
-        memory_reservation_mib: container.memory_reservation().map(unsigned),
-        // "ALL", or a share of one, needs a host with a GPU at least.
-        gpus: gpus.map(|gpus| gpus.value().parse().unwrap_or(1)).fold(0, u32::saturating_add),
-        ports: container.port_mappings().iter().filter_map(port).collect(),
-    }
+/// With task sets, the providers are each set's own.
+fn providers(service: &types::Service) -> impl Iterator<Item = &str> {
+    let of_sets = service.task_sets().iter().flat_map(types::TaskSet::capacity_provider_strategy);
+    service.capacity_provider_strategy().iter().chain(of_sets).map(|item| item.capacity_provider())
 }
 
 fn runs_on_ec2(service: &types::Service) -> bool {
-    // With task sets, the launch type and the providers are each set's own.
-    let sets = service.task_sets().iter();
-    let mut launch_types =
-        service.launch_type().into_iter().chain(sets.clone().filter_map(|s| s.launch_type()));
-    let providers = sets.flat_map(types::TaskSet::capacity_provider_strategy);
-    let mut providers = service.capacity_provider_strategy().iter().chain(providers);
+    let of_sets = service.task_sets().iter().filter_map(|set| set.launch_type());
     service.status() == Some("ACTIVE")
-        && launch_types.all(|launch_type| *launch_type == LaunchType::Ec2)
-        && !providers.any(|item| matches!(item.capacity_provider(), "FARGATE" | "FARGATE_SPOT"))
+        && service.launch_type().into_iter().chain(of_sets).all(|kind| *kind == LaunchType::Ec2)
+        && !providers(service).any(|name| matches!(name, "FARGATE" | "FARGATE_SPOT"))
 }
 
-/// ECS begins with the same words when an image or a secret can't be fetched.
+/// ECS has three wordings, and begins with the first also when an image or a secret can't be fetched.
 fn says_no_room(message: &str) -> bool {
-    message.contains("unable to place a task")
-        && !["Reason: Cannot", "Reason: ResourceInit"].iter().any(|other| message.contains(other))
+    let has = |words: &[&str]| words.iter().any(|words| message.contains(words));
+    has(&["unable to place a task", "could not launch", "Reason: No Container Instances"])
+        && !has(&["Reason: Cannot", "Reason: ResourceInit"])
 }
 
-/// The service's own desired count is that of one version, so each version's has to be read.
-fn missing_beside(service: &types::Service) -> u32 {
+/// The latest of the service's events that `says` something.
+fn latest_event(
+    service: &types::Service,
+    says: impl Fn(&str) -> bool,
+) -> Option<(Timestamp, &str)> {
+    let events =
+        service.events().iter().filter_map(|e| Some((timestamp(e.created_at()?), e.message()?)));
+    events.filter(|(_, message)| says(message)).max()
+}
+
+fn scheduling(service: &types::Service) -> Scheduling {
     let strategy = service.deployment_configuration().and_then(|c| c.strategy());
-    let beside = strategy.is_some_and(|strategy| *strategy != DeploymentStrategy::Rolling);
-    let newest = service.deployments().iter().filter(|d| beside && d.status() == Some("PRIMARY"));
-    let newest = newest.map(|d| (d.desired_count(), d.running_count(), d.pending_count()));
-    let sets = service.task_sets().iter().filter(|set| set.status() != Some("DRAINING"));
-    let sets = sets.map(|s| (s.computed_desired_count(), s.running_count(), s.pending_count()));
-    let missing = |(desired, running, pending): (i32, i32, i32)| {
-        unsigned(desired).saturating_sub(unsigned(running) + unsigned(pending))
-    };
-    newest.chain(sets).map(missing).fold(0, u32::saturating_add)
+    let side_by_side = !service.task_sets().is_empty()
+        || strategy.is_some_and(|s| *s != DeploymentStrategy::Rolling);
+    let constraints = || service.placement_constraints().iter();
+    let steady_at = latest_event(service, |message| message.contains("has reached a steady state"));
+    let complaint = latest_event(service, says_no_room)
+        .filter(|(at, _)| steady_at.is_none_or(|(steady, _)| steady <= *at));
+    Scheduling {
+        versions: versions(service, side_by_side),
+        side_by_side,
+        distinct_instance: constraints()
+            .any(|c| c.r#type() == Some(&PlacementConstraintType::DistinctInstance)),
+        member_of: constraints().filter_map(|c| c.expression()).map(str::to_owned).collect(),
+        capacity_providers: providers(service).map(str::to_owned).collect(),
+        complaint: complaint.map(|(at, message)| (at, message.to_owned())),
+    }
+}
+
+/// The PRIMARY version first.
+fn versions(service: &types::Service, side_by_side: bool) -> Vec<Version> {
+    let version =
+        |id: Option<&str>, arn: Option<&str>, wanted: i32, running: i32, pending: i32| Version {
+            id: id.unwrap_or_default().to_owned(),
+            definition_arn: arn.or(service.task_definition()).unwrap_or_default().to_owned(),
+            wanted: unsigned(wanted),
+            live: unsigned(running).saturating_add(unsigned(pending)),
+        };
+    let sets = service.task_sets().iter().map(|set| {
+        let wanted =
+            if set.status() == Some("DRAINING") { 0 } else { set.computed_desired_count() };
+        (
+            set.status(),
+            version(
+                set.id(),
+                set.task_definition(),
+                wanted,
+                set.running_count(),
+                set.pending_count(),
+            ),
+        )
+    });
+    let deployments =
+        service.deployments().iter().filter(|_| service.task_sets().is_empty()).map(|d| {
+            let wanted = match d.status() {
+                _ if d.rollout_state() == Some(&DeploymentRolloutState::Failed) => 0,
+                _ if side_by_side && service.deployments().len() > 1 => d.desired_count(),
+                // The deployment's own count can trail the service's.
+                Some("PRIMARY") => service.desired_count(),
+                _ => 0,
+            };
+            (
+                d.status(),
+                version(d.id(), d.task_definition(), wanted, d.running_count(), d.pending_count()),
+            )
+        });
+    let mut versions = Vec::from_iter(sets.chain(deployments));
+    versions.sort_by_key(|(status, _)| *status != Some("PRIMARY"));
+    if versions.is_empty() {
+        return vec![version(
+            None,
+            None,
+            service.desired_count(),
+            service.running_count(),
+            service.pending_count(),
+        )];
+    }
+    versions.into_iter().map(|(_, version)| version).collect()
 }
 
 fn convert(service: &types::Service) -> Service {
     let percentages = service.deployment_configuration();
-    let primary = service.deployments().iter().find(|d| d.status() == Some("PRIMARY"));
-    let sets = service.task_sets();
-    let set = sets.iter().find(|set| set.status() == Some("PRIMARY")).or(sets.first());
-    let deploying = service.deployments().len() > 1 || sets.len() > 1;
-    let new_tasks = primary.map_or(unsigned(service.desired_count()), |deployment| {
-        unsigned(deployment.running_count()) + unsigned(deployment.pending_count())
-    });
-    let failures = service.events().iter().filter(|e| e.message().is_some_and(says_no_room));
-    let definition = service.task_definition().or(set.and_then(|set| set.task_definition()));
+    let Scheduling { versions, side_by_side, .. } = scheduling(service);
+    let missing = versions.iter().filter(|_| side_by_side).map(|v| v.wanted.saturating_sub(v.live));
+    let missing_beside = missing.fold(0, u32::saturating_add);
     let target_groups = service.load_balancers().iter().filter_map(|lb| lb.target_group_arn());
     Service {
         name: service.service_name().unwrap_or_default().to_owned(),
@@ -162,12 +187,12 @@ fn convert(service: &types::Service) -> Service {
             .and_then(|p| p.minimum_healthy_percent())
             .map_or(100, unsigned),
         maximum_percent: percentages.and_then(|p| p.maximum_percent()).map_or(200, unsigned),
-        rollout: deploying
-            .then_some(Rollout { new_tasks, missing_beside: missing_beside(service) }),
+        rollout: (versions.len() > 1)
+            .then_some(Rollout { new_tasks: versions[0].live, missing_beside }),
         constrained: !service.placement_constraints().is_empty(),
-        placement_failed_at: failures.filter_map(|event| event.created_at()).map(timestamp).max(),
+        placement_failed_at: latest_event(service, says_no_room).map(|(at, _)| at),
         target_groups: target_groups.map(str::to_owned).collect(),
-        definition_arn: definition.unwrap_or_default().to_owned(),
+        definition_arn: versions[0].definition_arn.clone(),
         definition: Definition::default(),
     }
 }
@@ -194,7 +219,7 @@ mod tests {
             let service = types::Service::builder()
                 .deployment_configuration(configuration.build())
                 .deployments(version("PRIMARY").running_count(3).build())
-                .deployments(version("ACTIVE").build());
+                .deployments(version("ACTIVE").running_count(20).build());
             assert_eq!(convert(&service.build()).rollout.unwrap().missing_beside, missing);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::{self, DesiredStatus};
-use ballast_core::model::{Host, Task, TaskDetails, short_id};
+use ballast_core::model::{Host, Shape, Task, TaskDetails, short_id};
 
 use super::{Bucket, Ecs, PAGE, SMALL_BATCH, check, next_page};
 use crate::Error;
@@ -24,16 +24,20 @@ pub(crate) fn unknown_task(id: &str) -> Task {
 }
 
 impl Ecs {
-    /// The ids of a registration's tasks with this desired status.
+    /// The ids of a registration's tasks, or without one the cluster's, with this desired status.
     ///
     /// A task that is leaving its load balancer is listed only under STOPPED. List RUNNING first:
     /// in the other order, a task that changes between the two calls is in neither.
     pub(crate) async fn list_tasks(
         &self,
-        arn: &str,
+        arn: Option<&str>,
         desired: DesiredStatus,
     ) -> Result<Vec<String>, Error> {
-        let request = self.client.list_tasks().cluster(&self.cluster).container_instance(arn);
+        let request = self
+            .client
+            .list_tasks()
+            .cluster(&self.cluster)
+            .set_container_instance(arn.map(Into::into));
         let request = request.desired_status(desired).max_results(PAGE as i32);
         let (mut ids, mut token) = (Vec::new(), None);
         loop {
@@ -67,35 +71,60 @@ impl Ecs {
     }
 
     /// Reads the tasks of the hosts named in `wanted`, unless they have been read. Where
-    /// `with_stopping` says so, that includes the tasks that are stopping.
+    /// `with_stopping` says so, that includes the tasks that are stopping. Returns their details.
     pub(crate) async fn read_tasks(
         &self,
         hosts: &mut [Host],
         wanted: &[String],
         with_stopping: impl Fn(&Host) -> bool,
-    ) -> Result<(), Error> {
+    ) -> Result<BTreeMap<String, TaskDetails>, Error> {
         let wanted: BTreeSet<_> = wanted.iter().map(String::as_str).collect();
         let mut listed = Vec::new();
         for host in hosts.iter_mut().filter(|h| h.tasks.is_none() && wanted.contains(h.id())) {
             let mut ids = BTreeSet::new();
             for arn in host.arns() {
-                ids.extend(self.list_tasks(arn, DesiredStatus::Running).await?);
+                ids.extend(self.list_tasks(Some(arn), DesiredStatus::Running).await?);
                 if with_stopping(host) {
-                    ids.extend(self.list_tasks(arn, DesiredStatus::Stopped).await?);
+                    ids.extend(self.list_tasks(Some(arn), DesiredStatus::Stopped).await?);
                 }
             }
             listed.push((host, ids));
         }
         let ids: Vec<_> = listed.iter().flat_map(|(_, ids)| ids).cloned().collect();
         let mut described = self.describe_tasks(&ids).await?;
+        let mut details = BTreeMap::new();
         for (host, ids) in listed {
             let task = |id: &String| match described.remove(id) {
-                Some(live) => live.map(|(task, _)| task),
+                Some(live) => live.map(|(task, more)| {
+                    details.insert(id.clone(), more);
+                    task
+                }),
                 None => Some(unknown_task(id)),
             };
             host.tasks = Some(ids.iter().filter_map(task).collect());
         }
-        Ok(())
+        Ok(details)
+    }
+
+    /// Lists the whole cluster's tasks that are not stopping, and gives these hosts theirs. Returns
+    /// those that wait on no host.
+    pub(crate) async fn read_all_tasks(
+        &self,
+        hosts: impl Iterator<Item = &mut Host>,
+        details: &mut BTreeMap<String, TaskDetails>,
+    ) -> Result<Vec<Task>, Error> {
+        let ids = BTreeSet::from_iter(self.list_tasks(None, DesiredStatus::Running).await?);
+        let mut by_registration = BTreeMap::<_, Vec<_>>::new();
+        for (id, live) in self.describe_tasks(&Vec::from_iter(ids)).await? {
+            let Some((task, more)) = live.filter(|(_, more)| !more.on_fargate) else { continue };
+            by_registration.entry(more.registration.clone()).or_default().push(task);
+            details.insert(id, more);
+        }
+        for host in hosts {
+            let arns = host.arns().filter_map(|arn| by_registration.remove(&Some(arn.clone())));
+            host.tasks = Some(arns.flatten().collect());
+        }
+        Ok(by_registration.remove(&None).unwrap_or_default())
     }
 
     /// Finds out which of these tasks have scale-in protection.
@@ -146,7 +175,14 @@ fn convert(task: &types::Task) -> (String, Option<(Task, TaskDetails)>) {
         awsvpc: task.attachments().iter().any(|a| a.r#type() == Some("ElasticNetworkInterface")),
         gpus: task.containers().iter().map(|container| container.gpu_ids().len() as u32).sum(),
     };
+    let mut shape = Shape::of_task(task.cpu(), task.memory(), live.awsvpc, &[]);
+    shape.size.gpus = live.gpus;
+    let fargate = task.capacity_provider_name().is_some_and(|name| name.starts_with("FARGATE"));
     let details = TaskDetails {
+        registration: task.container_instance_arn().map(str::to_owned),
+        on_fargate: fargate || task.launch_type() == Some(&types::LaunchType::Fargate),
+        shape,
+        created_at: task.created_at().map(timestamp),
         definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
         started_by: task.started_by().map(str::to_owned),
         stopping_at: task.stopping_at().map(timestamp),

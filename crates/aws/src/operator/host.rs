@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ecs::types::ContainerInstanceStatus;
-use ballast_core::capacity::Note;
+use ballast_core::fleet::Note;
 use ballast_core::model::{Attribute, Host, InstanceId, Notes, Registration, Service, Status};
 
 use super::Operator;

@@ -6,7 +6,7 @@ mod host;
 mod wiring;
 
 use aws_types::SdkConfig;
-use ballast_core::capacity::{Cluster, Plan};
+use ballast_core::fleet::{Cluster, Plan, Snapshot};
 use ballast_core::model::{Group, Host, Service};
 use ballast_core::settings::{CapacitySettings, ClusterId, ScalingMode};
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use crate::autoscaling::AutoScaling;
 use crate::config::{Clock, with_limits};
 use crate::ecs::{Definitions, Ecs, tasks_of};
 use crate::error::Kind;
-use crate::{Error, Scaler};
+use crate::{Error, Scaler, Survey};
 pub use connect::{ConnectError, connect};
 pub use discover::Function;
 pub use wiring::{Alarm, Attachments, DeadLetters, Hook, Mapping, Policy};
@@ -61,28 +61,31 @@ impl Operator {
         &self,
         settings: &CapacitySettings,
     ) -> Result<(Cluster, Option<(Group, Plan)>), Error> {
+        let survey = self.survey_in_full(settings).await?;
+        Ok((survey.snapshot.cluster, survey.planned.map(|(seen, plan)| (seen.group, plan))))
+    }
+
+    /// The same, with all that the count and the plan were made from.
+    #[doc(hidden)]
+    pub async fn survey_in_full(&self, settings: &CapacitySettings) -> Result<Survey, Error> {
         let mut direct = settings.clone();
         // A survey applies nothing, and any other mode would plan to take retiring hosts back.
         direct.mode = ScalingMode::Direct;
-        let scaler = Scaler::new(&self.config, direct);
         // Boxed, as the SDK's nested futures are too deep for the compiler's limit.
-        match &settings.group {
-            Some(name) => {
-                let (cluster, group, plan) = Box::pin(scaler.survey(name)).await?;
-                Ok((cluster, Some((group, plan))))
-            }
-            None => Ok((Box::pin(scaler.survey_cluster()).await?, None)),
-        }
+        Box::pin(Scaler::new(&self.config, direct).survey_with(settings.group.as_deref())).await
     }
 
     /// The cluster's hosts, without their tasks.
     pub async fn hosts(&self) -> Result<Vec<Host>, Error> {
-        self.ecs.hosts().await
+        Ok(self.ecs.hosts().await?.0)
     }
 
     /// The cluster's EC2 services, with their definitions.
     pub async fn services(&self) -> Result<Vec<Service>, Error> {
-        self.ecs.services(&Definitions::default()).await
+        let mut snapshot = Snapshot::default();
+        self.ecs.read_services(&mut snapshot).await?;
+        self.ecs.read_definitions(&mut snapshot, &Definitions::default(), None).await?;
+        Ok(snapshot.cluster.services)
     }
 
     /// Reads the tasks of the `wanted` hosts afresh, with those that are stopping, and which of

@@ -4,6 +4,7 @@ use aws_sdk_autoscaling::types::AutoScalingGroup;
 use aws_sdk_cloudwatch::types::{ComparisonOperator as Comparison, MetricAlarm};
 use aws_sdk_lambda::types::{FunctionResponseType, RecursiveLoop};
 use aws_sdk_sqs::types::QueueAttributeName;
+use ballast_core::fleet::GroupSnapshot;
 use ballast_core::model::Group;
 
 use super::Operator;
@@ -76,7 +77,10 @@ impl Operator {
 
     /// Adds which of the group's members have just launched.
     pub async fn read_launches(&self, name: &str, group: &mut Group) -> Result<(), Error> {
-        self.autoscaling.read_launches(name, group, self.now()).await
+        let mut snapshot = GroupSnapshot { group: group.clone(), ..GroupSnapshot::default() };
+        self.autoscaling.read_launches(name, &mut snapshot, self.now()).await?;
+        *group = snapshot.group;
+        Ok(())
     }
 
     /// The group's termination hooks.

@@ -1,9 +1,9 @@
 //! Checks for what makes the group the wrong size.
 
 use ballast_aws::operator::{Alarm, Policy};
-use ballast_core::capacity::{self, Cluster};
+use ballast_core::fleet::{self, Cluster, Memory, Snapshot};
 use ballast_core::log::counted;
-use ballast_core::model::{Host, Service, Shape};
+use ballast_core::model::{Host, Service};
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 
 use super::facts::{Facts, Known, Unknown, parse};
@@ -31,9 +31,10 @@ pub(super) fn thresholds(facts: &Facts) -> Known<Outcome> {
         return Err(Unknown(why.into()));
     }
     let cluster = Cluster { hosts: facts.hosts.clone()?, services: facts.services.clone()? };
-    let shape = capacity::count(&cluster, settings).shape;
-    let slots = cluster.hosts.iter().map(|host| slots_when_new(host, &cluster, &shape, settings));
-    let slots = slots.max().ok_or_else(|| Unknown("there is no host to measure".into()))?;
+    let snapshot = Snapshot::from(&cluster);
+    let shape = fleet::count(&snapshot, &Memory::default(), settings).shape;
+    let slots = fleet::slots_when_new(&snapshot, settings, &shape);
+    let slots = slots.ok_or_else(|| Unknown("there is no host to measure".into()))?;
 
     let needed = out_at.saturating_add(i64::from(slots) + 1);
     let host = counted(slots, "slot");
@@ -47,21 +48,6 @@ pub(super) fn thresholds(facts: &Facts) -> Known<Outcome> {
         ),
         format!("Raise the scale-in threshold to {needed} or more, or use SCALING_MODE=direct."),
     )
-}
-
-/// The slots that such a host adds to the metric, once its daemons run.
-fn slots_when_new(host: &Host, cluster: &Cluster, shape: &Shape, with: &CapacitySettings) -> u32 {
-    let mut free = host.registration.registered;
-    let mut interfaces = with.awsvpc_tasks_per_host;
-    for daemon in cluster.services.iter().filter(|service| service.daemon) {
-        let Shape { size, awsvpc, .. } = daemon.definition.shape;
-        free.cpu = free.cpu.saturating_sub(size.cpu);
-        free.memory_mib = free.memory_mib.saturating_sub(size.memory_mib);
-        interfaces = interfaces.map(|all| all.saturating_sub(awsvpc.into()));
-    }
-    let mut new = Host { tasks: Some(Vec::new()), ..host.clone() };
-    new.registration.remaining = free;
-    new.room(interfaces).limit(shape).0
 }
 
 pub(super) fn steering(facts: &Facts) -> Known<Outcome> {

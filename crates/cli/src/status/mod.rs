@@ -48,7 +48,8 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
     // Thousands of hosts take many seconds. Dropping the spinner clears it.
     let spinner = ProgressBar::new_spinner().with_message("Reading the cluster");
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));
-    let (mut cluster, planned) = operator.survey(&settings).await?;
+    let mut survey = operator.survey_in_full(&settings).await?;
+    let cluster = &mut survey.snapshot.cluster;
     // The plan has no use for stopping tasks, but they are what a drain waits for last.
     let draining = cluster.hosts.iter().filter(|h| h.registration.status == Status::Draining);
     let draining: Vec<_> = draining.take(MOST_DRAINS_READ).map(|h| h.id().to_owned()).collect();
@@ -57,7 +58,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
 
     let flags = args.overrides.given().map(|(flag, ..)| flag).collect();
     let shown = Settings::new(&settings, target.scaler(), flags);
-    let report = Report::new(&cluster, planned.as_ref(), &settings, shown, operator.now());
+    let report = Report::new(&survey, &settings, shown, operator.now());
     if args.json {
         output::print_json(&report)?;
     } else {

@@ -1,7 +1,8 @@
 //! What `status` shows. The JSON is this, and the text is made from it.
 
+use ballast_aws::Survey;
 use ballast_aws::operator::Function;
-use ballast_core::capacity::{self, Cluster, Count, Plan};
+use ballast_core::fleet::{self, Count};
 use ballast_core::log::Decision;
 use ballast_core::model::{Group, Host, Lifecycle, Member, Resource, Resources, Status};
 use ballast_core::settings::CapacitySettings;
@@ -91,18 +92,18 @@ pub(super) struct PlanLines {
 
 impl Report {
     pub(super) fn new(
-        cluster: &Cluster,
-        planned: Option<&(Group, Plan)>,
+        Survey { snapshot, memory, planned }: &Survey,
         settings: &CapacitySettings,
         shown: Settings,
         now: Timestamp,
     ) -> Self {
-        let (group, plan) = planned.map(|(group, plan)| (group, plan)).unzip();
-        let free = capacity::count(cluster, settings);
+        let cluster = &snapshot.cluster;
+        let (group, plan) = planned.as_ref().map(|(seen, plan)| (&seen.group, plan)).unzip();
+        let free = fleet::count(snapshot, memory, settings);
+        let slots = fleet::slots_by_host(snapshot, memory, settings, &free.shape);
         let row = |host: &Host| {
             let registration = &host.registration;
-            let room = host.room(settings.awsvpc_tasks_per_host);
-            let (slots, limit) = host.takes_tasks().then(|| room.limit(&free.shape)).unzip();
+            let (slots, limit) = slots.get(host.id()).copied().unzip();
             let verdict = plan.and_then(|plan| plan.verdicts.get(host.id()));
             let member = group.and_then(|group| group.members.get(host.id()));
             let draining = registration.status == Status::Draining;

@@ -110,7 +110,8 @@ fn the_policy_allows_what_the_read_commands_call_and_no_more() {
     });
     assert_eq!(account.run("status").code, 0);
     assert_eq!(run(&mut ballast(&account.url, "status --cluster typo"), "").code, 2);
-    deploy(&mut account.world(), &[]);
+    deploy(&mut account.world(), &[("STATE_TABLE", ballast_sim::STATE_TABLE)]);
+    assert_eq!(account.run("status").code, 0);
     account.world().group.policies = StepPolicy::reference();
     assert_eq!(account.run("doctor").code, 1);
 

@@ -1,6 +1,7 @@
 //! [`RunningCount`], over [`count`].
 
-use crate::capacity::{Cluster, Count, count};
+use super::capacity::count;
+use crate::fleet::{Cluster, Count};
 use crate::model::{Host, Registration};
 use crate::settings::CapacitySettings;
 

@@ -10,7 +10,6 @@ mod task;
 pub use group::{Group, Lifecycle, Member};
 pub use host::{Host, InstanceId, Registration, Status};
 pub use notes::{Attribute, Mark, Notes};
-pub(crate) use notes::{Tight, Unplaced};
 pub use service::{ContainerSize, Definition, Rollout, Service};
 pub use shape::{Port, Resource, Resources, Room, Shape};
 pub use task::{Task, TaskDetails, short_id};

@@ -48,21 +48,26 @@ pub struct Rollout {
 }
 
 impl Service {
-    /// Whether its percentages let it stop a task before the replacement runs.
-    pub(crate) fn can_stop_first(&self) -> bool {
-        let desired = u64::from(self.desired);
-        (desired * u64::from(self.minimum_percent)).div_ceil(100) < desired
+    /// The fewest tasks that ECS keeps running while it replaces some.
+    fn least_tasks(&self) -> u64 {
+        (u64::from(self.desired) * u64::from(self.minimum_percent)).div_ceil(100)
     }
 
-    /// Whether its percentages let it start a replacement before the old task stops.
-    pub(crate) fn can_start_first(&self) -> bool {
-        let desired = u64::from(self.desired);
-        desired * u64::from(self.maximum_percent) / 100 > desired
+    /// The most tasks that ECS runs at once.
+    pub(crate) fn most_tasks(&self) -> u32 {
+        let most = u64::from(self.desired) * u64::from(self.maximum_percent) / 100;
+        u32::try_from(most).unwrap_or(u32::MAX).max(self.desired)
+    }
+
+    /// Whether ECS would stop its last task on a draining host before another runs.
+    pub(crate) fn may_stop_all_tasks(&self) -> bool {
+        self.desired > 0 && self.least_tasks() == 0
     }
 
     /// Whether ECS can ever move its tasks off a draining host.
     pub fn can_move(&self) -> bool {
-        self.daemon || self.desired == 0 || self.can_stop_first() || self.can_start_first()
+        let can_stop_first = self.least_tasks() < self.desired.into();
+        self.daemon || self.desired == 0 || can_stop_first || self.most_tasks() > self.desired
     }
 
     /// Whether its events say that placing a task may be failing now.

@@ -2,6 +2,8 @@
 
 use jiff::Timestamp;
 
+use super::Shape;
+
 /// A task whose `lastStatus` is not yet STOPPED.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Task {
@@ -23,8 +25,14 @@ pub struct Task {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[doc(hidden)]
 pub struct TaskDetails {
+    /// The ARN of the registration that it is on.
+    pub registration: Option<String>,
+    pub on_fargate: bool,
     pub definition_arn: String,
     pub started_by: Option<String>,
+    /// What it reserves, as far as the task itself says: not its ports.
+    pub shape: Shape,
+    pub created_at: Option<Timestamp>,
     /// When it was told to stop.
     pub stopping_at: Option<Timestamp>,
 }

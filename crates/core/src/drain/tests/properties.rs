@@ -1,12 +1,9 @@
-//! What holds for any message and any look. The seed is fixed, so a failure repeats.
-
-use std::fmt::Debug;
+//! What holds for any message and any look.
 
 use jiff::Timestamp;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use super::*;
@@ -14,19 +11,6 @@ use crate::model::Status::{Active, Defunct, Draining, Registering};
 
 /// SQS refuses a longer delay.
 const LONGEST_DELAY: i64 = 900;
-
-#[track_caller]
-fn for_all<T: Debug>(values: impl Strategy<Value = T>, test: impl Fn(T)) {
-    let rng_seed = RngSeed::Fixed(1);
-    let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&values, |value| {
-        test(value);
-        Ok(())
-    });
-    if let Err(failure) = outcome {
-        panic!("{failure}");
-    }
-}
 
 fn any_seen() -> impl Strategy<Value = Seen> {
     let statuses = vec(select(&[Draining, Draining, Active, Registering, Defunct][..]), 0..3);

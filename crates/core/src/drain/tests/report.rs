@@ -72,7 +72,7 @@ fn a_standalone_task_is_named_by_its_family_and_who_started_it() {
     let details = TaskDetails {
         definition_arn: "arn:aws:ecs:eu-west-1:1:task-definition/report:7".into(),
         started_by: Some("cron".into()),
-        stopping_at: None,
+        ..TaskDetails::default()
     };
     let mut step = step_at(20).tasks(&[job(), task("job-2", None), web()]);
     step.details = ["job", "job-2", "web-1"].map(|id| (id.to_owned(), details.clone())).into();

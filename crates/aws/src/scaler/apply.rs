@@ -1,0 +1,100 @@
+//! Makes a plan's changes. A failure stops what depends on it, and nothing else.
+
+use aws_sdk_ecs::types::ContainerInstanceStatus::{self, Active, Draining};
+use ballast_core::fleet::{Effects, Note, Plan};
+use ballast_core::log::{Decision, Level};
+use ballast_core::model::Group;
+
+use super::Scaler;
+use crate::Error;
+use crate::ecs::SMALL_BATCH;
+use crate::log::Log;
+
+/// What has failed so far.
+#[derive(Default)]
+struct Failures {
+    errors: Vec<Error>,
+    /// The registrations that a failed call was about.
+    arns: Vec<String>,
+}
+
+impl Failures {
+    fn keep<'a>(&mut self, result: Result<(), Error>, arns: impl IntoIterator<Item = &'a String>) {
+        if let Err(error) = result {
+            self.errors.push(error);
+            self.arns.extend(arns.into_iter().cloned());
+        }
+    }
+}
+
+impl Scaler {
+    pub(super) async fn apply(
+        &self,
+        name: &str,
+        planned: &Group,
+        plan: &Plan,
+        log: &mut Log,
+    ) -> Result<(), Error> {
+        let effects = &plan.effects;
+        if effects.change_capacity()
+            && !effects.still_hold(planned, &self.autoscaling.group(name).await?)
+        {
+            let reason = "the group changed during the run, so the plan is dropped";
+            log.say(Decision::new(Level::Info, "report", reason));
+            return Ok(());
+        }
+        plan.decisions().into_iter().for_each(|decision| log.say(decision));
+        let mut failures = Failures::default();
+        // The group's own changes come first, while its second reading is fresh.
+        self.change_group(name, effects, &mut failures).await;
+        self.change_hosts(effects, &mut failures).await;
+        let mut errors = failures.errors.into_iter();
+        let first = errors.next();
+        errors.for_each(|error| log.say(Decision::new(Level::Error, "fail", error)));
+        first.map_or(Ok(()), Err)
+    }
+
+    async fn change_group(&self, name: &str, effects: &Effects, failures: &mut Failures) {
+        if let Some(desired) = effects.raise_to.or(effects.withdraw_to) {
+            failures.keep(self.autoscaling.set_desired(name, desired).await, []);
+        }
+        for (ids, decrement) in [(&effects.terminate, true), (&effects.replace, false)] {
+            for id in ids {
+                failures.keep(self.autoscaling.terminate(id, decrement).await, []);
+            }
+        }
+    }
+
+    /// A host's later changes depend on its earlier ones: it is never drained without
+    /// `ballast.retiring`, and never loses that while it is still DRAINING.
+    async fn change_hosts(&self, effects: &Effects, failures: &mut Failures) {
+        self.set_status(&effects.activate, Active, failures).await;
+        self.change_attributes(&effects.write, failures).await;
+        self.set_status(&effects.drain, Draining, failures).await;
+        self.change_attributes(&effects.erase, failures).await;
+    }
+
+    async fn set_status(
+        &self,
+        arns: &[String],
+        status: ContainerInstanceStatus,
+        failures: &mut Failures,
+    ) {
+        let arns = Vec::from_iter(arns.iter().filter(|arn| !failures.arns.contains(arn)).cloned());
+        for batch in arns.chunks(SMALL_BATCH) {
+            failures.keep(self.ecs.set_status(batch, status.clone()).await, batch);
+        }
+    }
+
+    async fn change_attributes(&self, notes: &[Note], failures: &mut Failures) {
+        let notes =
+            Vec::from_iter(notes.iter().filter(|note| !failures.arns.contains(&note.arn)).cloned());
+        for batch in notes.chunks(SMALL_BATCH) {
+            let result = match batch[0].value {
+                Some(_) => self.ecs.write_notes(batch).await,
+                None => self.ecs.erase_notes(batch).await,
+            };
+            failures.keep(result, batch.iter().map(|note| &note.arn));
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Reads the cluster and its group into a snapshot.
+//!
+//! The order matters. Services come first, as thousands of them take a minute; then the hosts, so
+//! that their room is fresh; then the group, so that it has every member that has registered; then
+//! the tasks, and once more the services that seem short.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ballast_core::fleet::{self, GroupSnapshot, Memory, Scope, Snapshot};
+use ballast_core::model::Host;
+use tokio::time::Instant;
+
+use super::Scaler;
+use crate::Error;
+use crate::ecs::Ecs;
+use crate::error::within;
+
+/// Up to this many tasks are listed for the whole cluster, at two calls for each hundred. Beyond
+/// it, only chosen hosts' are, at one call for each host.
+const MOST_TASKS_TO_LIST: u32 = 10_000;
+/// Task definitions get this long even when the services have used up their share of the time.
+const LEAST_FOR_DEFINITIONS: Duration = Duration::from_secs(5);
+
+pub(super) struct Observer<'a> {
+    scaler: &'a Scaler,
+    ecs: Ecs,
+    start: Instant,
+    time: Duration,
+    pub(super) snapshot: Snapshot,
+    /// The reads that failed, and that scale-out can do without.
+    pub(super) failures: Vec<Error>,
+    /// Why some service's shape is not known, if one is not.
+    shapes: Result<(), Error>,
+}
+
+impl<'a> Observer<'a> {
+    pub(super) fn new(scaler: &'a Scaler, time: Duration) -> Self {
+        let (ecs, start, snapshot) = (scaler.ecs.paced(), Instant::now(), Snapshot::default());
+        Self { scaler, ecs, start, time, snapshot, failures: Vec::new(), shapes: Ok(()) }
+    }
+
+    /// When so many percent of the run's time will have passed.
+    fn at(&self, percent: u32) -> Instant {
+        self.start + self.time * percent / 100
+    }
+
+    /// A cold process may not get through every task definition. A run that plans leaves itself
+    /// the time to do that on those it has, which are first of all the short services'.
+    pub(super) async fn read_services(&mut self, to_plan: bool) -> Result<(), Error> {
+        self.shapes = self.ecs.read_services(&mut self.snapshot).await;
+        self.shapes.clone()?;
+        let deadline =
+            self.at(if to_plan { 45 } else { 85 }).max(Instant::now() + LEAST_FOR_DEFINITIONS);
+        self.shapes = self
+            .ecs
+            .read_definitions(&mut self.snapshot, &self.scaler.definitions, Some(deadline))
+            .await;
+        self.failures.extend(self.shapes.clone().err());
+        Ok(())
+    }
+
+    pub(super) fn all_definitions_were_read(&self) -> Result<(), Error> {
+        self.shapes.clone()
+    }
+
+    /// Spends what is left of the run on the definitions that the next one will need.
+    pub(super) async fn read_more_definitions(&mut self) {
+        if self.shapes.as_ref().is_err_and(Error::is_out_of_time) {
+            let deadline = Some(self.at(97));
+            drop(
+                self.ecs
+                    .read_definitions(&mut self.snapshot, &self.scaler.definitions, deadline)
+                    .await,
+            );
+        }
+    }
+
+    pub(super) async fn read_hosts(&mut self) -> Result<(), Error> {
+        (self.snapshot.cluster.hosts, self.snapshot.labels) = self.ecs.hosts().await?;
+        Ok(())
+    }
+
+    pub(super) async fn read_tasks_to_count(&mut self, memory: &Memory) -> Result<(), Error> {
+        let wanted = fleet::hosts_to_count(&self.snapshot, memory, &self.scaler.settings);
+        if wanted.is_empty() { Ok(()) } else { self.read_tasks(&wanted).await }
+    }
+
+    /// Fails only if the group can't be read.
+    pub(super) async fn read_for_plan(
+        &mut self,
+        name: &str,
+        scope: Scope,
+    ) -> Result<GroupSnapshot, Error> {
+        let Scaler { autoscaling, settings, clock, .. } = self.scaler;
+        let (mut group, now) = (autoscaling.snapshot(name).await?, clock.now());
+        let policies =
+            within(self.soon(), "reading the policies", autoscaling.policies(name)).await;
+        group.policies_unread = policies.is_err();
+        group.group.policies = self.optional(policies);
+        let refreshing =
+            within(self.soon(), "reading the refreshes", autoscaling.is_refreshing(name)).await;
+        group.group.refreshing = self.optional(refreshing);
+        let is_awaiting = self.snapshot.cluster.unregistered(&group.group).next().is_some();
+        if is_awaiting || group.group.size() < group.group.desired {
+            let launches = within(
+                self.soon(),
+                "reading the launches",
+                autoscaling.read_launches(name, &mut group, now),
+            )
+            .await;
+            group.launches_unread = launches.is_err();
+            self.optional(launches);
+        }
+
+        // Which hosts matter can depend on their tasks, so all that can be are read first.
+        let deadline = self.at(90).min(Instant::now() + self.time / 3);
+        let wanted = |observer: &Self| {
+            fleet::hosts_to_plan(&observer.snapshot, &group, settings, scope, now)
+        };
+        let first = wanted(self);
+        let tasks = within(deadline, "reading the tasks", self.read_tasks(&first)).await;
+        self.optional(tasks);
+        if scope == Scope::Whole {
+            let wanted = BTreeSet::from_iter(wanted(self));
+            let (hosts, others): (Vec<_>, Vec<_>) =
+                self.snapshot.cluster.hosts.iter_mut().partition(|host| wanted.contains(host.id()));
+            let others = others.iter().filter(|host| host.registration.task_count > 0);
+            self.snapshot.protection_unread = others.map(|host| host.id().to_owned()).collect();
+            let tasks = hosts.into_iter().flat_map(|host| host.tasks.iter_mut().flatten());
+            let protection =
+                within(deadline, "reading the protection", self.ecs.read_protection(tasks)).await;
+            self.optional(protection);
+        }
+
+        let short = fleet::services_to_refresh(&self.snapshot, &group, settings, now);
+        let refreshed = within(
+            self.soon(),
+            "reading the services again",
+            self.ecs.describe_services_whole(&short),
+        )
+        .await;
+        for (mut service, scheduling) in self.optional(refreshed) {
+            let services = &mut self.snapshot.cluster.services;
+            // A version that is new since the first read waits for the next run.
+            if let Some(known) = services
+                .iter_mut()
+                .find(|s| s.name == service.name && s.definition_arn == service.definition_arn)
+            {
+                service.definition = known.definition.clone();
+                self.snapshot.scheduling.insert(service.name.clone(), scheduling);
+                *known = service;
+            }
+        }
+        Ok(group)
+    }
+
+    /// The deadline of one small read that scale-out must not wait for.
+    fn soon(&self) -> Instant {
+        Instant::now() + self.time / 15
+    }
+
+    fn optional<T: Default>(&mut self, result: Result<T, Error>) -> T {
+        result.map_err(|error| self.failures.push(error)).unwrap_or_default()
+    }
+
+    /// Reads at least the tasks of the `wanted` hosts.
+    async fn read_tasks(&mut self, wanted: &[String]) -> Result<(), Error> {
+        let Snapshot { cluster, details, queued, .. } = &mut self.snapshot;
+        let tasks = cluster
+            .hosts
+            .iter()
+            .map(|host| host.registration.task_count)
+            .fold(0, u32::saturating_add);
+        let is_unread = |host: &Host| host.tasks.is_none() && !may_be_ended(host);
+        if tasks <= MOST_TASKS_TO_LIST
+            && (cluster.hosts.is_empty() || cluster.hosts.iter().any(is_unread))
+        {
+            let hosts = cluster.hosts.iter_mut().filter(|host| is_unread(host));
+            *queued = self.ecs.read_all_tasks(hosts, details).await?;
+        }
+        details.extend(self.ecs.read_tasks(&mut cluster.hosts, wanted, may_be_ended).await?);
+        Ok(())
+    }
+}
+
+/// Such a host is terminated for being empty, so it is listed alone, with its stopping tasks.
+fn may_be_ended(host: &Host) -> bool {
+    host.registration.notes.retiring.is_some() || !host.registration.connected
+}

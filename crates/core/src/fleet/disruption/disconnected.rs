@@ -1,0 +1,63 @@
+//! Hosts whose agent stays disconnected.
+
+use jiff::SignedDuration;
+
+use super::Found;
+use crate::fleet::Finding;
+use crate::fleet::index::{Host, Role};
+use crate::fleet::lifecycle::State;
+use crate::fleet::scene::{BRIEF_DISCONNECTION, Scene};
+
+const IDLE_REPLACED_AFTER: SignedDuration = SignedDuration::from_mins(15);
+/// An outage of ECS or the network is given this long before any host is blamed.
+const OUTAGE_BELIEVED_FOR: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) fn find<'a>(scene: &Scene<'a>) -> Found<'a> {
+    let health = &scene.memory.health;
+    let serving = scene.hosts(|state| state == State::Serving);
+    let away = Vec::from_iter(
+        serving.filter_map(|h| Some((h, health.disconnected_for(h.id(), scene.now)?))),
+    );
+    let findings = match health.outage_since(scene.group()) {
+        Some(_) => vec![Finding::ManyDisconnected(health.disconnected_since.len())],
+        None => away.iter().map(|(host, _)| Finding::Disconnected(host.id().to_owned())).collect(),
+    };
+    let is_due = |(host, time): &&(&Host<'_>, SignedDuration)| {
+        replaced_after(scene, host).is_some_and(|limit| *time >= limit)
+    };
+    Found {
+        sick: away.iter().filter(|(_, time)| *time >= BRIEF_DISCONNECTION).count() as u32,
+        due: away.iter().filter(is_due).map(|(host, _)| host.id()).collect(),
+        findings,
+    }
+}
+
+/// A disconnected host's tasks may be serving, so only the operator's setting ends them.
+fn replaced_after(scene: &Scene<'_>, host: &Host<'_>) -> Option<SignedDuration> {
+    // ECS may have told a task to stop, but only the agent can stop it.
+    let daemons = host.work.iter().filter(|work| matches!(work.role, Role::Daemon(_))).count();
+    let only_daemons =
+        host.ecs.known_tasks().len().max(host.registration().task_count as usize) == daemons;
+    let setting =
+        Some(scene.settings.replace_disconnected_after).filter(SignedDuration::is_positive);
+    if host.registration().notes.keep || host.ecs.tasks.is_none() {
+        None
+    } else if only_daemons {
+        Some(setting.map_or(IDLE_REPLACED_AFTER, |time| time.min(IDLE_REPLACED_AFTER)))
+    } else {
+        setting
+    }
+}
+
+/// How many sick hosts may be ended, given that the fault may not be theirs.
+pub(super) fn most_to_end(scene: &Scene<'_>) -> usize {
+    let (health, group) = (&scene.memory.health, scene.group());
+    let Some(since) = health.outage_since(group) else { return usize::MAX };
+    let others_are_connected = scene.hosts(State::serves).any(|host| host.registration().connected);
+    let last_one_is_done = group.size() == group.desired
+        && scene.auto_scaling.terminating().next().is_none()
+        && scene.booting().next().is_none();
+    let replacements_join = health.failed_joins == 0;
+    let lasts = scene.now.duration_since(since) >= OUTAGE_BELIEVED_FOR;
+    usize::from(lasts && others_are_connected && last_one_is_done && replacements_join)
+}

@@ -1,0 +1,81 @@
+//! Why a host goes, and why it comes back: a file for each cause, and the budget that they share.
+
+pub(super) mod budget;
+mod disconnected;
+pub(super) mod empty;
+mod never_registered;
+pub(super) mod pins;
+pub(super) mod take_back;
+pub(super) mod underused;
+
+use super::index::Host;
+use super::lifecycle::{State, Transition};
+use super::scene::{Ending, Scene};
+use super::{Finding, Freeze, Sickness};
+use crate::model::Lifecycle;
+
+/// Suspending any of these is the switch that pauses scale-in.
+const PAUSING_PROCESSES: [&str; 3] = ["Launch", "Terminate", "AlarmNotification"];
+
+/// What is done with some hosts.
+pub(super) type Transitions<'a> = Vec<(&'a Host<'a>, Transition)>;
+
+/// Why no host may be ended now, whatever the group's size.
+pub(super) fn pause(scene: &Scene<'_>) -> Option<Freeze> {
+    let group = scene.group();
+    let suspended = group.suspended.iter().find(|name| PAUSING_PROCESSES.contains(&name.as_str()));
+    (suspended.cloned().map(Freeze::Suspended))
+        .or(group.refreshing.then_some(Freeze::Refresh))
+        .or(scene.fleet.snapshot.unread.first().cloned().map(Freeze::CannotRead))
+}
+
+/// Why no host may be retired or terminated now, with the group at this desired capacity.
+pub(super) fn freeze(scene: &Scene<'_>, desired: u32) -> Option<Freeze> {
+    let is_resizing = scene.group().size() != desired || scene.replacements() > 0;
+    // The demand lacks an unread host's tasks, so room would seem spare that is not.
+    let mut going = scene.hosts(|state| state.is_retiring() || state == State::Leaving);
+    pause(scene)
+        .or(is_resizing.then_some(Freeze::Resizing))
+        .or(going.any(Host::is_unread).then_some(Freeze::Unread))
+}
+
+/// The sick members, and what is done about them.
+pub(super) struct Sick<'a> {
+    pub(super) ending: Vec<Ending<'a>>,
+    /// Those that are not ended too.
+    pub(super) count: u32,
+    pub(super) findings: Vec<Finding>,
+}
+
+/// With `may_end` false, it only reports.
+pub(super) fn sick<'a>(scene: &Scene<'a>, may_end: bool) -> Sick<'a> {
+    let group = scene.group();
+    let (unregistered, disconnected) = (never_registered::find(scene), disconnected::find(scene));
+    let due = unregistered.due.iter().map(|id| (*id, Sickness::NeverRegistered));
+    let due = due.chain(disconnected.due.iter().map(|id| (*id, Sickness::Disconnected)));
+    let is_ours_to_end = |id: &str| {
+        group.members.get(id).is_some_and(|m| m.lifecycle == Lifecycle::InService && !m.protected)
+    };
+    let most = match may_end && pause(scene).is_none() {
+        true => budget::for_sick_hosts(scene).min(disconnected::most_to_end(scene)),
+        false => 0,
+    };
+    // The group launches an unfilled request first, so only its members count toward the minimum.
+    let above_minimum = group.desired.min(group.size()).saturating_sub(group.min) as usize;
+    let ending = due.filter(|(id, _)| is_ours_to_end(id)).take(most).enumerate();
+    Sick {
+        ending: ending
+            .map(|(nth, (id, sickness))| Ending { id, sickness, decrement: nth < above_minimum })
+            .collect(),
+        count: unregistered.sick + disconnected.sick,
+        findings: [unregistered.findings, disconnected.findings].concat(),
+    }
+}
+
+/// What one cause finds.
+struct Found<'a> {
+    sick: u32,
+    /// The ids of those whose time is up.
+    due: Vec<&'a str>,
+    findings: Vec<Finding>,
+}

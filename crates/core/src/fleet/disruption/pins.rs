@@ -1,0 +1,74 @@
+//! What keeps a host from being retired, however much room there is elsewhere.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fleet::Stay;
+use crate::fleet::index::{Host, Role, Work};
+use crate::fleet::placement::Allowed;
+use crate::fleet::scene::Scene;
+use crate::fleet::template::BootTasks;
+
+/// A standalone task older than this is not expected to end soon.
+const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
+
+/// A pin in the host itself. Its tasks need not have been read.
+pub(in crate::fleet) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
+    let (registration, notes) = (host.registration(), &host.registration().notes);
+    [
+        (notes.keep, Stay::Kept),
+        (!scene.group().in_service(host.id()), Stay::NotInService),
+        (scene.member(host).is_some_and(|member| member.protected), Stay::Protected),
+        (!registration.connected, Stay::Disconnected),
+        (notes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
+        (notes.crowded, Stay::Crowded),
+    ]
+    .into_iter()
+    .find_map(|(applies, stay)| applies.then_some(stay))
+}
+
+/// A pin in one of its tasks.
+pub(super) fn of_tasks(
+    scene: &Scene<'_>,
+    host: &Host<'_>,
+    boot_tasks: &BootTasks<'_>,
+) -> Option<Stay> {
+    if host.is_unread() {
+        Some(Stay::NotExamined)
+    } else if boot_tasks.on(host).next().is_some() {
+        Some(Stay::Standalone)
+    } else {
+        let may_be_protected = scene.fleet.snapshot.protection_unread.contains(host.id());
+        let pin = host.work.iter().find_map(|work| of_task(scene, host, work));
+        pin.or(may_be_protected.then_some(Stay::NotExamined))
+    }
+}
+
+pub(super) fn is_long_job(job: &Work<'_>, now: Timestamp) -> bool {
+    job.details.created_at.is_none_or(|at| now.duration_since(at) >= SHORT_JOB)
+}
+
+fn of_task(scene: &Scene<'_>, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> {
+    let workload = match work.role {
+        // DRAINING leaves it running, and it will probably end by itself.
+        Role::Standalone => return is_long_job(work, scene.now).then_some(Stay::Standalone),
+        Role::Unknown => return Some(Stay::Standalone),
+        Role::Daemon(_) => return None,
+        Role::Replica(index) => &scene.fleet.workloads[index],
+    };
+    let stay = if work.task.protected {
+        Stay::ProtectedTask
+    } else if workload.requirements.is_none() {
+        return Some(Stay::NotExamined);
+    } else if workload.service.rollout.is_some()
+        || workload.version.wanted < workload.service.desired
+    {
+        Stay::Deploying
+    } else if scene.site(host).allows(workload) == Allowed::Perhaps {
+        Stay::Constrained
+    } else if !workload.service.can_move() {
+        Stay::Immovable
+    } else {
+        return None;
+    };
+    Some(stay(workload.name().to_owned()))
+}

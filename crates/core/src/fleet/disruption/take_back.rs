@@ -1,0 +1,125 @@
+//! When a retirement is undone.
+
+use std::cmp::Reverse;
+
+use jiff::SignedDuration;
+
+use super::{empty, pins};
+use crate::fleet::Undo;
+use crate::fleet::demand::Demand;
+use crate::fleet::index::{Fleet, Host};
+use crate::fleet::launch::arrivals;
+use crate::fleet::lifecycle::{COOLDOWN, State, work_left};
+use crate::fleet::memory::LearnedMinimum;
+use crate::fleet::scene::Scene;
+
+/// A retirement that makes no progress for this long is undone.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+/// The longest that a task can take to leave its load balancer, which shows as no progress.
+const DEREGISTRATION: SignedDuration = SignedDuration::from_hours(1);
+/// With a run's delay at each end, no host stays empty and DRAINING for 15 minutes.
+const EMPTY_PATIENCE: SignedDuration = SignedDuration::from_mins(12);
+
+pub(in crate::fleet) type Undone<'a> = Vec<(&'a Host<'a>, Undo)>;
+
+/// The retirements to undo.
+pub(in crate::fleet) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
+    let retiring = || scene.hosts(|state| state == State::Retiring);
+    let mut undone =
+        Vec::from_iter(retiring().filter_map(|host| Some((host, gone_wrong(scene, host)?))));
+    let after =
+        |undone: &Undone<'a>| scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack);
+
+    let rest = after(&undone);
+    let short = scene.group().min.saturating_sub(rest.zones_without(State::is_retiring).total());
+    let for_the_minimum = rest.hosts(|state| state == State::Retiring).take(short as usize);
+    undone.extend(for_the_minimum.map(|host| (host, Undo::MinimumSize)));
+    loop {
+        let needed = needed(&after(&undone));
+        if needed.is_empty() {
+            return undone;
+        }
+        undone.extend(needed.into_iter().map(|host| (host, Undo::Needed)));
+    }
+}
+
+fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
+    let last_progress = host.registration().notes.retiring?;
+    let since_progress = scene.now.duration_since(last_progress.since);
+    let no_progress_for = |time| work_left(host) >= last_progress.work && since_progress >= time;
+    let is_replica =
+        |name: &String| scene.fleet.workloads.iter().any(|w| w.name() == name && !w.service.daemon);
+    let mut stopping = host.ecs.known_tasks().iter().filter(|task| task.stopping);
+    if host.registration().notes.keep || scene.member(host).is_some_and(|member| member.protected) {
+        Some(Undo::Kept)
+    } else if host.jobs().any(|job| pins::is_long_job(job, scene.now)) {
+        Some(Undo::LongJob)
+    } else if empty::is_empty(host) {
+        no_progress_for(EMPTY_PATIENCE).then_some(Undo::CannotEnd)
+    } else if host.ecs.tasks.is_none() {
+        // No progress can be seen, and the run must not wait for ever to see some.
+        (since_progress >= PATIENCE).then_some(Undo::Stalled)
+    } else if scene.fleet.is_busy(host) {
+        no_progress_for(PATIENCE).then_some(Undo::Stalled)
+    } else if host.jobs().next().is_some() {
+        None
+    } else {
+        let deregistering = stopping.any(|task| task.service.as_ref().is_some_and(is_replica));
+        no_progress_for(if deregistering { PATIENCE + DEREGISTRATION } else { PATIENCE })
+            .then_some(Undo::Stalled)
+    }
+}
+
+/// The retiring hosts whose room is needed, even after the hosts that are on their way.
+fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
+    let mut retiring = Vec::from_iter(scene.hosts(|state| state == State::Retiring));
+    if retiring.is_empty() {
+        return retiring;
+    }
+    let group = scene.group();
+    let can_launch =
+        !scene.auto_scaling.launches_fail() && !group.suspended.iter().any(|name| name == "Launch");
+    let unlaunched = if can_launch { group.desired.saturating_sub(group.size()) } else { 0 };
+    let coming = if scene.memory.health.hosts_fail_to_join() {
+        0
+    } else {
+        scene.booting().count() + unlaunched as usize
+    };
+    let left = Demand::of(scene).packing().onto(scene.open_sites());
+    let mut left = left.onto(arrivals(scene).flatten().take(coming));
+    // The busiest first: its tasks then needn't move.
+    retiring.sort_by_key(|host| Reverse(host.replicas().count()));
+    retiring.retain(|host| left.fill(&scene.vacated(host)));
+    retiring
+}
+
+/// What it shows when a host is needed after its tasks began to move: ECS places them otherwise
+/// than the plan did, and would any other host's too. A deployment's passing need shows nothing.
+pub(in crate::fleet) fn learned_minimum(
+    after: &Scene<'_>,
+    undone: &Undone<'_>,
+) -> Option<LearnedMinimum> {
+    let fleet = after.fleet;
+    let had_tasks_to_move = |host: &Host<'_>| {
+        let work = host.registration().notes.retiring.map_or(0, |last| last.work);
+        work > 2 * (fleet.daemons + host.jobs().count() as u32)
+    };
+    let taught = undone.iter().any(|(host, why)| *why == Undo::Needed && had_tasks_to_move(host));
+    let deploying = fleet.workloads.iter().any(|workload| workload.service.rollout.is_some());
+    let hosts =
+        after.hosts(State::serves).filter(|host| host.registration().connected).count() as u32;
+    let learned = LearnedMinimum { hosts, load: load(fleet), until: after.now + COOLDOWN };
+    (taught && !deploying)
+        .then_some(learned)
+        .or(after.memory.learned_minimum.filter(|m| after.now < m.until))
+}
+
+/// What the replica services want, in CPU units plus MiB. It serves only to see that fall.
+pub(super) fn load(fleet: &Fleet<'_>) -> u32 {
+    let replicas = fleet.workloads.iter().filter(|workload| !workload.service.daemon);
+    let loads = replicas.filter_map(|workload| {
+        let size = workload.shape()?.size;
+        Some(size.cpu.saturating_add(size.memory_mib).saturating_mul(workload.version.wanted))
+    });
+    loads.fold(0, u32::saturating_add)
+}

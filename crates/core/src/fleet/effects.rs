@@ -1,0 +1,190 @@
+//! A plan: its changes, and its reasons as lines of the log.
+
+use std::collections::BTreeMap;
+
+use super::{Finding, Undo, Verdict, Waiting};
+use crate::log::{Decision, Level, counted};
+use crate::model::{Attribute, Group, Host};
+
+/// One attribute of one registration.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    /// The registration's ARN.
+    pub arn: String,
+    /// The attribute.
+    pub attribute: Attribute,
+    /// The value to write; `None` erases it.
+    pub value: Option<String>,
+}
+
+/// A plan's changes, made in the order of the fields. That order makes a crash between any two
+/// safe: a host that Ballast drained always has `ballast.retiring`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Effects {
+    /// The desired capacity to raise the group to.
+    pub raise_to: Option<u32>,
+    /// The desired capacity to lower it to, which withdraws a request that it fails to fill.
+    #[doc(hidden)]
+    pub withdraw_to: Option<u32>,
+    /// Instances to terminate, with decrement.
+    pub terminate: Vec<String>,
+    /// Instances to terminate without, as the group is at its minimum size.
+    #[doc(hidden)]
+    pub replace: Vec<String>,
+    /// Registrations to set ACTIVE.
+    pub activate: Vec<String>,
+    /// Attributes to write.
+    pub write: Vec<Note>,
+    /// Registrations to set DRAINING.
+    pub drain: Vec<String>,
+    /// Attributes to erase.
+    pub erase: Vec<Note>,
+    /// The hosts that are activated, drained or terminated.
+    touched: Vec<String>,
+}
+
+impl Effects {
+    /// Whether there is nothing to do.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether they change more than attributes, and so need the group to be read again first.
+    pub fn change_capacity(&self) -> bool {
+        self.raise_to.or(self.withdraw_to).is_some() || !self.touched.is_empty()
+    }
+
+    /// Whether they still hold, given the group as it was planned on and as it is now.
+    /// SetDesiredCapacity has no compare-and-set, so this is as near as a run can come to one.
+    pub fn still_hold(&self, planned: &Group, now: &Group) -> bool {
+        let bounds = |group: &Group| (group.min, group.desired, group.max);
+        let state = |group: &Group, id| group.members.get(id).map(|m| (m.lifecycle, m.protected));
+        // If a launch has succeeded since, a withdrawal would end a host.
+        let launched = self.withdraw_to.is_some() && planned.size() != now.size();
+        bounds(planned) == bounds(now)
+            && !launched
+            && planned.suspended == now.suspended
+            && self.touched.iter().all(|id| state(planned, id) == state(now, id))
+    }
+
+    pub(super) fn activate(&mut self, host: &Host) {
+        self.activate.extend(host.arns().cloned());
+        self.touched.push(host.id().to_owned());
+    }
+
+    pub(super) fn drain(&mut self, host: &Host) {
+        self.drain.extend(host.arns().cloned());
+        self.touched.push(host.id().to_owned());
+    }
+
+    pub(super) fn terminate(&mut self, id: &str, decrement: bool) {
+        if decrement { &mut self.terminate } else { &mut self.replace }.push(id.to_owned());
+        self.touched.push(id.to_owned());
+    }
+
+    pub(super) fn write(&mut self, host: &Host, attribute: Attribute, value: impl ToString) {
+        let (arn, value) = (host.registration.arn.clone(), Some(value.to_string()));
+        self.write.push(Note { arn, attribute, value });
+    }
+
+    pub(super) fn erase(&mut self, host: &Host, attribute: Attribute) {
+        self.erase.push(Note { arn: host.registration.arn.clone(), attribute, value: None });
+    }
+}
+
+/// What one run does, and why.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// What to change. In a dry run, only what takes retiring hosts back.
+    pub effects: Effects,
+    /// The rest says what `direct` mode would do, but this run doesn't.
+    pub(super) dry_run: bool,
+    /// The desired capacity that was observed.
+    pub desired: u32,
+    /// The hosts to add to it.
+    pub hosts_added: u32,
+    /// Tasks that fit on no host that is there now, or that ECS has left unplaced for two minutes.
+    pub tasks_without_room: u32,
+    /// What happens to each host, by instance id.
+    pub verdicts: BTreeMap<String, Verdict>,
+    /// What an operator should know.
+    pub findings: Vec<Finding>,
+    /// The tasks that wait, by service.
+    #[doc(hidden)]
+    pub waiting: Vec<Waiting>,
+    /// Members that have not joined the cluster in time, or whose agent stays disconnected.
+    #[doc(hidden)]
+    pub sick_hosts: u32,
+    /// The desired capacity after a withdrawal.
+    pub(super) withdrawn_to: Option<u32>,
+}
+
+impl Plan {
+    pub(super) fn new(
+        desired: u32,
+        findings: Vec<Finding>,
+        waiting: Vec<Waiting>,
+        sick_hosts: u32,
+    ) -> Self {
+        let tasks_without_room = waiting.iter().map(|w| w.tasks).fold(0, u32::saturating_add);
+        Self { desired, findings, waiting, tasks_without_room, sick_hosts, ..Self::default() }
+    }
+
+    pub(super) fn resize(&mut self, desired: u32) {
+        self.hosts_added = desired.saturating_sub(self.desired);
+        self.withdrawn_to = (desired < self.desired).then_some(desired);
+        self.effects.raise_to = (desired > self.desired).then_some(desired);
+        self.effects.withdraw_to = self.withdrawn_to;
+    }
+
+    /// Makes this a dry run, whose only effects are `other`'s.
+    pub(super) fn only_apply(&mut self, other: Self) {
+        (self.dry_run, self.effects) = (true, other.effects);
+        self.verdicts.extend(other.verdicts);
+    }
+
+    /// Whether the group fails to launch hosts, or its new hosts fail to join the cluster.
+    #[doc(hidden)]
+    pub fn launches_fail(&self) -> bool {
+        let failing =
+            |f: &Finding| matches!(f, Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_));
+        self.findings.iter().any(failing)
+    }
+
+    /// The plan as lines of the log. Hosts with the same verdict share a line.
+    pub fn decisions(&self) -> Vec<Decision> {
+        let line = |name, reason: String, real: bool| {
+            let reason =
+                if self.dry_run && !real { format!("not applied: {reason}") } else { reason };
+            Decision::new(Level::Info, name, reason)
+        };
+        let findings = self.findings.iter();
+        let mut lines: Vec<_> = findings.map(|f| Decision::new(f.level(), "report", f)).collect();
+        lines.extend(self.waiting.iter().map(|waiting| line("waiting", waiting.to_string(), true)));
+        if let Some(to) = self.withdrawn_to {
+            let reason = format!(
+                "from {} to {to} hosts: launches fail, and the rest are not needed",
+                self.desired
+            );
+            lines.push(line("withdraw", reason, false));
+        }
+        if self.hosts_added > 0 {
+            let cause = match self.tasks_without_room {
+                0 => "the headroom".to_owned(),
+                tasks => format!("{} without room", counted(tasks, "task")),
+            };
+            let (from, to) = (self.desired, self.desired + self.hosts_added);
+            lines.push(line("scale-out", format!("from {from} to {to} hosts, for {cause}"), false));
+        }
+        let mut hosts = BTreeMap::<&Verdict, Vec<String>>::new();
+        for (host, verdict) in &self.verdicts {
+            hosts.entry(verdict).or_default().push(host.clone());
+        }
+        lines.extend(hosts.into_iter().map(|(verdict, hosts)| {
+            let real = matches!(verdict, Verdict::Stay(_) | Verdict::TakeBack(Undo::NotScaling));
+            Decision { hosts, ..line(verdict.name(), verdict.to_string(), real) }
+        }));
+        lines
+    }
+}

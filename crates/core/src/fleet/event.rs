@@ -1,0 +1,288 @@
+//! Why a plan does what it does, in types and in words.
+//!
+//! Variants that are listed as released are no longer given. They stay for programs that name them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::log::{Level, counted};
+use crate::model::{Resource, Shape};
+
+/// What happens to one host.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It is terminated.
+    Terminate,
+    /// It is retired: set to DRAINING, in a way that can be undone.
+    Retire,
+    /// Its retirement is undone.
+    TakeBack(Undo),
+    /// Its retirement goes on.
+    Retiring,
+    /// It is spare, and waits out `SCALE_IN_AFTER`.
+    Spare,
+    /// It stays.
+    Stay(Stay),
+    /// It is sick, and is terminated.
+    #[doc(hidden)]
+    Replace(Sickness),
+}
+
+impl Verdict {
+    /// A word for it, to filter on.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Terminate => "terminate",
+            Self::Retire => "retire",
+            Self::TakeBack(_) => "take-back",
+            Self::Retiring => "retiring",
+            Self::Spare => "spare",
+            Self::Stay(_) => "stay",
+            Self::Replace(_) => "replace",
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Terminate => f.write_str("it is retired and empty"),
+            Self::Retire => f.write_str("it has been spare for SCALE_IN_AFTER"),
+            Self::TakeBack(undo) => undo.fmt(f),
+            Self::Retiring => f.write_str("it is retired, and goes once it is seen empty"),
+            Self::Spare => f.write_str("it isn't needed, and is retired after SCALE_IN_AFTER"),
+            Self::Stay(stay) => stay.fmt(f),
+            Self::Replace(sickness) => sickness.fmt(f),
+        }
+    }
+}
+
+/// Why a host is replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Sickness {
+    #[error("it has not joined the cluster within REGISTRATION_TIMEOUT")]
+    NeverRegistered,
+    #[error("its agent stays disconnected")]
+    Disconnected,
+}
+
+/// Why a task can't go on a host. Of several hosts' answers, the last in this order came closest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum WhyNot {
+    #[error("there is no host for it")]
+    NoHost,
+    #[error("no host belongs to its capacity provider")]
+    CapacityProvider,
+    #[error("no host has its architecture and operating system")]
+    Platform,
+    #[error("no host matches its memberOf constraint")]
+    MemberOf,
+    #[error("its subnets may not reach the other hosts' zones")]
+    Subnets,
+    #[error("its distinctInstance constraint rules out the hosts")]
+    DistinctInstance,
+    #[error("ECS refuses the hosts that seem to have room")]
+    Refused,
+    #[error("the hosts lack {}", match .0 {
+        Resource::Cpu => "CPU",
+        Resource::Memory => "memory",
+        Resource::Gpu => "a GPU",
+        Resource::Interface => "a network interface",
+        Resource::Port => "a free port",
+    })]
+    Lacks(Resource),
+}
+
+/// Tasks that wait.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Waiting {
+    /// `None` for standalone tasks.
+    pub service: Option<String>,
+    pub tasks: u32,
+    /// `None` if there seems to be room.
+    pub why: Option<WhyNot>,
+    /// The service's latest event about a lack of room.
+    pub ecs_says: Option<String>,
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.service {
+            Some(service) => write!(f, "{service} is {} short", counted(self.tasks, "task"))?,
+            None => write!(f, "the queue has {}", counted(self.tasks, "standalone task"))?,
+        }
+        match self.why {
+            Some(why) => write!(f, ": {why}")?,
+            None => f.write_str(", though there seems to be room")?,
+        }
+        self.ecs_says.iter().try_for_each(|text| write!(f, ". ECS says: {text}"))
+    }
+}
+
+/// Why a retirement is undone.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Undo {
+    #[error("its room is needed")]
+    Needed,
+    #[error("its retirement stopped making progress")]
+    Stalled,
+    #[error("it has been marked keep, or protected from scale-in")]
+    Kept,
+    #[error("the group's minimum size needs it")]
+    MinimumSize,
+    #[error("Ballast no longer scales this group")]
+    NotScaling,
+    #[doc(hidden)]
+    #[error("a standalone task on it has run too long to wait for")]
+    LongJob,
+    #[doc(hidden)]
+    #[error("it is empty, but can't be terminated now")]
+    CannotEnd,
+}
+
+/// Why a host stays.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Stay {
+    #[error("its tasks and the headroom don't fit on the other hosts")]
+    Needed,
+    #[error("the group is at its minimum size")]
+    MinimumSize,
+    #[error("another zone has more hosts, and must lose one first")]
+    Zone,
+    #[error("the disruption budget is in use")]
+    Budget,
+    #[error("scale-in is frozen: {0}")]
+    Frozen(Freeze),
+    #[error("it runs a standalone task")]
+    Standalone,
+    #[error("a task of {0} is protected from scale-in")]
+    ProtectedTask(String),
+    #[error("{0} is deploying")]
+    Deploying(String),
+    #[error("a memberOf constraint of {0} can't be judged")]
+    Constrained(String),
+    #[error("the percentages of {0} allow no move")]
+    Immovable(String),
+    #[error("it is protected from scale-in")]
+    Protected,
+    #[error("it is marked keep")]
+    Kept,
+    #[error("its last retirement was undone, so it is left alone for a while")]
+    Resting,
+    #[error("fewer hosts were lately not enough, and the load has not fallen since")]
+    Tight,
+    #[error("its agent is disconnected")]
+    Disconnected,
+    #[error("it is not in service in the group")]
+    NotInService,
+    #[error("it is terminating, or someone else drained it")]
+    Leaving,
+    #[error("it is just being retired or taken back")]
+    Changing,
+    /// Released.
+    #[error("it is the last host")]
+    Yardstick,
+    /// Released.
+    #[error("it has the attribute ballast.unplaced")]
+    CarriesNote,
+    #[error("its custom attributes leave no room for Ballast's")]
+    Crowded,
+    #[error("other hosts were looked at first in this run")]
+    NotExamined,
+    #[doc(hidden)]
+    #[error("without it a task of {service} would wait: {why}")]
+    NoRoomFor { service: String, why: WhyNot },
+    #[doc(hidden)]
+    #[error("{0} would have no task, as its minimum healthy percent lets ECS stop them all")]
+    LastTask(String),
+}
+
+/// Why no host is retired or terminated.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Freeze {
+    #[error("an instance refresh is under way")]
+    Refresh,
+    #[error("the group has not reached its desired capacity")]
+    Resizing,
+    #[error("the group's {0} process is suspended")]
+    Suspended(String),
+    #[error("more hosts are draining than one run can read")]
+    Unread,
+    #[doc(hidden)]
+    #[error("{0}")]
+    CannotRead(String),
+}
+
+/// Something about the whole cluster that an operator should know.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Finding {
+    #[error("direct mode only publishes while the scaling policy {0} steers the group")]
+    Steered(String),
+    #[error("direct mode only publishes, as the group's capacity is weighted")]
+    Weighted,
+    /// Released.
+    #[error("{} outside the group, such as {example}", counted(count, "active host"))]
+    OutsideHosts { count: usize, example: String },
+    #[error("a task of {service} ({shape}) fits no host of the group, so none is launched for it")]
+    TooLarge { service: String, shape: Shape },
+    /// Released.
+    #[error("{} can fit only the group's larger hosts", counted(.0, "waiting task"))]
+    NeedsLargerHost(u32),
+    #[error("the shape fits no host of the group, so no headroom is kept")]
+    ShapeTooLarge,
+    #[error("{} more wanted, but the group's maximum is {max}", counted(hosts, "host"))]
+    AtMaximum { hosts: u32, max: u32 },
+    #[error("{} more wanted, once those on their way arrive (MAX_SCALE_OUT_STEP)", counted(.0, "host"))]
+    StepCapped(u32),
+    #[error("{0} should have joined the cluster by now, and its room is not counted on")]
+    Unregistered(String),
+    #[error("a launch failed: {0}")]
+    LaunchFailed(String),
+    /// Released.
+    #[error("{} that ECS fails to place, though there seems to be room", counted(.0, "task"))]
+    Unplaced(u32),
+    #[error("the agent of {0} is disconnected, so the host takes no tasks")]
+    Disconnected(String),
+    #[error(
+        "the group is at zero: only a service can wake it, as a rejected RunTask can't be seen"
+    )]
+    Asleep,
+    #[doc(hidden)]
+    #[error("a task of {service} could not run on a new host, so none is launched for it: {why}")]
+    NoHostMatches { service: String, why: WhyNot },
+    #[doc(hidden)]
+    #[error("new hosts did not take the tasks of {service}, so no more are tried until {until:.0}")]
+    BackingOff { service: String, until: Timestamp },
+    #[doc(hidden)]
+    #[error(
+        "the constraint {expression:?} of {service} can't be judged, so its tasks are not moved"
+    )]
+    Unjudged { service: String, expression: String },
+    #[doc(hidden)]
+    #[error("{} in a row did not join the cluster, so one is launched at a time: check the image and its user data", counted(.0, "new instance"))]
+    HostsFailToJoin(u32),
+    #[doc(hidden)]
+    #[error("the agents of {0} hosts are disconnected, so the fault may be ECS's or the network's")]
+    ManyDisconnected(usize),
+}
+
+impl Finding {
+    pub(super) fn level(&self) -> Level {
+        if *self == Self::Asleep { Level::Info } else { Level::Warn }
+    }
+
+    /// Whether it keeps `direct` mode from acting.
+    pub fn blocks(&self) -> bool {
+        matches!(self, Self::Steered(_) | Self::Weighted)
+    }
+}

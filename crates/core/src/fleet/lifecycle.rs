@@ -1,0 +1,159 @@
+//! A host's states, and the transitions between them.
+//!
+//! ```text
+//! Serving ⇄ spare → Retiring → terminated
+//!    ↑                 │
+//!    └── taken back ───┘
+//! ```
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::index::Host;
+use super::{Effects, Stay, Undo, Verdict};
+use crate::model::{Attribute, Group, Lifecycle, Mark, Status};
+
+/// A run sets `ballast.retiring`, then drains. For this long an ACTIVE host with that attribute may
+/// be between the two in another run, or be a stale read; after it, a crash left the attribute.
+const RETIREMENT_SETTLES_IN: SignedDuration = SignedDuration::from_secs(120);
+/// How long a host is left alone after a retirement that would fail again.
+pub(super) const COOLDOWN: SignedDuration = SignedDuration::from_hours(6);
+/// Any host that is taken back gets this long for ECS to use its room.
+const SHORT_COOLDOWN: SignedDuration = SignedDuration::from_secs(50);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// It is a member, and ACTIVE.
+    Serving,
+    /// It was retiring until this run, and serves again.
+    TakenBack,
+    /// Ballast drained it, and can take it back.
+    Retiring,
+    /// Another run is retiring it, or taking it back.
+    Changing,
+    /// It is terminating, or someone else drained it.
+    Leaving,
+    /// It is ACTIVE, and not the group's: it can take tasks, and is otherwise left alone.
+    Outside,
+    /// Its registration has outlived its instance, and counts for nothing.
+    Gone,
+}
+
+impl State {
+    pub(super) fn of(host: &Host<'_>, group: &Group, now: Timestamp) -> Self {
+        let registration = host.registration();
+        let draining = registration.status == Status::Draining;
+        let retiring_since = registration.notes.retiring.map(|mark| mark.since);
+        match (group.members.get(host.id()).map(|member| member.lifecycle), retiring_since) {
+            (None, _) if !registration.connected => Self::Gone,
+            (Some(Lifecycle::Terminating), _) => Self::Leaving,
+            (Some(Lifecycle::InService), Some(_)) if draining => Self::Retiring,
+            _ if draining => Self::Leaving,
+            (None, _) => Self::Outside,
+            (_, Some(since)) if now.duration_since(since) < RETIREMENT_SETTLES_IN => Self::Changing,
+            _ => Self::Serving,
+        }
+    }
+
+    pub(super) fn serves(self) -> bool {
+        matches!(self, Self::Serving | Self::TakenBack)
+    }
+
+    /// The transition of a host in a state that no rule acts on.
+    pub(super) fn left_alone(self) -> Option<Transition> {
+        match self {
+            Self::Leaving => Some(Transition::LeaveAlone(Stay::Leaving)),
+            Self::Changing => Some(Transition::LeaveAlone(Stay::Changing)),
+            Self::Outside | Self::Gone => Some(Transition::LeaveAlone(Stay::NotInService)),
+            Self::Serving | Self::TakenBack | Self::Retiring => None,
+        }
+    }
+
+    /// It is going by Ballast's choice.
+    pub(super) fn is_retiring(self) -> bool {
+        matches!(self, Self::Retiring | Self::Changing)
+    }
+}
+
+/// What a run does with one host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Transition {
+    /// Not even its attributes are changed.
+    LeaveAlone(Stay),
+    /// It is not spare.
+    Stay(Stay),
+    /// It is spare, and waits out `SCALE_IN_AFTER` or else this obstacle.
+    Spare(Option<Stay>),
+    Retire,
+    /// Its retirement goes on: it still has tasks, or else has this obstacle.
+    KeepRetiring(Option<Stay>),
+    TakeBack(Undo),
+    Terminate,
+}
+
+/// The work left on a host. It falls as each task begins to stop, and again as each stops.
+pub(super) fn work_left(host: &Host<'_>) -> u32 {
+    host.ecs.known_tasks().iter().map(|task| if task.stopping { 1 } else { 2 }).sum()
+}
+
+impl Transition {
+    /// Adds what it takes to `effects`, and says what is done.
+    pub(super) fn make(
+        self,
+        host: &Host<'_>,
+        state: State,
+        now: Timestamp,
+        effects: &mut Effects,
+    ) -> Verdict {
+        let (ecs, notes) = (host.ecs, &host.registration().notes);
+        let progress = Mark { since: now, work: work_left(host) };
+        // Left there, it would make an operator's later drain look like ours.
+        let crash_left_it_retiring = state == State::Serving && notes.retiring.is_some();
+        if crash_left_it_retiring && self != Self::Retire {
+            effects.erase(ecs, Attribute::Retiring);
+        }
+        let stops_being_spare =
+            !matches!(self, Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate);
+        if notes.spare_since.is_some() && stops_being_spare {
+            effects.erase(ecs, Attribute::SpareSince);
+        }
+        match self {
+            Self::LeaveAlone(why) | Self::Stay(why) => Verdict::Stay(why),
+            Self::Spare(obstacle) => {
+                if notes.spare_since.is_none() {
+                    effects.write(ecs, Attribute::SpareSince, now.as_second());
+                }
+                obstacle.map_or(Verdict::Spare, Verdict::Stay)
+            }
+            Self::Retire => {
+                effects.write(ecs, Attribute::Retiring, progress);
+                effects.drain(ecs);
+                Verdict::Retire
+            }
+            Self::KeepRetiring(obstacle) => {
+                if ecs.tasks.is_some()
+                    && notes.retiring.is_some_and(|last| progress.work < last.work)
+                {
+                    effects.write(ecs, Attribute::Retiring, progress);
+                }
+                obstacle.map_or(Verdict::Retiring, Verdict::Stay)
+            }
+            Self::TakeBack(why) => {
+                effects.activate(ecs);
+                effects.erase(ecs, Attribute::Retiring);
+                let cooldown = match why {
+                    Undo::Stalled | Undo::LongJob => Some(COOLDOWN),
+                    Undo::Needed | Undo::CannotEnd => Some(SHORT_COOLDOWN),
+                    Undo::Kept | Undo::MinimumSize | Undo::NotScaling => None,
+                };
+                if let Some(cooldown) = cooldown {
+                    effects.write(ecs, Attribute::RestUntil, (now + cooldown).as_second());
+                }
+                Verdict::TakeBack(why)
+            }
+            Self::Terminate => {
+                effects.terminate(host.id(), true);
+                Verdict::Terminate
+            }
+        }
+    }
+}

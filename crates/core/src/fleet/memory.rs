@@ -1,0 +1,164 @@
+//! What the scaler remembers about its group and its services: the record, and its stored form.
+//!
+//! A host's own state is in its attributes instead ([`Notes`](crate::model::Notes)). Losing the
+//! record is safe: every limit in it has an end, and can be learned again.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, LaunchTemplate};
+use crate::model::{Port, Resources};
+
+/// Later releases add optional fields to this format, or else raise the number.
+const FORMAT: u32 = 1;
+
+/// The scaler's memory.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub(super) format: u32,
+    /// The group that it is about.
+    pub(super) group: String,
+    /// A scaling policy of the group, for a run that can't read them.
+    pub(super) steered_by: Option<String>,
+    pub(super) template: Template,
+    /// The awsvpc tasks that a host was seen to hold at most, by instance type and trunk.
+    pub(super) interface_limits: BTreeMap<String, Limit>,
+    /// By service and task definition.
+    pub(super) waits: BTreeMap<String, Wait>,
+    pub(super) health: Health,
+    pub(super) learned_minimum: Option<LearnedMinimum>,
+}
+
+impl Memory {
+    /// Reads a stored record. One that can't be read counts as lost.
+    pub fn read(body: &str) -> Self {
+        serde_json::from_str(body)
+            .ok()
+            .filter(|memory: &Self| memory.format == FORMAT)
+            .unwrap_or_default()
+    }
+
+    /// The record to store.
+    pub fn to_body(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// This memory if it is about `group`, or else an empty one that is.
+    pub(super) fn about(&self, group: &str) -> Self {
+        match self.format == FORMAT && self.group == group {
+            true => self.clone(),
+            false => Self { format: FORMAT, group: group.to_owned(), ..Self::default() },
+        }
+    }
+
+    /// A new launch template may have fixed anything, so every limit and back-off ends.
+    pub(super) fn forget_what_the_old_hosts_showed(&mut self) {
+        self.interface_limits.clear();
+        (self.health.failed_joins, self.health.failed_rounds) = (0, 0);
+        for wait in self.waits.values_mut() {
+            (wait.hosts_in_vain, wait.back_offs, wait.back_off_until) = Default::default();
+        }
+    }
+}
+
+/// What a new host of the group would bring.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Template {
+    /// What the group launches from now, with `$Latest` or `$Default` as its newest host has it.
+    pub(super) launches_from: LaunchTemplate,
+    /// No host has been launched from that yet, so the kinds are only a guess.
+    pub(super) outdated: bool,
+    /// One for each instance type and size seen.
+    pub(super) kinds: Vec<Kind>,
+}
+
+/// What the newest host of one instance type brought.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Kind {
+    pub(super) instance_type: String,
+    pub(super) registered_at: Timestamp,
+    pub(super) size: Resources,
+    /// Without its zone and subnet.
+    pub(super) labels: Labels,
+    /// The ports that are taken before any task runs.
+    pub(super) reserved_ports: Vec<Port>,
+    /// What the tasks that it starts at boot reserve.
+    pub(super) boot_tasks: Resources,
+    /// Those may be ordinary jobs that came early: too few hosts show them, and no launch has.
+    pub(super) boot_tasks_unproven: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Limit {
+    pub(super) tasks: u32,
+    pub(super) learned_at: Timestamp,
+}
+
+/// How launching has gone for one version of a service.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Wait {
+    /// Since when it has been short without a break; `None` while only its refusal is kept.
+    pub(super) short_since: Option<Timestamp>,
+    /// Its tasks at the last run.
+    pub(super) placed: u32,
+    /// Since when there has seemed to be room that ECS doesn't use.
+    pub(super) room_since: Option<Timestamp>,
+    pub(super) refusal: Option<Refusal>,
+    /// Hosts that registered up to this time have been judged.
+    pub(super) judged_until: Timestamp,
+    /// New hosts that were of no use to it, since the last that was.
+    pub(super) hosts_in_vain: u32,
+    /// How many launches in a row have placed more of its tasks.
+    pub(super) launches_that_worked: u32,
+    /// How many back-offs it has had since it last placed a task, and the end of the latest.
+    pub(super) back_offs: u32,
+    pub(super) back_off_until: Timestamp,
+}
+
+/// ECS would not place the tasks where there seemed to be room.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Refusal {
+    pub(super) at: Timestamp,
+    /// It covers the hosts that had registered by this time.
+    pub(super) hosts_until: Timestamp,
+}
+
+/// What ECS and Auto Scaling don't date.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Health {
+    /// The members that have not registered.
+    pub(super) awaited: BTreeMap<String, Awaited>,
+    pub(super) disconnected_since: BTreeMap<String, Timestamp>,
+    /// Instances that became overdue since a host last joined.
+    pub(super) failed_joins: u32,
+    /// The rounds of launches that those were in, or that the last host to join needed.
+    pub(super) failed_rounds: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Awaited {
+    pub(super) since: Timestamp,
+    pub(super) in_service_since: Option<Timestamp>,
+    /// The failed rounds before its launch. Each doubles the time that it gets.
+    pub(super) round: u32,
+    pub(super) overdue: bool,
+    /// Its launch was not seen. It may have served another cluster for months, so it is never ended.
+    pub(super) seen_late: bool,
+}
+
+/// Fewer hosts than these were not enough, the way that ECS placed the tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LearnedMinimum {
+    pub(super) hosts: u32,
+    /// It applies while the services want at least this much, in CPU units plus MiB.
+    pub(super) load: u32,
+    pub(super) until: Timestamp,
+}

@@ -1,0 +1,156 @@
+//! The metric: how many more tasks of the shape fit.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::index::{Fleet, Host, Workload};
+use super::placement::Site;
+use super::placement::interfaces::Interfaces;
+use super::template::kinds_of;
+use super::{Memory, Snapshot};
+use crate::model::{Resource, Resources, Room, Shape};
+use crate::settings::CapacitySettings;
+
+/// The size of a slot when no service gives one, in CPU units and in MiB.
+const DEFAULT_SIZE: u32 = 128;
+
+/// The value of `SchedulableContainers`, and what it counts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Count {
+    /// The free slots.
+    pub slots: u64,
+    /// The shape with the fewest.
+    pub shape: Shape,
+    /// Where that shape came from.
+    pub origin: Origin,
+}
+
+/// Where a shape came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// The two shape variables.
+    Settings,
+    /// This service's task definition.
+    Service(String),
+    /// No service gave one.
+    Default,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Settings => f.write_str("from the settings"),
+            Self::Service(name) => write!(f, "from the service {name}"),
+            Self::Default => f.write_str("the default, as no service gives a shape"),
+        }
+    }
+}
+
+/// Counts the free slots of the shape that has the fewest. Services' constraints are ignored.
+pub fn count(snapshot: &Snapshot, memory: &Memory, settings: &CapacitySettings) -> Count {
+    let fleet = Fleet::new(snapshot);
+    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
+    let rooms = Vec::from_iter(
+        counted_hosts(&fleet).map(|host| Site::of_host(&fleet, host, &interfaces).room),
+    );
+    let count = |(shape, origin): (Shape, Origin)| {
+        let slots = rooms.iter().map(|room| u64::from(room.slots(&shape))).sum();
+        Count { slots, shape, origin }
+    };
+    let counts = metric_shapes(&fleet, &interfaces, settings).into_iter().map(count);
+    counts.min_by_key(|count| count.slots).unwrap_or_else(|| count(fallback(settings)))
+}
+
+/// For each host that the metric counts, by id: its slots of this shape, and what limits them.
+pub fn slots_by_host(
+    snapshot: &Snapshot,
+    memory: &Memory,
+    settings: &CapacitySettings,
+    shape: &Shape,
+) -> BTreeMap<String, (u32, Resource)> {
+    let fleet = Fleet::new(snapshot);
+    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
+    let slots = |host: &Host<'_>| Site::of_host(&fleet, host, &interfaces).room.limit(shape);
+    counted_hosts(&fleet).map(|host| (host.id().to_owned(), slots(host))).collect()
+}
+
+/// The most slots of this shape that one new host would bring.
+pub fn slots_when_new(
+    snapshot: &Snapshot,
+    settings: &CapacitySettings,
+    shape: &Shape,
+) -> Option<u32> {
+    let fleet = Fleet::new(snapshot);
+    let interfaces = Interfaces::new(&fleet, settings, &BTreeMap::new());
+    empty_rooms(&fleet, &interfaces).iter().map(|room| room.slots(shape)).max()
+}
+
+pub(super) fn counted_hosts<'f, 'a>(fleet: &'f Fleet<'a>) -> impl Iterator<Item = &'f Host<'a>> {
+    fleet.hosts.iter().filter(|host| host.ecs.takes_tasks() && !host.labels.is_external())
+}
+
+/// The room on an empty host of each kind in the cluster.
+fn empty_rooms(fleet: &Fleet<'_>, interfaces: &Interfaces) -> Vec<Room> {
+    let hosts = Vec::from_iter(fleet.hosts.iter().filter(|host| !host.labels.is_external()));
+    // At the end of time every host has had its chance to start its boot-time tasks.
+    let kinds = kinds_of(fleet, &hosts, Timestamp::MAX);
+    let zone = hosts.first().map_or("", |host| &host.registration().zone);
+    kinds.iter().map(|kind| Site::of_kind(fleet, kind, zone, interfaces).room).collect()
+}
+
+/// A shape that fits no empty host is left out. It would pin the metric at 0, and the group's
+/// scaling policies would grow it to its maximum.
+pub(super) fn metric_shapes(
+    fleet: &Fleet<'_>,
+    interfaces: &Interfaces,
+    settings: &CapacitySettings,
+) -> Vec<(Shape, Origin)> {
+    let rooms = if settings.shape_is_auto() { empty_rooms(fleet, interfaces) } else { Vec::new() };
+    let replicas = fleet.workloads.iter().filter(|w| !w.service.daemon && w.version.wanted > 0);
+    shapes(replicas, settings, |shape| {
+        rooms.is_empty() || rooms.iter().any(|room| room.slots(shape) > 0)
+    })
+}
+
+/// Of the shapes that these workloads and the settings give, those that may have the fewest slots:
+/// at least one.
+pub(super) fn shapes<'w>(
+    workloads: impl Iterator<Item = &'w Workload<'w>>,
+    settings: &CapacitySettings,
+    fits: impl Fn(&Shape) -> bool,
+) -> Vec<(Shape, Origin)> {
+    let mut shapes = BTreeMap::new();
+    for workload in workloads.filter(|_| settings.shape_is_auto()) {
+        let Some(&Shape { size, awsvpc, .. }) = workload.shape() else { continue };
+        let cpu = settings.cpu.unwrap_or(size.cpu);
+        let memory_mib = settings.memory_mib.unwrap_or(size.memory_mib);
+        let size = Resources { cpu, memory_mib, ..size };
+        let shape = Shape { size, awsvpc, ports: Vec::new() };
+        if fits(&shape) && size != Resources::default() {
+            shapes.entry(shape).or_insert(workload.name());
+        }
+    }
+    // A shape that another covers can't have fewer slots. The largest come first.
+    let mut largest: Vec<(Shape, Origin)> = Vec::new();
+    for (shape, service) in shapes.into_iter().rev() {
+        let covers = |other: &Shape| other.size.covers(shape.size) && other.awsvpc >= shape.awsvpc;
+        if !largest.iter().any(|(other, _)| covers(other)) {
+            largest.push((shape, Origin::Service(service.to_owned())));
+        }
+    }
+    if largest.is_empty() { vec![fallback(settings)] } else { largest }
+}
+
+fn fallback(settings: &CapacitySettings) -> (Shape, Origin) {
+    let size = Resources {
+        gpus: 0,
+        cpu: settings.cpu.unwrap_or(DEFAULT_SIZE),
+        memory_mib: settings.memory_mib.unwrap_or(DEFAULT_SIZE),
+    };
+    let shape = Shape { size, awsvpc: settings.awsvpc_tasks_per_host.is_some(), ports: Vec::new() };
+    (shape, if settings.shape_is_auto() { Origin::Default } else { Origin::Settings })
+}

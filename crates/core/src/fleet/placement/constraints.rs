@@ -1,0 +1,57 @@
+//! Which hosts a workload's tasks may run on, whatever their room.
+
+use super::Site;
+use crate::fleet::index::Workload;
+use crate::fleet::query::Fact;
+use crate::fleet::{Labels, WhyNot};
+
+/// Whether constraints allow a task on a host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::fleet) enum Allowed {
+    Yes,
+    /// A `memberOf` expression can't be judged there.
+    Perhaps,
+    No(WhyNot),
+}
+
+impl Site<'_> {
+    pub(in crate::fleet) fn allows(&self, workload: &Workload<'_>) -> Allowed {
+        let providers = &workload.scheduling.capacity_providers;
+        let provider = self.labels.capacity_provider.as_ref();
+        if !providers.is_empty() && !provider.is_some_and(|name| providers.contains(name)) {
+            return Allowed::No(WhyNot::CapacityProvider);
+        }
+        let mut platform = workload.requirements.iter().flat_map(|r| &r.platform);
+        // Old agents don't report their platform.
+        if platform
+            .any(|&(name, wanted)| self.labels.attributes.get(name).is_some_and(|v| v != wanted))
+        {
+            return Allowed::No(WhyNot::Platform);
+        }
+        let mut allowed = Allowed::Yes;
+        for query in &workload.queries {
+            match query.judge(&|subject| self.fact(subject)) {
+                Some(true) => {}
+                Some(false) => return Allowed::No(WhyNot::MemberOf),
+                None => allowed = Allowed::Perhaps,
+            }
+        }
+        allowed
+    }
+
+    pub(in crate::fleet) fn fact(&self, subject: &str) -> Fact<'_> {
+        let is_new = self.host.is_none();
+        match (subject, subject.strip_prefix("attribute:")) {
+            (_, Some(Labels::ZONE)) => Fact::Is(self.zone),
+            (_, Some(Labels::SUBNET)) if is_new => Fact::Unknown,
+            (_, Some(name)) if Labels::keeps(name) => {
+                self.labels.attributes.get(name).map_or(Fact::Absent, |value| Fact::Is(value))
+            }
+            // No expression can name an instance that has yet to be launched.
+            ("ec2InstanceId", _) => Fact::Is(self.host.map_or("i-new", |host| host.id())),
+            // Only a connected host takes tasks.
+            ("agentConnected", _) => Fact::Is("true"),
+            _ => Fact::Unknown,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The placement engine: where would these tasks go?
+//!
+//! It is first fit, with the hardest tasks first. Sites are offered one at a time, so the caller
+//! picks the question: the hosts that serve, those without some, or those that might be launched.
+
+mod constraints;
+pub(super) mod interfaces;
+mod site;
+pub(super) mod zones;
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use super::WhyNot;
+use super::index::Workload;
+use crate::model::{Resources, Shape};
+pub(super) use constraints::Allowed;
+pub(super) use site::Site;
+
+/// Like tasks that need room.
+#[derive(Clone)]
+pub(super) struct Need<'a> {
+    /// `None` for standalone tasks, whose constraints are not known.
+    pub(super) workload: Option<&'a Workload<'a>>,
+    pub(super) shape: &'a Shape,
+    pub(super) tasks: u32,
+    /// They have room where they are, and move only because Ballast retires their host.
+    pub(super) by_choice: bool,
+    /// ECS has refused them on the hosts that had registered by this time.
+    pub(super) refused_until: Option<Timestamp>,
+    /// Tasks of a `distinctInstance` service that are somewhere on the hosts that were not read.
+    pub(super) unseen: u32,
+    /// Why the site that came closest could take no more.
+    pub(super) why: WhyNot,
+}
+
+impl<'a> Need<'a> {
+    pub(super) fn standalone(shape: &'a Shape, by_choice: bool) -> Self {
+        Self {
+            workload: None,
+            shape,
+            tasks: 1,
+            by_choice,
+            refused_until: None,
+            unseen: 0,
+            why: WhyNot::NoHost,
+        }
+    }
+
+    /// Constrained tasks go first, then the largest. Standalone ones take what is left.
+    fn rank(&self) -> impl Ord + use<'a> {
+        let constrained = self.workload.is_some_and(|w| w.one_per_host() || !w.queries.is_empty());
+        let Resources { gpus, cpu, memory_mib } = self.shape.size;
+        (
+            self.workload.is_none(),
+            !constrained,
+            Reverse((gpus, u64::from(cpu) * 2 + u64::from(memory_mib))),
+        )
+    }
+
+    pub(super) fn is_of(&self, workload: &Workload<'_>) -> bool {
+        self.workload.is_some_and(|own| std::ptr::eq(own.version, workload.version))
+    }
+}
+
+/// Tasks that have found no room yet, and the slots still to be kept free after them.
+#[derive(Clone, Default)]
+pub(super) struct Packing<'a> {
+    pub(super) waiting: Vec<Need<'a>>,
+    pub(super) headroom: Vec<(&'a Shape, u32)>,
+}
+
+impl<'a> Packing<'a> {
+    pub(super) fn new(mut waiting: Vec<Need<'a>>, headroom: Vec<(&'a Shape, u32)>) -> Self {
+        waiting.sort_by_cached_key(Need::rank);
+        Self { waiting, headroom }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.waiting.is_empty() && self.headroom.is_empty()
+    }
+
+    /// Fills the sites in turn, and returns what is left.
+    pub(super) fn onto<'s>(mut self, sites: impl IntoIterator<Item = &'s Site<'a>>) -> Self
+    where
+        'a: 's,
+    {
+        for site in sites {
+            if self.is_done() {
+                break;
+            }
+            self.fill(site);
+        }
+        self
+    }
+
+    /// Puts what fits on the site, and counts what is then free as headroom. True if that helped.
+    pub(super) fn fill(&mut self, site: &Site<'a>) -> bool {
+        let mut site = Cow::Borrowed(site);
+        let mut helped = false;
+        if site.takes_tasks {
+            self.waiting.iter_mut().for_each(|need| helped |= place(need, &mut site));
+            if helped {
+                self.waiting.retain(|need| need.tasks > 0);
+            }
+        }
+        if site.keeps_headroom {
+            self.headroom.retain_mut(|(shape, short)| {
+                let slots = site.room.slots(shape);
+                helped |= slots > 0;
+                *short = short.saturating_sub(slots);
+                *short > 0
+            });
+        }
+        helped
+    }
+}
+
+fn place<'a>(need: &mut Need<'a>, site: &mut Cow<'_, Site<'a>>) -> bool {
+    // This is asked millions of times, and mostly there is no room and nothing new to say of it.
+    if matches!(need.why, WhyNot::Lacks(_)) && !site.room.free.covers(need.shape.size) {
+        return false;
+    }
+    let placed = match site.fit(need) {
+        Ok(_) if need.unseen > 0 && site.is_unread() => {
+            need.unseen -= 1;
+            return false;
+        }
+        Ok(most) => most.min(need.tasks),
+        Err(why) => {
+            need.why = need.why.max(why);
+            return false;
+        }
+    };
+    let site = site.to_mut();
+    need.tasks -= placed;
+    site.room.reserve(need.shape, placed);
+    site.trusted_interfaces =
+        site.trusted_interfaces.saturating_sub(placed * u32::from(need.shape.awsvpc));
+    site.holds.extend(need.workload.filter(|w| w.scheduling.distinct_instance).map(Workload::name));
+    if need.tasks > 0 {
+        need.why = site.fit(need).err().map_or(need.why, |why| need.why.max(why));
+    }
+    true
+}

@@ -1,0 +1,134 @@
+//! A place where tasks might go: a host that is there, or one that might be launched.
+
+use super::interfaces::{self, Interfaces};
+use super::{Allowed, Need};
+use crate::fleet::index::{Fleet, Host};
+use crate::fleet::memory::Kind;
+use crate::fleet::{Labels, WhyNot};
+use crate::model::{self, Resource, Room};
+
+#[derive(Clone)]
+pub(in crate::fleet) struct Site<'a> {
+    /// `None` for a host that is not there yet.
+    pub(super) host: Option<&'a model::Host>,
+    pub(super) labels: &'a Labels,
+    pub(super) zone: &'a str,
+    pub(in crate::fleet) room: Room,
+    /// The free network interfaces that a task which is moved by choice may count on.
+    pub(super) trusted_interfaces: u32,
+    /// The `distinctInstance` services that have a task here.
+    pub(super) holds: Vec<&'a str>,
+    pub(in crate::fleet) takes_tasks: bool,
+    pub(in crate::fleet) keeps_headroom: bool,
+}
+
+impl<'a> Site<'a> {
+    pub(in crate::fleet) fn of_host(
+        fleet: &Fleet<'a>,
+        host: &Host<'a>,
+        interfaces: &Interfaces,
+    ) -> Self {
+        let registration = host.registration();
+        let (limit, trusted) = interfaces.of(&registration.instance_type, host.labels);
+        let in_use =
+            if host.is_unread() { registration.task_count } else { interfaces::in_use(host) };
+        // A stopping task's room is free already, so it is not counted against the interfaces.
+        let room =
+            Room { interfaces: limit.map(|all| all.saturating_sub(in_use)), ..host.ecs.room(None) };
+        let workloads = host.replicas().map(|index| &fleet.workloads[index]);
+        let usable = registration.connected && !host.labels.is_external();
+        Self {
+            host: Some(host.ecs),
+            labels: host.labels,
+            zone: &registration.zone,
+            room,
+            trusted_interfaces: trusted.saturating_sub(in_use),
+            holds: workloads.filter(|w| w.scheduling.distinct_instance).map(|w| w.name()).collect(),
+            takes_tasks: usable,
+            keeps_headroom: usable,
+        }
+    }
+
+    /// A new host of this kind, once its boot-time tasks and its daemons run.
+    pub(in crate::fleet) fn of_kind(
+        fleet: &Fleet<'a>,
+        kind: &'a Kind,
+        zone: &'a str,
+        interfaces: &Interfaces,
+    ) -> Self {
+        let (limit, trusted_interfaces) = interfaces.of(&kind.instance_type, &kind.labels);
+        let free = kind.size.zip(kind.boot_tasks, u32::saturating_sub);
+        let mut site = Self {
+            host: None,
+            labels: &kind.labels,
+            zone,
+            room: Room { free, interfaces: limit, taken_ports: kind.reserved_ports[..].into() },
+            trusted_interfaces,
+            holds: Vec::new(),
+            takes_tasks: true,
+            keeps_headroom: true,
+        };
+        for daemon in fleet.daemons() {
+            let shape = daemon.shape().filter(|shape| site.room.slots(shape) > 0);
+            if let Some(shape) = shape.filter(|_| !matches!(site.allows(daemon), Allowed::No(_))) {
+                site.room.reserve(shape, 1);
+                site.trusted_interfaces =
+                    site.trusted_interfaces.saturating_sub(shape.awsvpc.into());
+            }
+        }
+        site
+    }
+
+    /// This host's site without its replica tasks.
+    pub(in crate::fleet) fn vacated(&self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
+        let mut site = Self { holds: Vec::new(), ..self.clone() };
+        for shape in host.replicas().filter_map(|index| fleet.workloads[index].shape()) {
+            site.room.vacate(shape);
+            site.trusted_interfaces += u32::from(shape.awsvpc);
+        }
+        site
+    }
+
+    /// How many of these tasks it could take, or why none.
+    pub(in crate::fleet) fn fit(&self, need: &Need<'_>) -> Result<u32, WhyNot> {
+        let mut most = u32::MAX;
+        if let Some(workload) = need.workload {
+            match self.allows(workload) {
+                Allowed::No(why) => return Err(why),
+                Allowed::Perhaps if need.by_choice => return Err(WhyNot::MemberOf),
+                Allowed::Yes | Allowed::Perhaps => {}
+            }
+            // The zones of a service's subnets can't be seen, but for those in which it runs.
+            if need.by_choice && need.shape.awsvpc && !workload.zones.contains(self.zone) {
+                return Err(WhyNot::Subnets);
+            }
+            if workload.scheduling.distinct_instance {
+                most = u32::from(!self.holds.contains(&workload.name()));
+            }
+        }
+        let (slots, scarcest) = self.room.limit(need.shape);
+        let trusted =
+            if need.by_choice && need.shape.awsvpc { self.trusted_interfaces } else { u32::MAX };
+        let registered_at = self.host.map(|host| host.registration.registered_at);
+        if most == 0 {
+            Err(WhyNot::DistinctInstance)
+        } else if slots == 0 {
+            Err(WhyNot::Lacks(scarcest))
+        } else if trusted == 0 {
+            Err(WhyNot::Lacks(Resource::Interface))
+        } else if registered_at.zip(need.refused_until).is_some_and(|(at, until)| at <= until) {
+            Err(WhyNot::Refused)
+        } else {
+            Ok(most.min(slots).min(trusted))
+        }
+    }
+
+    pub(in crate::fleet) fn zone(&self) -> &'a str {
+        self.zone
+    }
+
+    /// It has tasks that were not read, so it may hold one of any service.
+    pub(super) fn is_unread(&self) -> bool {
+        self.host.is_some_and(|host| host.tasks.is_none() && host.registration.task_count > 0)
+    }
+}

@@ -1,0 +1,54 @@
+//! How a group's hosts are spread over its zones, which decides where one comes and which may go.
+
+use std::collections::BTreeMap;
+
+use crate::fleet::GroupSnapshot;
+
+#[derive(Clone)]
+pub(in crate::fleet) struct Zones<'a> {
+    counts: BTreeMap<&'a str, u32>,
+    rebalances: bool,
+}
+
+impl<'a> Zones<'a> {
+    /// Counts the members of the desired capacity, but for those that are `going`.
+    pub(in crate::fleet) fn of(snapshot: &'a GroupSnapshot, going: impl Fn(&str) -> bool) -> Self {
+        let GroupSnapshot { group, zones, .. } = snapshot;
+        let mut counts: BTreeMap<_, _> = zones.iter().map(|zone| (zone.as_str(), 0)).collect();
+        for (id, member) in group.members.iter().filter(|(_, member)| member.counts()) {
+            *counts.entry(member.zone.as_str()).or_default() += u32::from(!going(id));
+        }
+        Self { counts, rebalances: !group.suspended.iter().any(|name| name == "AZRebalance") }
+    }
+
+    pub(in crate::fleet) fn total(&self) -> u32 {
+        self.counts.values().sum()
+    }
+
+    /// AZRebalance ends a host of its own choice when zones differ by more than one. So while it
+    /// runs, hosts go only from a largest zone.
+    pub(in crate::fleet) fn may_lose(&self, zone: &str) -> bool {
+        !self.rebalances || self.counts.get(zone) == self.counts.values().max()
+    }
+
+    pub(in crate::fleet) fn remove(&mut self, zone: &str) {
+        self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
+    }
+
+    /// How many launches it takes for each of `open` to get a host, if they are in balance.
+    pub(in crate::fleet) fn to_reach_all(&self, open: &[&str]) -> u32 {
+        let sizes = || open.iter().map(|zone| self.counts.get(zone).copied().unwrap_or(0));
+        let fullest = sizes().max().unwrap_or(0);
+        sizes().map(|size| if size < fullest { 2 } else { 1 }).sum()
+    }
+
+    /// Adds a host to each of the emptiest of `open`, and returns those zones. Auto Scaling fills
+    /// them first, in an order that can't be known.
+    pub(in crate::fleet) fn next_round(&mut self, open: &[&'a str]) -> Vec<&'a str> {
+        let size = |zone: &&str| self.counts.get(zone).copied().unwrap_or(0);
+        let least = open.iter().map(size).min();
+        let round: Vec<_> = open.iter().copied().filter(|zone| Some(size(zone)) == least).collect();
+        round.iter().for_each(|zone| *self.counts.entry(zone).or_default() += 1);
+        round
+    }
+}

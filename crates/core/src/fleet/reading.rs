@@ -1,0 +1,81 @@
+//! What a run must read beyond the hosts and the services. Reading every task of a large cluster
+//! would take minutes.
+
+use jiff::Timestamp;
+
+use super::demand::Demand;
+use super::disruption::underused::{MOST_CANDIDATES, candidates};
+use super::index::{Fleet, Host};
+use super::lifecycle::State;
+use super::metric::{counted_hosts, metric_shapes};
+use super::placement::Site;
+use super::placement::interfaces::Interfaces;
+use super::scene::Scene;
+use super::{GroupSnapshot, Memory, Scope, Snapshot};
+use crate::model::{Room, Shape};
+use crate::settings::CapacitySettings;
+
+/// The most hosts whose tasks are read for one purpose in one run.
+const MOST_HOSTS: usize = MOST_CANDIDATES;
+const MOST_SERVICES: usize = 200;
+
+/// The ids of the hosts whose slots depend on their tasks: on which take an interface or a GPU.
+pub fn hosts_to_count(
+    snapshot: &Snapshot,
+    memory: &Memory,
+    settings: &CapacitySettings,
+) -> Vec<String> {
+    let fleet = Fleet::new(snapshot);
+    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
+    let shapes = metric_shapes(&fleet, &interfaces, settings);
+    let unsure = counted_hosts(&fleet).filter(|host| host.is_unread()).filter(|host| {
+        let least = Site::of_host(&fleet, host, &interfaces).room;
+        let most = Room { interfaces: None, ..least.clone() };
+        let depends = |shape: &Shape| {
+            least.slots(shape) < most.slots(shape) || (shape.size.gpus > 0 && most.slots(shape) > 0)
+        };
+        shapes.iter().any(|(shape, _)| depends(shape))
+    });
+    ids(unsure)
+}
+
+/// The ids of the hosts whose tasks the plan needs: those that are going, and for a whole run
+/// those that are disconnected or might be spare.
+pub fn hosts_to_plan(
+    snapshot: &Snapshot,
+    group: &GroupSnapshot,
+    settings: &CapacitySettings,
+    scope: Scope,
+    now: Timestamp,
+) -> Vec<String> {
+    let (fleet, memory) = (Fleet::new(snapshot), Memory::default());
+    let scene = Scene::new(&fleet, group, &memory, settings, now);
+    let has_tasks = |host: &&Host<'_>| host.registration().task_count > 0;
+    let leaving = scene.hosts(|state| state == State::Leaving).filter(has_tasks);
+    let going = scene.hosts(State::is_retiring).chain(leaving);
+    if scope == Scope::OutOnly {
+        return ids(going);
+    }
+    // ECS's count of a host's tasks leaves out those that it has told to stop.
+    let disconnected = scene.hosts(State::serves).filter(|host| !host.registration().connected);
+    ids(going.chain(candidates(&scene).into_iter().filter(has_tasks).chain(disconnected)))
+}
+
+/// The names of the services that seem short. They were read before the hosts, so a task that was
+/// placed in between would count twice: as missing, and as room that is gone.
+pub fn services_to_refresh(
+    snapshot: &Snapshot,
+    group: &GroupSnapshot,
+    settings: &CapacitySettings,
+    now: Timestamp,
+) -> Vec<String> {
+    let (fleet, memory) = (Fleet::new(snapshot), Memory::default());
+    let scene = Scene::new(&fleet, group, &memory, settings, now);
+    let waiting = Demand::of(&scene).packing().waiting;
+    let names = waiting.iter().filter_map(|need| Some(need.workload?.name().to_owned()));
+    std::collections::BTreeSet::from_iter(names).into_iter().take(MOST_SERVICES).collect()
+}
+
+fn ids<'h>(hosts: impl Iterator<Item = &'h Host<'h>>) -> Vec<String> {
+    hosts.take(MOST_HOSTS).map(|host| host.id().to_owned()).collect()
+}

@@ -1,0 +1,80 @@
+//! What an operator should know of the cluster, whatever the plan does about it.
+
+use std::collections::BTreeSet;
+
+use super::demand::Demand;
+use super::index::Workload;
+use super::placement::Packing;
+use super::scene::Scene;
+use super::waiting::ROOM_BELIEVED_FOR;
+use super::{Finding, Waiting};
+
+pub(super) fn findings(scene: &Scene<'_>) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(scene.memory.steered_by.clone().map(Finding::Steered));
+    findings.extend(scene.group().weighted.then_some(Finding::Weighted));
+    let failure = scene
+        .auto_scaling
+        .latest_launch_failure
+        .as_ref()
+        .filter(|_| scene.auto_scaling.launches_fail());
+    findings.extend(
+        failure.or(scene.group().launch_failure.as_ref()).cloned().map(Finding::LaunchFailed),
+    );
+    let shape_is_set = scene.settings.cpu.is_some() || scene.settings.memory_mib.is_some();
+    findings.extend((scene.headroom.is_empty() && shape_is_set).then_some(Finding::ShapeTooLarge));
+
+    let mut unjudged = BTreeSet::new();
+    for host in &scene.fleet.hosts {
+        for workload in host.replicas().map(|index| &scene.fleet.workloads[index]) {
+            let queries = workload.queries.iter();
+            let queries =
+                queries.filter(|q| q.judge(&|subject| scene.site(host).fact(subject)).is_none());
+            unjudged.extend(queries.map(|query| (workload.name(), query.text)));
+        }
+    }
+    findings.extend(unjudged.into_iter().map(|(service, expression)| Finding::Unjudged {
+        service: service.into(),
+        expression: expression.into(),
+    }));
+    findings
+}
+
+/// The tasks that wait: those `left` without room, and those that ECS has left unplaced for two
+/// minutes, by Ballast's memory or by the date of ECS's own complaint.
+pub(super) fn waiting(scene: &Scene<'_>, left: &Packing<'_>) -> Vec<Waiting> {
+    let demand = Demand::of(scene);
+    let complaint = |workload: &Workload<'_>| workload.scheduling.complaint.clone();
+    let mut waiting = Vec::new();
+    for (index, workload) in scene.fleet.workloads.iter().enumerate() {
+        let without_room = left.waiting.iter().filter(|need| need.is_of(workload));
+        let short_since = scene.memory.waits.get(&workload.key()).and_then(|wait| wait.short_since);
+        let is_old = |since| scene.now.duration_since(since) >= ROOM_BELIEVED_FOR;
+        let unplaced = if complaint(workload).is_some_and(|(at, _)| is_old(at)) {
+            demand.unplaced(index)
+        } else {
+            let startable = demand.startable(index).filter(|_| short_since.is_some_and(is_old));
+            startable.map_or(0, |need| need.tasks)
+        };
+        let tasks = without_room.clone().map(|need| need.tasks).sum::<u32>().max(unplaced);
+        if tasks > 0 {
+            let (service, why) =
+                (Some(workload.name().to_owned()), without_room.map(|need| need.why).max());
+            waiting.push(Waiting {
+                service,
+                tasks,
+                why,
+                ecs_says: complaint(workload).map(|(_, text)| text),
+            });
+        }
+    }
+    let jobs = || left.waiting.iter().filter(|need| need.workload.is_none());
+    if let Some(why) = jobs().map(|need| need.why).max() {
+        waiting.push(Waiting {
+            service: None,
+            tasks: jobs().count() as u32,
+            why: Some(why),
+            ecs_says: None,
+        });
+    }
+    waiting
+}

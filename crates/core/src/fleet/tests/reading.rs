@@ -1,0 +1,88 @@
+//! Whose tasks a run reads.
+
+use std::ops::Range;
+
+use super::*;
+use crate::capacity::{hosts_to_count, hosts_to_plan};
+
+fn to_plan(world: &World, second: i64) -> Vec<String> {
+    hosts_to_plan(&world.cluster, &world.group, &world.settings(), world.scope, at(second))
+}
+
+fn numbered(ranges: &[Range<u32>]) -> Vec<String> {
+    ranges.iter().cloned().flatten().map(|number| format!("{number:03}")).collect()
+}
+
+#[test]
+fn the_metric_reads_a_host_only_if_interfaces_or_gpus_may_limit_it() {
+    let api = |world: World| world.define("api", awsvpc(512)).want("api", 1);
+    let gpu = |world: World, id| world.larger(id, one_gpu());
+    let with_gpus = gpu(gpu(hosts(&[1, 1, 0]), "a"), "c");
+    for (world, expected) in [
+        (hosts(&[1, 2]).set("AWSVPC_TASKS_PER_HOST", 2), ""),
+        (api(hosts(&[1, 2])), ""),
+        (api(hosts(&[1, 2])).set("AWSVPC_TASKS_PER_HOST", 4), ""),
+        (api(hosts(&[0, 1, 4, 2])).set("AWSVPC_TASKS_PER_HOST", 2), "b d"),
+        (api(hosts(&[1, 1])).set("AWSVPC_TASKS_PER_HOST", 2).drained("a"), "b"),
+        (with_gpus.define("model", one_gpu()).want("model", 1), "a"),
+    ] {
+        let mut cluster = world.cluster.clone();
+        cluster.hosts.iter_mut().for_each(|host| host.tasks = None);
+        assert_eq!(hosts_to_count(&cluster, &world.settings()).join(" "), expected);
+    }
+}
+
+#[test]
+fn the_plan_reads_the_hosts_that_are_going_then_those_that_might_be_spare() {
+    let going = || hosts(&[1, 0, 0, 1, 0]).retiring("b", 60, 0).marked("c", 60, 0).drained("d");
+    for (world, expected) in [
+        (hosts(&[4, 3, 2]), ""),
+        (hosts(&[3, 1, 2, 0]), "b c a"),
+        (hosts(&[3, 1, 2, 0]).spare_for("a", 60), "a b c"),
+        (hosts(&[3, 1, 2, 0]).notes("b", |b| b.keep = true), "c a"),
+        (hosts(&[3, 1, 2, 0]).group(|group| group.min = 4), ""),
+        // It may have tasks that were told to stop.
+        (hosts(&[3, 0]).disconnected("b"), "b"),
+        // Taking `b` back could make `a` spare in the same run.
+        (hosts(&[3, 0]).retiring("b", 60, 0), "b a"),
+        (going().drained("e"), "b c d a"),
+        (going().out_only(), "b c d"),
+    ] {
+        assert_eq!(to_plan(&world, 0).join(" "), expected);
+    }
+}
+
+#[test]
+fn of_many_candidates_the_best_100_are_always_read_and_the_rest_take_turns() {
+    let world = hosts(&[1; 350]);
+    assert_eq!(to_plan(&world, 0), numbered(&[0..100, 100..200]));
+    assert_eq!(to_plan(&world, 59), to_plan(&world, 0));
+    assert_eq!(to_plan(&world, 60), numbered(&[0..100, 200..300]));
+    assert_eq!(to_plan(&world, 120), numbered(&[0..100, 300..350, 100..150]));
+    let few_enough = hosts(&[1; 200]);
+    assert_eq!(to_plan(&few_enough, 60), numbered(&[0..100, 100..200]));
+}
+
+#[test]
+fn hosts_that_were_found_spare_never_lose_their_turn() {
+    let noted = |count| {
+        (0..count).fold(hosts(&[1; 350]), |world, n| world.spare_for(&format!("{n:03}"), 60))
+    };
+    assert_eq!(to_plan(&noted(150), 60)[..150], to_plan(&noted(150), 0)[..150]);
+    assert_eq!(to_plan(&noted(350), 60), to_plan(&noted(350), 0));
+}
+
+#[test]
+fn a_host_whose_turn_it_is_not_is_said_to_be_unexamined() {
+    let verdicts = hosts(&[0; 201]).plan().verdicts;
+    let others = Vec::from_iter(verdicts.values().filter(|verdict| **verdict != Verdict::Spare));
+    assert_eq!(others, [&Verdict::Stay(Stay::NotExamined)]);
+}
+
+#[test]
+fn a_host_whose_tasks_may_be_protected_is_not_spare() {
+    let unread = |snapshot: &mut Snapshot, _: &mut GroupSnapshot| {
+        snapshot.protection_unread = ["a".to_owned(), "b".to_owned()].into();
+    };
+    check(hosts(&[1, 1]).edit(unread), &["a b: Stay(NotExamined)"]);
+}

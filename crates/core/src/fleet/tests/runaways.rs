@@ -1,0 +1,91 @@
+//! What would otherwise launch hosts, or move tasks, without end.
+
+use super::*;
+use crate::model::{Notes, Port, Rollout, Shape, Status};
+
+#[test]
+fn a_host_that_is_needed_after_its_tasks_began_to_move_sets_a_minimum() {
+    let after_taking_back = |world: World, work, second| {
+        let world = world.retiring("b", 60, work).set("HEADROOM", 2).then_at(second);
+        let active = |b: &mut Host| {
+            (b.registration.status, b.registration.notes) = (Status::Active, Default::default())
+        };
+        world.host("b", active).set("HEADROOM", 0)
+    };
+    let stays = |world: World| world.plan().verdicts["b"] == Verdict::Stay(Stay::Tight);
+    assert!(stays(after_taking_back(hosts(&[2, 1]), 2, 21_599)));
+    assert!(!stays(after_taking_back(hosts(&[2, 1]), 2, 21_600)));
+    assert!(!stays(after_taking_back(hosts(&[2, 1]), 2, 60).service("web", |web| web.desired = 2)));
+    // No task moved off a host that had only a daemon.
+    assert!(!stays(after_taking_back(hosts(&[3, 0]).daemon(1), 2, 60)));
+    let deploying = |api: &mut Service| api.rollout = Some(Rollout::default());
+    assert!(!stays(after_taking_back(
+        hosts(&[2, 1]).define("api", shape(1, 1)).service("api", deploying),
+        2,
+        60
+    )));
+}
+
+#[test]
+fn a_released_attribute_keeps_its_hosts_until_the_load_falls_or_it_expires() {
+    let noted = |seconds, load, count| {
+        let value = format!("{}:{load}:{count}", at(seconds).as_second());
+        hosts(&[1, 1, 1]).notes("c", |c| *c = Notes::read([("ballast.tight", &*value)]))
+    };
+    const TWO_SPARE: [&str; 1] = ["a b: Spare, spare-since=0"];
+    check(noted(1, 3072, 3), &["a b c: Stay(Tight)"]);
+    check(noted(1, 3000, 2), &["a: Spare, spare-since=0", "b c: Stay(Tight)"]);
+    check(noted(1, 3073, 3), &TWO_SPARE);
+    check(noted(0, 3072, 3), &TWO_SPARE);
+}
+
+#[test]
+fn tasks_that_are_leaving_their_load_balancer_get_another_hour() {
+    let leaving = |seconds| hosts(&[4, 0]).stopping("b", Some("web")).retiring("b", seconds, 1);
+    const STALLED: &str = "b: TakeBack(Stalled), activate, rest-until=21600, erase retiring";
+    check(leaving(4499), &["b: Retiring"]);
+    check(leaving(4500).out_only(), &[STALLED]);
+    let stuck = hosts(&[3, 1]).stopping("b", Some("web")).retiring("b", 900, 3);
+    check(stuck.out_only(), &[STALLED]);
+    let daemon = hosts(&[4, 0]).define("agent", shape(1, 1)).stopping("b", Some("agent"));
+    let daemon = daemon.service("agent", |agent| agent.daemon = true);
+    check(daemon.retiring("b", 900, 1).out_only(), &[STALLED]);
+}
+
+#[test]
+fn a_port_taken_on_every_host_launches_hosts_only_if_tasks_take_it() {
+    let on_port = Shape { ports: vec![Port::Tcp(22)], ..shape(1, 1) };
+    let world = || hosts(&[0, 0]).define("ssh", on_port.clone()).want("ssh", 1).out_only();
+    let taken = |world: World, id| {
+        world.host(id, |host| host.registration.taken_ports = [Port::Tcp(22)].into())
+    };
+    check(taken(taken(world(), "a"), "b"), &["1 without room", "TooLarge(ssh)"]);
+    check(taken(world(), "a"), &[]);
+    let by_tasks = taken(taken(world().run("a", "ssh", 1).run("b", "ssh", 1), "a"), "b");
+    check(by_tasks.clone(), &["raise to 3", "1 without room"]);
+    let one_starting = by_tasks.service("ssh", |ssh| (ssh.running, ssh.pending) = (1, 1));
+    check(one_starting, &["raise to 3", "1 without room"]);
+}
+
+#[test]
+fn nothing_is_launched_in_the_place_of_a_host_that_is_ending_empty() {
+    let world = |tasks| {
+        let full = hosts(&[4, tasks]).want("web", 1).terminating("b").out_only();
+        full.group(|group| (group.desired, group.max) = (1, 2))
+    };
+    check(world(0), &["1 without room", "AtMaximum { hosts: 1, max: 2 }"]);
+    check(world(1), &["raise to 2", "2 without room"]);
+}
+
+/// Else the next run, which sees the demand alone, would judge otherwise.
+#[test]
+fn tasks_beyond_the_desired_count_need_no_room() {
+    let world = |desired| hosts(&[3, 3]).spare_for("b", 0).service("web", |w| w.desired = desired);
+    check(world(4), &["b: Spare"]);
+    check(world(5), &["b: Stay(Needed), erase spare-since"]);
+}
+
+#[test]
+fn only_awsvpc_tasks_show_how_many_interfaces_a_host_has() {
+    check(hosts(&[1, 1]).define("api", awsvpc(128)).run("a", "api", 1).run("b", "api", 1), &[]);
+}

@@ -1,0 +1,165 @@
+//! Instances that never join, and hosts whose agent stays disconnected.
+
+use super::*;
+use crate::model::Lifecycle;
+
+const UNREGISTERED: &str = r#"Unregistered("x")"#;
+
+fn launched(world: World, id: &str) -> World {
+    world.booting(id).member(id, |member| member.lifecycle = Lifecycle::InService)
+}
+
+/// `x` was launched at second 0 for four tasks, and has not joined.
+fn awaiting(second: i64) -> World {
+    launched(hosts(&[4]).want("web", 4), "x").then_at(second)
+}
+
+fn ended(world: World) -> Vec<String> {
+    let Effects { terminate, replace, .. } = world.plan().effects;
+    [terminate, replace].concat()
+}
+
+#[test]
+fn an_instance_is_counted_on_for_ten_minutes_and_replaced_after_fifteen() {
+    check(awaiting(599), &["4 without room"]);
+    check(awaiting(600), &["raise to 3", "4 without room", UNREGISTERED]);
+    assert_eq!((awaiting(600).plan().sick_hosts, ended(awaiting(899)).len()), (1, 0));
+    assert_eq!(awaiting(900).plan().effects.terminate, ["x"]);
+    check(
+        awaiting(900).group(|group| group.min = 2),
+        &["4 without room", UNREGISTERED, "x: Replace(NeverRegistered)"],
+    );
+    assert_eq!(awaiting(900).group(|group| group.min = 2).plan().effects.replace, ["x"]);
+}
+
+#[test]
+fn an_instance_that_is_ended_is_no_longer_counted_on() {
+    let plan = awaiting(300).set("REGISTRATION_TIMEOUT", 300).plan();
+    assert_eq!((plan.effects.terminate, plan.hosts_added), (vec!["x".to_owned()], 1));
+}
+
+#[test]
+fn with_no_record_of_their_launch_two_such_instances_still_mean_one_trial_at_a_time() {
+    let world = hosts(&[4]).want("web", 40).overdue("w").overdue("x");
+    assert_eq!(world.plan().hosts_added, 1);
+}
+
+#[test]
+fn while_the_launches_cannot_be_read_any_unregistered_member_may_be_booting() {
+    let world =
+        hosts(&[4]).want("web", 4).overdue("x").edit(|_, group| group.launches_unread = true);
+    assert_eq!(world.plan().hosts_added, 0);
+    let later = world.then_at(9000);
+    assert_eq!((later.plan().hosts_added, ended(later).len()), (1, 0));
+}
+
+#[test]
+fn a_retained_instance_uses_neither_the_budget_nor_the_maximum() {
+    let retained = Instance { retained: true, ..Instance::default() };
+    let world =
+        launched(awaiting(900), "r").terminating("r").group(|g| (g.desired, g.max) = (2, 3));
+    assert_eq!((world.plan().hosts_added, ended(world.clone()).len()), (0, 0));
+    let world =
+        world.edit(move |_, group| drop(group.instances.insert("r".into(), retained.clone())));
+    assert_eq!((world.plan().hosts_added, ended(world).len()), (1, 1));
+}
+
+#[test]
+fn the_last_agent_to_come_back_from_an_outage_gets_its_time_afresh() {
+    let outage = hosts(&[0, 0, 0]).disconnected("a").disconnected("b").then_at(2700);
+    let last =
+        |second| outage.clone().host("a", |a| a.registration.connected = true).then_at(second);
+    assert_eq!([3599, 3600].map(|second| ended(last(second)).len()), [0, 1]);
+}
+
+#[test]
+fn a_host_that_joins_late_earns_the_next_ones_twice_the_time() {
+    let next = |joined_at: i64| {
+        let joined = awaiting(joined_at).joins("x").run("x", "web", 4).then_at(joined_at);
+        ended(launched(joined, "y").then_at(joined_at + 900)).len()
+    };
+    assert_eq!([next(599), next(600)], [1, 0]);
+}
+
+#[test]
+fn these_are_never_ended() {
+    for world in [
+        awaiting(9000).set("REGISTRATION_TIMEOUT", 0),
+        awaiting(9000).set("SCALING_MODE", "dry-run"),
+        awaiting(9000).out_only(),
+        awaiting(9000).member("x", |x| x.protected = true),
+        awaiting(9000).group(|group| group.suspended = vec!["AlarmNotification".into()]),
+        // It was not watched since its launch.
+        hosts(&[4]).overdue("x").then_at(9000),
+        // Its group has never had a host in this cluster.
+        launched(hosts(&[]), "x").then_at(9000),
+    ] {
+        assert_eq!(ended(world), [""; 0]);
+    }
+}
+
+#[test]
+fn when_a_whole_round_fails_one_host_is_tried_with_twice_the_time() {
+    let failed = launched(launched(hosts(&[4]).want("web", 8), "w"), "x").then_at(600).then_at(600);
+    let failed = failed.without("w").without("x");
+    check(failed.clone(), &["raise to 2", "8 without room", "HostsFailToJoin(2)"]);
+    assert!(failed.plan().launches_fail());
+    let retried = |second: i64| launched(failed.clone(), "y").then_at(600 + second);
+    assert_eq!([1799, 1800].map(|second| ended(retried(second)).len()), [0, 1]);
+    check(
+        retried(90).joins("y").run("y", "web", 4).want("web", 4).out_only(),
+        &["raise to 5", "12 without room"],
+    );
+}
+
+#[test]
+fn a_disconnected_host_is_headroom_for_five_minutes_and_if_idle_is_replaced_after_fifteen() {
+    const AWAY: &str = r#"Disconnected("b")"#;
+    let away =
+        |second| hosts(&[3, 0]).daemon(512).disconnected("b").set("HEADROOM", 2).then_at(second);
+    check(away(299), &[AWAY, "b: Stay(Disconnected)"]);
+    check(away(300), &["raise to 3", AWAY, "b: Stay(Disconnected)"]);
+    check(away(900), &["raise to 3", AWAY, "b: Replace(Disconnected), terminate"]);
+    assert_eq!(ended(away(899)).len() + ended(away(900).notes("b", |b| b.keep = true)).len(), 0);
+    let reconnected = away(500).host("b", |b| b.registration.connected = true).then_at(560);
+    assert_eq!(ended(reconnected.disconnected("b").then_at(1000)), [""; 0]);
+}
+
+#[test]
+fn one_with_tasks_is_replaced_only_by_the_setting() {
+    let away = |tasks| hosts(&[4, tasks]).disconnected("b").then_at(9000);
+    for world in [
+        away(1),
+        away(0).stopping("b", Some("web")),
+        away(0).host("b", |b| b.registration.task_count = 1),
+    ] {
+        assert_eq!(ended(world.clone()), [""; 0]);
+        assert_eq!(ended(world.set("REPLACE_DISCONNECTED_AFTER", 9000)), ["b"]);
+    }
+    assert_eq!(ended(away(0).drained("b")), [""; 0]);
+    assert_eq!(ended(away(0).unread("b")), [""; 0]);
+}
+
+#[test]
+fn when_many_are_disconnected_none_is_ended_for_an_hour_and_then_one_at_a_time() {
+    let outage = |second| {
+        hosts(&[0, 0, 0])
+            .disconnected("a")
+            .disconnected("b")
+            .set("DISRUPTION_BUDGET", 100)
+            .then_at(second)
+    };
+    assert_eq!(outage(3599).plan().findings, [Finding::ManyDisconnected(2)]);
+    assert_eq!(ended(outage(3599)), [""; 0]);
+    assert_eq!(ended(outage(3600)), ["a"]);
+    assert_eq!(ended(outage(3600).terminating("a")), [""; 0]);
+    assert_eq!(ended(outage(0).disconnected("c").then_at(9000)), [""; 0]);
+}
+
+#[test]
+fn sick_hosts_are_ended_within_the_budget() {
+    let round =
+        ["v", "w", "x", "y", "z"].iter().fold(hosts(&[4; 5]), |world, id| launched(world, id));
+    assert_eq!(ended(round.clone().then_at(900)), ["v", "w"]);
+    assert_eq!(ended(round.then_at(900).terminating("v")), ["w"]);
+}

@@ -1,0 +1,174 @@
+//! Checks each launch against the tasks that it was for, and learns from what ECS does with them.
+//!
+//! | After a host has joined | Then |
+//! |---|---|
+//! | The service placed more tasks, or other work filled the host | It worked |
+//! | The host can't hold the task, or ECS refuses again | It was in vain. After three, back off |
+//! | Neither | ECS's scheduler may be pausing: the room is believed for 30 minutes |
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::demand::Demand;
+use super::index::{Host, Role, Workload};
+use super::lifecycle::{COOLDOWN, State};
+use super::memory::{Limit, Memory, Refusal, Wait};
+use super::outlook::Outlook;
+use super::placement::{Need, interfaces};
+use super::scene::Scene;
+
+/// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
+pub(super) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
+/// The same on a new host, as ECS's scheduler pauses for up to 27 minutes after a lack of room.
+const NEW_ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_mins(30);
+const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(5);
+const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
+const INTERFACE_LIMIT_LASTS: SignedDuration = SignedDuration::from_hours(24);
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_WAITS: usize = 500;
+
+/// The memory, with its waits and its limits on network interfaces brought up to date.
+pub(super) fn check(scene: &Scene<'_>) -> Memory {
+    let demand = Demand::of(scene);
+    let mut memory = Memory { waits: BTreeMap::new(), ..scene.memory.clone() };
+    let is_current =
+        |limit: &Limit| scene.now.duration_since(limit.learned_at) < INTERFACE_LIMIT_LASTS;
+    memory.interface_limits.retain(|_, limit| is_current(limit));
+    for (index, workload) in scene.fleet.workloads.iter().enumerate() {
+        let key = workload.key();
+        let known = scene.memory.waits.get(&key);
+        let refusal = known.and_then(|wait| wait.refusal).filter(|r| stands(r, index, scene));
+        let wait = match demand.startable(index) {
+            None => Wait { refusal, ..Wait::default() },
+            Some(need) => {
+                let need = Need { refused_until: refusal.map(|r| r.hosts_until), ..need };
+                let placed = demand.placed(index);
+                let new = Wait {
+                    short_since: Some(scene.now),
+                    placed,
+                    judged_until: last_join(scene),
+                    ..Wait::default()
+                };
+                let wait = known.filter(|wait| wait.short_since.is_some()).cloned().unwrap_or(new);
+                let check = Check { scene, workload, need };
+                check.run(Wait { refusal, ..wait }, placed, &mut memory.interface_limits)
+            }
+        };
+        if wait != Wait::default() && memory.waits.len() < MOST_WAITS {
+            memory.waits.entry(key).or_insert(wait);
+        }
+    }
+    memory
+}
+
+/// A refusal ends with time, or when ECS does place a task on a host that it covers.
+fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
+    let covered = scene
+        .fleet
+        .hosts
+        .iter()
+        .filter(|host| host.registration().registered_at <= refusal.hosts_until);
+    let mut tasks =
+        covered.flat_map(|host| &host.work).filter(|w| w.role == Role::Replica(workload));
+    let disproved = tasks.any(|work| work.details.created_at.is_some_and(|at| at > refusal.at));
+    !disproved && scene.now.duration_since(refusal.at) < COOLDOWN
+}
+
+fn last_join(scene: &Scene<'_>) -> Timestamp {
+    scene.fleet.hosts.iter().map(|host| host.registration().registered_at).max().unwrap_or_default()
+}
+
+/// One workload that is short of tasks.
+struct Check<'s, 'a> {
+    scene: &'s Scene<'a>,
+    workload: &'a Workload<'a>,
+    need: Need<'a>,
+}
+
+impl<'a> Check<'_, 'a> {
+    fn run(&self, mut wait: Wait, placed: u32, limits: &mut BTreeMap<String, Limit>) -> Wait {
+        let (scene, now) = (self.scene, self.scene.now);
+        let joined = scene
+            .hosts(State::serves)
+            .filter(|h| h.registration().registered_at > wait.judged_until);
+        let joined: Vec<_> = joined.collect();
+        if placed > wait.placed {
+            wait.launches_that_worked = wait
+                .launches_that_worked
+                .saturating_add((!joined.is_empty() || wait.room_since.is_some()).into());
+            (wait.hosts_in_vain, wait.back_offs, wait.back_off_until) = Default::default();
+            wait.room_since = None;
+        } else {
+            let useless = joined.iter().filter(|host| scene.vacated(host).fit(&self.need).is_err());
+            wait.count_in_vain(useless.count());
+        }
+        (wait.placed, wait.judged_until) = (placed, wait.judged_until.max(last_join(scene)));
+
+        let has_room = |host: &&Host<'_>| {
+            scene.site(host).takes_tasks && scene.site(host).fit(&self.need).is_ok()
+        };
+        let roomy: Vec<_> = scene.open_hosts().filter(has_room).collect();
+        wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(now));
+        let unused =
+            wait.room_since.is_some_and(|since| now.duration_since(since) >= ROOM_BELIEVED_FOR);
+        if let Some((complained_at, _)) =
+            self.workload.scheduling.complaint.as_ref().filter(|_| unused)
+        {
+            if let Some(learned) = self.interface_limits(&roomy) {
+                limits.extend(learned);
+                wait.room_since = None;
+            } else if self.is_refusal(&roomy, *complained_at) {
+                let launched_for_it =
+                    |host: &&&Host<'_>| Some(host.registration().registered_at) > wait.short_since;
+                wait.count_in_vain(roomy.iter().filter(launched_for_it).count());
+                wait.refusal = Some(Refusal { at: now, hosts_until: last_join(scene) });
+                wait.room_since = None;
+            }
+        }
+
+        let nothing_to_wait_for = wait.room_since.is_none() && scene.booting().next().is_none();
+        if nothing_to_wait_for && wait.hosts_in_vain >= Outlook::of(scene, &self.need).tries() {
+            wait.back_off_until =
+                now + LONGEST_BACK_OFF.min(FIRST_BACK_OFF * (1 << wait.back_offs.min(4)));
+            (wait.hosts_in_vain, wait.back_offs) = (0, wait.back_offs.saturating_add(1));
+        }
+        wait
+    }
+
+    /// ECS is out of network interfaces if all the hosts with room, of each type, hold as many
+    /// awsvpc tasks as the fullest of that type. A host with fewer would point to another cause.
+    fn interface_limits(&self, roomy: &[&Host<'a>]) -> Option<BTreeMap<String, Limit>> {
+        let class =
+            |host: &Host<'_>| interfaces::class(&host.registration().instance_type, host.labels);
+        let mut most = BTreeMap::new();
+        for host in &self.scene.fleet.hosts {
+            let tasks = most.entry(class(host)).or_insert(1);
+            *tasks = interfaces::in_use(host).max(*tasks);
+        }
+        let limit = |host: &&Host<'_>| {
+            let (class, tasks) = (class(host), interfaces::in_use(host));
+            (self.need.shape.awsvpc && tasks == most[&class])
+                .then_some((class, Limit { tasks, learned_at: self.scene.now }))
+        };
+        roomy.iter().map(limit).collect()
+    }
+
+    /// Whether ECS is refusing this room, and not merely pausing.
+    fn is_refusal(&self, roomy: &[&Host<'a>], complained_at: Timestamp) -> bool {
+        let first_join =
+            roomy.iter().filter(|host| host.age(self.scene.now) < NEW_ROOM_BELIEVED_FOR);
+        let first_join = first_join.map(|host| host.registration().registered_at).min();
+        let has_tried_the_new_hosts = first_join.is_none_or(|at| complained_at >= at);
+        // ECS holds back a repeated event, and the zones of the task's subnets can't be seen.
+        let lacks_room = |zone: &&str| roomy.iter().all(|host| self.scene.zone(host) != *zone);
+        let may_be_another_zone = self.need.shape.awsvpc && self.scene.zones.iter().any(lacks_room);
+        has_tried_the_new_hosts || may_be_another_zone
+    }
+}
+
+impl Wait {
+    fn count_in_vain(&mut self, hosts: usize) {
+        self.hosts_in_vain = self.hosts_in_vain.saturating_add(hosts as u32);
+    }
+}
