@@ -1,4 +1,4 @@
-//! The long fault sweep: `sweep draining|scaling|clusters SEEDS [FIRST]`.
+//! The long fault sweep: `sweep draining|scaling SEEDS [FIRST]`.
 
 use std::process::ExitCode;
 
@@ -9,13 +9,12 @@ fn main() -> ExitCode {
     let target = match args.first().map(String::as_str) {
         Some("draining") => Some(Target::Draining),
         Some("scaling") => Some(Target::Scaling),
-        Some("clusters") => Some(Target::Clusters),
         _ => None,
     };
     let count = args.get(1).and_then(|count| count.parse::<u32>().ok());
     let first = args.get(2).map_or(Some(0), |first| first.parse::<u32>().ok());
     let (Some(target), Some(count), Some(first)) = (target, count, first) else {
-        eprintln!("usage: sweep draining|scaling|clusters SEEDS [FIRST]");
+        eprintln!("usage: sweep draining|scaling SEEDS [FIRST]");
         return ExitCode::from(2);
     };
 

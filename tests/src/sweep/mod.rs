@@ -5,7 +5,6 @@
 //! must converge. The same seed always gives the same run.
 
 mod checker;
-mod clusters;
 mod draining;
 mod scaling;
 mod weather;
@@ -27,10 +26,9 @@ pub enum Target {
     Draining,
     /// The same, with its wait for STOPPED taken out. It must fail.
     DrainingWithoutTheWait,
-    /// Direct scaling with the drainer: promises 1 to 6.
+    /// Direct scaling with the drainer, on clusters with constraints, sick hosts and a scaler that
+    /// forgets: promises 1 to 9.
     Scaling,
-    /// The same, on clusters with constraints, sick hosts and a scaler that forgets: promises 1 to 9.
-    Clusters,
 }
 
 /// What a range of seeds came to.
@@ -99,7 +97,6 @@ fn run(target: Target, seed: u64, summary: &std::sync::Mutex<Summary>) {
         let mut checker = checker::Checker::default();
         let outcome = match target {
             Target::Scaling => scaling::run(&mut rig, &mut rng, &mut checker).await,
-            Target::Clusters => clusters::run(&mut rig, &mut rng, &mut checker).await,
             _ => draining::run(&mut rig, &mut rng, &mut checker, target != Target::Draining).await,
         };
         let mut summary = summary.lock().expect("no seed panics while it holds the summary");

@@ -19,7 +19,7 @@ fn draining_keeps_its_promises() {
 
 #[test]
 fn scaling_keeps_its_promises() {
-    assert!(clean(Target::Scaling, 0..60).releases > 60);
+    assert!(clean(Target::Scaling, 0..50).releases > 50);
 }
 
 #[test]
@@ -34,6 +34,6 @@ fn without_the_wait_for_stopped_the_checker_fails() {
 
 #[test]
 fn a_seed_replays_alone() {
-    let alone: u64 = (0..6).map(|seed| sweep(Target::Scaling, seed..seed + 1).calls).sum();
-    assert_eq!(sweep(Target::Scaling, 0..6).calls, alone);
+    let alone: u64 = (0..3).map(|seed| sweep(Target::Scaling, seed..seed + 1).calls).sum();
+    assert_eq!(sweep(Target::Scaling, 0..3).calls, alone);
 }

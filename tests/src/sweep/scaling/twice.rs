@@ -20,7 +20,7 @@ pub(super) async fn check(rig: &Rig, scaler: &Function) -> Result<(), String> {
     let (start, before) = (rig.sim.time(), writes(rig));
     // A run that fails is judged by what it leaves undone.
     drop(scaler.invoke(&rig.sim, json!({})).await);
-    let between = writes(rig);
+    let (between, record) = (writes(rig), rig.world().table.items.clone());
     if between != before {
         tell(&mut rig.world(), "the scaler runs again at the same instant");
         drop(scaler.invoke(&rig.sim, json!({})).await);
@@ -32,6 +32,14 @@ pub(super) async fn check(rig: &Rig, scaler: &Function) -> Result<(), String> {
     // The scaler paces its reads of a large cluster, and meanwhile the cluster moves on.
     match repeated.filter(|_| rig.sim.time() == start) {
         Some((action, _)) => {
+            if record != world.table.items {
+                let text = format!(
+                    "the record was {}, and is {}",
+                    json!(record),
+                    json!(world.table.items)
+                );
+                tell(world, text);
+            }
             Err(format!("promise 6: a second run at the same instant called {action}"))
         }
         None => Ok(()),
