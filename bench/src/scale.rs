@@ -91,7 +91,14 @@ async fn measure(binary: &Path, hosts: usize) -> Result<Figures> {
         tokio::time::sleep(Duration::from_secs(5)).await;
         let (start, cpu) = (Instant::now(), process.cpu()?);
         sim.world().record.calls.clear();
-        let wall = process.invoke("{}").await? - start;
+        let end = match process.invoke("{}").await {
+            // A new process keeps the definitions that it has read, and its next run has the rest.
+            Err(error) if error.to_string().contains("definitions failed: it ran out of time") => {
+                process.invoke("{}").await?
+            }
+            end => end?,
+        };
+        let wall = end - start;
         anyhow::Ok(Pass { wall, cpu: process.cpu()? - cpu, calls: sim.world().record.calls_to("") })
     };
     let (cold, warm) = (pass().await?, pass().await?);
