@@ -126,7 +126,6 @@ impl fmt::Display for Waiting {
 /// Why a retirement is undone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum Undo {
     #[error("its room is needed")]
     Needed,
@@ -152,7 +151,6 @@ pub enum Undo {
 /// Why a host stays.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum Stay {
     #[error("its tasks and the headroom don't fit on the other hosts")]
     Needed,
@@ -220,7 +218,6 @@ pub enum Stay {
 /// Why no host is retired or terminated.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum Freeze {
     #[error("an instance refresh is under way")]
     Refresh,
@@ -247,7 +244,6 @@ pub enum Freeze {
 /// Something about the whole cluster that an operator should know.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum Finding {
     #[error("Ballast leaves the group's size alone while the group has the scaling policy {0}")]
     Steered(String),

@@ -101,7 +101,6 @@ impl fmt::Display for Tight {
 
 /// Ballast's attributes of one registration. Each field holds the [`Attribute`] of that name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[expect(missing_docs, reason = "documented on `Attribute`")]
 pub struct Notes {
     pub keep: bool,
     pub(crate) spare_since: Option<Timestamp>,
