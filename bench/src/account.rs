@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ballast_sim::{HostSpec, Sim, TaskSpec};
+use ballast_sim::{HostType, Sim, TaskSpec};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -46,7 +46,7 @@ impl Account {
             let mut world = sim.world();
             (world.latency_ms, world.rate_limits, world.capability_attributes) = (0, false, 70);
             let (cpu, memory_mib) = (SHAPE.0 * SLOTS_PER_HOST, SHAPE.1 * SLOTS_PER_HOST);
-            world.group.kinds = vec![HostSpec { cpu, memory_mib, ..HostSpec::default() }];
+            world.groups[0].types = vec![HostType::sized(cpu, memory_mib)];
             world.add_hosts(hosts)
         };
         let mut ports = Vec::new();

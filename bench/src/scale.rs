@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use ballast_aws::{Scaler, Survey};
 use ballast_core::fleet::{self, Scope, Verdict};
 use ballast_core::settings::{CapacitySettings, Variables};
-use ballast_sim::{CLUSTER, GROUP, HostSpec, ServiceSpec, Sim, TaskSpec, World, virtual_time};
+use ballast_sim::{CLUSTER, GROUP, HostType, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 
 use crate::account::listen;
 use crate::process::{Process, TIMEOUT};
@@ -60,7 +60,7 @@ impl std::fmt::Display for Run {
 /// Hosts that are about 80% full of tasks of many sizes, so that packing has to search.
 fn build(world: &mut World, hosts: usize) {
     world.capability_attributes = 70;
-    world.group.kinds = vec![HostSpec { cpu: 4096, memory_mib: 7680, ..HostSpec::default() }];
+    world.groups[0].types = vec![HostType::sized(4096, 7680)];
     let hosts = world.add_hosts(hosts as u32);
     let groups = (0..TASKS_PER_HOST).flat_map(|_| hosts.chunks(TASKS_PER_SERVICE));
     for (n, hosts) in (0..).zip(groups) {

@@ -23,7 +23,7 @@ async fn play() -> Result<()> {
     let mut rig = Rig::new(Sim::new(1));
     {
         let mut world = rig.world();
-        world.group.zones = 1;
+        world.groups[0].zones = 1;
         world.add_hosts(2);
         let task = TaskSpec { deregister_seconds: 30, ..TaskSpec::sized(512, 512) };
         world.add_service(ServiceSpec::new("web", 5, task));
@@ -43,7 +43,7 @@ async fn play() -> Result<()> {
     story.chapter("Load rises, and hosts come in one step.", 240).await?;
     story.rig.world().set_desired("web", 9);
     story.chapter("Load falls, and a spare host is retired.", 600).await?;
-    let busiest = story.rig.world().hosts().into_iter().max_by_key(|host| host.tasks);
+    let busiest = story.rig.world().hosts().into_iter().max_by_key(|host| host.tasks());
     story.rig.world().terminate(&busiest.map(|host| host.id).unwrap_or_default(), false);
     story.chapter("The group replaces a busy host, which drains first.", 240).await?;
 

@@ -59,9 +59,9 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn build(world: &mut World) {
-    world.group.hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
-    world.group.max = 12;
-    add_template_policies(&mut world.group);
+    world.groups[0].hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
+    world.groups[0].max = 12;
+    add_template_policies(&mut world.groups[0]);
     world.add_hosts(6);
     let task = TaskSpec { start_seconds: 3, deregister_seconds: 8, ..TaskSpec::sized(256, 512) };
     world.add_service(ServiceSpec::new("web", 12, task));

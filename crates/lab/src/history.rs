@@ -21,7 +21,6 @@ const GUESSES: [&str; 2] = [
 
 /// What a cluster ran.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct History {
     pub period: Range<Timestamp>,
     /// By service, its tasks in each minute: 0 where there is no point.
@@ -32,7 +31,6 @@ pub struct History {
 
 /// What the hosts that really ran cost, in the terms of an [`Outcome`](crate::Outcome).
 #[derive(Debug, Clone, Serialize)]
-#[doc(hidden)]
 pub struct Actual {
     pub host_seconds: u64,
     pub vcpu_seconds: u64,
@@ -85,7 +83,7 @@ impl History {
         let kinds =
             scenario.hosts.iter().map(|kind| (group(kind), kind.host_type(), seconds(kind)));
         let kinds = Vec::from_iter(kinds);
-        let vcpu_seconds = kinds.iter().map(|(_, kind, s)| s * f64::from(kind.spec.cpu) / 1024.0);
+        let vcpu_seconds = kinds.iter().map(|(_, kind, s)| s * f64::from(kind.cpu) / 1024.0);
         let by_name = kinds.iter().map(|(group, kind, seconds)| (*group, &*kind.name, *seconds));
         Actual {
             host_seconds: kinds.iter().map(|(.., seconds)| seconds).sum::<f64>().round() as u64,

@@ -1,10 +1,10 @@
 //! The ideal to compare with: the fewest hosts that could do, if tasks could be cut up to fill them.
 
-use ballast_sim::{HostSpec, TaskSpec};
+use ballast_sim::{HostType, TaskSpec};
 
 /// The total reservation, plus `headroom` of the largest task, over the host's size, rounded up.
 /// A task too large for the host counts for nothing, and one on a fixed port for a whole host.
-pub(crate) fn least_hosts(demand: &[(&TaskSpec, u32)], host: &HostSpec, headroom: u32) -> u32 {
+pub(crate) fn least_hosts(demand: &[(&TaskSpec, u32)], host: &HostType, headroom: u32) -> u32 {
     let fits = |task: &TaskSpec| {
         task.cpu <= host.cpu && task.memory_mib <= host.memory_mib && task.gpus <= host.gpus
     };
@@ -41,7 +41,7 @@ mod tests {
             (on_port, 5, 2, 5),
         ] {
             let demand = [(&task, count)];
-            assert_eq!(least_hosts(&demand, &HostSpec::default(), headroom), least, "{demand:?}");
+            assert_eq!(least_hosts(&demand, &HostType::default(), headroom), least, "{demand:?}");
         }
     }
 }

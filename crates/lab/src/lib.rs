@@ -1,7 +1,7 @@
 //! Runs Ballast's functions on the simulator: for the demo, the tests, and `ballast simulate`.
 //!
 //! A [`Scenario`] comes from a TOML file or a live cluster, and may take its desired counts from a
-//! [`Load`] file or from the cluster's history. [`run_mode`] plays it under one [`Mode`], on a [`Rig`].
+//! [`Load`] file or from the cluster's history. [`run()`] plays it under one [`Mode`], on a [`Rig`].
 
 mod copy;
 mod history;
@@ -14,18 +14,13 @@ mod rig;
 mod run;
 mod scenario;
 mod stage;
-mod strategy;
 
-#[doc(hidden)]
 pub use copy::{Copied, Original};
-#[doc(hidden)]
 pub use history::{Actual, History};
 pub use input::InputError;
 pub use load::{DateOrder, Load};
 pub use mode::Mode;
-#[doc(hidden)]
 pub use policies::add_template_policies;
 pub use rig::{DRAINER, Logged, Rig, SCALER, WIRING};
-pub use run::{Outcome, Point, Sizes, run, run_mode};
+pub use run::{Outcome, Point, Sizes, run};
 pub use scenario::Scenario;
-pub use strategy::Strategy;

@@ -1,42 +1,28 @@
 //! The ways of sizing a scenario's groups, and what each deploys.
 
 use ballast_core::settings::SettingError;
-use ballast_sim::STATE_TABLE;
+use ballast_sim::{STATE_TABLE, StepPolicy};
 use serde::Serialize;
 
 use crate::stage::Stage;
-use crate::{Rig, Strategy, add_template_policies};
+use crate::{Rig, add_template_policies};
 
-/// A way of sizing the groups: each [`Strategy`], and those that came later.
+/// A way of sizing the groups.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Mode {
-    /// [`Strategy::Direct`].
     Direct,
-    /// [`Strategy::Alarms`].
+    /// Ballast in `alarms` mode, with its templates' policies and default thresholds.
     Alarms,
-    /// [`Strategy::Reference`].
+    /// The same, with the reference stack's. Ballast's functions still count and drain.
     Reference,
-    /// [`Strategy::Managed`].
+    /// A model of ECS managed scaling and managed draining. Ballast doesn't run.
     Managed,
     /// The model of managed scaling adds hosts, and Ballast in `consolidate` mode removes them.
     Consolidate,
 }
 
-impl From<Strategy> for Mode {
-    fn from(strategy: Strategy) -> Self {
-        match strategy {
-            Strategy::Direct => Self::Direct,
-            Strategy::Alarms => Self::Alarms,
-            Strategy::Reference => Self::Reference,
-            Strategy::Managed => Self::Managed,
-        }
-    }
-}
-
 impl Mode {
-    /// Each of them.
     pub const ALL: &[Self] =
         &[Self::Direct, Self::Alarms, Self::Reference, Self::Managed, Self::Consolidate];
 
@@ -81,7 +67,7 @@ impl Mode {
             let group = world.group_named(name);
             match self {
                 Self::Alarms => add_template_policies(group),
-                Self::Reference => group.policies = Strategy::Reference.policies(),
+                Self::Reference => group.policies = StepPolicy::reference(),
                 _ => {}
             }
             let on_slots = group.policies.iter_mut().filter(|policy| !policy.scales_out());

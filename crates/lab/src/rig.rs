@@ -45,16 +45,12 @@ pub struct Logged {
 
 /// A simulated account, and the functions deployed in it.
 pub struct Rig {
-    /// The account.
     pub sim: Sim,
-    /// Its Lambda service.
     pub lambda: Lambda,
-    /// The functions' log.
     pub log: Rc<RefCell<Logged>>,
 }
 
 impl Rig {
-    /// With no functions deployed yet.
     pub fn new(sim: Sim) -> Self {
         Self { lambda: Lambda::new(&sim), sim, log: Rc::default() }
     }

@@ -8,7 +8,7 @@ use ballast_sim::{Sim, World, virtual_time};
 use serde::Serialize;
 
 use crate::least::least_hosts;
-use crate::{InputError, Mode, Rig, Scenario, Strategy, stage};
+use crate::{InputError, Mode, Rig, Scenario, stage};
 
 /// Enough for a chart.
 pub(crate) const MOST_POINTS: u64 = 1440;
@@ -16,7 +16,6 @@ const MOST_WARNINGS: usize = 5;
 
 /// What came of one run. All of it is simulated.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The time that hosts were paid for.
     pub host_seconds: u64,
@@ -44,13 +43,9 @@ pub struct Outcome {
     pub dips: usize,
     /// Calls that Ballast's functions made.
     pub calls: u64,
-    /// Hosts launched.
     pub launches: u32,
-    /// Hosts at the start.
     pub first_hosts: u32,
-    /// The most hosts at once.
     pub peak_hosts: u32,
-    /// Hosts at the end.
     pub last_hosts: u32,
     /// The hosts of each group, by its name.
     pub groups: BTreeMap<String, Sizes>,
@@ -73,19 +68,14 @@ impl Outcome {
 
 /// How many hosts one group had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Sizes {
-    /// At the start.
     pub first_hosts: u32,
-    /// The most at once.
     pub peak_hosts: u32,
-    /// At the end.
     pub last_hosts: u32,
 }
 
 /// The cluster at one instant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Point {
     /// Since the start.
     pub second: u64,
@@ -99,18 +89,8 @@ pub struct Point {
     pub least: u32,
 }
 
-/// [`run_mode`], for a strategy.
-pub fn run(
-    scenario: &Scenario,
-    strategy: Strategy,
-    seed: u64,
-    tick: impl Fn(),
-) -> Result<Outcome, InputError> {
-    run_mode(scenario, strategy.into(), seed, tick)
-}
-
 /// Plays a scenario. The same seed gives the same outcome. `tick` is called each simulated minute.
-pub fn run_mode(
+pub fn run(
     scenario: &Scenario,
     mode: Mode,
     seed: u64,
@@ -145,7 +125,7 @@ async fn play(
             stage.cues.play(second, world);
             let gauge = world.gauge();
             let least = least_hosts(&world.demand(), &stage.host, settings.headroom);
-            let least = least.max(world.groups().map(|group| group.min).sum());
+            let least = least.max(world.groups.iter().map(|group| group.min).sum());
             outcome.host_seconds += u64::from(gauge.hosts);
             outcome.least_host_seconds += u64::from(least);
             outcome.short_seconds += u64::from(gauge.short > 0);
@@ -169,11 +149,11 @@ async fn play(
     let paid = world.paid_seconds().map(|(group, name, seconds)| (group, name, seconds as f64));
     Ok(Outcome {
         dollars_per_month: scenario.dollars_per_month(paid),
-        vcpu_seconds: world.ledger.vcpu_seconds.round() as u64,
-        seconds_without_room: world.ledger.seconds_without_room,
-        task_seconds_without_room: world.ledger.task_seconds_without_room,
-        tasks_stopped_early: world.ledger.tasks_stopped_early,
-        jobs_refused: world.ledger.jobs_refused,
+        vcpu_seconds: world.record.vcpu_seconds.round() as u64,
+        seconds_without_room: world.record.seconds_without_room,
+        task_seconds_without_room: world.record.task_seconds_without_room,
+        tasks_stopped_early: world.record.tasks_stopped_early,
+        jobs_refused: world.record.jobs_refused,
         tasks_moved: world.record.tasks_moved,
         tasks_cut: world.record.tasks_cut(),
         dips: world.record.dips.len(),
@@ -186,7 +166,7 @@ async fn play(
 }
 
 fn count_groups(world: &World, groups: &mut BTreeMap<String, Sizes>) {
-    for group in world.groups() {
+    for group in world.groups.iter() {
         let hosts = group.hosts();
         if let Some(sizes) = groups.get_mut(group.name()) {
             (sizes.peak_hosts, sizes.last_hosts) = (sizes.peak_hosts.max(hosts), hosts);

@@ -61,7 +61,6 @@ pub struct Scenario {
     pub about: String,
     pub(crate) minutes: Within<1, MOST_MINUTES>,
     /// Every mode waits `SCALE_IN_AFTER` before it scales in.
-    #[doc(hidden)]
     #[serde(default)]
     pub equal_scale_in_delay: bool,
     #[serde(skip)]
@@ -89,8 +88,8 @@ impl Scenario {
     /// The size of the largest file that is read.
     pub const MOST_BYTES: usize = 1 << 20;
 
-    /// The name and the text of twelve scenarios that ship with Ballast.
-    pub const BUILT_IN: [(&str, &str); 12] = built_in![
+    /// The name and the text of each scenario that ships with Ballast.
+    pub const BUILT_IN: &[(&str, &str)] = &built_in![
         "steady",
         "spike",
         "wave",
@@ -102,25 +101,16 @@ impl Scenario {
         "pinned",
         "deployment",
         "refresh",
-        "shop"
+        "shop",
+        "spike-binpack",
+        "spike-pauses",
+        "spike-equal",
+        "mixed",
+        "two-groups",
+        "fallback",
+        "gpu"
     ];
 
-    /// [`Self::BUILT_IN`], whose length is part of its type and so can't grow, and the rest.
-    #[doc(hidden)]
-    pub fn all_built_in() -> impl Iterator<Item = (&'static str, &'static str)> {
-        let rest = built_in![
-            "spike-binpack",
-            "spike-pauses",
-            "spike-equal",
-            "mixed",
-            "two-groups",
-            "fallback",
-            "gpu"
-        ];
-        Self::BUILT_IN.into_iter().chain(rest)
-    }
-
-    /// Reads a scenario file.
     pub fn read(bytes: &[u8]) -> Result<Self, InputError> {
         let scenario = Self::parse(&decode(bytes, Self::MOST_BYTES)?)?;
         if scenario.services.is_empty() && scenario.jobs.is_empty() {
@@ -144,9 +134,8 @@ impl Scenario {
         scenario.check().map(|()| scenario)
     }
 
-    /// The built-in scenario of this name.
     pub fn built_in(name: &str) -> Option<Self> {
-        let (_, text) = Self::all_built_in().find(|(known, _)| *known == name)?;
+        let (_, text) = Self::BUILT_IN.iter().copied().find(|(known, _)| *known == name)?;
         Self::read(text.as_bytes()).ok()
     }
 
@@ -168,13 +157,11 @@ impl Scenario {
         }
     }
 
-    /// How long it runs.
     pub fn minutes(&self) -> u32 {
         self.minutes.0
     }
 
     /// The time of day at its start, if it replays a known time. One in 1970 has no known date.
-    #[doc(hidden)]
     pub fn starts_at(&self) -> Option<Timestamp> {
         self.starts_at
     }

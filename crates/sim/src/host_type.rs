@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{HostSpec, TaskSpec};
+use crate::TaskSpec;
 
 /// Name, vCPUs, GiB, GPUs, and the awsvpc tasks that it holds without a trunk and with one.
 type Row = (&'static str, u32, u32, u32, u32, Option<u32>);
@@ -29,14 +29,11 @@ const TYPES: [Row; 16] = [
 /// The operating system keeps the rest.
 const REGISTERED_MIB_PER_GIB: u32 = 960;
 
-/// A processor architecture.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Architecture {
-    /// Intel or AMD.
     #[default]
     X86_64,
-    /// Graviton.
     Arm64,
 }
 
@@ -55,9 +52,14 @@ impl Architecture {
 pub struct HostType {
     /// The instance type.
     pub name: String,
-    /// Its size, its real limit of awsvpc tasks, and its boot time.
-    pub spec: HostSpec,
-    /// Its processor.
+    /// CPU units.
+    pub cpu: u32,
+    pub memory_mib: u32,
+    pub gpus: u32,
+    /// How many awsvpc tasks it has network interfaces for.
+    pub interfaces: u32,
+    /// From launch to registration; `None` never registers.
+    pub boot_seconds: Option<u32>,
     pub architecture: Architecture,
     /// It has the attribute `ecs.awsvpc-trunk-id`.
     pub trunk: bool,
@@ -69,15 +71,43 @@ pub struct HostType {
     pub boot_tasks: Vec<TaskSpec>,
 }
 
+impl Default for HostType {
+    fn default() -> Self {
+        Self::sized(2048, 3840)
+    }
+}
+
 impl HostType {
+    /// A made-up type, which no table of instance types has, that joins in 90 s.
+    pub fn sized(cpu: u32, memory_mib: u32) -> Self {
+        Self {
+            name: format!("sim.{cpu}x{memory_mib}"),
+            cpu,
+            memory_mib,
+            gpus: 0,
+            interfaces: 1000,
+            boot_seconds: Some(90),
+            architecture: Architecture::default(),
+            trunk: false,
+            attributes: BTreeMap::new(),
+            capabilities: BTreeSet::new(),
+            boot_tasks: Vec::new(),
+        }
+    }
+
     /// A real instance type, without a trunk, that joins in 90 s.
     pub fn named(name: &str) -> Option<Self> {
         let &(_, vcpus, gib, gpus, interfaces, _) = TYPES.iter().find(|row| row.0 == name)?;
         let (cpu, memory_mib) = (vcpus * 1024, gib * REGISTERED_MIB_PER_GIB);
-        let spec = HostSpec { cpu, memory_mib, gpus, interfaces, ..HostSpec::default() };
         let graviton = name.contains("g.");
         let architecture = if graviton { Architecture::Arm64 } else { Architecture::X86_64 };
-        Some(Self { name: name.to_owned(), architecture, ..spec.into() })
+        Some(Self {
+            name: name.to_owned(),
+            gpus,
+            interfaces,
+            architecture,
+            ..Self::sized(cpu, memory_mib)
+        })
     }
 
     /// The names that [`Self::named`] knows.
@@ -88,30 +118,14 @@ impl HostType {
     /// As launched with `awsvpcTrunking` on, which does nothing for a type that can't have a trunk.
     pub fn with_trunking(mut self) -> Self {
         if let Some(tasks) = TYPES.iter().find(|row| row.0 == self.name).and_then(|row| row.5) {
-            (self.trunk, self.spec.interfaces) = (true, tasks);
+            (self.trunk, self.interfaces) = (true, tasks);
         }
         self
     }
 
-    /// With one more custom attribute.
     pub fn with_attribute(mut self, name: &str, value: &str) -> Self {
         self.attributes.insert(name.to_owned(), value.to_owned());
         self
-    }
-}
-
-/// A made-up type of that size, which no table of instance types has.
-impl From<HostSpec> for HostType {
-    fn from(spec: HostSpec) -> Self {
-        Self {
-            name: format!("sim.{}x{}", spec.cpu, spec.memory_mib),
-            spec,
-            architecture: Architecture::default(),
-            trunk: false,
-            attributes: BTreeMap::new(),
-            capabilities: BTreeSet::new(),
-            boot_tasks: Vec::new(),
-        }
     }
 }
 
@@ -155,10 +169,6 @@ impl Machine {
         let mut built_in = platform(&host_type);
         built_in.push(("ecs.capability.external", String::new()));
         Self { host_type, zone: 0, provider: None, external: true, template_version: 0, built_in }
-    }
-
-    pub(crate) fn spec(&self) -> &HostSpec {
-        &self.host_type.spec
     }
 
     /// Gives it a trunk's id, which is different on every host, if its type has a trunk.

@@ -31,7 +31,6 @@ tokio::task_local! {
 
 type Outcome = Result<Value, String>;
 
-/// A Lambda function.
 #[derive(Clone)]
 pub struct Function {
     handler: Rc<dyn Fn(Value, u64) -> LocalBoxFuture<'static, Outcome>>,
@@ -77,7 +76,6 @@ pub struct Mapping {
     pub concurrency: usize,
     /// ReportBatchItemFailures is on.
     pub partial_failures: bool,
-    /// The function's loop detection is on.
     pub loop_detection: bool,
 }
 
@@ -91,14 +89,12 @@ impl Default for Mapping {
 pub struct Lambda {
     /// The function that the queue feeds.
     pub consumer: Option<Function>,
-    /// How it is fed.
     pub mapping: Mapping,
     /// The function that runs every minute, one invocation at a time.
     pub scheduled: Option<Function>,
     /// Placement failures invoke it too.
     pub on_placement_failure: bool,
     /// So does each task that enters a capacity provider's queue.
-    #[doc(hidden)]
     pub on_queued_task: bool,
     sim: Sim,
     batches: FuturesUnordered<LocalBoxFuture<'static, ()>>,
@@ -107,7 +103,6 @@ pub struct Lambda {
 }
 
 impl Lambda {
-    /// With no functions yet.
     pub fn new(sim: &Sim) -> Self {
         Self {
             consumer: None,

@@ -5,13 +5,12 @@
 //! jumps to the next timer; otherwise it is real time.
 //!
 //! It shares no code with Ballast's planners. It enforces AWS's limits on pages, batches and rates,
-//! and [`Quirks`] picks the answer where AWS's behaviour is unconfirmed.
+//! and [`Unknowns`] picks the answer where AWS's behaviour is unconfirmed.
 //!
 //! It does not model images, networks, health checks, warm pools or weighted capacity.
 
 mod api;
 mod autoscaling;
-mod compat;
 mod control;
 mod ecs;
 mod expression;
@@ -21,39 +20,30 @@ mod host_type;
 mod lambda;
 mod queue;
 mod record;
-mod spec;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod unknowns;
 mod view;
 mod workload;
 mod world;
 
-pub use api::Deployed;
-pub use autoscaling::{Adjustment, Group, Hook, ManagedScaling, StepPolicy};
-pub use faults::{Faults, Outages, Quirks};
+pub use api::{Deployed, Roles, Table};
+pub use autoscaling::{Group, Hook, ManagedScaling, SparePolicy, StepPolicy};
+pub use control::Home;
+pub use ecs::{BackOff, Scheduler};
+pub use expression::Expression;
+pub use faults::Faults;
+pub use host_type::{Architecture, HostType, zone_name};
 pub use lambda::{Function, Lambda, Mapping};
 pub use queue::{Overdue, Queue};
-pub use record::{Call, Dip, Ending, Event, Fate, Gauge, Record, Sample, Topic};
-pub use spec::{HostSpec, HostView, Placement, ServiceSpec, TaskSpec};
+pub use record::{Act, Call, Dip, Ending, Event, Fate, Record, Removal, Sample, Topic};
 pub use transport::{Sim, virtual_time};
+pub use unknowns::{Dialect, Unknowns};
+pub use view::{Gauge, HostView, ServiceView, Shortfall};
+pub use workload::{Deployer, Job, Placement, ProviderShare, Requirements, ServiceSpec, TaskSpec};
 pub use world::World;
-// For Ballast's own crates. These may change in any release.
-#[doc(hidden)]
-pub use {
-    api::{Roles, Table},
-    autoscaling::SparePolicy,
-    control::Home,
-    ecs::{BackOff, Scheduler},
-    expression::Expression,
-    faults::{Dialect, Unknowns},
-    host_type::{Architecture, HostType, zone_name},
-    record::{Act, Ledger, Removal},
-    view::{InstanceView, ServiceView, Shortfall},
-    workload::{Deployer, Job, ProviderShare, Requirements, ServiceOptions},
-};
 
-/// The cluster's name.
 pub const CLUSTER: &str = "demo";
 /// The name of the first Auto Scaling group.
 pub const GROUP: &str = "demo-hosts";
@@ -61,8 +51,6 @@ pub const GROUP: &str = "demo-hosts";
 pub const HOOK: &str = "demo-drain";
 /// The URL of the hook's queue. The SDK sends it as a parameter, and doesn't connect to it.
 pub const QUEUE_URL: &str = "http://127.0.0.1/123456789012/demo-lifecycle-hook";
-/// The name of the DynamoDB table.
-#[doc(hidden)]
 pub const STATE_TABLE: &str = "demo-state";
 
 /// The ARN of a resource in the simulated account.

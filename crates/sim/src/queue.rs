@@ -15,7 +15,6 @@ pub struct Queue {
     /// The bodies in the dead-letter queue.
     pub dead_letters: Vec<String>,
     /// The deliveries that came more than a second after their message was due.
-    #[doc(hidden)]
     pub overdue: Vec<Overdue>,
     /// When each dead letter was first due.
     dead_due_ms: Vec<u64>,
@@ -40,13 +39,10 @@ impl Default for Queue {
 
 /// A delivery that came late.
 #[derive(Debug, Clone)]
-#[doc(hidden)]
 pub struct Overdue {
-    /// When it came.
     pub at: u64,
     /// How long after the message's delay ended.
     pub seconds: u64,
-    /// The message.
     pub body: String,
 }
 
@@ -75,7 +71,6 @@ impl Queue {
         std::mem::take(&mut self.messages).into_values().map(|message| message.body).collect()
     }
 
-    /// Whether it holds no message at all.
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }
@@ -92,7 +87,6 @@ impl World {
     }
 
     /// Moves the dead letters back. SQS makes a new message of each.
-    #[doc(hidden)]
     pub fn redrive(&mut self) {
         let queue = &mut self.queue;
         for (body, due_ms) in queue.dead_letters.drain(..).zip(queue.dead_due_ms.drain(..)) {

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::InstanceView;
+use crate::HostView;
 
-/// Everything recorded so far.
 #[derive(Debug, Default)]
 pub struct Record {
     /// The timeline. A long run should take its events as they come.
     pub events: Vec<Event>,
-    /// The hosts that ended.
     pub endings: Vec<Ending>,
     /// Each time a service fell below its minimum healthy percent.
     pub dips: Vec<Dip>,
@@ -23,7 +21,6 @@ pub struct Record {
     pub stop_calls: Vec<(u64, String)>,
     /// Calls that were refused for leaving the group's bounds.
     pub out_of_bounds: u32,
-    /// Hosts launched.
     pub launches: u32,
     /// Hosts that AZRebalance replaced.
     pub rebalances: u32,
@@ -31,6 +28,23 @@ pub struct Record {
     pub deepest_burst: f64,
     /// The longest message sent, in bytes.
     pub longest_message: usize,
+    /// Summed over the service tasks that were missing because ECS had found no host for them.
+    /// A replacement for a task that still runs is not missing.
+    pub task_seconds_without_room: u64,
+    /// The time during which there was such a task.
+    pub seconds_without_room: u64,
+    /// Tasks that StopTask stopped, other than daemons and those that a host starts at boot.
+    pub tasks_stopped_early: u32,
+    /// Tasks of a [`Job`](crate::Job) that started.
+    pub jobs_started: u32,
+    /// Those that RunTask refused, or that failed in the queue, as no host could take them.
+    pub jobs_refused: u32,
+    /// Summed over the EC2 instances that were paid for.
+    pub vcpu_seconds: f64,
+    /// Each time that a service that wants tasks lost its last running one.
+    pub blackouts: Vec<Dip>,
+    /// The calls that took capacity away.
+    pub removals: Vec<Removal>,
 }
 
 impl Record {
@@ -55,13 +69,10 @@ impl Record {
 /// A line of the timeline.
 #[derive(Debug, Clone)]
 pub struct Event {
-    /// When.
     pub at: u64,
-    /// What it is about.
     pub topic: Topic,
     /// The instance or service that it concerns, if any.
     pub subject: String,
-    /// What happened.
     pub text: String,
 }
 
@@ -70,13 +81,9 @@ pub struct Event {
 pub enum Topic {
     /// The group, or its alarms.
     Group,
-    /// A host.
     Host,
-    /// A service.
     Service,
-    /// One task.
     Task,
-    /// A metric.
     Metric,
     /// The queue, or Lambda.
     Queue,
@@ -87,13 +94,11 @@ pub enum Topic {
 pub struct Ending {
     /// Its instance id.
     pub host: String,
-    /// When.
     pub at: u64,
     /// What let it end.
     pub fate: Fate,
     /// When its termination began.
     pub notice_at: Option<u64>,
-    /// When it last registered.
     pub registered_at: Option<u64>,
     /// When the last of its tasks, daemons aside, reached STOPPED.
     pub emptied_at: Option<u64>,
@@ -108,9 +113,7 @@ pub enum Fate {
     Released,
     /// Someone else completed the action, or managed draining did.
     ReleasedByOther,
-    /// The hook timed out.
     TimedOut,
-    /// The group has no hook.
     NoHook,
     /// It crashed, or EC2 reclaimed it.
     Lost,
@@ -119,9 +122,7 @@ pub enum Fate {
 /// A service below its minimum healthy percent.
 #[derive(Debug, Clone)]
 pub struct Dip {
-    /// When.
     pub at: u64,
-    /// The service.
     pub service: String,
     /// The host of the task that it lost.
     pub host: String,
@@ -143,70 +144,28 @@ pub struct Call {
 /// One published value.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sample {
-    /// When.
     pub at: u64,
-    /// Its namespace.
     pub namespace: String,
-    /// The metric's name.
     pub name: String,
-    /// Its dimensions.
     pub dimensions: Vec<(String, String)>,
-    /// Its unit.
     pub unit: String,
-    /// The value.
     pub value: f64,
 }
 
 impl Sample {
     /// The Auto Scaling group that it is about, if it is about one.
-    #[doc(hidden)]
     pub fn group(&self) -> Option<&str> {
         let dimension = self.dimensions.iter().find(|(name, _)| name == "AutoScalingGroupName");
         dimension.map(|(_, group)| group.as_str())
     }
 }
 
-/// The cluster at one instant.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Gauge {
-    /// Instances that are paid for.
-    pub hosts: u32,
-    /// Service tasks wanted.
-    pub wanted: u32,
-    /// Of those, how many are not running.
-    pub short: u32,
-}
-
-/// What a run cost, and the harm that [`Record`] has no field for.
-#[derive(Debug, Clone, Default)]
-pub struct Ledger {
-    /// Summed over the service tasks that were missing because ECS had found no host for them.
-    /// A replacement for a task that still runs is not missing.
-    pub task_seconds_without_room: u64,
-    /// The time during which there was such a task.
-    pub seconds_without_room: u64,
-    /// Tasks that StopTask stopped, other than daemons and those that a host starts at boot.
-    pub tasks_stopped_early: u32,
-    /// Tasks of a [`Job`](crate::Job) that started.
-    pub jobs_started: u32,
-    /// Those that RunTask refused, or that failed in the queue, as no host could take them.
-    pub jobs_refused: u32,
-    /// Summed over the EC2 instances that were paid for.
-    pub vcpu_seconds: f64,
-    /// Each time that a service that wants tasks lost its last running one.
-    pub blackouts: Vec<Dip>,
-    /// The calls that took capacity away.
-    pub removals: Vec<Removal>,
-}
-
 /// A call that took capacity away.
 #[derive(Debug, Clone)]
 pub struct Removal {
-    /// When.
     pub at: u64,
     /// Its access key.
     pub caller: String,
-    /// What it did.
     pub act: Act,
 }
 
@@ -214,9 +173,8 @@ pub struct Removal {
 #[derive(Debug, Clone)]
 pub enum Act {
     /// It set an ACTIVE host to DRAINING.
-    Drained(InstanceView),
-    /// It terminated a host.
-    Terminated(InstanceView),
+    Drained(HostView),
+    Terminated(HostView),
     /// It set a desired capacity below its group's size, which leaves the choice of hosts to
     /// Auto Scaling.
     Shrank,

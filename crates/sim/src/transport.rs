@@ -121,7 +121,7 @@ impl Sim {
                 crashes,
                 crashes && world.rng.bool(),
                 world.chance(world.faults.lost_reply)
-                    || world.outages.replies_lost.contains(&*request.action()),
+                    || world.faults.replies_lost.contains(&*request.action()),
             )
         };
         travel(one_way).await;

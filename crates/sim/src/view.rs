@@ -1,16 +1,26 @@
 //! The world as it really is, for tests to judge by.
 
-use crate::ecs::{Cluster, Owner, Rollout, Service};
-use crate::{Gauge, Group, HostView, TaskSpec, World};
+use std::collections::BTreeMap;
 
-/// An instance that has not ended.
+use crate::ecs::{Cluster, Owner, Rollout, Service};
+use crate::{Group, TaskSpec, World};
+
+/// The cluster at one instant.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Gauge {
+    /// Instances that are paid for.
+    pub hosts: u32,
+    /// Service tasks wanted.
+    pub wanted: u32,
+    /// Of those, how many are not running.
+    pub short: u32,
+}
+
+/// A host that has not ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct InstanceView {
-    /// Its id.
+pub struct HostView {
     pub id: String,
-    /// The name of its group.
     pub group: Option<String>,
-    /// Its instance type.
     pub instance_type: String,
     /// It comes from the version of the launch template that its group has now.
     pub up_to_date: bool,
@@ -20,8 +30,14 @@ pub struct InstanceView {
     pub state: &'static str,
     /// `None` for a host that a test added.
     pub launched_at: Option<u64>,
-    /// The status of its newest registration, if it has registered.
-    pub status: Option<&'static str>,
+    /// When its termination began.
+    pub notice_at: Option<u64>,
+    /// The number of each of its registrations, the oldest first.
+    pub registrations: Vec<usize>,
+    /// The status of each.
+    pub statuses: Vec<&'static str>,
+    /// The custom attributes of the newest.
+    pub attributes: BTreeMap<String, String>,
     /// It has registered, and its agent is connected.
     pub connected: bool,
     /// It is protected from scale-in.
@@ -36,16 +52,28 @@ pub struct InstanceView {
     pub boot_tasks: usize,
 }
 
-/// A service.
+impl HostView {
+    /// The status of its newest registration, if it has registered.
+    pub fn status(&self) -> Option<&'static str> {
+        self.statuses.last().copied()
+    }
+
+    pub fn arns(&self) -> Vec<String> {
+        self.registrations.iter().copied().map(Cluster::registration_arn).collect()
+    }
+
+    /// Its tasks that have not stopped, daemons aside.
+    pub fn tasks(&self) -> usize {
+        self.service_tasks + self.jobs + self.boot_tasks
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServiceView {
-    /// Its name.
     pub name: String,
-    /// Its desired count.
     pub desired: u32,
     /// Its RUNNING tasks, of every version.
     pub running: u32,
-    /// Its PENDING tasks.
     pub pending: u32,
     /// The tasks that ECS would start now, and has found no host for, queued or not.
     pub unplaced: u32,
@@ -64,9 +92,7 @@ pub struct ServiceView {
 /// Tasks of one version that ECS has found no host for, and what a group could do for them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Shortfall {
-    /// Their service.
     pub service: String,
-    /// How many they are.
     pub tasks: u32,
     /// For each of the group's types and then each zone, how many of them a new host would take.
     pub slots: Vec<Vec<u32>>,
@@ -75,37 +101,17 @@ pub struct Shortfall {
 impl World {
     /// The hosts that have not ended.
     pub fn hosts(&self) -> Vec<HostView> {
-        let view = |&index: &usize| {
-            let instance = &self.instances[index];
-            let indices = instance.registrations.iter().copied();
-            let facts = indices.clone().map(|index| self.cluster.registrations[index].facts());
-            let newest = facts.clone().next_back();
-            HostView {
-                id: instance.id.clone(),
-                state: instance.state.name(),
-                statuses: facts.map(|facts| facts.status).collect(),
-                arns: indices.map(Cluster::registration_arn).collect(),
-                tasks: self.work_on(index).count(),
-                attributes: newest.map(|facts| facts.attributes.clone()).unwrap_or_default(),
-                notice_at: instance.notice_at,
-            }
-        };
-        self.running.iter().map(view).collect()
+        self.running.iter().map(|&index| self.host_view(index)).collect()
     }
 
-    /// The same hosts, with more about each.
-    #[doc(hidden)]
-    pub fn instances(&self) -> Vec<InstanceView> {
-        self.running.iter().map(|&index| self.instance_view(index)).collect()
-    }
-
-    pub(crate) fn instance_view(&self, index: usize) -> InstanceView {
+    pub(crate) fn host_view(&self, index: usize) -> HostView {
         let instance = &self.instances[index];
-        let newest = instance.registrations.last().map(|&r| &self.cluster.registrations[r]);
+        let registrations = instance.registrations.iter().map(|&r| &self.cluster.registrations[r]);
+        let newest = registrations.clone().next_back();
         let count = |wanted: fn(Owner) -> bool| {
             self.work_on(index).filter(|&task| wanted(self.cluster.tasks[task].owner)).count()
         };
-        InstanceView {
+        HostView {
             id: instance.id.clone(),
             group: self.group_of(index).map(|group| group.name.clone()),
             instance_type: instance.machine.host_type.name.clone(),
@@ -115,7 +121,10 @@ impl World {
             zone: instance.machine.zone,
             state: instance.state.name(),
             launched_at: instance.launched_at,
-            status: newest.map(|registration| registration.facts().status),
+            notice_at: instance.notice_at,
+            registrations: instance.registrations.clone(),
+            statuses: registrations.map(|registration| registration.facts().status).collect(),
+            attributes: newest.map(|r| r.facts().attributes.clone()).unwrap_or_default(),
             connected: newest.is_some_and(|registration| registration.connected),
             protected: instance.protected,
             retired_by: instance.retired_by.clone(),
@@ -126,19 +135,19 @@ impl World {
     }
 
     /// How many instances a group counts in each zone, those that it has lost unawares included.
-    #[doc(hidden)]
     pub fn zone_sizes(&self, group: &str) -> Vec<usize> {
-        self.groups().find(|found| found.name == group).map(Group::zone_sizes).unwrap_or_default()
+        self.groups
+            .iter()
+            .find(|found| found.name == group)
+            .map(Group::zone_sizes)
+            .unwrap_or_default()
     }
 
-    /// The service of this name.
-    #[doc(hidden)]
     pub fn service(&self, name: &str) -> Option<ServiceView> {
         Some(self.service_view(&self.cluster.services[*self.cluster.service_names.get(name)?]))
     }
 
     /// The replica services that run on hosts.
-    #[doc(hidden)]
     pub fn services(&self) -> Vec<ServiceView> {
         self.replicas().map(|service| self.service_view(service)).collect()
     }
@@ -161,13 +170,12 @@ impl World {
 
     /// The tasks that wait, and the room that a group's new hosts would have for them once the
     /// daemons and the boot-time tasks have theirs.
-    #[doc(hidden)]
     pub fn shortfalls(&self, group: &str) -> Vec<Shortfall> {
-        let Some(group) = self.groups().find(|found| found.name == group) else {
+        let Some(group) = self.groups.iter().find(|found| found.name == group) else {
             return Vec::new();
         };
         let shortfalls = self.waiting_tasks().into_iter().map(|waiting| {
-            let slots = group.launch_types().into_iter().map(|host_type| {
+            let slots = group.types.iter().map(|host_type| {
                 let machine = |zone| group.machine(host_type.clone(), Some(zone));
                 (0..group.zones.max(1)).map(|zone| self.slots(&waiting, &machine(zone))).collect()
             });
@@ -178,24 +186,21 @@ impl World {
     }
 
     /// For each EC2 instance that there has been: its group, its type, and the seconds paid for.
-    #[doc(hidden)]
     pub fn paid_seconds(&self) -> impl Iterator<Item = (Option<&str>, &str, u64)> {
         let on_ec2 = self.instances.iter().filter(|instance| !instance.machine.external);
         on_ec2.map(|instance| {
-            let group = instance.group.map(|group| self.group_at(group).name());
+            let group = instance.group.map(|group| self.groups[group].name());
             let seconds = instance.paid.end.min(self.now()) - instance.paid.start;
             (group, instance.machine.host_type.name.as_str(), seconds)
         })
     }
 
     /// How many tasks wait in PROVISIONING, of services and of jobs.
-    #[doc(hidden)]
     pub fn queued_tasks(&self) -> usize {
         self.cluster.provisioning.len()
     }
 
     /// When a task, named as in [`Ending::cut`](crate::Ending::cut), was told to stop, if it was.
-    #[doc(hidden)]
     pub fn told_to_stop_at(&self, task: &str) -> Option<u64> {
         self.cluster.tasks.get(usize::from_str_radix(task, 16).ok()?)?.stopping_at
     }
@@ -227,7 +232,7 @@ impl World {
 
     /// Whether a deployment or an instance refresh is under way.
     pub fn is_rolling(&self) -> bool {
-        self.groups().any(|group| group.refresh.is_some())
+        self.groups.iter().any(|group| group.refresh.is_some())
             || self.cluster.services.iter().any(|service| service.deployments.len() > 1)
     }
 

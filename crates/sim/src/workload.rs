@@ -1,13 +1,12 @@
-//! What a service or a job can say beyond [`ServiceSpec`](crate::ServiceSpec) and [`TaskSpec`].
+//! Descriptions of tasks, services and jobs. Times are in seconds.
 
 use std::ops::RangeInclusive;
 
-use crate::{Architecture, Expression, Placement, TaskSpec};
+use crate::{Architecture, Expression};
 
 /// What a task definition asks of a host, besides room.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Requirements {
-    /// Its `memberOf` constraints.
     pub member_of: Vec<Expression>,
     /// Its `runtimePlatform`.
     pub architecture: Option<Architecture>,
@@ -15,10 +14,60 @@ pub struct Requirements {
     pub capability: Option<String>,
 }
 
+/// A task definition, and how its tasks behave.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TaskSpec {
+    /// CPU units.
+    pub cpu: u32,
+    pub memory_mib: u32,
+    pub gpus: u32,
+    /// It takes a network interface.
+    pub awsvpc: bool,
+    /// Its fixed host port.
+    pub port: Option<u16>,
+    /// The sizes are the task's, rather than its containers'.
+    pub task_level: bool,
+    pub requires: Requirements,
+    /// Time in PENDING.
+    pub start_seconds: u32,
+    /// Time in DEACTIVATING, leaving its load balancer.
+    pub deregister_seconds: u32,
+    /// Time in STOPPING, handling the signal.
+    pub stop_seconds: u32,
+}
+
+impl TaskSpec {
+    /// A task of this size that starts in 10 s and stops in 5.
+    pub fn sized(cpu: u32, memory_mib: u32) -> Self {
+        Self {
+            cpu,
+            memory_mib,
+            gpus: 0,
+            awsvpc: false,
+            port: None,
+            task_level: false,
+            requires: Requirements::default(),
+            start_seconds: 10,
+            deregister_seconds: 0,
+            stop_seconds: 5,
+        }
+    }
+}
+
+/// How a service picks a host.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placement {
+    /// The zone, then the host, with the fewest of its tasks.
+    #[default]
+    Spread,
+    /// The host with the least free.
+    Binpack,
+}
+
 /// An item of a capacity provider strategy.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ProviderShare {
-    /// The capacity provider.
     pub provider: String,
     /// The tasks that it gets before any is shared out.
     pub base: u32,
@@ -56,11 +105,21 @@ impl Deployer {
     }
 }
 
-/// The rest of a service's description.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ServiceOptions {
-    /// What its first task definition requires.
-    pub requires: Requirements,
+#[derive(Debug, Clone, PartialEq)]
+pub struct ServiceSpec {
+    pub name: String,
+    pub task: TaskSpec,
+    /// Its desired count. A daemon ignores it.
+    pub desired: u32,
+    /// It runs one task on each host.
+    pub daemon: bool,
+    pub minimum_percent: u32,
+    pub maximum_percent: u32,
+    pub placement: Placement,
+    /// It has the `distinctInstance` constraint.
+    pub distinct_hosts: bool,
+    /// It runs on Fargate, so it has no tasks here.
+    pub fargate: bool,
     /// Its own `memberOf` constraints.
     pub member_of: Vec<Expression>,
     /// Its capacity provider strategy. With none, it has a launch type.
@@ -71,18 +130,41 @@ pub struct ServiceOptions {
     pub subnet_zones: Option<Vec<usize>>,
     /// `availabilityZoneRebalancing` is ENABLED.
     pub rebalances_zones: bool,
-    /// How it is deployed.
     pub deployer: Deployer,
     /// A deployment fails when its tasks have gone unplaced often enough. It isn't rolled back.
     pub circuit_breaker: bool,
-    /// It begins with a task on each of these hosts, rather than where ECS would put them.
-    pub starts_on: Option<Vec<String>>,
 }
 
-impl ServiceOptions {
-    /// How many of so many tasks belong to each capacity provider; `None` is any host.
-    pub fn shares(&self, desired: u32) -> Vec<(Option<&str>, u32)> {
-        let strategy = &self.providers;
+impl ServiceSpec {
+    /// A replica service at 100/200 percent, spread.
+    pub fn new(name: &str, desired: u32, task: TaskSpec) -> Self {
+        Self {
+            name: name.to_owned(),
+            task,
+            desired,
+            daemon: false,
+            minimum_percent: 100,
+            maximum_percent: 200,
+            placement: Placement::Spread,
+            distinct_hosts: false,
+            fargate: false,
+            member_of: Vec::new(),
+            providers: Vec::new(),
+            external: false,
+            subnet_zones: None,
+            rebalances_zones: false,
+            deployer: Deployer::Rolling,
+            circuit_breaker: false,
+        }
+    }
+
+    pub fn daemon(name: &str, task: TaskSpec) -> Self {
+        Self { daemon: true, minimum_percent: 0, maximum_percent: 100, ..Self::new(name, 0, task) }
+    }
+
+    /// How many of its desired tasks belong to each capacity provider; `None` is any host.
+    pub fn shares(&self) -> Vec<(Option<&str>, u32)> {
+        let (strategy, desired) = (&self.providers, self.desired);
         if strategy.is_empty() {
             return vec![(None, desired)];
         }
@@ -106,13 +188,9 @@ impl ServiceOptions {
 pub struct Job {
     /// Its task definition's family.
     pub family: String,
-    /// Its tasks.
     pub task: TaskSpec,
-    /// What their definition requires.
-    pub requires: Requirements,
     /// The capacity provider that they ask for. With none, they have a launch type.
     pub provider: Option<String>,
-    /// How a host is picked.
     pub placement: Placement,
     /// How many tasks start each time.
     pub count: u32,
@@ -132,7 +210,6 @@ impl Job {
         Self {
             family: family.to_owned(),
             task,
-            requires: Requirements::default(),
             provider: None,
             placement: Placement::Spread,
             count: 1,

@@ -8,46 +8,31 @@ use serde_json::{Value, json};
 use crate::api::{Buckets, Deployed, Roles, Table};
 use crate::autoscaling::Instance;
 use crate::ecs::Cluster;
-use crate::record::{Event, Ledger, Record, Topic};
-use crate::{Faults, Group, Outages, Queue, Quirks, Scheduler, Unknowns};
+use crate::record::{Event, Record, Topic};
+use crate::{Faults, Group, Queue, Scheduler, Unknowns};
 
 /// The simulated account.
 #[derive(Debug)]
 pub struct World {
-    /// The first Auto Scaling group.
-    pub group: Group,
+    /// The Auto Scaling groups. There is always one.
+    pub groups: Vec<Group>,
     /// The hook's queue.
     pub queue: Queue,
     /// What Lambda's API shows.
     pub deployed: Deployed,
-    /// The faults in force.
     pub faults: Faults,
-    #[doc(hidden)]
-    pub outages: Outages,
-    /// The answers to what is unconfirmed.
-    pub quirks: Quirks,
-    /// What has happened.
+    pub unknowns: Unknowns,
     pub record: Record,
-    /// How long each call takes.
     pub latency_ms: u64,
     /// How many capability attributes pad each host's description. A real host has about 70.
     pub capability_attributes: u32,
     /// ECS's rate limits apply.
     pub rate_limits: bool,
-    #[doc(hidden)]
-    pub unknowns: Unknowns,
-    #[doc(hidden)]
     pub scheduler: Scheduler,
-    #[doc(hidden)]
-    pub ledger: Ledger,
-    #[doc(hidden)]
     pub table: Table,
-    #[doc(hidden)]
     pub roles: Roles,
     /// A function's invocations, errors and throttles, in Lambda's metrics. By default, 60, 0 and 0.
-    #[doc(hidden)]
     pub invocations: BTreeMap<String, [u32; 3]>,
-    pub(crate) other_groups: Vec<Group>,
     /// Every instance that there has been, in any group or none.
     pub(crate) instances: Vec<Instance>,
     /// Those that have not ended.
@@ -72,23 +57,19 @@ pub struct World {
 impl World {
     pub(crate) fn new(seed: u64, epoch: Timestamp) -> Self {
         Self {
-            group: Group::default(),
+            groups: vec![Group::default()],
             queue: Queue::default(),
             deployed: Deployed::default(),
             faults: Faults::default(),
-            outages: Outages::default(),
-            quirks: Quirks::default(),
             record: Record::default(),
             latency_ms: 30,
             capability_attributes: 0,
             rate_limits: true,
             unknowns: Unknowns::default(),
             scheduler: Scheduler::default(),
-            ledger: Ledger::default(),
             table: Table::default(),
             roles: Roles::default(),
             invocations: BTreeMap::new(),
-            other_groups: Vec::new(),
             instances: Vec::new(),
             running: BTreeSet::new(),
             changing: BTreeSet::new(),
@@ -115,7 +96,6 @@ impl World {
     }
 
     /// Gives it a past: so many seconds go by at once, and end at the present time of day.
-    #[doc(hidden)]
     pub fn live_through(&mut self, seconds: u64) {
         self.epoch -= SignedDuration::from_secs(seconds as i64);
         self.past_ms += seconds * 1000;
@@ -130,7 +110,7 @@ impl World {
             self.advance_tasks();
             self.forget_orphans();
             self.advance_instances();
-            for group in 0..=self.other_groups.len() {
+            for group in 0..self.groups.len() {
                 self.run_policies(group);
                 self.run_managed_scaling(group);
                 self.advance_group(group);
@@ -143,9 +123,9 @@ impl World {
     }
 
     fn account_for_second(&mut self) {
-        self.ledger.vcpu_seconds += self.paid_cpu as f64 / 1024.0;
-        self.ledger.task_seconds_without_room += u64::from(self.cluster.without_room);
-        self.ledger.seconds_without_room += u64::from(self.cluster.without_room > 0);
+        self.record.vcpu_seconds += self.paid_cpu as f64 / 1024.0;
+        self.record.task_seconds_without_room += u64::from(self.cluster.without_room);
+        self.record.seconds_without_room += u64::from(self.cluster.without_room > 0);
     }
 
     pub(crate) fn chance(&mut self, probability: f64) -> bool {

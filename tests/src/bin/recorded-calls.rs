@@ -7,8 +7,7 @@ use ballast_core::fleet::needs_providers;
 use ballast_core::settings::{CapacitySettings, DrainSettings, Variables};
 use ballast_lab::{DRAINER, Rig, SCALER, WIRING};
 use ballast_sim::{
-    HOOK, ManagedScaling, ProviderShare, STATE_TABLE, ServiceOptions, ServiceSpec, TaskSpec,
-    virtual_time,
+    HOOK, ManagedScaling, ProviderShare, STATE_TABLE, ServiceSpec, TaskSpec, virtual_time,
 };
 use ballast_tests::scene::{direct, rig_with_hosts};
 use serde_json::{Value, json};
@@ -37,9 +36,8 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
         }
         let hosts = world.add_hosts(6);
         let providers = vec![ProviderShare { provider: groups[0].into(), base: 0, weight: 1 }];
-        let options = ServiceOptions { providers, ..ServiceOptions::default() };
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(256, 256) };
-        world.add_service_with(ServiceSpec::new("web", 6, task), options);
+        world.add_service(ServiceSpec { providers, ..ServiceSpec::new("web", 6, task) });
         world.run_job(&hosts[0], TaskSpec::sized(128, 128), None);
         // Both are left over from `direct` mode. One is then terminated, with a job to stop.
         for host in &hosts[..2] {

@@ -2,7 +2,7 @@
 //! the seeds have a long fault too, and half of those have no other, so that more can be asked.
 
 use ballast_lab::Rig;
-use ballast_sim::{Faults, HostSpec};
+use ballast_sim::{Faults, HostType};
 use fastrand::Rng;
 
 use super::checker::Checker;
@@ -25,7 +25,7 @@ pub(super) async fn run(
         let mut world = rig.world();
         world.faults.hide_stopping = hide_stopping;
         let boot_seconds = Some(rng.u32(20..120)).filter(|_| !one_in(rng, 6));
-        world.group.kinds = vec![HostSpec { boot_seconds, ..HostSpec::default() }];
+        world.groups[0].types = vec![HostType { boot_seconds, ..HostType::default() }];
         let hosts = world.add_hosts(rng.u32(1..=5));
         hosts.iter().filter(|_| one_in(rng, 8)).for_each(|host| world.register_again(host));
         weather::add_services(&mut world, rng, |_, _| {});
@@ -68,7 +68,7 @@ pub(super) async fn run(
         }
         if second == STORM_SECONDS {
             // AZRebalance would go on starting new drains.
-            world.group.suspended.insert("AZRebalance".into());
+            world.groups[0].suspended.insert("AZRebalance".into());
         }
         checker.check(&mut world)?;
         let drained = || world.hosts().iter().all(|host| host.notice_at.is_none());

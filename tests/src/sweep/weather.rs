@@ -1,7 +1,7 @@
 //! What a seed picks, for both sweeps.
 
 use ballast_lab::Rig;
-use ballast_sim::{Faults, Placement, Quirks, ServiceSpec, TaskSpec, World};
+use ballast_sim::{Faults, Placement, ServiceSpec, TaskSpec, World};
 use fastrand::Rng;
 
 use super::checker::Checker;
@@ -97,7 +97,7 @@ pub(super) fn begin(
     // Lambda's documentation doesn't say how loop detection treats a batch of several chains.
     rig.lambda.mapping.batch_size = if detection { 1 } else { pick(rng, &[1, 10]) };
     let mut world = rig.world();
-    world.quirks = Quirks::random(rng);
+    world.unknowns.draw_for_draining(rng);
     world.faults = faults(rng);
     world.latency_ms = rng.u64(5..200);
 }

@@ -71,14 +71,15 @@ impl Spell {
         let mut world = rig.world();
         if (self.from..self.until).contains(&now) {
             match self.trouble {
-                Trouble::ReadsThrottled => world.outages.throttled.extend(READS),
+                Trouble::ReadsThrottled => world.faults.throttled.extend(READS),
                 Trouble::EcsDown => world.faults.ecs_down = true,
                 Trouble::SendDenied => drop(world.faults.denied.insert(SEND.into())),
-                Trouble::SendRepliesLost => drop(world.outages.replies_lost.insert(SEND)),
+                Trouble::SendRepliesLost => drop(world.faults.replies_lost.insert(SEND)),
                 Trouble::LambdaOut | Trouble::LambdaFails => {}
             }
         } else if now == self.until {
-            world.outages = Default::default();
+            world.faults.throttled.clear();
+            world.faults.replies_lost.clear();
             world.faults.denied.clear();
             world.faults.ecs_down = false;
         }

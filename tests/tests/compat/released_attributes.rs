@@ -21,7 +21,7 @@ fn second_of(rig: &Rig, name: &str) -> u64 {
 fn one_host_too_many() -> (Rig, String) {
     let (rig, _) = rig_with_hosts(0);
     let mut world = rig.world();
-    world.group.zones = 1;
+    world.groups[0].zones = 1;
     let mut hosts = world.add_hosts(2);
     world.protect_host(&hosts[0]);
     world.add_service_on(ServiceSpec::new("web", 1, TaskSpec::sized(256, 256)), &hosts[..1]);

@@ -56,7 +56,7 @@ fn each_flag_is_accepted_and_nothing_more_is_required() {
 /// A cluster that gives every key a value: deployed, with a spare host and one that can't drain.
 fn cluster(world: &mut World) {
     let hosts = world.add_hosts(4);
-    world.group.policies = StepPolicy::reference();
+    world.groups[0].policies = StepPolicy::reference();
     let web = TaskSpec { port: Some(80), ..TaskSpec::sized(256, 512) };
     world.add_service_on(ServiceSpec::new("web", 1, web), &hosts[..1]);
     let ledger = ServiceSpec::new("ledger", 1, TaskSpec::sized(128, 256));

@@ -62,7 +62,7 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
                 // The simulator is free to change how it makes up names.
                 for (field, today) in [
                     ("EC2InstanceId", Some(host.as_str())),
-                    ("ContainerInstanceArn", Some(world.hosts()[0].arns[0].as_str())),
+                    ("ContainerInstanceArn", Some(world.hosts()[0].arns()[0].as_str())),
                     ("LifecycleActionToken", notice["LifecycleActionToken"].as_str()),
                 ] {
                     if let Some((stored, today)) = wait.get_mut(field).zip(today) {

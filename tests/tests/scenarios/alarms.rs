@@ -1,7 +1,7 @@
 //! `alarms` mode, under the templates' scaling policies.
 
-use ballast_lab::{Outcome, Scenario, Strategy, add_template_policies, run};
-use ballast_sim::{Adjustment, Group};
+use ballast_lab::{Mode, Outcome, Scenario, add_template_policies, run};
+use ballast_sim::Group;
 
 const TEMPLATE: &str = include_str!("../../../infra/cloudformation/cluster.yaml");
 
@@ -29,7 +29,7 @@ fn the_simulated_policies_are_the_templates() {
     assert_eq!(TEMPLATE.matches("Type: AWS::AutoScaling::ScalingPolicy").count(), 3);
     assert_eq!(group.has_launch_hook, declared("AutoScalingGroup").contains("INSTANCE_LAUNCHING"));
 
-    let Adjustment::Percent(percent) = out.adjustment else { panic!() };
+    let percent = out.percent;
     let warm_up = format!("EstimatedInstanceWarmup: {}", out.warm_up_seconds);
     check_declared("ContainerShortageThreshold", &[format!("Default: {}", out.threshold)]);
     check_declared("ShortageAlarm", &[format!("Period: 60 EvaluationPeriods: {}", out.minutes)]);
@@ -59,15 +59,15 @@ fn the_simulated_policies_are_the_templates() {
     assert_eq!(many.cooldown_seconds, 0);
 }
 
-fn play(scenario: &Scenario, strategy: Strategy) -> Outcome {
-    run(scenario, strategy, 1, || {}).unwrap()
+fn play(scenario: &Scenario, mode: Mode) -> Outcome {
+    run(scenario, mode, 1, || {}).unwrap()
 }
 
 #[test]
 fn it_waits_no_longer_than_the_reference_stack_and_costs_at_most_5_percent_more() {
     for name in ["steady", "spike", "spike-pauses", "spike-equal", "wave", "wave-binpack"] {
         let scenario = Scenario::built_in(name).unwrap();
-        let [ours, theirs] = [Strategy::Alarms, Strategy::Reference].map(|s| play(&scenario, s));
+        let [ours, theirs] = [Mode::Alarms, Mode::Reference].map(|s| play(&scenario, s));
         assert!(ours.seconds_without_room <= theirs.seconds_without_room, "{name}");
         assert!(ours.task_seconds_without_room <= theirs.task_seconds_without_room, "{name}");
         assert!(ours.host_seconds * 100 <= theirs.host_seconds * 105, "{name}");
@@ -77,14 +77,14 @@ fn it_waits_no_longer_than_the_reference_stack_and_costs_at_most_5_percent_more(
 #[test]
 fn it_settles_on_any_instance_type_where_the_reference_stack_flaps() {
     // The hosts that it has from the first hour on, if that doesn't change.
-    let settles_on = |strategy, lag: u32, slots: u32, hosts: u32, tasks: u32| {
+    let settles_on = |mode, lag: u32, slots: u32, hosts: u32, tasks: u32| {
         let text = format!(
             "minutes = 100\naws.alarm_lag_seconds = {lag}\n\
              [[hosts]]\ncount = {hosts}\ncpu = {0}\nmemory = {0}\n\
              [[service]]\nname = 'web'\ncpu = 512\nmemory = 512\ntasks = {tasks}",
             slots * 512
         );
-        let outcome = play(&Scenario::read(text.as_bytes()).unwrap(), strategy);
+        let outcome = play(&Scenario::read(text.as_bytes()).unwrap(), mode);
         let mut late = outcome.points.iter().filter(|point| point.second > 3600);
         late.all(|p| p.hosts == outcome.last_hosts && p.waiting == 0).then_some(outcome.last_hosts)
     };
@@ -93,9 +93,9 @@ fn it_settles_on_any_instance_type_where_the_reference_stack_flaps() {
         [(2, 40, 20, 14), (16, 2, 30, 3), (16, 30, 46, 4), (16, 6, 45, 3), (192, 9, 190, 2)]
     {
         for lag in [0, 120] {
-            let settled = settles_on(Strategy::Alarms, lag, slots, hosts, tasks);
+            let settled = settles_on(Mode::Alarms, lag, slots, hosts, tasks);
             assert_eq!(settled, Some(left), "{hosts} hosts of {slots} slots, {lag} s late");
         }
     }
-    assert_eq!(settles_on(Strategy::Reference, 0, 16, 2, 30), None);
+    assert_eq!(settles_on(Mode::Reference, 0, 16, 2, 30), None);
 }

@@ -1,7 +1,7 @@
 //! One host's drain, on an ordinary day.
 
 use ballast_core::log::Reason;
-use ballast_sim::{Fate, HostSpec, ServiceSpec, TaskSpec, virtual_time};
+use ballast_sim::{Fate, HostType, ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{
     assert_logged, assert_reason, batch, drainer, metric, rig_with_hosts, terminate, until_ended,
 };
@@ -42,8 +42,8 @@ fn an_empty_host_is_released_within_15_seconds() {
 fn a_host_that_never_registered_is_released_after_a_minute() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(0);
-        let spec = HostSpec { boot_seconds: None, ..HostSpec::default() };
-        let host = rig.world().add_host(spec, None);
+        let spec = HostType { boot_seconds: None, ..HostType::default() };
+        let host = rig.world().add_booting_host(spec);
         drainer(&mut rig, &[]);
         let ending = terminate(&mut rig, &host, 65).await;
         assert!(ending.fate == Fate::Released && ending.at >= 60, "{ending:?}");

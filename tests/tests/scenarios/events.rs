@@ -33,7 +33,7 @@ fn sample(name: &str) -> Value {
 
 fn sandbox() -> (Rig, Vec<String>) {
     let (rig, hosts) = rig_with_hosts(6);
-    rig.world().group.hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
+    rig.world().groups[0].hook = Some(Hook { heartbeat_seconds: 3600, played_by_hand: true });
     rig.world().add_service(ServiceSpec::new("web", 12, TaskSpec::sized(256, 512)));
     (rig, hosts)
 }

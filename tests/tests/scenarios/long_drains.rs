@@ -26,7 +26,8 @@ fn a_50_minute_job_finishes_with_loop_detection_on() {
     for (setting, fate) in [("terminate", Fate::Released), ("allow", Fate::TimedOut)] {
         virtual_time(async {
             let (mut rig, hosts) = rig_with_hosts(1);
-            rig.world().group.hook = Some(Hook { heartbeat_seconds: 600, played_by_hand: false });
+            rig.world().groups[0].hook =
+                Some(Hook { heartbeat_seconds: 600, played_by_hand: false });
             rig.world().run_job(&hosts[0], TaskSpec::sized(1, 1), Some(3000));
             rig.lambda.mapping.loop_detection = true;
             drainer(&mut rig, &[("DRAINING_TIMEOUT", "5400"), ("RECURSIVE_LOOP", setting)]);
@@ -41,7 +42,7 @@ fn a_50_minute_job_finishes_with_loop_detection_on() {
 fn a_drain_outlasts_ten_minutes_without_ecs() {
     virtual_time(async {
         let (mut rig, hosts) = rig_with_hosts(1);
-        rig.world().group.hook = Some(Hook { heartbeat_seconds: 120, played_by_hand: false });
+        rig.world().groups[0].hook = Some(Hook { heartbeat_seconds: 120, played_by_hand: false });
         rig.world().run_job(&hosts[0], TaskSpec::sized(1, 1), Some(900));
         drainer(&mut rig, &[]);
         rig.world().terminate(&hosts[0], true);
@@ -77,7 +78,7 @@ fn a_daemon_that_never_stops_holds_its_host_for_a_minute() {
     for daemons_wait_for_standalone in [false, true] {
         virtual_time(async {
             let (mut rig, hosts) = rig_with_hosts(1);
-            rig.world().quirks.daemons_wait_for_standalone = daemons_wait_for_standalone;
+            rig.world().unknowns.daemons_wait_for_standalone = daemons_wait_for_standalone;
             let task = TaskSpec { stop_seconds: u32::MAX, ..TaskSpec::sized(1, 1) };
             rig.world().add_service(ServiceSpec::daemon("agent", task));
             rig.world().run_job(&hosts[0], TaskSpec::sized(1, 1), Some(30));

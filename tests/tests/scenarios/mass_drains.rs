@@ -1,7 +1,7 @@
 //! Many drains at once, under ECS's rate limits. Run with `--nocapture` for the figures.
 
 use ballast_lab::DRAINER;
-use ballast_sim::{HostSpec, ServiceSpec, TaskSpec, virtual_time};
+use ballast_sim::{ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{drainer, rig_with_hosts, scaler, terminate};
 
 struct Figures {
@@ -52,8 +52,7 @@ fn calls_per_host_stay_flat_from_20_to_2000() {
 fn a_host_with_500_finished_tasks_and_200_live_ones_has_a_small_message() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(0);
-        let spec = HostSpec { boot_seconds: Some(0), ..HostSpec::default() };
-        let host = rig.world().add_host(spec, None);
+        let host = rig.world().add_hosts(1).remove(0);
         for (count, seconds) in [(500, 1), (200, 300)] {
             for _ in 0..count {
                 assert!(rig.world().run_job(&host, TaskSpec::sized(1, 1), Some(seconds)));

@@ -1,7 +1,7 @@
 //! `SchedulableContainers` and `SlotsPerHost`.
 
 use ballast_lab::Rig;
-use ballast_sim::{HostSpec, ServiceSpec, TaskSpec, arn, virtual_time};
+use ballast_sim::{HostType, ServiceSpec, TaskSpec, arn, virtual_time};
 use ballast_tests::scene::{rig_with_hosts, scaler};
 use serde_json::json;
 
@@ -105,8 +105,8 @@ fn auto_counts_the_shape_with_the_fewest_slots() {
         for used_gpus_are_listed in [false, true] {
             virtual_time(async {
                 let (mut rig, _) = rig_with_hosts(0);
-                rig.world().quirks.used_gpus_are_listed = used_gpus_are_listed;
-                rig.world().group.kinds = vec![HostSpec { gpus: 2, ..HostSpec::default() }];
+                rig.world().unknowns.used_gpus_are_listed = used_gpus_are_listed;
+                rig.world().groups[0].types = vec![HostType { gpus: 2, ..HostType::default() }];
                 rig.world().add_hosts(2);
                 rig.world().add_service(ServiceSpec::new("web", 1, task.clone()));
                 rig.world().add_service(service.clone());

@@ -69,8 +69,8 @@ fn a_mode_that_should_act_and_cannot_is_counted() {
     ] {
         virtual_time(async {
             let (mut rig, _) = rig_with_hosts(1);
-            rig.world().group.capacity_provider = Some("hosts".into());
-            rig.world().group.managed = managed.then(|| ManagedScaling::new(300));
+            rig.world().groups[0].capacity_provider = Some("hosts".into());
+            rig.world().groups[0].managed = managed.then(|| ManagedScaling::new(300));
             let published = run(&mut rig, &[("SCALING_MODE", mode)], "GroupsBlocked").await;
             assert_eq!(published, blocked, "{mode}, managed: {managed}");
         });

@@ -15,7 +15,7 @@ fn stack() -> (Rig, String) {
     rig.lambda.mapping =
         Mapping { batch_size: 1, concurrency: 1, partial_failures: false, loop_detection: true };
     let mut world = rig.world();
-    world.group.hook = Some(Hook { heartbeat_seconds: 600, played_by_hand: false });
+    world.groups[0].hook = Some(Hook { heartbeat_seconds: 600, played_by_hand: false });
     (world.queue.visibility_seconds, world.queue.max_receives) = (60, 5);
     let denied = ["DescribeContainerInstances", "DescribeTasks", "DescribeServices", "StopTask"];
     world.faults.denied.extend(denied.map(|action| format!("ecs:{action}")));
@@ -50,7 +50,7 @@ fn its_drain_wait_in_flight_is_carried_on() {
             let wait = json!({
                 "Service": "DrainInstance",
                 "Event": "custom:DRAIN_WAIT",
-                "ContainerInstanceArn": world.hosts()[0].arns[0],
+                "ContainerInstanceArn": world.hosts()[0].arns()[0],
                 "AutoScalingGroupName": GROUP,
                 "LifecycleHookName": HOOK,
                 "LifecycleActionToken": notice["LifecycleActionToken"],

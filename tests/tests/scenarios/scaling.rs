@@ -2,7 +2,7 @@
 
 use ballast_lab::{Rig, SCALER};
 use ballast_sim::{
-    HostSpec, ManagedScaling, ServiceSpec, StepPolicy, TaskSpec, Topic, World, virtual_time,
+    HostType, ManagedScaling, ServiceSpec, StepPolicy, TaskSpec, Topic, World, virtual_time,
 };
 use ballast_tests::scene::{WRITES, assert_logged, direct, rig_with_hosts};
 use serde_json::json;
@@ -10,7 +10,7 @@ use serde_json::json;
 /// So many hosts in one zone, and a service of so many tasks, four to a host.
 fn cluster(hosts: u32, tasks: u32) -> (Rig, Vec<String>) {
     let (rig, _) = rig_with_hosts(0);
-    rig.world().group.zones = 1;
+    rig.world().groups[0].zones = 1;
     let hosts = rig.world().add_hosts(hosts);
     rig.world().add_service(ServiceSpec::new("web", tasks, TaskSpec::sized(512, 512)));
     (rig, hosts)
@@ -52,12 +52,12 @@ fn only_direct_mode_alone_on_its_group_writes() {
         ("alarms", |_| {}, "0 free slots"),
         (
             "direct",
-            |world| world.group.policies = StepPolicy::reference(),
+            |world| world.groups[0].policies = StepPolicy::reference(),
             "has the scaling policy",
         ),
         (
             "direct",
-            |world| world.group.managed = Some(ManagedScaling::new(0)),
+            |world| world.groups[0].managed = Some(ManagedScaling::new(0)),
             "has the scaling policy",
         ),
     ];
@@ -77,7 +77,7 @@ fn only_direct_mode_alone_on_its_group_writes() {
 fn demand_beyond_the_maximum_is_published() {
     virtual_time(async {
         let (mut rig, _) = cluster(1, 11);
-        rig.world().group.max = 2;
+        rig.world().groups[0].max = 2;
         direct(&mut rig, &[]);
         rig.run(300).await;
         assert_eq!(rig.world().record.values("TasksWithoutRoom").last(), Some(&3.0));
@@ -89,10 +89,10 @@ fn demand_beyond_the_maximum_is_published() {
 fn failed_launches_are_reported_and_not_asked_for_again() {
     virtual_time(async {
         let (mut rig, _) = cluster(1, 6);
-        rig.world().group.launches_fail = true;
+        rig.world().groups[0].launches_fail = true;
         direct(&mut rig, &[]);
         rig.run(1800).await;
-        assert_eq!(rig.world().group.desired, 2);
+        assert_eq!(rig.world().groups[0].desired, 2);
         assert_logged(&rig, "a launch failed");
     });
 }
@@ -115,7 +115,7 @@ fn a_retirement_that_stalls_is_undone_and_not_tried_again() {
     virtual_time(async {
         // The setting overstates the network interfaces, so the tasks only seem to fit elsewhere.
         let (mut rig, _) = cluster(0, 0);
-        rig.world().group.kinds = vec![HostSpec { interfaces: 1, ..HostSpec::default() }];
+        rig.world().groups[0].types = vec![HostType { interfaces: 1, ..HostType::default() }];
         let hosts = rig.world().add_hosts(2);
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(128, 128) };
         rig.world().add_service(ServiceSpec::new("api", 2, task));
@@ -188,11 +188,11 @@ fn leaving_direct_takes_back_only_the_hosts_that_it_drained() {
 fn a_suspended_process_pauses_scale_in() {
     virtual_time(async {
         let (mut rig, hosts) = cluster(3, 1);
-        rig.world().group.suspended.insert("AlarmNotification".into());
+        rig.world().groups[0].suspended.insert("AlarmNotification".into());
         direct(&mut rig, &[]);
         rig.run(1800).await;
         assert_eq!(ids(&rig), hosts);
-        rig.world().group.suspended.clear();
+        rig.world().groups[0].suspended.clear();
         rig.run(300).await;
         assert_eq!(ids(&rig).len(), 1);
     });

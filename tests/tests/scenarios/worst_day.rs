@@ -80,9 +80,9 @@ fn a_late_notice_keeps_its_drain_though_its_first_step_is_not_saved() {
     virtual_time(async {
         let (mut rig, host) = with_a_job();
         without_lambda(&mut rig, 31 * MINUTE).await;
-        rig.world().outages.replies_lost.insert(SEND);
+        rig.world().faults.replies_lost.insert(SEND);
         rig.run(2).await;
-        rig.world().outages.replies_lost.clear();
+        rig.world().faults.replies_lost.clear();
         released_whole(&mut rig, &host).await;
         // SQS delays by whole seconds.
         let stops = stop_times(&rig);
@@ -95,10 +95,10 @@ fn an_old_notice_changes_nothing_until_a_heartbeat_shows_that_its_host_still_wai
     virtual_time(async {
         let (mut rig, host) = with_a_service();
         without_lambda(&mut rig, 31 * MINUTE).await;
-        rig.world().outages.throttled.insert("autoscaling:RecordLifecycleActionHeartbeat");
+        rig.world().faults.throttled.insert("autoscaling:RecordLifecycleActionHeartbeat");
         rig.run(MINUTE).await;
         assert_eq!(rig.world().hosts()[0].statuses, ["ACTIVE"]);
-        rig.world().outages.throttled.clear();
+        rig.world().faults.throttled.clear();
         released_whole(&mut rig, &host).await;
     });
 }
@@ -155,7 +155,7 @@ fn with_reads_throttled_a_job_is_stopped_by_the_id_in_the_message() {
     virtual_time(async {
         let (mut rig, host) = with_a_job();
         rig.run(5 * MINUTE).await;
-        rig.world().outages.throttled.extend(READS);
+        rig.world().faults.throttled.extend(READS);
         released_whole(&mut rig, &host).await;
         assert!(matches!(stop_times(&rig)[..], [1140..1145]), "{:?}", stop_times(&rig));
         assert_eq!(rig.world().record.calls_to("ecs:StopTask"), 1);
@@ -193,9 +193,9 @@ fn a_host_that_was_never_seen_is_not_reported_as_losing_nothing() {
 fn forty_seconds_of_lost_replies_from_sqs_make_a_handful_of_chains() {
     virtual_time(async {
         let (mut rig, host) = with_a_job();
-        rig.world().outages.replies_lost.insert(SEND);
+        rig.world().faults.replies_lost.insert(SEND);
         rig.run(40).await;
-        rig.world().outages.replies_lost.clear();
+        rig.world().faults.replies_lost.clear();
         rig.run(5 * MINUTE).await;
         let chains = rig.world().queue.bodies().len();
         println!("{chains} chains");
@@ -222,7 +222,7 @@ fn the_log_names_an_agent_that_disconnects_before_or_during_the_drain() {
 fn the_log_names_a_protected_task() {
     virtual_time(async {
         let (mut rig, host) = with_a_service();
-        rig.world().quirks.protection_holds_drain = true;
+        rig.world().unknowns.protection_holds_drain = true;
         rig.world().protect_tasks(&host, true);
         rig.run(5 * MINUTE).await;
         let log = rig.log.borrow();

@@ -85,19 +85,19 @@ mod tests {
 
     #[test]
     fn it_waits_until_the_new_host_has_registered() {
-        assert!(matches!(wait(|world| world.group.resize(2)), (None, 90..=105)));
+        assert!(matches!(wait(|world| world.groups[0].resize(2)), (None, 90..=105)));
     }
 
     #[test]
     fn it_gives_up_on_a_host_that_does_not_come() {
         let failing = wait(|world| {
-            world.group.launches_fail = true;
-            world.group.resize(2);
+            world.groups[0].launches_fail = true;
+            world.groups[0].resize(2);
         });
         assert!(failing.0.unwrap().contains("no capacity"));
         let lost = wait(|world| {
-            world.group.launches_that_never_join = 1;
-            world.group.resize(2);
+            world.groups[0].launches_that_never_join = 1;
+            world.groups[0].resize(2);
         });
         assert!(lost.0.unwrap().contains("not joined"));
     }

@@ -63,7 +63,7 @@ impl Comparison {
         let bar = ProgressBar::new(minutes * jobs.len() as u64).with_style(style);
         let compare = |Subject { name, scenario, guesses, actual }: &Subject| {
             let runs = on_all_cores(&jobs, |&(mode, seed)| {
-                let outcome = ballast_lab::run_mode(scenario, mode, seed, || bar.inc(1))?;
+                let outcome = ballast_lab::run(scenario, mode, seed, || bar.inc(1))?;
                 let saved_percent =
                     actual.as_ref().and_then(|actual| saved_percent(actual, &outcome));
                 Ok(Run { mode, seed, over_least: outcome.over_least(), saved_percent, outcome })

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use ballast_lab::{DateOrder, Load, Mode, Scenario, Strategy};
+use ballast_lab::{DateOrder, Load, Mode, Scenario};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::live::{self, Connection, Overrides};
@@ -123,7 +123,7 @@ impl Args {
         match self.modes[..] {
             [] if self.history.is_some() => Mode::ALL.iter().copied().collect(),
             // Programs read these four by their place in the JSON.
-            [] => Strategy::ALL.map(Mode::from).into(),
+            [] => [Mode::Direct, Mode::Alarms, Mode::Reference, Mode::Managed].into(),
             _ => self.modes.iter().copied().collect(),
         }
     }
@@ -220,11 +220,15 @@ fn open_all(names: &[PathBuf], args: &Args) -> Result<Vec<Subject>> {
 }
 
 fn built_in(name: &Path) -> Option<&'static str> {
-    Scenario::all_built_in().find(|(known, _)| name.as_os_str() == *known).map(|(_, text)| text)
+    Scenario::BUILT_IN
+        .iter()
+        .copied()
+        .find(|(known, _)| name.as_os_str() == *known)
+        .map(|(_, text)| text)
 }
 
 fn built_in_names() -> impl Iterator<Item = &'static str> {
-    Scenario::all_built_in().map(|(name, _)| name)
+    Scenario::BUILT_IN.iter().copied().map(|(name, _)| name)
 }
 
 fn unknown(name: &Path, what: &str) -> String {

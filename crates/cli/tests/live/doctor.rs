@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ballast_sim::{HostSpec, ServiceSpec, StepPolicy, TaskSpec, World};
+use ballast_sim::{HostType, ServiceSpec, StepPolicy, TaskSpec, World};
 use insta::assert_snapshot;
 use serde_json::Value;
 
@@ -10,13 +10,14 @@ use crate::support::{
     Account, DRAINER, SCALER, assert_in_manual, ballast, deploy, host, immovable, run, shop,
 };
 
-const NEVER_REGISTERS: HostSpec =
-    HostSpec { cpu: 2048, memory_mib: 3840, gpus: 0, interfaces: 3, boot_seconds: None };
+fn never_registers() -> HostType {
+    HostType { interfaces: 3, boot_seconds: None, ..HostType::default() }
+}
 
 fn sound(world: &mut World) {
     shop(world);
     deploy(world, &[]);
-    world.group.policies = StepPolicy::reference();
+    world.groups[0].policies = StepPolicy::reference();
 }
 
 fn checks_with(result: &str, report: &Value) -> Vec<Value> {
@@ -34,7 +35,7 @@ fn the_templates_alarms_are_no_finding_on_hosts_of_many_slots() {
     let account = Account::new(|world| {
         sound(world);
         deploy(world, &[("CONTAINER_MAX_CPU", "128"), ("CONTAINER_MAX_MEMORY", "128")]);
-        ballast_lab::add_template_policies(&mut world.group);
+        ballast_lab::add_template_policies(&mut world.groups[0]);
     });
     let ran = account.run("doctor");
     let screen = ran.screen(0);
@@ -60,15 +61,15 @@ fn many_faults() {
     let account = Account::new(|world| {
         sound(world);
         deploy(world, &[("SCALING_MODE", "direct"), ("DRAINING_TIMEOUT", "86400")]);
-        world.group.hook.as_mut().unwrap().heartbeat_seconds = 600;
+        world.groups[0].hook.as_mut().unwrap().heartbeat_seconds = 600;
         world.deployed.mapping.partial_failures = false;
         world.deployed.mapping.loop_detection = true;
         world.queue.dead_letters.push("not JSON".into());
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(128, 128) };
         world.add_service(ServiceSpec::new("edge", 1, task));
         world.set_connected(&host(2), false);
-        world.add_host(NEVER_REGISTERS, None);
-        world.group.hook_target = Some(ballast_sim::arn("sqs", "old-queue"));
+        world.add_booting_host(never_registers());
+        world.groups[0].hook_target = Some(ballast_sim::arn("sqs", "old-queue"));
         world.roles.lacking.insert((DRAINER.into(), "ecs:StopTask".into()));
         world.invocations.insert(SCALER.into(), [60, 7, 0]);
         world.protect_host(&host(1));
@@ -92,8 +93,8 @@ fn a_table_that_was_deleted_is_a_finding() {
 #[test]
 fn consolidate_cannot_act_beside_a_service_with_a_launch_type() {
     let account = Account::new(|world| {
-        world.group.capacity_provider = Some("hosts".into());
-        world.group.managed = Some(ballast_sim::ManagedScaling::new(300));
+        world.groups[0].capacity_provider = Some("hosts".into());
+        world.groups[0].managed = Some(ballast_sim::ManagedScaling::new(300));
         shop(world);
         deploy(world, &[("SCALING_MODE", "consolidate")]);
     });
@@ -125,7 +126,7 @@ fn another_deployments_drainer_is_not_taken_for_this_ones() {
 fn nothing_deployed() {
     let account = Account::new(|world| {
         shop(world);
-        world.group.hook = None;
+        world.groups[0].hook = None;
     });
     assert_snapshot!(account.run("doctor").screen(1));
 }
@@ -134,7 +135,7 @@ fn nothing_deployed() {
 fn a_host_that_has_just_launched_is_not_late() {
     let account = Account::new(|world| {
         sound(world);
-        world.group.resize(4);
+        world.groups[0].resize(4);
     });
     while account.world().hosts().len() < 4 {
         assert!(account.world().now() < 30, "no host was launched");
@@ -152,7 +153,7 @@ fn recorded(account: &Account) -> BTreeSet<String> {
 fn each_missing_permission_is_named_by_a_check_that_is_not_made() {
     let account = Account::new(|world| {
         sound(world);
-        world.add_host(NEVER_REGISTERS, None);
+        world.add_booting_host(never_registers());
     });
     assert_eq!(account.run("doctor --json").json()["not_checked"], 0);
     for action in recorded(&account) {
@@ -170,13 +171,13 @@ fn each_missing_permission_is_named_by_a_check_that_is_not_made() {
 fn the_policy_allows_what_the_read_commands_call_and_no_more() {
     let account = Account::new(|world| {
         shop(world);
-        world.add_host(NEVER_REGISTERS, None);
+        world.add_booting_host(never_registers());
     });
     assert_eq!(account.run("status").code, 0);
     assert_eq!(run(&mut ballast(&account.url, "status --cluster typo"), "").code, 2);
     deploy(&mut account.world(), &[("STATE_TABLE", ballast_sim::STATE_TABLE)]);
     assert_eq!(account.run("status").code, 0);
-    account.world().group.policies = StepPolicy::reference();
+    account.world().groups[0].policies = StepPolicy::reference();
     assert_eq!(account.run("doctor").code, 1);
 
     let policy = concat!(env!("CARGO_MANIFEST_DIR"), "/../../infra/cli-policy.json");

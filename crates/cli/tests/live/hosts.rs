@@ -26,7 +26,7 @@ fn drain_waits_until_the_last_task_has_stopped() {
     });
     let ran = on_first(&account, "drain", "y\n");
     let after = first(&account);
-    assert_eq!((after.statuses, after.tasks, after.state), (vec!["DRAINING"], 0, "InService"));
+    assert_eq!((after.tasks(), after.statuses, after.state), (0, vec!["DRAINING"], "InService"));
     assert_eq!(account.world().hosts()[1].statuses, ["ACTIVE"]);
     insta::with_settings!({filters => vec![(r" +\d+ s  ", "    N s  ")]}, { assert_snapshot!(ran) });
 }
@@ -40,7 +40,7 @@ fn drain_says_what_will_not_move_and_gives_up_at_its_timeout() {
     });
     let ran = on_first(&account, "drain --yes --timeout 0", "");
     insta::with_settings!({filters => vec![(r" +\d+ s  ", "    N s  ")]}, { assert_snapshot!(ran) });
-    assert_eq!((first(&account).statuses, first(&account).tasks), (vec!["DRAINING"], 2));
+    assert_eq!((first(&account).statuses, first(&account).tasks()), (vec!["DRAINING"], 2));
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn an_operators_word_ends_a_retirement() {
     for (command, status) in [("drain --no-wait", "DRAINING"), ("undrain", "ACTIVE")] {
         let account = Account::new(|world| {
             world.add_hosts(1);
-            world.quirks.redrain_is_refused = true;
+            world.unknowns.redrain_is_refused = true;
             retire(world, &host(1));
         });
         let ran = on_first(&account, command, "YES\n");

@@ -23,7 +23,7 @@ fn one_command_covers_every_group_and_suspends_no_process() {
     assert!(account.run("pause").screen(0).contains("paused for demo-hosts, spot"));
     assert_eq!(paused(&account), [true, true]);
     assert!(account.run("status").screen(0).contains("paused until `ballast resume`"));
-    assert!(account.world().group.suspended.is_empty());
+    assert!(account.world().groups[0].suspended.is_empty());
 
     account.run("resume --group spot").screen(0);
     assert_eq!(paused(&account), [true, false]);
@@ -50,9 +50,9 @@ fn it_warns_of_whatever_would_still_remove_hosts() {
         });
         account.run("pause").err
     };
-    assert_eq!(warnings(|world| ballast_lab::add_template_policies(&mut world.group)), "");
+    assert_eq!(warnings(|world| ballast_lab::add_template_policies(&mut world.groups[0])), "");
     assert_eq!(
-        warnings(|world| world.group.policies = StepPolicy::reference()),
+        warnings(|world| world.groups[0].policies = StepPolicy::reference()),
         "warning: the scaling policy scale-in may still remove hosts of demo-hosts\n"
     );
     assert!(warnings(|world| deploy(world, &[])).contains("may be an older release"));
@@ -66,6 +66,6 @@ fn it_warns_of_whatever_would_still_remove_hosts() {
 #[test]
 fn resume_says_if_a_suspended_process_still_stops_scale_in() {
     let account = Account::new(two_groups);
-    account.world().group.suspended.insert("AlarmNotification".into());
+    account.world().groups[0].suspended.insert("AlarmNotification".into());
     assert!(account.run("resume").err.contains("AlarmNotification process is suspended"));
 }

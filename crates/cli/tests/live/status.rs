@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use ballast_sim::{HostSpec, HostType, ServiceOptions, ServiceSpec, StepPolicy, TaskSpec, World};
+use ballast_sim::{HostType, ServiceSpec, StepPolicy, TaskSpec, World};
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -39,8 +39,10 @@ fn a_service_that_a_constraint_keeps_short_comes_first() {
         shop(world);
         deploy(world, &[("SCALING_MODE", "direct")]);
         let member_of = vec!["attribute:tier == pci".parse().unwrap()];
-        let options = ServiceOptions { member_of, ..ServiceOptions::default() };
-        world.add_service_with(ServiceSpec::new("checkout", 4, TaskSpec::sized(128, 128)), options);
+        world.add_service(ServiceSpec {
+            member_of,
+            ..ServiceSpec::new("checkout", 4, TaskSpec::sized(128, 128))
+        });
         world.set_attribute(&host(2), "ballast.keep", "true");
         world.live_through(725);
     });
@@ -55,8 +57,8 @@ fn a_failing_launch_is_shown_under_the_service_and_the_group() {
         world.add_hosts(1);
         deploy(world, &[("SCALING_MODE", "direct")]);
         world.add_service(ServiceSpec::new("web", 6, TaskSpec::sized(512, 512)));
-        world.group.launches_fail = true;
-        world.group.resize(2);
+        world.groups[0].launches_fail = true;
+        world.groups[0].resize(2);
         world.live_through(305);
     });
     assert_snapshot!(account.run("status").screen(0));
@@ -100,8 +102,8 @@ fn watch_shows_a_change_outlives_a_failed_read_and_ends_with_its_reader() {
 fn with_hosts_in_every_state() {
     let account = Account::new(|world| {
         world.add_hosts(5);
-        world.add_host(HostSpec { boot_seconds: None, ..HostSpec::default() }, None);
-        world.group.policies = StepPolicy::reference();
+        world.add_booting_host(HostType { boot_seconds: None, ..HostType::default() });
+        world.groups[0].policies = StepPolicy::reference();
         world.set_connected(&host(2), false);
         world.set_attribute(&host(3), "ballast.keep", "true");
         assert!(world.run_job(&host(4), TaskSpec::sized(2048, 64), None));
@@ -151,7 +153,7 @@ fn three_thousand_hosts_fit_on_a_page() {
         world.add_service_on(service, &hosts);
         hosts[..15].iter().for_each(|id| world.set_connected(id, false));
         // Which hosts a run examines turns with the minute; at the minimum size, none.
-        world.group.min = 3000;
+        world.groups[0].min = 3000;
     });
     insta::with_settings!({filters => vec![(r" \dm  ", " <1m ")]}, {
         assert_snapshot!(account.run("status").screen(0));

@@ -129,7 +129,7 @@ pub(crate) fn deploy(world: &mut World, variables: &[(&str, &str)]) {
 
 /// Three hosts in three zones, and two services that would fit on two of them.
 pub(crate) fn shop(world: &mut World) {
-    world.group.max = 10;
+    world.groups[0].max = 10;
     world.add_hosts(3);
     world.add_service(ServiceSpec::new("web", 5, TaskSpec::sized(256, 512)));
     world.add_service(ServiceSpec::new("api", 2, TaskSpec::sized(128, 512)));

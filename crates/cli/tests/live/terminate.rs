@@ -29,12 +29,12 @@ fn it_asks_first() {
 #[test]
 fn a_link_that_is_known_to_be_broken_costs_no_host() {
     let cases: &[(Change, &str)] = &[
-        (|world| world.group.hook = None, "hook:"),
-        (|world| world.group.hook_target = Some(ballast_sim::arn("sqs", "other")), "notices:"),
+        (|world| world.groups[0].hook = None, "hook:"),
+        (|world| world.groups[0].hook_target = Some(ballast_sim::arn("sqs", "other")), "notices:"),
         (|world| world.deployed.functions.clear(), "functions:"),
         (|world| world.deployed.mapping.partial_failures = false, "mapping:"),
-        (|world| world.group.hook.as_mut().unwrap().heartbeat_seconds = 30, "heartbeat:"),
-        (|world| world.group.suspended = ["Launch".into()].into(), "launches:"),
+        (|world| world.groups[0].hook.as_mut().unwrap().heartbeat_seconds = 30, "heartbeat:"),
+        (|world| world.groups[0].suspended = ["Launch".into()].into(), "launches:"),
         (
             |world| world.faults.denied = ["autoscaling:DescribeLifecycleHooks".into()].into(),
             "hook:",

@@ -43,9 +43,10 @@ impl Kind {
 
     /// An instance type that the simulator knows.
     pub(super) fn named(instance_type: &str) -> Option<Self> {
-        let HostType { name, spec, architecture, .. } = HostType::named(instance_type)?;
+        let HostType { name, cpu, memory_mib, gpus, architecture, .. } =
+            HostType::named(instance_type)?;
         let arm = (architecture == Architecture::Arm64).then_some((ARCHITECTURE, "arm64"));
-        let size = Resources { cpu: spec.cpu, memory_mib: spec.memory_mib, gpus: spec.gpus };
+        let size = Resources { cpu, memory_mib, gpus };
         Some(Self { instance_type: name, size, labels: Labels::read(arm, None) })
     }
 

@@ -10,8 +10,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use ballast_core::fleet::{Cluster, GroupSnapshot, Memory, Snapshot};
-use ballast_core::model::Group;
+use ballast_core::fleet::{GroupSnapshot, Memory, Snapshot};
 use ballast_core::settings::CapacitySettings;
 
 use crate::{InputError, Scenario};
@@ -25,7 +24,6 @@ const ALWAYS_GUESSED: &str = "A new host is like one of its group's present host
 
 /// What was read of a live cluster, with the tasks of every host.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Original {
     pub snapshot: Snapshot,
     /// The most preferred is first.
@@ -38,7 +36,6 @@ pub struct Original {
 
 /// A cluster's hosts with their tasks where they are, under its present demand.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Copied {
     /// Its groups are the original's, in the same order.
     pub scenario: Scenario,
@@ -74,30 +71,5 @@ impl Original {
             .key("DISRUPTION_BUDGET", settings.disruption_budget_percent)
             .key("REGISTRATION_TIMEOUT", settings.registration_timeout.as_secs())
             .key("REPLACE_DISCONNECTED_AFTER", settings.replace_disconnected_after.as_secs());
-    }
-}
-
-impl Scenario {
-    /// The group's hosts with their tasks where they are, under the cluster's present demand.
-    /// Hosts that are terminating are left out, and the others are ACTIVE.
-    pub fn of_cluster(
-        cluster: &Cluster,
-        group: &Group,
-        settings: &CapacitySettings,
-    ) -> Result<Self, InputError> {
-        let mut snapshot = Snapshot::from(cluster);
-        snapshot.cluster.hosts.retain(|host| group.members.contains_key(host.id()));
-        // A `Cluster` says only that a service has some constraint.
-        for service in snapshot.scheduling.values_mut() {
-            service.distinct_instance = !std::mem::take(&mut service.member_of).is_empty();
-        }
-        let original = Original {
-            snapshot,
-            groups: vec![GroupSnapshot { name: ballast_sim::GROUP.into(), ..group.into() }],
-            memory: Memory::default(),
-            binpacked: BTreeSet::new(),
-            settings: settings.clone(),
-        };
-        Ok(original.copy()?.scenario)
     }
 }

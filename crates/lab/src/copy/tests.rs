@@ -1,8 +1,6 @@
 use ballast_aws::Scaler;
 use ballast_core::settings::Variables;
-use ballast_sim::{
-    GROUP, HostType, STATE_TABLE, ServiceOptions, ServiceSpec, Sim, TaskSpec, World, virtual_time,
-};
+use ballast_sim::{GROUP, HostType, STATE_TABLE, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 
 use super::*;
 use crate::Rig;
@@ -48,13 +46,12 @@ fn a_group_that_has_gone_to_zero_launches_what_the_scaler_remembers() {
     });
     let hosts = original.copy().unwrap().scenario.hosts.pop().unwrap();
     let kind = hosts.host_type();
-    assert_eq!((hosts.count(), kind.spec.gpus, &*kind.attributes["pool"]), (0, 1, "gpu"));
+    assert_eq!((hosts.count(), kind.gpus, &*kind.attributes["pool"]), (0, 1, "gpu"));
 }
 
 #[test]
 fn constraints_are_joined_and_name_the_copys_zones() {
-    let mut original =
-        original(0, |world| world.add_service_with(web(), ServiceOptions::default()));
+    let mut original = original(0, |world| world.add_service(web()));
     for group in &mut original.groups {
         group.zones = ["eu-west-1b", "eu-west-1c"].map(Into::into).into();
         group.group.members.values_mut().for_each(|member| member.zone = "eu-west-1b".into());
@@ -69,16 +66,4 @@ fn constraints_are_joined_and_name_the_copys_zones() {
     let expected = format!("member_of = \"({zone} == us-east-1b) and (attribute:a exists)\"");
     assert!(copy.text.contains(&expected), "{}", copy.text);
     assert!(copy.guesses.iter().any(|guess| guess.ends_with("dropped from: web.")));
-}
-
-#[test]
-fn the_released_form_copies_one_group() {
-    let original = original(0, |world| {
-        world.add_service(ServiceSpec { distinct_hosts: true, ..web() });
-        world.add_hosts_to("gpu", 2);
-    });
-    let (cluster, group) = (&original.snapshot.cluster, &original.groups[0].group);
-    let scenario = Scenario::of_cluster(cluster, group, &original.settings).unwrap();
-    assert_eq!(Vec::from_iter(scenario.hosts.iter().map(|hosts| hosts.count())), [1]);
-    assert!(scenario.services[0].distinct_hosts);
 }

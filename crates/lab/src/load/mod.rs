@@ -76,7 +76,6 @@ impl Load {
 
     /// The scenario, with these counts in place of its services' own and for as long as they last.
     /// Counts for a service that it lacks are skipped, unless they all are.
-    #[doc(hidden)]
     pub fn replay_in(&self, scenario: Scenario) -> Result<Scenario, InputError> {
         let services = self.services_in(&scenario);
         let mut names = BTreeMap::new();
@@ -96,7 +95,6 @@ impl Load {
     }
 
     /// The names that [`Self::replay_in`] skips.
-    #[doc(hidden)]
     pub fn skipped_in(&self, scenario: &Scenario) -> Vec<&str> {
         let names = self.series.keys().zip(self.services_in(scenario));
         names.filter(|(_, service)| service.is_none()).map(|(name, _)| name.as_str()).collect()

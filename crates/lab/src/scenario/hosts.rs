@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_sim::{Architecture, HostSpec, HostType, TaskSpec};
+use ballast_sim::{Architecture, HostType, TaskSpec};
 use serde::Deserialize;
 
 use super::check::first;
@@ -67,29 +67,22 @@ impl Hosts {
     pub(crate) fn host_type(&self) -> HostType {
         let named = self.known_type();
         let named = if self.trunking { named.map(HostType::with_trunking) } else { named };
-        let unnamed = HostSpec { interfaces: QUOTA, ..HostSpec::default() };
-        let usual = named.as_ref().map_or(&unnamed, |named| &named.spec);
-        let spec = HostSpec {
-            cpu: self.cpu.map_or(usual.cpu, |cpu| cpu.0),
-            memory_mib: self.memory.map_or(usual.memory_mib, |memory| memory.0),
+        let unnamed = HostType { interfaces: QUOTA, ..HostType::default() };
+        let usual = named.as_ref().unwrap_or(&unnamed);
+        let cpu = self.cpu.map_or(usual.cpu, |cpu| cpu.0);
+        let sized = HostType::sized(cpu, self.memory.map_or(usual.memory_mib, |memory| memory.0));
+        let boot_task = |task: &BootTask| TaskSpec::sized(task.cpu.0, task.memory.0);
+        HostType {
+            name: self.instance_type.clone().map_or(sized.name, |name| name.0),
             gpus: self.gpus.map_or(usual.gpus, |gpus| gpus.0),
             interfaces: self.awsvpc_tasks.map_or(usual.interfaces, |tasks| tasks.0),
             boot_seconds: self.boot_seconds.map(|seconds| seconds.0).or(usual.boot_seconds),
-        };
-        let base = named.unwrap_or_else(|| match &self.instance_type {
-            Some(name) => {
-                HostType { name: name.0.clone(), trunk: self.trunking, ..spec.clone().into() }
-            }
-            None => spec.clone().into(),
-        });
-        let boot_task = |task: &BootTask| TaskSpec::sized(task.cpu.0, task.memory.0);
-        HostType {
-            spec,
-            architecture: self.architecture.unwrap_or(base.architecture),
+            architecture: self.architecture.unwrap_or(usual.architecture),
+            trunk: named.as_ref().map_or(self.trunking, |named| named.trunk),
             attributes: self.attributes.clone(),
             capabilities: self.capabilities.iter().map(|name| name.0.clone()).collect(),
             boot_tasks: self.boot_tasks.iter().map(boot_task).collect(),
-            ..base
+            ..sized
         }
     }
 

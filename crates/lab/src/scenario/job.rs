@@ -40,17 +40,17 @@ impl Job {
     pub(crate) fn for_run_task(&self) -> ballast_sim::Job {
         let mut requires = self.requires.requirements();
         requires.member_of.extend(self.member_of.clone().map(|constraint| constraint.0));
+        let task = TaskSpec { requires, ..self.task() };
         let family = self.name.as_ref().map_or("job", |name| &name.0);
         let lengths = self.minutes.zip(self.longest());
         ballast_sim::Job {
-            requires,
             provider: self.capacity_provider.clone().map(|name| name.0),
             placement: self.placement.unwrap_or_default(),
             count: self.count(),
             seconds: lengths.map(|(least, most)| seconds(least.0)..=seconds(most.max(least.0))),
             every: self.every.map(|every| seconds(every.0)),
             until: self.until.map_or(u64::MAX, |until| seconds(until.0).saturating_sub(1)),
-            ..ballast_sim::Job::new(family, self.task(), seconds(self.first_minute()))
+            ..ballast_sim::Job::new(family, task, seconds(self.first_minute()))
         }
     }
 

@@ -28,14 +28,12 @@ impl TryFrom<f64> for Price {
 
 impl Scenario {
     /// Sets the price of an hour of `TYPE`, or of `GROUP/TYPE`.
-    #[doc(hidden)]
     pub fn set_price(&mut self, key: &str, dollars: f64) -> Result<(), InputError> {
         self.prices.insert(key.to_owned(), dollars.try_into().map_err(InputError)?);
         Ok(())
     }
 
     /// Either every kind of host has a price or none has, as a part of a bill would mislead.
-    #[doc(hidden)]
     pub fn check_prices(&self) -> Result<(), InputError> {
         let kinds = self.priced_kinds();
         let keys = BTreeSet::from_iter(kinds.iter().flat_map(|(group, name)| keys(*group, name)));

@@ -1,8 +1,7 @@
 //! `[[service]]`.
 
 use ballast_sim::{
-    Architecture, Deployer, Placement, ProviderShare, Requirements, ServiceOptions, ServiceSpec,
-    TaskSpec,
+    Architecture, Deployer, Placement, ProviderShare, Requirements, ServiceSpec, TaskSpec,
 };
 use serde::Deserialize;
 
@@ -170,39 +169,36 @@ impl Service {
             start_seconds: self.start_seconds.0,
             deregister_seconds: self.deregister_seconds.0,
             stop_seconds: self.stop_seconds.0,
+            requires: self.requires.requirements(),
             ..TaskSpec::sized(self.cpu.0, self.memory.0)
         }
     }
 
-    pub(crate) fn revision(&self, deployment: &Deployment) -> (TaskSpec, Requirements) {
+    pub(crate) fn revision(&self, deployment: &Deployment) -> TaskSpec {
         let (cpu, memory_mib) =
             (deployment.cpu.unwrap_or(self.cpu).0, deployment.memory.unwrap_or(self.memory).0);
         let requires = deployment.requires.as_ref().unwrap_or(&self.requires);
-        (TaskSpec { cpu, memory_mib, ..self.task() }, requires.requirements())
+        TaskSpec { cpu, memory_mib, requires: requires.requirements(), ..self.task() }
     }
 
     pub(crate) fn spec(&self) -> ServiceSpec {
-        if self.daemon {
-            return ServiceSpec::daemon(&self.name, self.task());
-        }
-        ServiceSpec {
-            minimum_percent: self.minimum_percent.0,
-            maximum_percent: self.maximum_percent.0,
-            placement: self.placement,
-            distinct_hosts: self.distinct_hosts,
-            ..ServiceSpec::new(&self.name, self.tasks.0, self.task())
-        }
-    }
-
-    pub(crate) fn options(&self) -> ServiceOptions {
+        let plain = match self.daemon {
+            true => ServiceSpec::daemon(&self.name, self.task()),
+            false => ServiceSpec {
+                minimum_percent: self.minimum_percent.0,
+                maximum_percent: self.maximum_percent.0,
+                placement: self.placement,
+                distinct_hosts: self.distinct_hosts,
+                ..ServiceSpec::new(&self.name, self.tasks.0, self.task())
+            },
+        };
         let share = |share: &Share| ProviderShare {
             provider: share.name.0.clone(),
             base: share.base.0,
             weight: share.weight.map_or(1, |weight| weight.0),
         };
         let bake_seconds = seconds(self.bake_minutes.0);
-        ServiceOptions {
-            requires: self.requires.requirements(),
+        ServiceSpec {
             member_of: Vec::from_iter(self.member_of.clone().map(|constraint| constraint.0)),
             providers: self.capacity_providers.iter().map(share).collect(),
             external: self.external,
@@ -214,7 +210,7 @@ impl Service {
                 DeploymentType::Codedeploy => Deployer::CodeDeploy { bake_seconds },
             },
             circuit_breaker: self.circuit_breaker,
-            starts_on: None,
+            ..plain
         }
     }
 

@@ -15,7 +15,7 @@ fn check(cases: &[(&str, &str)]) {
 
 #[test]
 fn every_built_in_scenario_is_read() {
-    for (name, text) in Scenario::all_built_in() {
+    for (name, text) in Scenario::BUILT_IN {
         assert_eq!(Scenario::read(text.as_bytes()).err(), None, "{name}");
     }
 }

@@ -35,10 +35,8 @@ impl<'a> Cues<'a> {
             self.add(seconds(at.0), move |world| world.deploy(name));
         }
         for deployment in &service.deployments {
-            let (task, requires) = service.revision(deployment);
-            self.add(seconds(deployment.at.0), move |world| {
-                world.deploy_revision(name, Some(task), Some(requires));
-            });
+            let task = service.revision(deployment);
+            self.add(seconds(deployment.at.0), move |world| world.deploy_revision(name, task));
             self.add_if(deployment.fail_at, move |world| world.fail_deployment(name));
             self.add_if(deployment.roll_back_at, move |world| world.roll_back(name));
         }
@@ -89,7 +87,7 @@ struct Strike<'a> {
 impl Strike<'_> {
     fn switch(self, on: bool, world: &mut World) {
         let hosts = self.hosts.unwrap_or_else(|| {
-            let all = world.instances().into_iter();
+            let all = world.hosts().into_iter();
             all.filter(|host| host.group.as_deref() == Some(self.group)).map(|h| h.id).collect()
         });
         match self.fault.kind {

@@ -1,14 +1,14 @@
 //! A scenario's groups, their launch templates, and the hosts that it starts with.
 
 use ballast_core::model::Attribute;
-use ballast_sim::{Home, HostSpec, HostType, ManagedScaling, World};
+use ballast_sim::{Home, HostType, ManagedScaling, World};
 
 use crate::InputError;
 use crate::scenario::{HostNumber, Hosts, Outside, Scenario};
 
 /// Adds the groups, with no hosts. Managed scaling needs each to have a capacity provider.
 pub(super) fn add_groups(scenario: &Scenario, is_managed: bool, world: &mut World) {
-    world.group.rename(scenario.groups[0].name());
+    world.groups[0].rename(scenario.groups[0].name());
     for (index, group) in scenario.groups.iter().enumerate() {
         let made = world.group_named(group.name());
         (made.min, made.max, made.zones) = (group.min.0, group.max.0, group.zones.0 as usize);
@@ -23,7 +23,7 @@ pub(super) fn add_groups(scenario: &Scenario, is_managed: bool, world: &mut Worl
 /// The settings of a group's capacity provider.
 pub(super) fn managed_scaling(scenario: &Scenario, index: usize) -> ManagedScaling {
     let types = scenario.templates(index).into_values().flatten();
-    let boot_seconds = types.filter_map(|kind| kind.spec.boot_seconds).max().unwrap_or(0);
+    let boot_seconds = types.filter_map(|kind| kind.boot_seconds).max().unwrap_or(0);
     // ECS's default of 300 s would be unfair to it: this is just enough for a host to boot.
     let mut managed = ManagedScaling::new(u64::from(boot_seconds) + 30);
     managed.target_percent = scenario.groups[index].managed_target.0;
@@ -72,7 +72,7 @@ fn add_one(kind: &Hosts, scenario: &Scenario, world: &mut World) -> String {
         Some(Outside::Ec2) => Home::NoGroup,
         Some(Outside::Anywhere) => Home::Anywhere,
     };
-    let host = world.add_host_to(home, kind.host_type(), kind.zone.map(|zone| zone.0));
+    let host = world.add_host(home, kind.host_type(), kind.zone.map(|zone| zone.0));
     if kind.keep {
         world.protect_host(&host);
         world.set_attribute(&host, Attribute::Keep.name(), "true");
@@ -81,13 +81,12 @@ fn add_one(kind: &Hosts, scenario: &Scenario, world: &mut World) -> String {
 }
 
 /// The largest of these, less its boot tasks and the daemons that every host runs.
-pub(super) fn room_on_largest(types: &[HostType], scenario: &Scenario) -> HostSpec {
-    let Some(largest) = types.iter().max_by_key(|kind| (kind.spec.cpu, kind.spec.memory_mib))
-    else {
-        return HostSpec::default();
+pub(super) fn room_on_largest(types: &[HostType], scenario: &Scenario) -> HostType {
+    let Some(largest) = types.iter().max_by_key(|kind| (kind.cpu, kind.memory_mib)) else {
+        return HostType::default();
     };
     let daemons = scenario.services.iter().filter(|s| s.daemon && s.runs_on_any_host());
-    let mut room = largest.spec.clone();
+    let mut room = largest.clone();
     for task in daemons.map(|daemon| daemon.task()).chain(largest.boot_tasks.iter().cloned()) {
         room.cpu = room.cpu.saturating_sub(task.cpu);
         room.memory_mib = room.memory_mib.saturating_sub(task.memory_mib);

@@ -7,7 +7,7 @@ mod hosts;
 #[cfg(test)]
 mod tests;
 
-use ballast_sim::{HostSpec, ManagedScaling, ServiceOptions, ServiceSpec, World};
+use ballast_sim::{HostType, ManagedScaling, ServiceSpec, World};
 use fastrand::Rng;
 
 use crate::Mode;
@@ -24,7 +24,7 @@ const EVENTS_IN_A_LONG_RUN: usize = 20;
 pub(crate) struct Stage<'a> {
     pub(crate) cues: Cues<'a>,
     /// The room on the largest kind of host.
-    pub(crate) host: HostSpec,
+    pub(crate) host: HostType,
     /// Each group's name, and its managed scaling in a mode that has it. The most preferred is first.
     pub(crate) groups: Vec<(String, ManagedScaling)>,
 }
@@ -63,7 +63,7 @@ pub(crate) fn build<'a>(
     scenario.faults.iter().try_for_each(|fault| cues.add_fault(fault, scenario, &hosts))?;
 
     // Daemons and jobs have first call on the room.
-    daemons.into_iter().for_each(|(service, spec)| world.add_service_with(spec, service.options()));
+    daemons.into_iter().for_each(|(_, spec)| world.add_service(spec));
     scenario.jobs.iter().try_for_each(|job| add_job(job, &hosts, is_managed, world))?;
     for (service, spec) in replicas {
         add_replica(service, spec, &hosts, is_managed, world)?;
@@ -84,12 +84,12 @@ fn least_by_group(
     world: &World,
 ) -> Vec<u32> {
     let mut demand = vec![Vec::new(); scenario.groups.len()];
-    for (service, spec) in replicas {
-        for (group, tasks) in homes::shares(world, (&spec.task, spec.desired), &service.options()) {
+    for (_, spec) in replicas {
+        for (group, tasks) in homes::shares(world, spec) {
             demand[group].push((&spec.task, tasks));
         }
     }
-    let rooms = world.groups().map(|group| hosts::room_on_largest(&group.types, scenario));
+    let rooms = world.groups.iter().map(|group| hosts::room_on_largest(&group.types, scenario));
     demand.iter().zip(rooms).map(|(demand, room)| least_hosts(demand, &room, headroom)).collect()
 }
 
@@ -102,8 +102,8 @@ fn add_job(
     let Some(number) = job.host.map(|number| number.0) else {
         let mut job = job.for_run_task();
         if is_managed && job.provider.is_none() {
-            let options = ServiceOptions { requires: job.requires.clone(), ..Default::default() };
-            job.provider = homes::provider(world, &job.task, &options).map(|share| share.provider);
+            let alike = ServiceSpec::new(&job.family, 1, job.task.clone());
+            job.provider = homes::provider(world, &alike, None).map(|share| share.provider);
         }
         world.add_job(job);
         return Ok(());
@@ -117,19 +117,20 @@ fn add_job(
 
 fn add_replica(
     service: &Service,
-    spec: ServiceSpec,
+    mut spec: ServiceSpec,
     hosts: &[String],
     is_managed: bool,
     world: &mut World,
 ) -> Result<(), InputError> {
     let what = format!("the service {}", quoted(&service.name));
     let placed = hosts::numbered(&service.on_hosts, hosts, &what)?;
-    let starts_on = (!placed.is_empty()).then_some(placed);
-    let mut options = ServiceOptions { starts_on, ..service.options() };
-    if is_managed && options.providers.is_empty() {
-        options.providers.extend(homes::provider(world, &spec.task, &options));
+    if is_managed && spec.providers.is_empty() {
+        spec.providers.extend(homes::provider(world, &spec, placed.first()));
     }
-    world.add_service_with(spec, options);
+    match placed.is_empty() {
+        true => world.add_service(spec),
+        false => world.add_service_on(spec, &placed),
+    }
     if service.protected {
         world.protect_service(&service.name);
     }

@@ -1,6 +1,6 @@
 //! What each key does to the simulated account, with no mode at work.
 
-use ballast_sim::{BackOff, InstanceView, ServiceView, Sim, virtual_time};
+use ballast_sim::{BackOff, HostView, ServiceView, Sim, virtual_time};
 
 use super::*;
 use crate::Rig;
@@ -28,8 +28,8 @@ fn web(world: &World) -> ServiceView {
     world.service("web").unwrap()
 }
 
-fn count(world: &World, wanted: impl Fn(&InstanceView) -> bool) -> usize {
-    world.instances().into_iter().filter(wanted).count()
+fn count(world: &World, wanted: impl Fn(&HostView) -> bool) -> usize {
+    world.hosts().into_iter().filter(wanted).count()
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_launch_brings_the_newest_version_of_its_own_groups_template() {
          hosts = [{{ group = 'b', instance_type = 'm5.large' }},
                   {{ group = 'b', instance_type = 'r5.large', at = 9 }}]\n{WEB}"
     );
-    let newest = |world: &World| world.instances().pop().unwrap().instance_type;
+    let newest = |world: &World| world.hosts().pop().unwrap().instance_type;
     assert_eq!(play(&text, [8, 11], newest), ["m5.large", "r5.large"]);
 }
 
@@ -148,7 +148,7 @@ fn zone_rebalancing_moves_tasks_to_a_zone_that_comes_back() {
 fn a_job_recurs_from_at_to_just_before_until() {
     let text = "[[job]]\ncpu = 1\nmemory = 1\ncount = 2\nat = 5\nevery = 10\nuntil = 25\n\
                 minutes = 2\nmax_minutes = 4";
-    let look = |world: &World| (world.ledger.jobs_started, world.instances()[0].jobs);
+    let look = |world: &World| (world.record.jobs_started, world.hosts()[0].jobs);
     assert_eq!(play(text, [4, 6, 10, 16, 40], look), [(0, 0), (2, 2), (2, 0), (4, 2), (4, 0)]);
 }
 
@@ -174,6 +174,6 @@ fn a_group_with_no_count_starts_with_what_its_own_tasks_need() {
             { name = 'bound', cpu = 2048, tasks = 3, capacity_providers = [{ name = 'b' }] },
             { name = 'model', gpus = 1, tasks = 4 },
         ]";
-    let sizes = |world: &World| Vec::from_iter(world.groups().map(|group| group.desired));
+    let sizes = |world: &World| Vec::from_iter(world.groups.iter().map(|group| group.desired));
     assert_eq!(play(text, [0], sizes), [[2, 3, 4]]);
 }

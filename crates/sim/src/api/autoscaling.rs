@@ -58,7 +58,7 @@ impl World {
     pub(super) fn set_desired_capacity(&mut self, request: &Request) -> Result<Answer, Fault> {
         let group = self.group_index(request.text("AutoScalingGroupName"));
         let within_bounds = |&(group, desired): &(usize, u32)| {
-            (self.group_at(group).min..=self.group_at(group).max).contains(&desired)
+            (self.groups[group].min..=self.groups[group].max).contains(&desired)
         };
         let asked = group.zip(request.text("DesiredCapacity").parse().ok());
         let Some((group, desired)) = asked.filter(within_bounds) else {
@@ -66,8 +66,8 @@ impl World {
             let why = "The group is unknown, or the capacity is outside its bounds.";
             return Err(Fault::validation(why));
         };
-        let before = std::mem::replace(&mut self.group_at_mut(group).desired, desired);
-        if desired < before.min(self.group_at(group).members.len() as u32) {
+        let before = std::mem::replace(&mut self.groups[group].desired, desired);
+        if desired < before.min(self.groups[group].members.len() as u32) {
             self.record_removal(request, Act::Shrank);
         }
         self.note_group(group, format!("is set from {before} to {desired} hosts"));
@@ -80,7 +80,7 @@ impl World {
             let group = self.group_index(field(nth, "ResourceId"));
             let group = group.filter(|_| field(nth, "ResourceType") == "auto-scaling-group");
             let group = group.ok_or_else(|| Fault::validation("The group does not exist."))?;
-            let (tags, key) = (&mut self.group_at_mut(group).tags, field(nth, "Key"));
+            let (tags, key) = (&mut self.groups[group].tags, field(nth, "Key"));
             match put {
                 true => tags.insert(key.to_owned(), field(nth, "Value").to_owned()),
                 false => tags.remove(key),
@@ -108,7 +108,7 @@ impl World {
             return Err(Fault::validation(why));
         }
         let is_silent = group.hook.as_ref().is_some_and(|hook| hook.played_by_hand);
-        self.record_removal(request, Act::Terminated(self.instance_view(index)));
+        self.record_removal(request, Act::Terminated(self.host_view(index)));
         self.terminate(id, decrement);
         if is_silent {
             self.send_notice(index);

@@ -19,7 +19,7 @@ impl World {
         else {
             return Err(Fault::new("ClientException", "Unable to describe task definition."));
         };
-        let Definition { family, task: spec, requires } = definition;
+        let Definition { family, task: spec } = definition;
         // Two containers share the size, as a task is placed whole.
         let share = |total: u32, first: bool| if first { total - total / 4 } else { total / 4 };
         let container = |first: bool| {
@@ -34,7 +34,7 @@ impl World {
                 "resourceRequirements": (first && spec.gpus > 0).then_some(gpus).as_slice(),
             })
         };
-        let platform = requires.architecture.map(|architecture| {
+        let platform = spec.requires.architecture.map(|architecture| {
             let architecture = architecture.name().to_uppercase();
             json!({"cpuArchitecture": architecture, "operatingSystemFamily": "LINUX"})
         });
@@ -43,7 +43,7 @@ impl World {
             "family": family,
             "revision": index + 1,
             "runtimePlatform": platform,
-            "placementConstraints": requires.member_of.iter().map(member_of).collect::<Value>(),
+            "placementConstraints": spec.requires.member_of.iter().map(member_of).collect::<Value>(),
             "networkMode": if spec.awsvpc { "awsvpc" } else { "bridge" },
             "cpu": spec.task_level.then(|| spec.cpu.to_string()),
             "memory": spec.task_level.then(|| spec.memory_mib.to_string()),

@@ -64,9 +64,9 @@ impl World {
         let instance = &self.instances[registration.instance];
         let machine = &instance.machine;
         let resources = |used: &Used| {
-            let spec = machine.spec();
+            let spec = &machine.host_type;
             let ports = RESERVED_PORTS.iter().chain(&used.ports).map(u16::to_string);
-            let first_gpu = if self.quirks.used_gpus_are_listed { 0 } else { used.gpus };
+            let first_gpu = if self.unknowns.used_gpus_are_listed { 0 } else { used.gpus };
             let gpus = (first_gpu..spec.gpus).map(|gpu| format!("GPU-{gpu}"));
             let number =
                 |name, value| json!({"name": name, "type": "INTEGER", "integerValue": value});
@@ -120,20 +120,22 @@ impl World {
             let index = self.registration(id);
             match index.map(|index| (index, self.cluster.registrations[index].facts().status)) {
                 None | Some((_, "INACTIVE")) => failures.push(failure(id, "MISSING")),
-                Some((_, "DRAINING")) if status == "DRAINING" && self.quirks.redrain_is_refused => {
+                Some((_, "DRAINING"))
+                    if status == "DRAINING" && self.unknowns.redrain_is_refused =>
+                {
                     failures.push(failure(id, "INVALID_STATE"));
                 }
                 Some((index, "ACTIVE" | "DRAINING")) => accepted.push(index),
                 Some(_) => failures.push(failure(id, "INVALID_STATE")),
             }
         }
-        if self.quirks.refusal_is_exception && !failures.is_empty() {
+        if self.unknowns.refusal_is_exception && !failures.is_empty() {
             return Err(Fault::invalid("A container instance can't take that status."));
         }
         for &index in &accepted {
             let registration = &self.cluster.registrations[index];
             if (registration.facts().status, status) == ("ACTIVE", "DRAINING") {
-                let host = self.instance_view(registration.instance);
+                let host = self.host_view(registration.instance);
                 self.record_removal(request, Act::Drained(host));
             }
             self.change_status(index, status, Some(&request.caller));

@@ -12,11 +12,11 @@ impl World {
     pub(super) fn describe_providers(&mut self, request: &Request) -> Result<Answer, Fault> {
         let asked = request.input["capacityProviders"].as_array();
         let is_asked = |name: &String| asked.is_none_or(|asked| asked.iter().any(|n| n == name));
-        let groups = self.groups().enumerate();
+        let groups = self.groups.iter().enumerate();
         let groups = groups.filter(|(_, g)| g.capacity_provider.as_ref().is_some_and(is_asked));
         let (page, token) = self.page(request, PAGE, groups.map(|(index, _)| index).collect())?;
         let providers: Value =
-            page.into_iter().map(|index| provider(self.group_at(index))).collect();
+            page.into_iter().map(|index| provider(&self.groups[index])).collect();
         Ok(json!({"capacityProviders": providers, "nextToken": token}))
     }
 }

@@ -36,9 +36,9 @@ impl World {
 
     /// Its running and pending counts are those of `at`.
     fn describe_service(&self, service: &Service, at: u64) -> Value {
-        let (spec, options) = (&service.spec, &service.options);
+        let spec = &service.spec;
         let counts = service.deployments.iter().map(|deployment| counts_at(deployment, at));
-        let by_task_sets = matches!(options.deployer, Deployer::CodeDeploy { .. });
+        let by_task_sets = matches!(spec.deployer, Deployer::CodeDeploy { .. });
         let primary = if by_task_sets { service.serving() } else { service.newest() };
         let distinct = spec.distinct_hosts.then(|| json!({"type": "distinctInstance"}));
         let binpack = spec.placement == Placement::Binpack;
@@ -53,13 +53,13 @@ impl World {
             "taskDefinition": self.cluster.definition_arn(primary.definition),
             "deploymentController": {"type": if by_task_sets { "CODE_DEPLOY" } else { "ECS" }},
             "placementStrategy": binpack.then(|| json!({"type": "binpack", "field": "cpu"})).as_slice(),
-            "availabilityZoneRebalancing": if options.rebalances_zones { "ENABLED" } else { "DISABLED" },
+            "availabilityZoneRebalancing": if spec.rebalances_zones { "ENABLED" } else { "DISABLED" },
         });
         // Moved in, as `json!` would copy them.
         add_capacity(service, &mut described);
         described["deploymentConfiguration"] = configuration(service);
         described["placementConstraints"] =
-            distinct.into_iter().chain(options.member_of.iter().map(member_of)).collect();
+            distinct.into_iter().chain(spec.member_of.iter().map(member_of)).collect();
         let versions = service.deployments.iter().rev();
         let versions = versions.map(|d| self.version(service, d, d.id == primary.id, at));
         described[if by_task_sets { "taskSets" } else { "deployments" }] = versions.collect();
@@ -85,7 +85,7 @@ impl World {
             true if service.runs_side_by_side() => 0,
             true => deployment.tasks.len(),
         };
-        if matches!(service.options.deployer, Deployer::CodeDeploy { .. }) {
+        if matches!(service.spec.deployer, Deployer::CodeDeploy { .. }) {
             let stable = counts.running == desired && counts.pending == 0;
             described["computedDesiredCount"] = desired.into();
             described["stabilityStatus"] =
@@ -120,12 +120,12 @@ fn desired_count(service: &Service) -> u32 {
 
 /// ECS shows a launch type or a capacity provider strategy, never both.
 fn add_capacity(service: &Service, described: &mut Value) {
-    let options = &service.options;
-    if options.providers.is_empty() {
-        let on_hosts = if options.external { "EXTERNAL" } else { "EC2" };
+    let spec = &service.spec;
+    if spec.providers.is_empty() {
+        let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
         described["launchType"] = if service.spec.fargate { "FARGATE" } else { on_hosts }.into();
     } else {
-        let items = options.providers.iter().map(|share| {
+        let items = spec.providers.iter().map(|share| {
             json!({"capacityProvider": share.provider, "base": share.base, "weight": share.weight})
         });
         described["capacityProviderStrategy"] = items.collect();
@@ -133,7 +133,7 @@ fn add_capacity(service: &Service, described: &mut Value) {
 }
 
 fn configuration(service: &Service) -> Value {
-    let (strategy, bake_minutes) = match service.options.deployer {
+    let (strategy, bake_minutes) = match service.spec.deployer {
         Deployer::Rolling => (Some("ROLLING"), None),
         Deployer::BlueGreen { bake_seconds } => {
             (Some("BLUE_GREEN"), Some(bake_seconds.div_ceil(60)))
@@ -145,6 +145,6 @@ fn configuration(service: &Service) -> Value {
         "maximumPercent": service.spec.maximum_percent,
         "strategy": strategy,
         "bakeTimeInMinutes": bake_minutes,
-        "deploymentCircuitBreaker": {"enable": service.options.circuit_breaker, "rollback": false},
+        "deploymentCircuitBreaker": {"enable": service.spec.circuit_breaker, "rollback": false},
     })
 }

@@ -19,8 +19,9 @@ impl World {
     pub(super) fn list_tasks(&mut self, request: &Request) -> Result<Answer, Fault> {
         let at = self.read_ms();
         let id = &request.input["containerInstance"];
-        let known =
-            |index: &usize| self.cluster.present.contains(index) || !self.quirks.lost_host_is_error;
+        let known = |index: &usize| {
+            self.cluster.present.contains(index) || !self.unknowns.lost_host_is_error
+        };
         let desired = request.input["desiredStatus"].as_str().unwrap_or("RUNNING");
         let mut tasks: Vec<usize> = match self.registration(id).filter(known) {
             Some(index) => {
@@ -37,7 +38,7 @@ impl World {
             None => {
                 let fault =
                     Fault::invalid(format!("Referenced container instance {id} not found."));
-                let client = self.quirks.lost_host_is_client_error;
+                let client = self.unknowns.lost_host_is_client_error;
                 return Err(if client {
                     Fault { code: "ClientException", ..fault }
                 } else {
@@ -85,7 +86,7 @@ impl World {
         let host = task.host.filter(|_| phase > Phase::Provisioning);
         let machine = host.map(|host| self.machine(host));
         let by_strategy =
-            self.cluster.service_of(index).is_some_and(|s| !s.options.providers.is_empty());
+            self.cluster.service_of(index).is_some_and(|s| !s.spec.providers.is_empty());
         let provider = machine.and_then(|host| host.provider.as_ref()).filter(|_| by_strategy);
         // Only a host can give it an interface or a GPU.
         let interface =
@@ -152,7 +153,7 @@ impl World {
         {
             self.record.stop_calls.push((self.now(), self.host_id(host)));
             let is_work = self.cluster.tasks[index].owner != Owner::Host;
-            self.ledger.tasks_stopped_early += u32::from(is_work);
+            self.record.tasks_stopped_early += u32::from(is_work);
         }
         Ok(json!({"task": self.describe_task(index, self.cluster.tasks[index].phase())}))
     }

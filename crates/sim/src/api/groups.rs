@@ -24,13 +24,13 @@ fn launch_template(group: &Group, version: impl ToString) -> Value {
 impl World {
     pub(super) fn named_group(&self, request: &Request) -> Result<&Group, Fault> {
         let name = request.text("AutoScalingGroupName");
-        let group = self.groups().find(|group| group.name == name);
+        let group = self.groups.iter().find(|group| group.name == name);
         group.ok_or_else(|| Fault::validation(format!("Group {name} not found")))
     }
 
     pub(super) fn describe_groups(&self, request: &Request) -> Answer {
         let names = request.members("AutoScalingGroupNames");
-        let groups = self.groups().filter(|g| names.is_empty() || names.contains(&g.name()));
+        let groups = self.groups.iter().filter(|g| names.is_empty() || names.contains(&g.name()));
         let with_instances = request.text("IncludeInstances") != "false";
         Value::from_iter([(
             "AutoScalingGroups",
@@ -69,7 +69,7 @@ impl World {
             true => launch_template(group, "$Latest"),
             false => launch_template(group, group.template_version),
         };
-        let mut types = Vec::from_iter(group.launch_types().into_iter().map(|t| t.name));
+        let mut types = Vec::from_iter(group.types.iter().map(|t| &t.name));
         types.sort_unstable();
         types.dedup();
         // A single type is in the launch template, which only EC2's API shows.

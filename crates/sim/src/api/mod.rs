@@ -77,10 +77,10 @@ impl World {
             let code = if request.service == "ecs" { "ServerException" } else { "InternalFailure" };
             return Err(Fault { status: 500, code, message: "A simulated fault.".into() });
         }
-        let throttled = self.outages.throttled.contains(action);
+        let throttled = self.faults.throttled.contains(action);
         if throttled || self.chance(self.faults.throttle) || !self.take_token(request) {
             let code = match request.service {
-                "autoscaling" if self.quirks.rate_exceeded => "RateExceeded",
+                "autoscaling" if self.unknowns.rate_exceeded => "RateExceeded",
                 _ if json => "ThrottlingException",
                 _ => "Throttling",
             };
@@ -149,7 +149,7 @@ impl World {
     }
 
     fn record_removal(&mut self, request: &Request, act: Act) {
-        self.ledger.removals.push(Removal { at: self.now(), caller: request.caller.clone(), act });
+        self.record.removals.push(Removal { at: self.now(), caller: request.caller.clone(), act });
     }
 
     /// The instant that an ECS read shows.

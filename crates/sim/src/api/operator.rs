@@ -132,7 +132,7 @@ impl World {
     }
 
     fn describe_alarms(&self, request: &Request) -> Answer {
-        let mut alarms = Vec::from_iter(self.groups().flat_map(|group| self.alarms_of(group)));
+        let mut alarms = Vec::from_iter(self.groups.iter().flat_map(|group| self.alarms_of(group)));
         alarms.retain(|alarm| {
             let action = alarm["AlarmActions"][0].as_str();
             action.is_some_and(|arn| arn.starts_with(request.text("ActionPrefix")))

@@ -5,15 +5,6 @@ use std::collections::BTreeMap;
 use super::instance::PENDING_SECONDS;
 use crate::{Group, World};
 
-/// How a policy changes the group's size.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Adjustment {
-    /// By this percentage, rounded toward zero but never to it.
-    Percent(i32),
-    /// By this many hosts.
-    Hosts(i32),
-}
-
 /// An alarm and its one-step policy. One that adds hosts fires at or below its threshold; one
 /// that removes them, at or above.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,13 +13,11 @@ pub struct StepPolicy {
     pub threshold: f64,
     /// For how many minutes in a row it must be crossed.
     pub minutes: u64,
-    /// What the policy does.
-    pub adjustment: Adjustment,
+    /// It changes the size by this percentage, rounded toward zero but never to it.
+    pub percent: i32,
     /// How long a host that has come into service is left out of the base of the next step, and
     /// blocks scale-in.
     pub warm_up_seconds: u64,
-    /// How long it waits after a launch or a termination. Only a simple scaling policy has one.
-    pub cooldown_seconds: u64,
 }
 
 impl StepPolicy {
@@ -37,26 +26,20 @@ impl StepPolicy {
         let policy = |threshold, minutes, percent| Self {
             threshold,
             minutes,
-            adjustment: Adjustment::Percent(percent),
+            percent,
             warm_up_seconds: 120,
-            cooldown_seconds: 0,
         };
         vec![policy(2.0, 1, 25), policy(10.0, 15, -25)]
     }
 
-    /// Whether it adds hosts.
-    #[doc(hidden)]
     pub fn scales_out(&self) -> bool {
-        matches!(self.adjustment, Adjustment::Percent(1..) | Adjustment::Hosts(1..))
+        self.percent > 0
     }
 
     fn step(&self, size: u32) -> i32 {
-        match self.adjustment {
-            Adjustment::Hosts(hosts) => hosts,
-            Adjustment::Percent(percent) => match size as i32 * percent / 100 {
-                0 => percent.signum(),
-                hosts => hosts,
-            },
+        match size as i32 * self.percent / 100 {
+            0 => self.percent.signum(),
+            hosts => hosts,
         }
     }
 }
@@ -65,7 +48,6 @@ impl StepPolicy {
 /// `SlotsPerHost`, and the policy that removes some.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SparePolicy {
-    /// The policy's name.
     pub name: &'static str,
     /// The shortage threshold, in slots.
     pub shortage: f64,
@@ -75,7 +57,7 @@ pub struct SparePolicy {
     pub minutes: u64,
     /// From so many spare hosts it removes so many, in rising order.
     pub steps: Vec<(u32, u32)>,
-    /// As in [`StepPolicy`].
+    /// How long it waits after a launch or a termination. Only a simple scaling policy has one.
     pub cooldown_seconds: u64,
 }
 
@@ -98,14 +80,14 @@ impl World {
     /// An alarm repeats its Auto Scaling action every minute for as long as it holds. Of policies
     /// that act at once, the one that leaves the most capacity wins.
     pub(crate) fn run_policies(&mut self, group: usize) {
-        let found = self.group_at(group);
+        let found = &self.groups[group];
         if self.now() % 60 != 30 || !found.runs("AlarmNotification") {
             return;
         }
         let on_slots = found.policies.iter().filter_map(|policy| self.on_slots(group, policy));
         let on_hosts = found.spare_policies.iter().filter_map(|p| self.on_spare_hosts(group, p));
         let Some(size) = on_slots.chain(on_hosts).max() else { return };
-        let found = self.group_at_mut(group);
+        let found = &mut self.groups[group];
         let before = found.desired;
         found.resize(size);
         if found.desired != before {
@@ -118,7 +100,7 @@ impl World {
 
     /// The group in the dimensions of a group's alarms. A lone group's watch the whole cluster.
     pub(crate) fn watched_group<'a>(&self, group: &'a Group) -> Option<&'a str> {
-        (!self.other_groups.is_empty()).then_some(group.name())
+        (self.groups.len() > 1).then_some(group.name())
     }
 
     /// The desired capacity that the policy asks for now, if it acts.
@@ -128,7 +110,7 @@ impl World {
             if policy.scales_out() { value <= policy.threshold } else { value >= policy.threshold }
         };
         let holds = values.len() as u64 >= policy.minutes && values.iter().all(crosses);
-        if !holds || self.is_cooling(group, policy.cooldown_seconds) {
+        if !holds {
             return None;
         }
         self.adjusted(group, policy.warm_up_seconds, |size| policy.step(size))
@@ -149,7 +131,7 @@ impl World {
         {
             return None;
         }
-        let warm_up = self.group_at(group).policies.iter().map(|p| p.warm_up_seconds).max();
+        let warm_up = self.groups[group].policies.iter().map(|p| p.warm_up_seconds).max();
         self.adjusted(group, warm_up.unwrap_or(0), |_| -(hosts as i32))
     }
 
@@ -161,10 +143,10 @@ impl World {
         warm_up_seconds: u64,
         step: impl Fn(u32) -> i32,
     ) -> Option<u32> {
-        let found = self.group_at(group);
+        let found = &self.groups[group];
         let is_warm = |&&index: &&usize| {
             let instance = &self.instances[index];
-            let held = instance.machine.spec().boot_seconds.filter(|_| found.has_launch_hook);
+            let held = instance.machine.host_type.boot_seconds.filter(|_| found.has_launch_hook);
             let until_in_service = held.map_or(0, u64::from).max(PENDING_SECONDS);
             !instance.is_younger_than(until_in_service + warm_up_seconds, self.now())
         };
@@ -180,7 +162,7 @@ impl World {
 
     /// A cooldown starts once the last launch or termination has ended, with its lifecycle action.
     fn is_cooling(&self, group: usize, seconds: u64) -> bool {
-        let mut ends = self.group_at(group).activities.iter().map(|activity| activity.ended_at);
+        let mut ends = self.groups[group].activities.iter().map(|activity| activity.ended_at);
         seconds > 0 && ends.any(|end| end.is_none_or(|at| self.now() < at + seconds))
     }
 
@@ -189,7 +171,7 @@ impl World {
         let (now, lag) = (self.now(), self.unknowns.alarm_lag_seconds);
         let since = now.saturating_sub(lag + minutes * 60);
         let recent = self.record.metrics.iter().rev().take_while(|sample| sample.at >= since);
-        let group = self.watched_group(self.group_at(group));
+        let group = self.watched_group(&self.groups[group]);
         let watched =
             recent.filter(|s| s.at + lag <= now && s.name == metric && s.group() == group);
         watched.map(|sample| (sample.at, sample.value)).collect()

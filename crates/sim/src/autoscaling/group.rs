@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Activity;
 use crate::api::queue_arn;
 use crate::host_type::Machine;
-use crate::{GROUP, HostSpec, HostType, ManagedScaling, SparePolicy, StepPolicy, World, arn};
+use crate::{GROUP, HostType, ManagedScaling, SparePolicy, StepPolicy, World, arn};
 
 /// The termination hook.
 #[derive(Debug, Clone)]
 pub struct Hook {
-    /// Its heartbeat timeout.
     pub heartbeat_seconds: u64,
     /// Someone else plays its notices, and a host in service begins to terminate at the first
     /// heartbeat for it. Only TerminateInstanceInAutoScalingGroup sends one. AWS has no such thing;
@@ -18,52 +17,31 @@ pub struct Hook {
     pub played_by_hand: bool,
 }
 
-/// An Auto Scaling group.
 #[derive(Debug)]
 pub struct Group {
-    /// Its least size.
     pub min: u32,
-    /// Its greatest size.
     pub max: u32,
-    /// Its desired capacity.
     pub desired: u32,
-    /// How many zones it spans.
     pub zones: usize,
     /// Each launch is one of these, by chance.
-    pub kinds: Vec<HostSpec>,
-    /// Its termination hook.
+    pub types: Vec<HostType>,
     pub hook: Option<Hook>,
-    /// Its suspended processes.
     pub suspended: BTreeSet<String>,
-    /// Its step scaling policies.
     pub policies: Vec<StepPolicy>,
     /// ECS managed scaling, with managed draining.
     pub managed: Option<ManagedScaling>,
-    /// Every launch fails.
     pub launches_fail: bool,
-    /// Takes the place of `kinds`, unless it is empty.
-    #[doc(hidden)]
-    pub types: Vec<HostType>,
     /// The capacity provider of the hosts that it launches from now on.
-    #[doc(hidden)]
     pub capacity_provider: Option<String>,
     /// It names its launch template's version as `$Latest`, so only its instances show a change.
-    #[doc(hidden)]
     pub follows_latest: bool,
     /// So many of its next launches come into service, and never register.
-    #[doc(hidden)]
     pub launches_that_never_join: u32,
-    /// Its policies on spare hosts.
-    #[doc(hidden)]
     pub spare_policies: Vec<SparePolicy>,
     /// A new host's warm-up starts only once it has registered, as under the templates' launch hook.
-    #[doc(hidden)]
     pub has_launch_hook: bool,
-    /// Its tags, by key.
-    #[doc(hidden)]
     pub tags: BTreeMap<String, String>,
     /// The ARN that its hook notifies. Only the simulated queue's leads anywhere.
-    #[doc(hidden)]
     pub hook_target: Option<String>,
     pub(crate) name: String,
     pub(crate) template_version: u32,
@@ -88,13 +66,12 @@ impl Default for Group {
             max: 100,
             desired: 0,
             zones: 3,
-            kinds: vec![HostSpec::default()],
+            types: vec![HostType::default()],
             hook: Some(Hook { heartbeat_seconds: 3600, played_by_hand: false }),
             suspended: BTreeSet::new(),
             policies: Vec::new(),
             managed: None,
             launches_fail: false,
-            types: Vec::new(),
             capacity_provider: None,
             follows_latest: false,
             launches_that_never_join: 0,
@@ -134,33 +111,26 @@ impl Group {
         self.refresh = Some(Refresh { below, launch_first });
     }
 
-    /// Its name.
-    #[doc(hidden)]
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// How many instances it lists, those that are terminating included.
-    #[doc(hidden)]
     pub fn hosts(&self) -> u32 {
         self.listed.len() as u32
     }
 
     /// Gives it another name, before anything has used the old one.
-    #[doc(hidden)]
     pub fn rename(&mut self, name: &str) {
         name.clone_into(&mut self.name);
     }
 
     /// Moves it to a new version of its launch template. Its hosts stay as they are.
-    #[doc(hidden)]
     pub fn change_template(&mut self, types: Vec<HostType>) {
         self.types = types;
         self.template_version += 1;
     }
 
-    /// Whether an instance refresh is under way.
-    #[doc(hidden)]
     pub fn is_refreshing(&self) -> bool {
         self.refresh.is_some()
     }
@@ -193,27 +163,18 @@ impl Group {
     }
 }
 
-/// Groups go by index. The first is `world.group`.
 impl World {
-    pub(crate) fn group_at(&self, index: usize) -> &Group {
-        index.checked_sub(1).map_or(&self.group, |index| &self.other_groups[index])
-    }
-
-    pub(crate) fn group_at_mut(&mut self, index: usize) -> &mut Group {
-        index.checked_sub(1).map_or(&mut self.group, |index| &mut self.other_groups[index])
-    }
-
     pub(crate) fn group_index(&self, name: &str) -> Option<usize> {
-        self.groups().position(|group| group.name == name)
+        self.groups.iter().position(|group| group.name == name)
     }
 
     pub(crate) fn group_of(&self, instance: usize) -> Option<&Group> {
-        self.instances[instance].group.map(|group| self.group_at(group))
+        self.instances[instance].group.map(|group| &self.groups[group])
     }
 
     pub(crate) fn note_group(&mut self, group: usize, text: impl Into<String>) {
         // With one group, a timeline has no need to say which.
-        let name = if self.other_groups.is_empty() { "" } else { &self.group_at(group).name };
+        let name = if self.groups.len() == 1 { "" } else { &self.groups[group].name };
         self.note(crate::Topic::Group, name.to_owned(), text);
     }
 }

@@ -103,10 +103,10 @@ impl World {
     ) -> usize {
         let (index, now, zone) = (self.instances.len(), self.now(), machine.zone);
         machine.attach_trunk(index + 1);
-        self.paid_cpu += if machine.external { 0 } else { u64::from(machine.spec().cpu) };
+        self.paid_cpu += if machine.external { 0 } else { u64::from(machine.host_type.cpu) };
         self.instances.push(Instance {
             id: format!("{}-{:017x}", if machine.external { "mi" } else { "i" }, index + 1),
-            registers_at: machine.spec().boot_seconds.map(|seconds| now + u64::from(seconds)),
+            registers_at: machine.host_type.boot_seconds.map(|seconds| now + u64::from(seconds)),
             machine,
             group,
             state: if launched { State::Pending } else { State::InService },
@@ -123,7 +123,7 @@ impl World {
         });
         self.running.insert(index);
         self.changing.insert(index);
-        if let Some(group) = group.map(|group| self.group_at_mut(group)) {
+        if let Some(group) = group.map(|group| &mut self.groups[group]) {
             group.listed.insert(index);
             group.members.insert(index);
             *group.members_by_zone.entry(zone).or_default() += 1;
@@ -149,7 +149,7 @@ impl World {
             instance.activity.take_if(|_| before == State::Pending || state == State::Ended);
         self.changing.insert(index);
         let Some(group) = instance.group else { return };
-        let group = self.group_at_mut(group);
+        let group = &mut self.groups[group];
         if let Some(activity) = finished.map(|activity| &mut group.activities[activity]) {
             activity.ended_at = Some(now);
             activity.cancelled = before == State::Pending && !counts;
@@ -165,7 +165,7 @@ impl World {
     fn begin_activity(&mut self, index: usize, work: Work) {
         let Some(group) = self.instances[index].group else { return };
         let activity = Activity::begin(work, self.now());
-        let activities = &mut self.group_at_mut(group).activities;
+        let activities = &mut self.groups[group].activities;
         activities.push(activity);
         self.instances[index].activity = Some(activities.len() - 1);
     }
@@ -237,7 +237,7 @@ impl World {
         self.instances[index].paid.end = self.now();
         let instance = &mut self.instances[index];
         let machine = &instance.machine;
-        self.paid_cpu -= if machine.external { 0 } else { u64::from(machine.spec().cpu) };
+        self.paid_cpu -= if machine.external { 0 } else { u64::from(machine.host_type.cpu) };
         if fate == Fate::Lost || fate == Fate::ReleasedByOther {
             instance.retired_by = None;
         }

@@ -16,16 +16,12 @@ const FROM_ZERO: u32 = 2;
 #[derive(Debug, Clone)]
 pub struct ManagedScaling {
     /// How long the group must be too large before it shrinks. ECS has no such setting.
-    #[doc(hidden)]
     pub scale_in_minutes: u32,
     /// `targetCapacity`. Below 100, some hosts are kept empty.
-    #[doc(hidden)]
     pub target_percent: u32,
     /// `managedTerminationProtection`.
-    #[doc(hidden)]
     pub protects_hosts: bool,
     /// `managedDraining`, which takes the place of the group's own hook.
-    #[doc(hidden)]
     pub drains: bool,
     warm_up_seconds: u64,
     minutes_over: u32,
@@ -64,7 +60,7 @@ impl World {
     }
 
     pub(crate) fn run_managed_scaling(&mut self, group: usize) {
-        let found = self.group_at(group);
+        let found = &self.groups[group];
         let Some(managed) = found.managed.clone().filter(|_| self.now() % 60 == 30) else { return };
         let (size, before) = (found.members.len() as u32, found.desired);
         let warming = self.warming(group, managed.warm_up_seconds) > 0;
@@ -76,7 +72,7 @@ impl World {
         };
 
         let minutes_over = if needed < size { managed.minutes_over + 1 } else { 0 };
-        let found = self.group_at_mut(group);
+        let found = &mut self.groups[group];
         found.managed = Some(ManagedScaling { minutes_over, ..managed });
         if needed > size && !warming {
             found.resize(needed);
@@ -92,8 +88,8 @@ impl World {
     /// Packs the waiting tasks onto new hosts of the largest type, and leaves out those that no
     /// such host could take.
     fn hosts_for_waiting_tasks(&self, group: usize) -> u32 {
-        let found = self.group_at(group);
-        let Some(largest) = found.launch_types().into_iter().max_by_key(|t| t.spec.cpu) else {
+        let found = &self.groups[group];
+        let Some(largest) = found.types.iter().max_by_key(|t| t.cpu) else {
             return 0;
         };
         let zones = 0..found.zones.max(1);
@@ -113,7 +109,7 @@ impl World {
             }
             let (task, mut first_open) = (&waiting.rules.definition.task, 0);
             for _ in 0..waiting.count {
-                let fits = |&index: &usize| hosts[index].leaves_room(&largest.spec, task);
+                let fits = |&index: &usize| hosts[index].leaves_room(largest, task);
                 let index = (first_open..hosts.len()).find(fits).unwrap_or_else(|| {
                     hosts.push(empty.clone());
                     hosts.len() - 1

@@ -8,7 +8,7 @@ mod managed;
 mod sizing;
 
 pub(crate) use activity::{Activity, Work};
-pub use alarms::{Adjustment, SparePolicy, StepPolicy};
+pub use alarms::{SparePolicy, StepPolicy};
 pub use group::{Group, Hook};
 pub(crate) use instance::{Instance, State, token};
 pub use managed::ManagedScaling;

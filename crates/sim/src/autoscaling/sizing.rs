@@ -12,14 +12,14 @@ const RETRY_SECONDS: u64 = 60;
 impl World {
     pub(crate) fn advance_group(&mut self, group: usize) {
         self.finish_swap(group);
-        let found = self.group_at(group);
+        let found = &self.groups[group];
         let (size, swapping) = (found.members.len(), found.swap.is_some());
         let wanted = found.desired as usize + usize::from(swapping);
         for _ in size..wanted {
             self.launch(group, None);
         }
         for _ in wanted..size {
-            let victim = self.victim(group).filter(|_| self.group_at(group).runs("Terminate"));
+            let victim = self.victim(group).filter(|_| self.groups[group].runs("Terminate"));
             victim.into_iter().for_each(|index| self.begin_termination(index));
         }
         if size == wanted && !swapping {
@@ -29,12 +29,11 @@ impl World {
     }
 
     pub(crate) fn next_host_type(&mut self, group: usize) -> HostType {
-        let types = self.group_at(group).launch_types();
-        self.rng.choice(types).unwrap_or_else(|| crate::HostSpec::default().into())
+        self.rng.choice(&self.groups[group].types).cloned().unwrap_or_default()
     }
 
     fn launch(&mut self, group: usize, zone: Option<usize>) -> Option<usize> {
-        let (now, found) = (self.now(), self.group_at_mut(group));
+        let (now, found) = (self.now(), &mut self.groups[group]);
         if !found.runs("Launch") || now < found.retry_at {
             return None;
         }
@@ -45,10 +44,10 @@ impl World {
             return None;
         }
         let mut host_type = self.next_host_type(group);
-        let found = self.group_at_mut(group);
+        let found = &mut self.groups[group];
         if found.launches_that_never_join > 0 {
             found.launches_that_never_join -= 1;
-            host_type.spec.boot_seconds = None;
+            host_type.boot_seconds = None;
         }
         let machine = found.machine(host_type, zone);
         let index = self.create_instance(machine, Some(group), true);
@@ -64,7 +63,7 @@ impl World {
     /// The default termination policy: a largest zone, the oldest launch template, then chance.
     /// It is blind to tasks.
     fn victim(&mut self, group: usize) -> Option<usize> {
-        let (found, sizes) = (self.group_at(group), self.group_at(group).zone_sizes());
+        let (found, sizes) = (&self.groups[group], self.groups[group].zone_sizes());
         let rank = |index: usize| {
             let machine = &self.instances[index].machine;
             (sizes[machine.zone % sizes.len()], std::cmp::Reverse(machine.template_version))
@@ -78,16 +77,16 @@ impl World {
 
     /// How many of a group's members were launched less than so many seconds ago.
     pub(super) fn warming(&self, group: usize, seconds: u64) -> u32 {
-        let members = self.group_at(group).members.iter();
+        let members = self.groups[group].members.iter();
         members.filter(|&&i| self.instances[i].is_younger_than(seconds, self.now())).count() as u32
     }
 
     fn finish_swap(&mut self, group: usize) {
-        let Some((new, old)) = self.group_at(group).swap else { return };
+        let Some((new, old)) = self.groups[group].swap else { return };
         if !self.instances[new].counts() || !self.instances[old].counts() {
-            self.group_at_mut(group).swap = None;
+            self.groups[group].swap = None;
         } else if !self.instances[new].is_younger_than(WARM_UP_SECONDS, self.now()) {
-            self.group_at_mut(group).swap = None;
+            self.groups[group].swap = None;
             self.begin_termination(old);
         }
     }
@@ -95,15 +94,15 @@ impl World {
     /// Launches a replacement ahead. False if the launch fails.
     fn swap(&mut self, group: usize, old: usize, zone: Option<usize>) -> bool {
         let swap = self.launch(group, zone).map(|new| (new, old));
-        self.group_at_mut(group).swap = swap;
+        self.groups[group].swap = swap;
         swap.is_some()
     }
 
     fn advance_refresh(&mut self, group: usize) {
-        let found = self.group_at(group);
+        let found = &self.groups[group];
         let Some(refresh) = found.refresh else { return };
         let draining =
-            self.quirks.refresh_waits_for_drain && found.members.len() < found.listed.len();
+            self.unknowns.refresh_waits_for_drain && found.members.len() < found.listed.len();
         if draining || self.warming(group, WARM_UP_SECONDS) > 0 {
             return;
         }
@@ -114,7 +113,7 @@ impl World {
             }
             Some(old) => self.begin_termination(old),
             None => {
-                self.group_at_mut(group).refresh = None;
+                self.groups[group].refresh = None;
                 self.note_group(group, "the instance refresh is done");
             }
         }
@@ -122,7 +121,7 @@ impl World {
 
     /// AZRebalance: launches in the smallest zone, then terminates in the largest.
     fn rebalance(&mut self, group: usize) {
-        let (found, sizes) = (self.group_at(group), self.group_at(group).zone_sizes());
+        let (found, sizes) = (&self.groups[group], self.groups[group].zone_sizes());
         let (least, most) = (sizes.iter().min(), sizes.iter().max());
         let uneven = least.zip(most).is_some_and(|(least, most)| most - least > 1);
         if !uneven || found.refresh.is_some() || !found.runs("AZRebalance") {

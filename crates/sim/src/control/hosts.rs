@@ -5,71 +5,60 @@ use serde_json::json;
 use crate::autoscaling::State;
 use crate::host_type::Machine;
 use crate::record::{Fate, Topic};
-use crate::{Group, HostType, World};
+use crate::{GROUP, Group, HostType, World};
 
 /// What a host belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Home<'a> {
-    /// The group of this name.
     Group(&'a str),
     /// Nothing: it is an EC2 instance that someone launched by hand.
     NoGroup,
-    /// ECS Anywhere.
     Anywhere,
 }
 
 impl World {
     /// The group of this name. A new name adds a group, with the default settings and no hosts.
-    #[doc(hidden)]
     pub fn group_named(&mut self, name: &str) -> &mut Group {
         let index = self.index_or_new_group(name);
-        self.group_at_mut(index)
+        &mut self.groups[index]
     }
 
-    /// Every group, from the first.
-    #[doc(hidden)]
-    pub fn groups(&self) -> impl Iterator<Item = &Group> {
-        std::iter::once(&self.group).chain(&self.other_groups)
+    /// [`Self::add_hosts_to`] the first group.
+    pub fn add_hosts(&mut self, count: u32) -> Vec<String> {
+        self.add_hosts_to(GROUP, count)
     }
 
     /// Adds hosts of a group's types that are in service and registered, and returns their ids.
-    #[doc(hidden)]
     pub fn add_hosts_to(&mut self, group: &str, count: u32) -> Vec<String> {
         let index = self.index_or_new_group(group);
         let add = |_| {
             let host_type = self.next_host_type(index);
-            self.add_host_to(Home::Group(group), host_type, None)
+            self.add_host(Home::Group(group), host_type, None)
         };
         (0..count).map(add).collect()
     }
 
     /// Adds a host that is in service and registered, in the zone of this index or else in its
     /// group's emptiest. Its group's desired capacity rises by one.
-    #[doc(hidden)]
-    pub fn add_host_to(
-        &mut self,
-        home: Home<'_>,
-        host_type: HostType,
-        zone: Option<usize>,
-    ) -> String {
+    pub fn add_host(&mut self, home: Home<'_>, host_type: HostType, zone: Option<usize>) -> String {
         let index = self.add_instance(home, host_type, zone);
         self.boot(index).into_iter().for_each(|task| self.run_at_once(task));
         self.instances[index].id.clone()
     }
 
-    /// The same, but it registers after its boot time.
-    pub(crate) fn add_instance(
-        &mut self,
-        home: Home<'_>,
-        host_type: HostType,
-        zone: Option<usize>,
-    ) -> usize {
+    /// Adds a host to the first group that is in service, and registers after its boot time.
+    pub fn add_booting_host(&mut self, host_type: HostType) -> String {
+        let index = self.add_instance(Home::Group(GROUP), host_type, None);
+        self.instances[index].id.clone()
+    }
+
+    fn add_instance(&mut self, home: Home<'_>, host_type: HostType, zone: Option<usize>) -> usize {
         let (machine, group) = match home {
             Home::Anywhere => (Machine::external(host_type), None),
             Home::NoGroup => (Machine::on_ec2(host_type, zone.unwrap_or(0), None, 0), None),
             Home::Group(name) => {
                 let index = self.index_or_new_group(name);
-                let group = self.group_at_mut(index);
+                let group = &mut self.groups[index];
                 group.desired += 1;
                 group.max = group.max.max(group.desired);
                 (group.machine(host_type, zone), Some(index))
@@ -82,8 +71,8 @@ impl World {
         self.group_index(name).unwrap_or_else(|| {
             let mut group = Group::default();
             name.clone_into(&mut group.name);
-            self.other_groups.push(group);
-            self.other_groups.len()
+            self.groups.push(group);
+            self.groups.len() - 1
         })
     }
 
@@ -92,7 +81,6 @@ impl World {
         self.find(host).into_iter().for_each(|index| self.instances[index].protected = true);
     }
 
-    /// Connects or disconnects a host's agent.
     pub fn set_connected(&mut self, host: &str, connected: bool) {
         let Some(registration) = self.newest_registration(host) else { return };
         self.cluster.registrations[registration].connected = connected;
@@ -123,7 +111,7 @@ impl World {
     pub fn terminate(&mut self, host: &str, decrement: bool) {
         let Some(index) = self.find(host).filter(|&i| self.instances[i].counts()) else { return };
         let Some(group) = self.instances[index].group else { return };
-        let group = self.group_at_mut(group);
+        let group = &mut self.groups[group];
         group.desired -= u32::from(decrement && group.desired > group.min);
         self.begin_termination(index);
     }

@@ -1,34 +1,38 @@
 //! Adding services and jobs, and changing them.
 
 use crate::ecs::Owner;
-use crate::{Job, Requirements, ServiceOptions, ServiceSpec, TaskSpec, World};
+use crate::{Job, ServiceSpec, TaskSpec, World};
 
 impl World {
     /// Adds a service. As many of its tasks as fit are running at once.
-    #[doc(hidden)]
-    pub fn add_service_with(&mut self, spec: ServiceSpec, mut options: ServiceOptions) {
-        let starts_on = options.starts_on.take();
-        let service = self.create_service(spec, options);
+    pub fn add_service(&mut self, spec: ServiceSpec) {
+        let service = self.create_service(spec);
+        self.schedule(service, u32::MAX);
+        self.run_all_at_once(service);
+    }
+
+    /// Adds a service with one task running on each of these hosts that has room for it.
+    pub fn add_service_on(&mut self, spec: ServiceSpec, hosts: &[String]) {
+        let service = self.create_service(spec);
         let newest = self.cluster.services[service].newest();
         let (definition, owner) = (newest.definition, newest.owner(service));
-        if starts_on.is_none() {
-            self.schedule(service, u32::MAX);
-        }
-        for host in starts_on.into_iter().flatten() {
+        for host in hosts {
             let rules = self.rules(service, definition);
-            let host =
-                self.newest_registration(&host).filter(|&h| self.refusal(rules, h).is_none());
+            let host = self.newest_registration(host).filter(|&h| self.refusal(rules, h).is_none());
             if let Some(host) = host {
                 self.start_task(host, definition, owner);
             }
         }
+        self.run_all_at_once(service);
+    }
+
+    fn run_all_at_once(&mut self, service: usize) {
         for task in self.cluster.services[service].tasks.all.clone() {
             self.run_at_once(task);
         }
     }
 
     /// Adds a job, which first starts at its time, or in the next second if that has passed.
-    #[doc(hidden)]
     pub fn add_job(&mut self, job: Job) {
         self.plan_job(job);
     }
@@ -36,7 +40,7 @@ impl World {
     /// Runs a standalone task on a host, for so many seconds or until it is stopped. False if it
     /// doesn't fit.
     pub fn run_job(&mut self, host: &str, spec: TaskSpec, seconds: Option<u64>) -> bool {
-        let definition = self.cluster.define("app", spec, Requirements::default());
+        let definition = self.cluster.define("app", spec);
         let rules = self.standalone_rules(definition);
         let host = self.newest_registration(host).filter(|&h| self.refusal(rules, h).is_none());
         let Some(host) = host else { return false };
@@ -45,7 +49,6 @@ impl World {
         true
     }
 
-    /// Changes a service's desired count.
     pub fn set_desired(&mut self, service: &str, desired: u32) {
         let Some(index) = self.cluster.service_to_change(service) else { return };
         let found = &mut self.cluster.services[index];
@@ -56,30 +59,24 @@ impl World {
         }
     }
 
-    /// Deploys a new revision of a service's task definition. What isn't given stays the same.
-    #[doc(hidden)]
-    pub fn deploy_revision(
-        &mut self,
-        service: &str,
-        task: Option<TaskSpec>,
-        requires: Option<Requirements>,
-    ) {
+    /// Deploys a new revision of a service's task definition that is the same as the last.
+    pub fn deploy(&mut self, service: &str) {
         let Some(index) = self.cluster.service_to_change(service) else { return };
-        let last = &self.cluster.definitions[self.cluster.services[index].newest().definition];
-        let task = task.unwrap_or_else(|| last.task.clone());
-        let requires = requires.unwrap_or_else(|| last.requires.clone());
-        self.begin_deployment(index, task, requires);
+        self.begin_deployment(index, self.cluster.services[index].spec.task.clone());
+    }
+
+    pub fn deploy_revision(&mut self, service: &str, task: TaskSpec) {
+        let Some(index) = self.cluster.service_to_change(service) else { return };
+        self.begin_deployment(index, task);
     }
 
     /// Fails a service's deployment, if one is in progress, as its circuit breaker would.
-    #[doc(hidden)]
     pub fn fail_deployment(&mut self, service: &str) {
         let Some(index) = self.cluster.service_to_change(service) else { return };
         self.fail_newest_deployment(index);
     }
 
     /// Goes back to a service's last completed deployment, if ECS still shows that beside a newer.
-    #[doc(hidden)]
     pub fn roll_back(&mut self, service: &str) {
         let Some(index) = self.cluster.service_to_change(service) else { return };
         self.restore_previous_deployment(index);

@@ -10,7 +10,6 @@ const LONGEST_PAUSE_SECONDS: u64 = 27 * 60;
 pub struct BackOff {
     /// How long placement fails before the first pause.
     pub after_seconds: u64,
-    /// The first pause.
     pub first_pause_seconds: u64,
 }
 

@@ -30,7 +30,7 @@ impl World {
     /// A daemon is the last to leave a draining host.
     fn daemons_must_wait(&self, registration: usize) -> bool {
         self.work_on(self.cluster.registrations[registration].instance).any(|task| {
-            self.quirks.daemons_wait_for_standalone || !self.cluster.standalone.contains(&task)
+            self.unknowns.daemons_wait_for_standalone || !self.cluster.standalone.contains(&task)
         })
     }
 }

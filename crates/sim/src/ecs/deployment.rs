@@ -6,7 +6,7 @@ use super::service::Tasks;
 use super::{Owner, Service, Task};
 use crate::history::History;
 use crate::record::Topic;
-use crate::{Deployer, Requirements, TaskSpec, World};
+use crate::{Deployer, TaskSpec, World};
 
 /// The scheduler tries every few seconds, but a real one's failures come about this far apart.
 const SECONDS_BETWEEN_FAILURES: u64 = 60;
@@ -87,11 +87,11 @@ impl Service {
 }
 
 impl World {
-    pub(super) fn new_deployment(&mut self, task: TaskSpec, requires: Requirements) -> Deployment {
+    pub(super) fn new_deployment(&mut self, task: TaskSpec) -> Deployment {
         self.cluster.deployments_made += 1;
         Deployment {
             id: self.cluster.deployments_made - 1,
-            definition: self.cluster.define("app", task, requires),
+            definition: self.cluster.define("app", task),
             created_at: self.now(),
             rollout: Rollout::InProgress,
             superseded: false,
@@ -104,13 +104,8 @@ impl World {
         }
     }
 
-    pub(crate) fn begin_deployment(
-        &mut self,
-        index: usize,
-        task: TaskSpec,
-        requires: Requirements,
-    ) {
-        let deployment = self.new_deployment(task.clone(), requires);
+    pub(crate) fn begin_deployment(&mut self, index: usize, task: TaskSpec) {
+        let deployment = self.new_deployment(task.clone());
         let service = &mut self.cluster.services[index];
         let stays = service.runs_side_by_side().then(|| service.serving().id);
         service.deployments.iter_mut().for_each(|old| old.superseded = Some(old.id) != stays);
@@ -124,7 +119,7 @@ impl World {
             return;
         }
         service.newest_mut().rollout = Rollout::Failed;
-        let (name, deployer) = (Deployment::name(service.newest().id), service.options.deployer);
+        let (name, deployer) = (Deployment::name(service.newest().id), service.spec.deployer);
         self.tell(index, &format!("(deployment {name}) deployment failed: tasks failed to start."));
         self.note_service(index, "has a failed deployment");
         // A task set has no failed state: CodeDeploy deletes it.
@@ -153,7 +148,7 @@ impl World {
         let newest = service.newest();
         let in_progress = newest.rollout == Rollout::InProgress;
         let in_full = service.spec.daemon || newest.tasks.running >= service.spec.desired;
-        if let Some(bake) = service.options.deployer.bake_seconds().filter(|_| in_progress) {
+        if let Some(bake) = service.spec.deployer.bake_seconds().filter(|_| in_progress) {
             let ready_at = newest.ready_at.or(in_full.then_some(now));
             service.newest_mut().ready_at = ready_at;
             if ready_at.is_some_and(|at| now >= at + bake) {
@@ -172,7 +167,7 @@ impl World {
     pub(super) fn count_failure(&mut self, index: usize) {
         let now = self.now();
         let service = &mut self.cluster.services[index];
-        let (guarded, desired) = (service.options.circuit_breaker, service.spec.desired);
+        let (guarded, desired) = (service.spec.circuit_breaker, service.spec.desired);
         let newest = service.newest_mut();
         let is_failing = guarded && newest.rollout == Rollout::InProgress && newest.unplaced > 0;
         let is_new = newest.failures.last().is_none_or(|at| now >= at + SECONDS_BETWEEN_FAILURES);

@@ -93,7 +93,7 @@ impl World {
         if first {
             self.note_service(index, "is unable to place a task");
         }
-        if first || (self.quirks.placement_events_repeat && (now - since).is_multiple_of(60)) {
+        if first || (self.unknowns.placement_events_repeat && (now - since).is_multiple_of(60)) {
             self.send_failure_event(index, refusal);
         }
         let service = &mut self.cluster.services[index];
@@ -119,7 +119,7 @@ impl World {
         let service = &self.cluster.services[index];
         let waiting = service.deployments.iter().find(|deployment| deployment.unplaced > 0);
         let Deployment { unplaced, id, .. } = waiting.unwrap_or(service.newest());
-        if failure.1.is_none() && !service.options.providers.is_empty() {
+        if failure.1.is_none() && !service.spec.providers.is_empty() {
             let why = "No Container Instances were found in your capacity provider.";
             format!("was unable to reach steady state. Reason: {why}")
         } else if self.unknowns.says_could_not_launch {

@@ -2,14 +2,14 @@
 
 use super::{Definition, Owner, Phase, Rules};
 use crate::record::Topic;
-use crate::{Job, Placement, Requirements, World};
+use crate::{Job, Placement, World};
 
 /// The family of the tasks that hosts start at boot.
 const BOOT_FAMILY: &str = "host-agent";
 
 impl World {
     pub(crate) fn plan_job(&mut self, job: Job) {
-        let definition = self.cluster.define(&job.family, job.task.clone(), job.requires.clone());
+        let definition = self.cluster.define(&job.family, job.task.clone());
         self.cluster.jobs.push((job, definition));
     }
 
@@ -34,9 +34,9 @@ impl World {
         if let Some(host) = host {
             let task = self.start_task(host, definition, Owner::Job { seconds });
             self.cluster.tasks[task].provider.clone_from(&job.provider);
-            self.ledger.jobs_started += 1;
+            self.record.jobs_started += 1;
         } else if self.queue_task(definition, Owner::Job { seconds }, wish).is_none() {
-            self.ledger.jobs_refused += 1;
+            self.record.jobs_refused += 1;
             self.note(Topic::Service, &job.family, "is refused by RunTask");
         }
     }
@@ -63,8 +63,7 @@ impl World {
         for task in self.machine(host).host_type.boot_tasks.clone() {
             let same = |known: &Definition| known.family == BOOT_FAMILY && known.task == task;
             let known = self.cluster.definitions.iter().position(same);
-            let definition = known
-                .unwrap_or_else(|| self.cluster.define(BOOT_FAMILY, task, Requirements::default()));
+            let definition = known.unwrap_or_else(|| self.cluster.define(BOOT_FAMILY, task));
             if self.refusal(self.standalone_rules(definition), host).is_none() {
                 started.push(self.start_task(host, definition, Owner::Host));
             }

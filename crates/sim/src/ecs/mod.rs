@@ -19,7 +19,7 @@ mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{CLUSTER, Placement, Requirements, TaskSpec, arn};
+use crate::{CLUSTER, Placement, TaskSpec, arn};
 pub use back_off::BackOff;
 pub(crate) use deployment::{Counts, Deployment, Rollout};
 pub(crate) use placement::{Candidate, Rules};
@@ -34,7 +34,6 @@ pub(crate) use task::{Owner, Phase, Task};
 pub(crate) struct Definition {
     pub(crate) family: String,
     pub(crate) task: TaskSpec,
-    pub(crate) requires: Requirements,
 }
 
 #[derive(Debug, Default)]
@@ -77,8 +76,8 @@ impl Cluster {
         arn("ecs", format_args!("task-definition/{family}:{}", index + 1))
     }
 
-    pub(crate) fn define(&mut self, family: &str, task: TaskSpec, requires: Requirements) -> usize {
-        self.definitions.push(Definition { family: family.to_owned(), task, requires });
+    pub(crate) fn define(&mut self, family: &str, task: TaskSpec) -> usize {
+        self.definitions.push(Definition { family: family.to_owned(), task });
         self.definitions.len() - 1
     }
 

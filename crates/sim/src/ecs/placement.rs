@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Definition, Phase};
 use crate::expression::{Subject, Values};
 use crate::host_type::Machine;
-use crate::{Expression, Placement, ServiceOptions, World};
+use crate::{Expression, Placement, ServiceSpec, World};
 
 const AGENT_VERSION: &str = "1.100.0";
 
@@ -35,7 +35,7 @@ pub(super) type Failure = (Refusal, Option<usize>);
 pub(crate) struct Rules<'a> {
     pub(crate) definition: &'a Definition,
     /// `None` for a standalone task.
-    pub(crate) service: Option<&'a ServiceOptions>,
+    pub(crate) service: Option<&'a ServiceSpec>,
     /// The capacity provider whose share it is.
     pub(crate) provider: Option<&'a str>,
 }
@@ -58,7 +58,7 @@ pub(super) struct Spread {
 
 impl World {
     pub(crate) fn rules(&self, service: usize, definition: usize) -> Rules<'_> {
-        let service = Some(&self.cluster.services[service].options);
+        let service = Some(&self.cluster.services[service].spec);
         Rules { definition: &self.cluster.definitions[definition], service, provider: None }
     }
 
@@ -78,7 +78,7 @@ impl World {
     /// Why the host can't take the task now, `distinctInstance` aside.
     pub(crate) fn refusal(&self, rules: Rules<'_>, index: usize) -> Option<Refusal> {
         let (registration, host) = (&self.cluster.registrations[index], self.candidate(index));
-        let (spec, task) = (host.machine.spec(), &rules.definition.task);
+        let (spec, task) = (&host.machine.host_type, &rules.definition.task);
         let mismatch = mismatch(rules, host.machine);
         if registration.facts().status != "ACTIVE" || mismatch == Some(Refusal::NotACandidate) {
             return Some(Refusal::NotACandidate);
@@ -100,7 +100,7 @@ impl World {
 
     fn is_member(&self, rules: Rules<'_>, host: Candidate<'_>) -> bool {
         let own = rules.service.into_iter().flat_map(|service| &service.member_of);
-        own.chain(&rules.definition.requires.member_of).all(|e| self.satisfies(e, host))
+        own.chain(&rules.definition.task.requires.member_of).all(|e| self.satisfies(e, host))
     }
 
     pub(crate) fn satisfies(&self, expression: &Expression, host: Candidate<'_>) -> bool {
@@ -171,7 +171,7 @@ impl World {
             }
             Placement::Binpack => {
                 let (host, used) =
-                    (machine.spec(), &self.cluster.registrations[registration].reserved);
+                    (&machine.host_type, &self.cluster.registrations[registration].reserved);
                 (host.cpu - used.cpu, host.memory_mib - used.memory_mib, chance)
             }
         }
@@ -201,7 +201,7 @@ impl World {
 
 /// What keeps the task off such a machine for good, constraints and size aside.
 fn mismatch(rules: Rules<'_>, machine: &Machine) -> Option<Refusal> {
-    let (requires, host_type) = (&rules.definition.requires, &machine.host_type);
+    let (requires, host_type) = (&rules.definition.task.requires, &machine.host_type);
     let other_launch_type = rules.service.is_some_and(|s| s.external) != machine.external;
     let other_provider = rules.provider.is_some_and(|p| machine.provider.as_deref() != Some(p));
     if other_launch_type || other_provider {

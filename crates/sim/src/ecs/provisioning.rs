@@ -21,7 +21,7 @@ impl World {
         owner: Owner,
         (provider, placement): (Option<&str>, Placement),
     ) -> Option<usize> {
-        let group = self.groups().find(|group| group.capacity_provider.as_deref() == provider);
+        let group = self.groups.iter().find(|group| group.capacity_provider.as_deref() == provider);
         let is_managed = provider.is_some() && group.is_some_and(|group| group.managed.is_some());
         if !is_managed || self.cluster.provisioning.len() >= MOST_TASKS {
             return None;
@@ -51,7 +51,7 @@ impl World {
             self.cluster.tasks[task].failed_to_start = true;
             match self.cluster.tasks[task].owner {
                 Owner::Service { service, .. } => self.count_failure(service),
-                Owner::Job { .. } | Owner::Host => self.ledger.jobs_refused += 1,
+                Owner::Job { .. } | Owner::Host => self.record.jobs_refused += 1,
             }
         }
     }
@@ -103,7 +103,7 @@ impl World {
             match self.host_for_job(definition, (provider.as_deref(), placement)) {
                 Some(host) => {
                     self.place_task(task, host);
-                    self.ledger.jobs_started += 1;
+                    self.record.jobs_started += 1;
                 }
                 None => unplaced.push(definition),
             }
@@ -118,7 +118,7 @@ impl World {
             if task.provider.as_deref() == Some(provider) {
                 let rules = Rules {
                     definition: &self.cluster.definitions[task.definition],
-                    service: service.map(|service| &service.options),
+                    service: service.map(|service| &service.spec),
                     provider: Some(provider),
                 };
                 all.entry(task.definition).or_insert(Waiting { service, rules, count: 0 }).count +=

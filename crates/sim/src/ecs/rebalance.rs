@@ -12,8 +12,8 @@ impl World {
         let service = &self.cluster.services[index];
         let rules = self.rules(index, service.newest().definition);
         let mut constraints =
-            service.options.member_of.iter().chain(&rules.definition.requires.member_of);
-        let applies = service.options.rebalances_zones
+            service.spec.member_of.iter().chain(&rules.definition.task.requires.member_of);
+        let applies = service.spec.rebalances_zones
             && service.is_replica()
             && service.spec.placement == Placement::Spread
             && service.most_tasks() > service.spec.desired
@@ -43,7 +43,7 @@ impl World {
             tasks.iter().map(|&task| self.machine(self.cluster.tasks[task].registration()));
         let leaving = machines.into_iter().find(|machine| machine.zone == from);
         let provider = leaving.and_then(|machine| machine.provider.clone());
-        let provider = provider.filter(|_| !service.options.providers.is_empty());
+        let provider = provider.filter(|_| !service.spec.providers.is_empty());
         match self.start_one(version, provider.as_deref(), Some(to), &mut spread) {
             Ok(task) => {
                 self.cluster.services[index].rebalancer = Some(task);

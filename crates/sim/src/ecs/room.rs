@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::placement::Refusal;
-use crate::{HostSpec, TaskSpec};
+use crate::{HostType, TaskSpec};
 
 /// Taken on every host.
 pub(crate) const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
@@ -35,12 +35,12 @@ impl Used {
         self.ports.retain(|&port| Some(port) != task.port);
     }
 
-    pub(crate) fn leaves_room(&self, host: &HostSpec, task: &TaskSpec) -> bool {
+    pub(crate) fn leaves_room(&self, host: &HostType, task: &TaskSpec) -> bool {
         self.shortage(host, task).is_none()
     }
 
     /// The first thing that the host has too little of for the task.
-    pub(super) fn shortage(&self, host: &HostSpec, task: &TaskSpec) -> Option<Refusal> {
+    pub(super) fn shortage(&self, host: &HostType, task: &TaskSpec) -> Option<Refusal> {
         let taken = |port| self.ports.contains(&port) || RESERVED_PORTS.contains(&port);
         if self.cpu + task.cpu > host.cpu {
             Some(Refusal::Cpu)

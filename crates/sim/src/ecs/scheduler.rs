@@ -9,7 +9,6 @@ use crate::World;
 /// The scheduler is not instant.
 const EVERY_SECONDS: u64 = 3;
 
-/// The scheduler's limits.
 #[derive(Debug, Clone)]
 pub struct Scheduler {
     /// How it pauses after failed placements, if it does.
@@ -130,7 +129,7 @@ impl World {
             let (draining, found) =
                 (self.cluster.is_draining(task), &self.cluster.services[service]);
             let held = self.cluster.tasks[task].protected
-                && (self.quirks.protection_holds_drain || !draining);
+                && (self.unknowns.protection_holds_drain || !draining);
             // A failed deployment replaces no more of the old version.
             let floor =
                 if failed && !draining { found.spec.desired } else { found.least_running() };
@@ -183,7 +182,7 @@ impl World {
                 i64::from(share) - tasks.iter().filter(on_it).count() as i64,
             )
         };
-        self.cluster.services[service].shares().into_iter().map(lacks).collect()
+        self.cluster.services[service].spec.shares().into_iter().map(lacks).collect()
     }
 
     /// Starts what the maximum and the launch rate allow. A full provider passes on none of its share.

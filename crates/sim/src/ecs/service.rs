@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::back_off::Pause;
 use super::events::Events;
 use super::{Counts, Deployment, Phase, Rollout};
-use crate::{CLUSTER, ServiceOptions, ServiceSpec, World, arn};
+use crate::{CLUSTER, ServiceSpec, World, arn};
 
 /// Tasks that are on a host, and whose desired status is RUNNING.
 #[derive(Debug, Default)]
@@ -38,7 +38,6 @@ impl Tasks {
 pub(crate) struct Service {
     /// Its `task` is that of the newest deployment.
     pub(crate) spec: ServiceSpec,
-    pub(crate) options: ServiceOptions,
     /// The newest is last, and there is always one.
     pub(crate) deployments: Vec<Deployment>,
     pub(crate) tasks: Tasks,
@@ -70,7 +69,7 @@ impl Service {
     }
 
     pub(crate) fn runs_side_by_side(&self) -> bool {
-        self.options.deployer.bake_seconds().is_some()
+        self.spec.deployer.bake_seconds().is_some()
     }
 
     /// The tasks that count toward a deployment's percentages: in a rolling update, all.
@@ -100,22 +99,16 @@ impl Service {
         };
         self.deployments.iter().enumerate().map(missing).sum()
     }
-
-    /// How many of the desired tasks belong to each capacity provider; `None` is any host.
-    pub(crate) fn shares(&self) -> Vec<(Option<&str>, u32)> {
-        self.options.shares(self.spec.desired)
-    }
 }
 
 impl World {
-    pub(crate) fn create_service(&mut self, spec: ServiceSpec, options: ServiceOptions) -> usize {
+    pub(crate) fn create_service(&mut self, spec: ServiceSpec) -> usize {
         let index = self.cluster.services.len();
-        let mut deployment = self.new_deployment(spec.task.clone(), options.requires.clone());
+        let mut deployment = self.new_deployment(spec.task.clone());
         deployment.rollout = Rollout::Completed;
         self.cluster.service_names.entry(spec.name.clone()).or_insert(index);
         self.cluster.services.push(Service {
             spec,
-            options,
             deployments: vec![deployment],
             tasks: Tasks::default(),
             events: Events::default(),

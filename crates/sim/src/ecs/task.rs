@@ -154,7 +154,8 @@ impl World {
     }
 
     pub(super) fn set_phase(&mut self, index: usize, phase: Phase) {
-        let (now, spec) = (self.now(), self.cluster.spec_of(index).clone());
+        let (now, definition) = (self.now(), self.cluster.tasks[index].definition);
+        let spec = &self.cluster.definitions[definition].task;
         let task = &mut self.cluster.tasks[index];
         let (before, registration) = (task.phase(), task.registration());
         task.history.set(self.now_ms, phase, MOST_STALE_MS);
@@ -170,7 +171,7 @@ impl World {
         self.set_due(index, lasts);
         if before <= Phase::Running && phase > Phase::Running {
             let host = &mut self.cluster.registrations[registration];
-            host.reserved.remove(&spec);
+            host.reserved.remove(&self.cluster.definitions[definition].task);
             host.held_back.retain(|&other| other != index);
         }
         if phase == Phase::Stopped {
@@ -213,14 +214,15 @@ impl World {
 
     /// The agent starts each task whose room is really free.
     fn admit_tasks(&mut self, registration: usize) {
-        let host = self.machine(registration).spec().clone();
+        let instance = self.cluster.registrations[registration].instance;
         for index in std::mem::take(&mut self.cluster.registrations[registration].held_back) {
-            let spec = self.cluster.spec_of(index).clone();
+            let spec = &self.cluster.definitions[self.cluster.tasks[index].definition].task;
+            let start_seconds = spec.start_seconds.into();
             let found = &mut self.cluster.registrations[registration];
-            if found.occupied.leaves_room(&host, &spec) {
-                found.occupied.add(&spec);
+            if found.occupied.leaves_room(&self.instances[instance].machine.host_type, spec) {
+                found.occupied.add(spec);
                 self.cluster.tasks[index].admitted = true;
-                self.set_due(index, Some(spec.start_seconds.into()));
+                self.set_due(index, Some(start_seconds));
             } else {
                 found.held_back.push(index);
             }
@@ -287,7 +289,7 @@ impl World {
             self.record.dips.push(dip());
         }
         if service.tasks.running == 0 && service.spec.desired > 0 {
-            self.ledger.blackouts.push(dip());
+            self.record.blackouts.push(dip());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Candidate, Definition, Rules, Service, Used};
 use crate::host_type::Machine;
-use crate::{ServiceOptions, TaskSpec, World};
+use crate::{ServiceSpec, World};
 
 /// Tasks of one task definition, and of one capacity provider's share.
 pub(crate) struct Waiting<'a> {
@@ -27,7 +27,7 @@ impl World {
                 let mut staying = Vec::from_iter(deployment.tasks.all.iter().copied());
                 staying.retain(|&task| !self.cluster.is_draining(task));
                 let lacking = self.lacking(index, &staying);
-                for ((provider, _), (_, lacks)) in service.shares().into_iter().zip(lacking) {
+                for ((provider, _), (_, lacks)) in service.spec.shares().into_iter().zip(lacking) {
                     let rules = Rules { provider, ..self.rules(index, deployment.definition) };
                     let count = lacks.clamp(0, deployment.unplaced.into()) as u32;
                     all.extend((count > 0).then_some(Waiting {
@@ -49,22 +49,22 @@ impl World {
         let (task, mut used) = (&waiting.rules.definition.task, self.overhead(machine));
         let most = if waiting.needs_distinct_hosts() { 1 } else { waiting.count };
         let mut slots = 0;
-        while slots < most && used.leaves_room(machine.spec(), task) {
+        while slots < most && used.leaves_room(&machine.host_type, task) {
             used.add(task);
             slots += 1;
         }
         slots
     }
 
-    /// Whether some new host of the group could run such a task, its capacity provider aside.
-    #[doc(hidden)]
-    pub fn could_run(&self, group: &str, task: &TaskSpec, options: &ServiceOptions) -> bool {
-        let Some(group) = self.groups().find(|found| found.name == group) else { return false };
-        let (task, requires) = (task.clone(), options.requires.clone());
-        let definition = &Definition { family: String::new(), task, requires };
-        let rules = Rules { definition, service: Some(options), provider: None };
+    /// Whether some new host of the group could run a task of the service, its capacity provider aside.
+    pub fn could_run(&self, group: &str, service: &ServiceSpec) -> bool {
+        let Some(group) = self.groups.iter().find(|found| found.name == group) else {
+            return false;
+        };
+        let definition = &Definition { family: String::new(), task: service.task.clone() };
+        let rules = Rules { definition, service: Some(service), provider: None };
         let waiting = Waiting { service: None, rules, count: 1 };
-        group.launch_types().into_iter().any(|host_type| {
+        group.types.iter().any(|host_type| {
             let machine = |zone| group.machine(host_type.clone(), Some(zone));
             (0..group.zones.max(1)).any(|zone| self.slots(&waiting, &machine(zone)) > 0)
         })
@@ -78,7 +78,7 @@ impl World {
             daemons.filter(|&(i, s)| self.permits(self.rules(i, s.newest().definition), host));
         let mut used = Used::default();
         for task in machine.host_type.boot_tasks.iter().chain(daemons.map(|(_, s)| &s.spec.task)) {
-            if used.leaves_room(machine.spec(), task) {
+            if used.leaves_room(&machine.host_type, task) {
                 used.add(task);
             }
         }

@@ -1,7 +1,6 @@
 //! ECS's cluster query language, which `memberOf` constraints and listing filters are written in.
 
 mod parse;
-mod pattern;
 #[cfg(test)]
 mod tests;
 
@@ -11,11 +10,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use regex_lite::Regex;
+
 use crate::Dialect;
-use pattern::Pattern;
 
 /// An expression that ECS would accept. Parse one from its text.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Expression {
     text: String,
     root: Arc<Node>,
@@ -35,7 +35,7 @@ pub(crate) enum Subject {
 /// A subject's values on one host: none if it is absent, and several only for `task:group`.
 pub(crate) type Values<'a> = Vec<Cow<'a, str>>;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 enum Node {
     Comparison {
         subject: Subject,
@@ -53,11 +53,11 @@ enum Joiner {
     Or,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 enum Test {
     Exists,
     OneOf(Vec<String>),
-    Matches(Pattern),
+    Matches { part: Regex, whole: Regex },
     Ordered(&'static [Ordering], String),
 }
 
@@ -67,6 +67,12 @@ impl FromStr for Expression {
     fn from_str(text: &str) -> Result<Self, String> {
         let root = parse::parse(text).map_err(|why| format!("the expression {text:?} {why}"))?;
         Ok(Self { text: text.to_owned(), root: Arc::new(root) })
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
     }
 }
 
@@ -111,7 +117,7 @@ impl Node {
                 let values = host(subject);
                 let compares_absent_attribute = values.is_empty()
                     && matches!(subject, Subject::Attribute(_))
-                    && *test != Test::Exists;
+                    && !matches!(test, Test::Exists);
                 if compares_absent_attribute && dialect.absent_fails_negations {
                     return false;
                 }
@@ -138,7 +144,8 @@ impl Test {
         match self {
             Self::Exists => true,
             Self::OneOf(items) => items.iter().any(|item| item == value),
-            Self::Matches(pattern) => pattern.matches(value, !dialect.patterns_match_a_part),
+            Self::Matches { part, .. } if dialect.patterns_match_a_part => part.is_match(value),
+            Self::Matches { whole, .. } => whole.is_match(value),
             Self::Ordered(wanted, bound) => {
                 let numbers = numbers(value).zip(numbers(bound));
                 wanted.contains(&match numbers.filter(|_| !dialect.orders_as_text) {

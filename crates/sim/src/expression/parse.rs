@@ -2,10 +2,14 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::{Joiner, Node, Pattern, Subject, Test};
+use regex_lite::RegexBuilder;
+
+use super::{Joiner, Node, Subject, Test};
 
 /// ECS's limit, which also bounds the recursion.
 const MOST_CHARACTERS: usize = 2000;
+/// Counts within counts would let a short pattern compile to a huge one.
+const MOST_PATTERN_BYTES: usize = 1 << 18;
 
 #[derive(Clone, Copy)]
 enum Operator {
@@ -39,6 +43,15 @@ pub(super) fn parse(text: &str) -> Result<Node, String> {
     let mut reader = Reader(text);
     let node = reader.chain()?;
     if reader.0.trim().is_empty() { Ok(node) } else { Err(reader.lacks("`and` or `or`")) }
+}
+
+/// ECS reads Java's regular expressions. These are the same, less look-around and back-references.
+fn pattern(text: &str) -> Result<Test, String> {
+    let compile = |pattern: &str| {
+        let regex = RegexBuilder::new(pattern).size_limit(MOST_PATTERN_BYTES).build();
+        regex.map_err(|_| format!("has a pattern that the simulator can't read: {text}"))
+    };
+    Ok(Test::Matches { part: compile(text)?, whole: compile(&format!("^(?:{text})$"))? })
 }
 
 /// The text that is left.
@@ -103,7 +116,7 @@ impl<'a> Reader<'a> {
             Operator::Exists => Test::Exists,
             Operator::Equals => Test::OneOf(vec![self.argument("")?]),
             Operator::In => Test::OneOf(self.list()?),
-            Operator::Matches => Test::Matches(Pattern::parse(&self.argument("")?)?),
+            Operator::Matches => pattern(&self.argument("")?)?,
             Operator::Ordered(wanted) => Test::Ordered(wanted, self.argument("")?),
         };
         Ok(Node::Comparison { subject, negated, test })

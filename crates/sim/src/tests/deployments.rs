@@ -1,16 +1,16 @@
 use super::*;
 
 /// Four small tasks on one host, and a deployment whose tasks each take half a host.
-fn deploying(options: ServiceOptions) -> World {
+fn deploying(service: ServiceSpec) -> World {
     let (mut world, _) = world_with(1);
-    world.add_service_with(web(4, 256), options);
-    world.deploy_revision("web", Some(TaskSpec::sized(1024, 128)), None);
+    world.add_service(service);
+    world.deploy_revision("web", TaskSpec::sized(1024, 128));
     run(&mut world, 30);
     world
 }
 
-fn by(deployer: Deployer) -> ServiceOptions {
-    ServiceOptions { deployer, ..ServiceOptions::default() }
+fn by(deployer: Deployer) -> ServiceSpec {
+    ServiceSpec { deployer, ..web(4, 256) }
 }
 
 #[test]
@@ -62,8 +62,7 @@ fn a_task_set_becomes_primary_once_it_runs_in_full() {
 
 #[test]
 fn the_circuit_breaker_fails_a_deployment_which_then_launches_nothing() {
-    let mut world =
-        deploying(ServiceOptions { circuit_breaker: true, ..ServiceOptions::default() });
+    let mut world = deploying(ServiceSpec { circuit_breaker: true, ..web(4, 256) });
     run(&mut world, 120);
     world.add_hosts(3);
     run(&mut world, 120);
@@ -102,7 +101,7 @@ fn whether_distinct_instance_spans_deployments_is_a_switch() {
 fn a_daemon_is_replaced_on_each_host() {
     let (mut world, _) = world_with(2);
     world.add_service(ServiceSpec::daemon("web", TaskSpec::sized(1, 1)));
-    world.deploy_revision("web", Some(TaskSpec::sized(2, 1)), None);
+    world.deploy_revision("web", TaskSpec::sized(2, 1));
     run(&mut world, 30);
     assert_eq!(each(&described_tasks(&mut world), "cpu"), json!(["2", "2"]));
     assert!(!world.is_rolling());
@@ -111,7 +110,7 @@ fn a_daemon_is_replaced_on_each_host() {
 #[test]
 fn the_end_of_a_version_is_not_blamed_on_whoever_drained_its_host() {
     let mut world = deploying(by(Deployer::BlueGreen { bake_seconds: 0 }));
-    let drain = json!({"containerInstances": world.hosts()[0].arns, "status": "DRAINING"});
+    let drain = json!({"containerInstances": world.hosts()[0].arns(), "status": "DRAINING"});
     call(&mut world, "ecs:UpdateContainerInstancesState", drain);
     world.set_desired("web", 8);
     world.roll_back("web");

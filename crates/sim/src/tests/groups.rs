@@ -17,7 +17,7 @@ fn each_group_has_its_own_size_types_and_notices() {
     run(&mut world, 60);
     let instances = described_group(&mut world, "gpu")["Instances"].take();
     assert_eq!(each(&instances, "InstanceType"), json!(["g4dn.xlarge", "g4dn.xlarge"]));
-    assert_eq!((world.group.desired, world.record.out_of_bounds), (1, 1));
+    assert_eq!((world.groups[0].desired, world.record.out_of_bounds), (1, 1));
 
     let action = "autoscaling:TerminateInstanceInAutoScalingGroup";
     call(&mut world, action, json!({"InstanceId": instances[0]["InstanceId"]}));
@@ -29,9 +29,9 @@ fn each_group_has_its_own_size_types_and_notices() {
 fn under_latest_only_instances_show_a_new_template() {
     for (follows_latest, version) in [(false, "2"), (true, "$Latest")] {
         let (mut world, _) = world_with(1);
-        world.group.follows_latest = follows_latest;
-        world.group.change_template(vec![real("m5.xlarge")]);
-        world.group.resize(2);
+        world.groups[0].follows_latest = follows_latest;
+        world.groups[0].change_template(vec![real("m5.xlarge")]);
+        world.groups[0].resize(2);
         run(&mut world, 1);
         let group = described_group(&mut world, GROUP);
         assert_eq!(group["LaunchTemplate"]["Version"], version);
@@ -45,10 +45,10 @@ fn under_latest_only_instances_show_a_new_template() {
 #[test]
 fn a_launch_that_never_joins_is_in_service_like_any_other() {
     let (mut world, _) = world_with(0);
-    world.group.launches_that_never_join = 1;
-    world.group.resize(2);
+    world.groups[0].launches_that_never_join = 1;
+    world.groups[0].resize(2);
     run(&mut world, 3600);
-    let states = Vec::from_iter(world.instances().iter().map(|host| (host.state, host.status)));
+    let states = Vec::from_iter(world.hosts().iter().map(|host| (host.state, host.status())));
     assert_eq!(states, [("InService", None), ("InService", Some("ACTIVE"))]);
 }
 
@@ -57,10 +57,10 @@ fn activities_in_progress_come_first_and_the_rest_from_the_newest() {
     let (mut world, hosts) = world_with(2);
     world.terminate(&hosts[0], false);
     run(&mut world, 40);
-    world.group.launches_fail = true;
-    world.group.resize(3);
+    world.groups[0].launches_fail = true;
+    world.groups[0].resize(3);
     run(&mut world, 10);
-    world.group.launches_fail = false;
+    world.groups[0].launches_fail = false;
     run(&mut world, 60);
 
     let first = activities(&mut world, json!({"MaxRecords": "3"}));
@@ -85,7 +85,7 @@ fn activities_in_progress_come_first_and_the_rest_from_the_newest() {
 #[test]
 fn a_registration_outlives_an_instance_that_ends_disconnected() {
     let (mut world, hosts) = world_with(3);
-    world.group.suspended.insert("Launch".into());
+    world.groups[0].suspended.insert("Launch".into());
     world.set_connected(&hosts[1], false);
     hosts[..2].iter().for_each(|host| world.lose(host));
     for (seconds, connected) in [(3599, json!([false, true])), (1, json!([true]))] {
@@ -109,13 +109,13 @@ fn a_group_can_be_slow_to_miss_a_lost_instance() {
         );
     }
     run(&mut world, 3600);
-    assert_eq!((world.group.listed.len(), world.record.endings.len()), (1, 1));
+    assert_eq!((world.groups[0].listed.len(), world.record.endings.len()), (1, 1));
 }
 
 #[test]
 fn the_ledger_has_each_call_that_takes_capacity_away() {
     let (mut world, hosts) = world_with(3);
-    let drain = json!({"containerInstances": world.hosts()[0].arns, "status": "DRAINING"});
+    let drain = json!({"containerInstances": world.hosts()[0].arns(), "status": "DRAINING"});
     (0..2).for_each(|_| drop(call(&mut world, "ecs:UpdateContainerInstancesState", drain.clone())));
     let terminate = json!({"InstanceId": hosts[0]});
     call(&mut world, "autoscaling:TerminateInstanceInAutoScalingGroup", terminate);
@@ -123,11 +123,11 @@ fn the_ledger_has_each_call_that_takes_capacity_away() {
         let input = json!({"AutoScalingGroupName": GROUP, "DesiredCapacity": desired});
         call(&mut world, "autoscaling:SetDesiredCapacity", input);
     }
-    let acts = Vec::from_iter(world.ledger.removals.iter().map(|removal| &removal.act));
+    let acts = Vec::from_iter(world.record.removals.iter().map(|removal| &removal.act));
     let [Act::Drained(drained), Act::Terminated(ended), Act::Shrank] = acts[..] else {
         panic!("{acts:?}");
     };
-    assert_eq!((drained.status, ended.status), (Some("ACTIVE"), Some("DRAINING")));
+    assert_eq!((drained.status(), ended.status()), (Some("ACTIVE"), Some("DRAINING")));
 }
 
 #[test]
@@ -148,6 +148,6 @@ fn with_several_groups_an_alarm_watches_its_own_groups_count() {
         );
     }
     run(&mut world, 30);
-    assert_eq!(Vec::from_iter(world.groups().map(|group| group.desired)), [4, 5]);
+    assert_eq!(Vec::from_iter(world.groups.iter().map(|group| group.desired)), [4, 5]);
     assert_eq!(world.record.values("SchedulableContainers"), [1.0]);
 }

@@ -5,19 +5,19 @@ use super::*;
 /// So many hosts of the capacity provider "main", which has managed scaling.
 fn managed(hosts: u32, max: u32) -> (World, Vec<String>) {
     let (mut world, _) = world_with(0);
-    world.group.capacity_provider = Some("main".into());
-    (world.group.managed, world.group.max) = (Some(ManagedScaling::new(120)), max);
+    world.groups[0].capacity_provider = Some("main".into());
+    (world.groups[0].managed, world.groups[0].max) = (Some(ManagedScaling::new(120)), max);
     let hosts = world.add_hosts(hosts);
     (world, hosts)
 }
 
-fn on_main() -> ServiceOptions {
+fn on_main(tasks: u32, cpu: u32) -> ServiceSpec {
     let providers = vec![ProviderShare { provider: "main".into(), base: 0, weight: 1 }];
-    ServiceOptions { providers, ..ServiceOptions::default() }
+    ServiceSpec { providers, ..web(tasks, cpu) }
 }
 
 fn settings(world: &mut World) -> &mut ManagedScaling {
-    world.group.managed.as_mut().unwrap()
+    world.groups[0].managed.as_mut().unwrap()
 }
 
 fn protection(world: &mut World) -> Value {
@@ -29,7 +29,7 @@ fn a_task_without_room_waits_on_no_host_and_then_runs_under_the_same_id() {
     for (counts_as_pending, pending) in [(true, 1), (false, 0)] {
         let (mut world, _) = managed(1, 9);
         world.unknowns.queued_tasks_count_as_pending = counts_as_pending;
-        world.add_service_with(web(2, 2048), on_main());
+        world.add_service(on_main(2, 2048));
         run(&mut world, 20);
         let queued = described_tasks(&mut world)[1].take();
         assert_eq!(
@@ -52,7 +52,7 @@ fn a_task_without_room_waits_on_no_host_and_then_runs_under_the_same_id() {
             (&queued["taskArn"], &json!("RUNNING"))
         );
         assert_eq!(
-            (world.group.desired, described(&mut world)["pendingCount"].take()),
+            (world.groups[0].desired, described(&mut world)["pendingCount"].take()),
             (2, json!(0))
         );
     }
@@ -60,12 +60,15 @@ fn a_task_without_room_waits_on_no_host_and_then_runs_under_the_same_id() {
 
 #[test]
 fn nothing_queues_for_a_launch_type_or_without_managed_scaling() {
-    for (options, is_managed) in [(ServiceOptions::default(), true), (on_main(), false)] {
+    for (service, is_managed) in [(web(2, 2048), true), (on_main(2, 2048), false)] {
         let (mut world, _) = managed(1, 9);
-        world.group.managed.take_if(|_| !is_managed);
-        world.add_service_with(web(2, 2048), options);
+        world.groups[0].managed.take_if(|_| !is_managed);
+        world.add_service(service);
         run(&mut world, 120);
-        assert_eq!((world.queued_tasks(), world.group.desired, view(&world).unplaced), (0, 1, 1));
+        assert_eq!(
+            (world.queued_tasks(), world.groups[0].desired, view(&world).unplaced),
+            (0, 1, 1)
+        );
     }
 }
 
@@ -73,14 +76,14 @@ fn nothing_queues_for_a_launch_type_or_without_managed_scaling() {
 fn the_queue_follows_the_desired_count_and_the_newest_version_up_to_its_quota() {
     let (mut world, _) = managed(0, 0);
     world.scheduler.tasks_per_minute = 1000;
-    world.add_service_with(web(600, 1), on_main());
+    world.add_service(on_main(600, 1));
     run(&mut world, 3);
     assert_eq!((world.queued_tasks(), view(&world).unplaced), (500, 600));
     assert_eq!(events_with(&mut world, "unable"), 1);
     world.set_desired("web", 2);
     run(&mut world, 3);
     assert_eq!(world.queued_tasks(), 2);
-    world.deploy_revision("web", Some(TaskSpec::sized(7, 7)), None);
+    world.deploy_revision("web", TaskSpec::sized(7, 7));
     run(&mut world, 3);
     assert_eq!(each(&described_tasks(&mut world), "cpu"), json!(["7", "7"]));
 }
@@ -89,18 +92,18 @@ fn the_queue_follows_the_desired_count_and_the_newest_version_up_to_its_quota() 
 fn a_task_that_waits_too_long_fails_and_only_a_service_tries_again() {
     let (mut world, _) = managed(0, 0);
     world.unknowns.queue_seconds = 600;
-    world.add_service_with(web(1, 1), on_main());
+    world.add_service(on_main(1, 1));
     world.add_job(Job {
         provider: Some("main".into()),
         ..Job::new("batch", TaskSpec::sized(1, 1), 0)
     });
     run(&mut world, 599);
     let tasks = json!({"tasks": each(&described_tasks(&mut world), "taskArn")});
-    assert_eq!((world.queued_tasks(), world.ledger.jobs_refused), (2, 0));
+    assert_eq!((world.queued_tasks(), world.record.jobs_refused), (2, 0));
     run(&mut world, 4);
     let stopped = call(&mut world, "ecs:DescribeTasks", tasks)["tasks"].take();
     assert_eq!(each(&stopped, "stopCode"), json!(["TaskFailedToStart", "TaskFailedToStart"]));
-    assert_eq!((world.queued_tasks(), world.ledger.jobs_refused), (1, 1));
+    assert_eq!((world.queued_tasks(), world.record.jobs_refused), (1, 1));
 }
 
 #[test]
@@ -109,14 +112,17 @@ fn queued_jobs_bring_hosts_and_run() {
     let job = Job::new("batch", TaskSpec::sized(1024, 1), 0);
     world.add_job(Job { provider: Some("main".into()), count: 7, ..job });
     run(&mut world, 300);
-    assert_eq!((world.group.desired, world.ledger.jobs_started, world.queued_tasks()), (4, 7, 0));
+    assert_eq!(
+        (world.groups[0].desired, world.record.jobs_started, world.queued_tasks()),
+        (4, 7, 0)
+    );
 }
 
 #[test]
 fn the_schedulers_pauses_bring_no_more_hosts() {
     let (mut world, _) = managed(1, 99);
     world.scheduler.back_off = Some(BackOff::REPORTED);
-    world.add_service_with(web(5, 2048), on_main());
+    world.add_service(on_main(5, 2048));
     run(&mut world, 900);
     assert_eq!((world.record.launches, view(&world).running), (4, 5));
 }
@@ -126,7 +132,7 @@ fn a_lower_target_keeps_hosts_empty() {
     for (tasks, target, hosts) in [(4, 100, 4), (4, 80, 5), (4, 50, 8), (0, 100, 0), (0, 90, 1)] {
         let (mut world, _) = managed(6, 99);
         settings(&mut world).target_percent = target;
-        world.add_service_with(web(tasks, 2048), on_main());
+        world.add_service(on_main(tasks, 2048));
         run(&mut world, 3600);
         assert_eq!(world.hosts().len(), hosts, "{tasks} tasks at {target}%");
         let input = json!({"cluster": CLUSTER});
@@ -145,11 +151,11 @@ fn ecs_protects_new_hosts_and_those_with_work() {
         settings(&mut world).protects_hosts = protects;
         world.unknowns.empty_hosts_stay_protected = empty_too;
         world.run_job(&hosts[0], TaskSpec::sized(1, 1), None);
-        world.group.resize(3);
+        world.groups[0].resize(3);
         run(&mut world, 1);
         assert_eq!(protection(&mut world), json!(expected));
         run(&mut world, 1200);
-        let only_the_busy_stays = world.group.members.iter().eq([&0]);
+        let only_the_busy_stays = world.groups[0].members.iter().eq([&0]);
         assert!(only_the_busy_stays || !protects);
     }
 }
@@ -170,7 +176,7 @@ fn managed_draining_waits_48_hours_for_a_job() {
         [(Some(7200), Fate::ReleasedByOther, 7200), (None, Fate::TimedOut, 48 * 3600)]
     {
         let (mut world, hosts) = world_with(1);
-        world.group.managed = Some(ManagedScaling::new(0));
+        world.groups[0].managed = Some(ManagedScaling::new(0));
         world.run_job(&hosts[0], TaskSpec::sized(1, 1), job_seconds);
         assert_eq!(
             described_group(&mut world, GROUP)["Instances"][0]["ProtectedFromScaleIn"],
@@ -195,10 +201,9 @@ fn managed_scaling_grows_only_the_provider_whose_tasks_wait() {
         world.add_hosts_to(name, 1);
     }
     let providers = vec![ProviderShare { provider: "spot".into(), base: 0, weight: 1 }];
-    let spec = ServiceSpec { distinct_hosts: true, ..web(4, 1) };
-    world.add_service_with(spec, ServiceOptions { providers, ..ServiceOptions::default() });
+    world.add_service(ServiceSpec { distinct_hosts: true, providers, ..web(4, 1) });
     run(&mut world, 30);
-    assert_eq!(Vec::from_iter(world.groups().map(|group| group.desired)), [1, 4]);
+    assert_eq!(Vec::from_iter(world.groups.iter().map(|group| group.desired)), [1, 4]);
     let asked = json!({"capacityProviders": ["spot"]});
     let providers =
         call(&mut world, "ecs:DescribeCapacityProviders", asked)["capacityProviders"].take();

@@ -78,8 +78,8 @@ fn described_tasks(world: &mut World) -> Value {
     call(world, "ecs:DescribeTasks", json!({"tasks": arns}))["tasks"].take()
 }
 
-fn member_of(text: &str) -> ServiceOptions {
-    ServiceOptions { member_of: vec![text.parse().unwrap()], ..ServiceOptions::default() }
+fn member_of(text: &str, service: ServiceSpec) -> ServiceSpec {
+    ServiceSpec { member_of: vec![text.parse().unwrap()], ..service }
 }
 
 fn real(name: &str) -> HostType {

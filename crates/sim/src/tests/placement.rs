@@ -2,26 +2,27 @@ use super::*;
 
 #[test]
 fn each_requirement_keeps_tasks_to_the_hosts_that_meet_it() {
-    let requiring = |requires| ServiceOptions { requires, ..ServiceOptions::default() };
-    let (none, plain) = (Requirements::default, ServiceOptions::default);
-    let tier = || member_of("attribute:tier == gold");
+    let (none, plain) = (Requirements::default, || web(2, 128));
+    let requiring =
+        |requires| ServiceSpec { task: TaskSpec { requires, ..plain().task }, ..plain() };
+    let tier = || member_of("attribute:tier == gold", plain());
     let arm = Requirements { architecture: Some(Architecture::Arm64), ..none() };
-    for (options, words) in [
+    for (spec, words) in [
         (tier(), "MemberOf placement constraint unsatisfied"),
         (requiring(Requirements { member_of: tier().member_of, ..none() }), "MemberOf placement"),
         (requiring(arm), "is missing an attribute"),
         (requiring(Requirements { capability: Some("efs".into()), ..none() }), "is missing an"),
-        (ServiceOptions { subnet_zones: Some(vec![2]), ..plain() }, "is missing an attribute"),
+        (ServiceSpec { subnet_zones: Some(vec![2]), ..plain() }, "is missing an attribute"),
     ] {
         let (mut world, _) = world_with(2);
-        world.add_service_with(web(2, 128), options.clone());
-        assert_eq!((view(&world).unplaced, events_with(&mut world, words)), (2, 1), "{options:?}");
+        world.add_service(spec.clone());
+        assert_eq!((view(&world).unplaced, events_with(&mut world, words)), (2, 1), "{spec:?}");
 
         let mut special = real("m6g.large").with_attribute("tier", "gold");
         special.capabilities.insert("efs".into());
-        let host = world.add_host_to(Home::NoGroup, special, Some(2));
+        let host = world.add_host(Home::NoGroup, special, Some(2));
         run(&mut world, 3);
-        assert_eq!(view(&world).hosts, [host.clone(), host], "{options:?}");
+        assert_eq!(view(&world).hosts, [host.clone(), host], "{spec:?}");
     }
 }
 
@@ -33,7 +34,7 @@ fn only_a_trunk_lifts_the_limit_of_awsvpc_tasks() {
         (real("t3.large").with_trunking(), 2),
     ] {
         let (mut world, _) = world_with(0);
-        world.add_host_to(Home::Group(GROUP), host_type, None);
+        world.add_host(Home::Group(GROUP), host_type, None);
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(1, 1) };
         world.add_service(ServiceSpec::new("web", 30, task));
         let shows_trunk = described_hosts(&mut world).to_string().contains("ecs.awsvpc-trunk-id");
@@ -51,7 +52,7 @@ fn a_strategy_fills_its_base_and_shares_the_rest_with_no_spill_over() {
     let steady = world.add_hosts_to("steady", 1).remove(0);
     let share = |name: &str, base, weight| ProviderShare { provider: name.into(), base, weight };
     let providers = vec![share("steady", 2, 1), share("spot", 0, 3)];
-    world.add_service_with(web(10, 128), ServiceOptions { providers, ..ServiceOptions::default() });
+    world.add_service(ServiceSpec { providers, ..web(10, 128) });
     assert_eq!((view(&world).running, view(&world).unplaced), (4, 6));
     assert_eq!(world.shortfalls("spot")[0].slots, [[6, 6, 6]]);
     assert_eq!(world.shortfalls("steady")[0].slots, [[0, 0, 0]]);
@@ -74,15 +75,17 @@ fn a_strategy_fills_its_base_and_shares_the_rest_with_no_spill_over() {
 #[test]
 fn an_anywhere_host_takes_only_external_tasks() {
     let (mut world, hosts) = world_with(1);
-    let external = world.add_host_to(Home::Anywhere, HostSpec::default().into(), None);
+    let external = world.add_host(Home::Anywhere, HostType::default(), None);
     world.add_service(web(5, 512));
-    let options = ServiceOptions { external: true, ..ServiceOptions::default() };
-    world.add_service_with(ServiceSpec::new("edge", 1, TaskSpec::sized(1, 1)), options);
+    world.add_service(ServiceSpec {
+        external: true,
+        ..ServiceSpec::new("edge", 1, TaskSpec::sized(1, 1))
+    });
     assert_eq!(view(&world).hosts, vec![hosts[0].clone(); 4]);
     assert_eq!(world.service("edge").unwrap().hosts, [external.as_str()]);
     let filter = json!({"filter": "attribute:ecs.capability.external exists"});
     let listed = call(&mut world, "ecs:ListContainerInstances", filter);
-    assert_eq!(listed["containerInstanceArns"], json!(world.hosts()[1].arns));
+    assert_eq!(listed["containerInstanceArns"], json!(world.hosts()[1].arns()));
     assert!(external.starts_with("mi-"));
 }
 
@@ -90,17 +93,17 @@ fn an_anywhere_host_takes_only_external_tasks() {
 fn a_new_host_loses_room_to_its_boot_tasks_and_to_the_daemons_that_match_it() {
     let (mut world, _) = world_with(0);
     let boot_tasks = vec![TaskSpec::sized(512, 1)];
-    world.group.types = vec![HostType { boot_tasks, ..real("c5.large") }];
+    world.groups[0].types = vec![HostType { boot_tasks, ..real("c5.large") }];
     let daemon = ServiceSpec::daemon("logs", TaskSpec::sized(512, 1));
-    world.add_service_with(daemon, member_of("attribute:ecs.availability-zone == us-east-1b"));
+    world.add_service(member_of("attribute:ecs.availability-zone == us-east-1b", daemon));
     world.add_service(web(9, 512));
     assert_eq!(world.shortfalls(GROUP)[0].slots, [[3, 2, 3]]);
 
-    world.group.resize(3);
+    world.groups[0].resize(3);
     run(&mut world, 120);
-    let tasks = Vec::from_iter(world.instances().iter().map(|i| (i.boot_tasks, i.service_tasks)));
+    let tasks = Vec::from_iter(world.hosts().iter().map(|i| (i.boot_tasks, i.service_tasks)));
     assert_eq!(tasks, [(1, 3), (1, 2), (1, 3)]);
-    assert_eq!(described_tasks(&mut world)[0]["startedBy"], world.hosts()[0].arns[0]);
+    assert_eq!(described_tasks(&mut world)[0]["startedBy"], world.hosts()[0].arns()[0]);
 }
 
 #[test]
@@ -124,7 +127,7 @@ fn whether_an_interface_is_free_early_is_a_switch() {
     for early in [false, true] {
         let (mut world, _) = world_with(0);
         world.unknowns.interface_is_freed_early = early;
-        world.add_host_to(Home::NoGroup, real("c5.large"), None);
+        world.add_host(Home::NoGroup, real("c5.large"), None);
         let task = TaskSpec { awsvpc: true, stop_seconds: 100, ..TaskSpec::sized(1, 1) };
         world.add_service(ServiceSpec::new("old", 2, task.clone()));
         world.add_service(ServiceSpec::new("web", 1, task));
@@ -139,10 +142,10 @@ fn a_recurring_job_is_spread_and_what_does_not_fit_is_refused() {
     let (mut world, _) = world_with(2);
     let job = Job::new("report", TaskSpec::sized(1024, 1), 60);
     world.add_job(Job { count: 2, seconds: Some(500..=500), every: Some(100), until: 300, ..job });
-    let jobs = |world: &World| Vec::from_iter(world.instances().iter().map(|host| host.jobs));
+    let jobs = |world: &World| Vec::from_iter(world.hosts().iter().map(|host| host.jobs));
     for (seconds, expected) in [(59, [0, 0]), (1, [1, 1]), (400, [2, 2]), (400, [0, 0])] {
         run(&mut world, seconds);
         assert_eq!(jobs(&world), expected);
     }
-    assert_eq!((world.ledger.jobs_started, world.ledger.jobs_refused), (4, 2));
+    assert_eq!((world.record.jobs_started, world.record.jobs_refused), (4, 2));
 }

@@ -35,7 +35,7 @@ fn a_service_launches_no_faster_than_its_quota_and_that_is_no_lack_of_room() {
     world.set_desired("web", 700);
     for (seconds, running) in [(59, 500), (20, 700)] {
         run(&mut world, seconds);
-        assert_eq!((view(&world).running, world.ledger.seconds_without_room), (running, 0));
+        assert_eq!((view(&world).running, world.record.seconds_without_room), (running, 0));
     }
 }
 
@@ -79,11 +79,10 @@ fn lack_of_room_has_other_wordings() {
 fn zone_rebalancing_starts_a_task_before_it_stops_one() {
     for (rebalances_zones, expected) in [(true, [2, 2, 2]), (false, [6, 0, 0])] {
         let (mut world, hosts) = world_with(3);
-        let starts_on = Some(vec![hosts[0].clone(); 6]);
-        let options = ServiceOptions { rebalances_zones, starts_on, ..ServiceOptions::default() };
-        world.add_service_with(web(6, 128), options);
+        let service = ServiceSpec { rebalances_zones, ..web(6, 128) };
+        world.add_service_on(service, &vec![hosts[0].clone(); 6]);
         run(&mut world, 300);
-        assert_eq!(Vec::from_iter(world.hosts().iter().map(|host| host.tasks)), expected);
+        assert_eq!(Vec::from_iter(world.hosts().iter().map(|host| host.tasks())), expected);
         assert!(world.record.dips.is_empty());
     }
 }
@@ -92,22 +91,21 @@ fn zone_rebalancing_starts_a_task_before_it_stops_one() {
 fn rebalancing_into_a_full_zone_fails_with_no_task_waiting() {
     let (mut world, hosts) = world_with(2);
     world.run_job(&hosts[1], TaskSpec::sized(2048, 1), None);
-    let options = ServiceOptions { rebalances_zones: true, ..ServiceOptions::default() };
-    world.add_service_with(web(3, 128), options);
+    world.add_service(ServiceSpec { rebalances_zones: true, ..web(3, 128) });
     run(&mut world, 300);
     assert_eq!(events_with(&mut world, "unable to place a task in us-east-1b"), 1);
     assert_eq!((view(&world).unplaced, world.placement_events.len()), (0, 1));
 }
 
 #[test]
-fn the_ledger_counts_missing_tasks_and_not_their_replacements() {
+fn the_record_counts_missing_tasks_and_not_their_replacements() {
     let (mut world, hosts) = world_with(1);
     world.add_service(web(6, 512));
     run(&mut world, 3);
     world.set_status(&hosts[0], "DRAINING");
     run(&mut world, 100);
     assert_eq!((view(&world).unplaced, view(&world).without_room), (6, 2));
-    let Ledger { seconds_without_room, task_seconds_without_room, vcpu_seconds, .. } = world.ledger;
+    let Record { seconds_without_room, task_seconds_without_room, vcpu_seconds, .. } = world.record;
     assert_eq!((seconds_without_room, task_seconds_without_room, vcpu_seconds), (100, 200, 206.0));
 }
 
@@ -117,7 +115,7 @@ fn losing_the_last_task_is_recorded_though_the_minimum_allows_it() {
     world.add_service(ServiceSpec { minimum_percent: 0, ..web(1, 128) });
     world.set_status(&hosts[0], "DRAINING");
     run(&mut world, 3);
-    assert_eq!((world.record.dips.len(), world.ledger.blackouts.len()), (0, 1));
+    assert_eq!((world.record.dips.len(), world.record.blackouts.len()), (0, 1));
 }
 
 #[test]
@@ -132,6 +130,6 @@ fn stop_task_counts_as_early_and_protection_can_be_limited_to_ten() {
             error
         );
         call(&mut world, "ecs:StopTask", json!({"task": tasks[0]}));
-        assert_eq!(world.ledger.tasks_stopped_early, 1);
+        assert_eq!(world.record.tasks_stopped_early, 1);
     }
 }

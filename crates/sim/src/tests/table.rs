@@ -53,6 +53,6 @@ fn a_call_is_checked_against_the_table_and_its_limits() {
     let recorded = &world.record.calls[&("test".into(), "dynamodb:PutItem".into())];
     assert_eq!(recorded.resource, arn("dynamodb", "table/demo-state"));
     assert_eq!(get(&mut world, "other")["__type"], "ResourceNotFoundException");
-    world.outages.throttled.insert("dynamodb:GetItem");
+    world.faults.throttled.insert("dynamodb:GetItem");
     assert_eq!(get(&mut world, STATE_TABLE)["__type"], "ThrottlingException");
 }

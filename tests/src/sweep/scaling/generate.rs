@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use ballast_lab::Rig;
 use ballast_sim::{
-    BackOff, Function, GROUP, Home, HostSpec, HostType, InstanceView, ManagedScaling, STATE_TABLE,
-    TaskSpec, Unknowns, World,
+    BackOff, Function, GROUP, Home, HostType, HostView, ManagedScaling, STATE_TABLE, ServiceSpec,
+    TaskSpec, World,
 };
 use fastrand::Rng;
 
 use super::settling::Watch;
-use super::workload::{self, CAPABILITY, Service};
+use super::workload::{self, CAPABILITY};
 use super::{Checker, tell};
 use crate::sweep::weather::{self, one_in, pick};
 
@@ -34,7 +34,7 @@ pub(super) struct Setup {
     pub(super) headroom_percent: usize,
     pub(super) registration_timeout: u64,
     pub(super) replace_disconnected_after: u64,
-    pub(super) services: Vec<Service>,
+    pub(super) services: Vec<ServiceSpec>,
     /// The hosts that an operator has marked to keep.
     pub(super) kept: BTreeSet<String>,
     /// The groups whose launch template has changed.
@@ -55,7 +55,7 @@ impl Setup {
         self.variables.iter().any(|(name, value)| *name == "STATE_TABLE" && !value.is_empty())
     }
 
-    pub(super) fn is_in_a_group(&self, host: &InstanceView) -> bool {
+    pub(super) fn is_in_a_group(&self, host: &HostView) -> bool {
         host.group.as_deref().is_some_and(|name| self.groups.contains(&name))
     }
 
@@ -79,9 +79,9 @@ impl Setup {
         ];
         let (trunking, gold, boot_seconds) = (one_in(rng, 3), !one_in(rng, 4), rng.u32(40..150));
         let host_type = |name: &&str| {
-            let unknown = || HostSpec { interfaces: 3, ..HostSpec::default() }.into();
+            let unknown = || HostType { interfaces: 3, ..HostType::default() };
             let mut host_type = HostType::named(name).unwrap_or_else(unknown);
-            host_type.spec.boot_seconds = Some(boot_seconds);
+            host_type.boot_seconds = Some(boot_seconds);
             host_type.boot_tasks.clone_from(&self.boot_tasks);
             host_type.capabilities.extend(self.has_capability.then(|| CAPABILITY.to_owned()));
             host_type.attributes.extend(gold.then(|| ("tier".to_owned(), "gold".to_owned())));
@@ -123,7 +123,7 @@ pub(super) fn cluster(
     // an unseen reason could never go again.
     setup.has_capability = !setup.boot_tasks.is_empty() || rng.bool();
 
-    world.unknowns = Unknowns::random(rng);
+    world.unknowns.draw_for_scaling(rng);
     world.scheduler.back_off =
         pick(rng, &[None, None, Some(BackOff::GRADUAL), Some(BackOff::REPORTED)]);
     world.scheduler.tasks_per_minute = pick(rng, &[500, 500, 60]);
@@ -135,7 +135,7 @@ pub(super) fn cluster(
         format!("the drainer's timeout is {timeout} s, with StopTask {stop_before} s before"),
     );
     tell(world, format!("the scaler has {:?}", setup.variables));
-    tell(world, format!("{:?} {:?} {:?}", world.quirks, world.unknowns, world.scheduler));
+    tell(world, format!("{:?} {:?}", world.unknowns, world.scheduler));
 
     let mut hosts = add_group(world, rng, &mut setup, GROUP, hosts);
     for name in &groups[1..] {
@@ -147,7 +147,7 @@ pub(super) fn cluster(
     for host in hosts.iter().take(12) {
         single_out(world, rng, &mut setup, host);
     }
-    for host in world.instances() {
+    for host in world.hosts() {
         let tasks = host.service_tasks + host.jobs;
         let (id, host_type, zone, group) = (host.id, host.instance_type, host.zone, host.group);
         tell(
@@ -246,7 +246,7 @@ fn add_outside_hosts(world: &mut World, rng: &mut Rng, setup: &Setup) {
     }
     for home in [Home::NoGroup, Home::Anywhere] {
         if one_in(rng, 10) {
-            world.add_host_to(home, setup.host_types(rng).remove(0), None);
+            world.add_host(home, setup.host_types(rng).remove(0), None);
         }
     }
 }

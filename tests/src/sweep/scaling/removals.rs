@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use ballast_lab::SCALER;
-use ballast_sim::{Act, Dip, InstanceView, World};
+use ballast_sim::{Act, Dip, HostView, World};
 
 use super::generate::Setup;
 use super::sample::keeps_spare_hosts;
@@ -44,7 +44,7 @@ impl Removals {
         if setup.consolidates && world.record.calls_to("autoscaling:SetDesiredCapacity") > 0 {
             violations.push("promise 4: consolidate mode set a desired capacity".to_owned());
         }
-        for removal in take(&mut world.ledger.removals).into_iter().filter(|r| r.caller == SCALER) {
+        for removal in take(&mut world.record.removals).into_iter().filter(|r| r.caller == SCALER) {
             // Auto Scaling has no compare-and-set, so runs that overlap or read the past can err.
             let (at, is_calm) = (removal.at, removal.at > checker.calm_at + UNSEEN_SECONDS);
             let (verb, host, objection) = match &removal.act {
@@ -82,7 +82,7 @@ impl Removals {
         {
             violations.push(format!("promise 5: retiring {host} left {service} short"));
         }
-        let blackouts = take(&mut world.ledger.blackouts).into_iter().filter(by_retirement);
+        let blackouts = take(&mut world.record.blackouts).into_iter().filter(by_retirement);
         for Dip { host, service, .. } in
             blackouts.filter(|dip| !storm.surprised(&dip.service, dip.at))
         {
@@ -92,8 +92,8 @@ impl Removals {
     }
 }
 
-fn not_its_own(world: &World, host: &InstanceView, setup: &Setup) -> Option<&'static str> {
-    let group = world.groups().find(|group| host.group.as_deref() == Some(group.name()));
+fn not_its_own(world: &World, host: &HostView, setup: &Setup) -> Option<&'static str> {
+    let group = world.groups.iter().find(|group| host.group.as_deref() == Some(group.name()));
     if !setup.is_in_a_group(host) {
         Some("is outside its groups")
     } else if group.is_some_and(keeps_spare_hosts) {
@@ -107,7 +107,7 @@ fn not_its_own(world: &World, host: &InstanceView, setup: &Setup) -> Option<&'st
 
 /// Why it was too early to terminate the host, if it was.
 fn premature(
-    host: &InstanceView,
+    host: &HostView,
     at: u64,
     is_calm: bool,
     setup: &Setup,
@@ -119,7 +119,7 @@ fn premature(
         (storm.drained_at.get(&host.id), storm.disconnected_at.get(&host.id));
     let is_replaceable = has_lasted(disconnected_at.copied(), setup.replace_disconnected_after);
     let has_work = host.service_tasks + host.jobs > 0;
-    match host.status {
+    match host.status() {
         None | Some("ACTIVE") if setup.consolidates => Some("consolidate mode had not retired"),
         None if !has_lasted(host.launched_at, setup.registration_timeout) => {
             Some("still had time to register")

@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use ballast_lab::SCALER;
-use ballast_sim::{Group, InstanceView, ServiceView, Shortfall, World};
+use ballast_sim::{Group, HostView, ServiceView, Shortfall, World};
 
 use super::generate::Setup;
 use super::removals::Removals;
+use super::workload::is_choosy;
 
 /// How many hosts the scaler tries for tasks that ECS refuses, before it backs off.
 pub(super) const TRIAL_HOSTS: usize = 3;
@@ -37,7 +38,7 @@ impl Outlook {
 #[derive(Default)]
 pub(super) struct Hosts {
     /// The instances that count toward its size.
-    pub(super) members: Vec<InstanceView>,
+    pub(super) members: Vec<HostView>,
     /// How many hosts the headroom and the room for standalone or displaced tasks can take, at the most.
     pub(super) reserve: usize,
     /// Hosts with no task that could go, beyond the reserve.
@@ -65,19 +66,19 @@ pub(super) struct Sample {
 
 impl Sample {
     pub(super) fn take(world: &World, setup: &Setup, removals: &Removals) -> Self {
-        let (record, hosts) = (&world.record, world.instances());
+        let (record, hosts) = (&world.record, world.hosts());
         let standalone: usize = hosts.iter().map(|host| host.jobs + host.boot_tasks).sum();
         // ECS may be unable to move them yet, but they need the room when their host ends.
         let drained =
-            hosts.iter().filter(|host| host.status == Some("DRAINING") && !is_retired(host));
+            hosts.iter().filter(|host| host.status() == Some("DRAINING") && !is_retired(host));
         let displaced: usize = drained.map(|host| host.service_tasks).sum();
         let tasks = world.demand().iter().map(|&(_, count)| count as usize).sum::<usize>();
         let headroom =
             setup.headroom + ((tasks + standalone) * setup.headroom_percent).div_ceil(100);
-        let ours = || world.groups().filter(|group| setup.groups.contains(&group.name()));
+        let ours = || world.groups.iter().filter(|group| setup.groups.contains(&group.name()));
         let (mut groups, mut waiting) = (Vec::new(), BTreeMap::new());
         for group in ours() {
-            let counts = |host: &&InstanceView| {
+            let counts = |host: &&HostView| {
                 host.group.as_deref() == Some(group.name()) && !host.state.starts_with("Term")
             };
             let members = Vec::from_iter(hosts.iter().filter(counts).cloned());
@@ -117,15 +118,15 @@ impl Sample {
     }
 }
 
-pub(super) fn is_empty(host: &InstanceView) -> bool {
+pub(super) fn is_empty(host: &HostView) -> bool {
     host.service_tasks + host.jobs + host.boot_tasks == 0
 }
 
-pub(super) fn is_retired(host: &InstanceView) -> bool {
-    host.status == Some("DRAINING") && host.retired_by.as_deref() == Some(SCALER)
+pub(super) fn is_retired(host: &HostView) -> bool {
+    host.status() == Some("DRAINING") && host.retired_by.as_deref() == Some(SCALER)
 }
 
-pub(super) fn is_ended_by_another(host: &InstanceView) -> bool {
+pub(super) fn is_ended_by_another(host: &HostView) -> bool {
     host.state.starts_with("Terminating") && host.retired_by.as_deref() != Some(SCALER)
 }
 
@@ -143,13 +144,13 @@ fn runs_azrebalance(group: &Group) -> bool {
 fn reserve(
     group: &Group,
     setup: &Setup,
-    members: &[InstanceView],
+    members: &[HostView],
     headroom: usize,
     other_tasks: usize,
 ) -> usize {
     let mixed = setup.groups.len() > 1
         || members.iter().any(|h| h.instance_type != members[0].instance_type || !h.up_to_date);
-    let choosy = setup.services.iter().filter(|service| mixed || service.is_choosy()).count();
+    let choosy = setup.services.iter().filter(|service| mixed || is_choosy(service)).count();
     let zones = if choosy > 0 && runs_azrebalance(group) { group.zones } else { 1 };
     (headroom * (1 + choosy) + other_tasks) * zones
 }
@@ -158,12 +159,12 @@ fn reserve(
 fn sizes_without_surplus(
     group: &Group,
     setup: &Setup,
-    members: &[InstanceView],
+    members: &[HostView],
     mut sizes: Vec<usize>,
     reserve: usize,
 ) -> Vec<usize> {
-    let may_go = |host: &&InstanceView| {
-        let ours = host.status == Some("ACTIVE") || is_retired(host);
+    let may_go = |host: &&HostView| {
+        let ours = host.status() == Some("ACTIVE") || is_retired(host);
         ours && host.connected
             && is_empty(host)
             && !host.protected
@@ -189,7 +190,7 @@ fn sizes_without_surplus(
 fn outlook(
     group: &Group,
     setup: &Setup,
-    members: &[InstanceView],
+    members: &[HostView],
     sizes: &[usize],
     shortfall: &Shortfall,
 ) -> Outlook {
@@ -205,8 +206,8 @@ fn outlook(
         1 + bad_zones.map(|zone| (lowest_good + 1).saturating_sub(sizes[zone])).sum::<usize>();
     let within_maximum = sizes.iter().sum::<usize>() + launches <= group.max as usize;
 
-    let service = setup.services.iter().find(|service| service.spec.name == shortfall.service);
-    let zone_is_hidden = service.is_some_and(|service| service.options.subnet_zones.is_some());
+    let service = setup.services.iter().find(|service| service.name == shortfall.service);
+    let zone_is_hidden = service.is_some_and(|service| service.subnet_zones.is_some());
     let beyond_trials = zone_is_hidden && launches > TRIAL_HOSTS;
 
     // The scaler believes the hosts that it sees, until a group shows it a new template.
@@ -222,7 +223,7 @@ fn outlook(
 
     // Managed scaling launches only for a capacity provider's tasks, and makes no trials.
     let is_plain = fitting.len() == by_type.len() && !zone_is_hidden;
-    let is_queued = service.is_some_and(|service| !service.options.providers.is_empty());
+    let is_queued = service.is_some_and(|service| !service.providers.is_empty());
     let nothing_launches = setup.consolidates && !(is_plain && is_queued);
 
     match fitting.len() == by_type.len() {

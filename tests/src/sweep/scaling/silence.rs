@@ -26,8 +26,8 @@ impl Silence {
         setup: &Setup,
     ) -> Result<(), String> {
         // The scaler leaves ECS Anywhere alone.
-        let on_ec2 = setup.services.iter().filter(|service| !service.options.external);
-        let names = on_ec2.map(|service| &service.spec.name);
+        let on_ec2 = setup.services.iter().filter(|service| !service.external);
+        let names = on_ec2.map(|service| &service.name);
         let now = sample.now;
         let services =
             self.waiting.lasting(now, names.filter(|n| sample.waiting.contains_key(*n)), WAIT);

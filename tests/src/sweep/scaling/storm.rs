@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_sim::{Faults, Outages, World};
+use ballast_sim::{Faults, World};
 use fastrand::Rng;
 
 use super::generate::Setup;
@@ -35,7 +35,7 @@ impl Storm {
     /// Catches up with what Auto Scaling and the scaler have made of it.
     pub(super) fn observe(&mut self, world: &World) {
         let now = world.now();
-        if world.instances().iter().any(is_ended_by_another) {
+        if world.hosts().iter().any(is_ended_by_another) {
             self.upset_at = self.upset_at.max(Some(now));
         }
         // If both drain a host at the same moment, the scaler can't know that the drain isn't its own.
@@ -64,7 +64,7 @@ impl Storm {
             56..70 => {
                 world.faults.ecs_down = false;
                 world.faults.denied.clear();
-                world.outages = Outages::default();
+                world.faults.throttled.clear();
             }
             70..76 => repair_group(world, pick(rng, setup.groups)),
             _ => {}
@@ -74,7 +74,7 @@ impl Storm {
     /// The faults stop. In some seeds, some agents are dead for good, or one of several groups
     /// stays sold out.
     pub(super) fn end(&mut self, world: &mut World, rng: &mut Rng, setup: &Setup) {
-        (world.faults, world.outages) = (Faults::default(), Outages::default());
+        world.faults = Faults::default();
         setup.groups.iter().for_each(|name| repair_group(world, name));
         if setup.groups.len() > 1 && one_in(rng, 5) {
             let name = pick(rng, setup.groups);
@@ -90,17 +90,18 @@ impl Storm {
 
     fn change_service(&mut self, world: &mut World, rng: &mut Rng, setup: &Setup) {
         let service = &setup.services[rng.usize(..setup.services.len())];
-        let name = &service.spec.name;
+        let name = &service.name;
         match rng.u32(..32) {
-            _ if service.options.external => return,
+            _ if service.external => return,
             0..24 => world.set_desired(name, rng.u32(0..=10 * setup.scale)),
             24..27 => world.deploy(name),
             27..30 => {
                 let mut task = workload::task(rng);
-                task.awsvpc = service.spec.task.awsvpc;
+                task.awsvpc = service.task.awsvpc;
                 task.port.take_if(|_| task.awsvpc);
+                task.requires = service.task.requires.clone();
                 tell(world, format!("{name} gets {task:?}"));
-                world.deploy_revision(name, Some(task), None);
+                world.deploy_revision(name, task);
             }
             30 => world.fail_deployment(name),
             _ => world.roll_back(name),
@@ -115,7 +116,7 @@ impl Storm {
         setup: &Setup,
         checker: &mut Checker,
     ) {
-        let (now, hosts) = (world.now(), world.instances());
+        let (now, hosts) = (world.now(), world.hosts());
         let Some(host) = rng.choice(&hosts) else { return };
         let (id, mut harm_at) = (&host.id, now);
         match rng.u32(..14) {
@@ -129,7 +130,7 @@ impl Storm {
             7 | 8 => self.disconnected_at.keys().for_each(|id| world.set_connected(id, true)),
             9 => world.terminate(id, rng.bool()),
             10 => world.complete_action(id),
-            11 if host.status == Some("ACTIVE") && host.state == "InService" => {
+            11 if host.status() == Some("ACTIVE") && host.state == "InService" => {
                 world.set_status(id, "DRAINING");
                 self.drained_at.insert(id.clone(), now);
             }
@@ -198,7 +199,7 @@ fn break_a_service_of_aws(world: &mut World, rng: &mut Rng) {
             format!("{action} is denied")
         }
         2 => {
-            world.outages.throttled.insert(action);
+            world.faults.throttled.insert(action);
             format!("{action} is throttled")
         }
         _ => {

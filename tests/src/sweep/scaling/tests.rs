@@ -2,7 +2,7 @@
 
 use ballast_lab::SCALER;
 use ballast_sim::{
-    Act, Dip, GROUP, HostSpec, InstanceView, Removal, ServiceSpec, TaskSpec, virtual_time,
+    Act, Dip, GROUP, HostType, HostView, Removal, ServiceSpec, TaskSpec, virtual_time,
 };
 
 use super::sample::Outlook;
@@ -33,8 +33,8 @@ fn one_group() -> Setup {
     setup
 }
 
-fn host() -> InstanceView {
-    virtual_time(async { rig_with_hosts(1).0.world().instances().remove(0) })
+fn host() -> HostView {
+    virtual_time(async { rig_with_hosts(1).0.world().hosts().remove(0) })
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn launches_must_become_rare_under_steady_load() {
 #[test]
 fn extra_hosts_and_retired_hosts_may_not_stay() {
     let retired =
-        InstanceView { status: Some("DRAINING"), retired_by: Some(SCALER.into()), ..host() };
+        HostView { statuses: vec!["DRAINING"], retired_by: Some(SCALER.into()), ..host() };
     for (extra, host, fails_at) in
         [(3, host(), None), (4, host(), Some(122)), (1, retired, Some(19))]
     {
@@ -75,8 +75,8 @@ fn extra_hosts_and_retired_hosts_may_not_stay() {
 
 #[test]
 fn only_tasks_that_the_group_could_serve_must_run() {
-    let small = || vec![HostSpec::default().into()];
-    let mixed = || [2048, 4096].map(|cpu| HostSpec { cpu, ..HostSpec::default() }.into()).to_vec();
+    let small = || vec![HostType::default()];
+    let mixed = || [2048, 4096].map(|cpu| HostType::sized(cpu, 3840)).to_vec();
     for (cpu, types, max, outlook, fails_at) in [
         (2048, small(), 2, Outlook::Plain, Some(106)),
         (2048, small(), 1, Outlook::OutOfReach, None),
@@ -86,8 +86,8 @@ fn only_tasks_that_the_group_could_serve_must_run() {
         virtual_time(async {
             let (rig, _) = rig_with_hosts(0);
             let world = &mut *rig.world();
-            world.add_host_to(ballast_sim::Home::Group(GROUP), mixed().remove(1), None);
-            (world.group.types, world.group.max) = (types, max);
+            world.add_host(ballast_sim::Home::Group(GROUP), mixed().remove(1), None);
+            (world.groups[0].types, world.groups[0].max) = (types, max);
             world.add_service(ServiceSpec::new("web", 3, TaskSpec::sized(cpu, 1)));
             let seen = Sample::take(world, &one_group(), &Default::default());
             assert_eq!(seen.waiting, waiting(outlook));
@@ -105,24 +105,27 @@ fn harm_by_the_scaler_is_seen() {
     let harmless = Act::Terminated(host());
     let acts = [
         (Act::Shrank, "below the group's size"),
-        (Act::Drained(InstanceView { group: None, ..host() }), "is outside its groups"),
-        (Act::Terminated(InstanceView { protected: true, ..host() }), "is protected from scale-in"),
-        (Act::Terminated(InstanceView { jobs: 1, ..host() }), "has tasks"),
-        (Act::Terminated(InstanceView { status: None, ..host() }), "still had time to register"),
+        (Act::Drained(HostView { group: None, ..host() }), "is outside its groups"),
+        (Act::Terminated(HostView { protected: true, ..host() }), "is protected from scale-in"),
+        (Act::Terminated(HostView { jobs: 1, ..host() }), "has tasks"),
+        (
+            Act::Terminated(HostView { statuses: Vec::new(), ..host() }),
+            "still had time to register",
+        ),
     ];
     virtual_time(async {
         let (rig, _) = rig_with_hosts(0);
         let world = &mut *rig.world();
         let removal = |act| Removal { at: HOUR, caller: SCALER.into(), act };
-        world.ledger.removals.push(removal(harmless));
-        world.ledger.removals.extend(acts.iter().map(|(act, _)| removal(act.clone())));
+        world.record.removals.push(removal(harmless));
+        world.record.removals.extend(acts.iter().map(|(act, _)| removal(act.clone())));
         let dip = Dip {
             at: HOUR,
             service: "web".into(),
             host: "i-1".into(),
             retired_by: Some(SCALER.into()),
         };
-        (world.record.dips, world.ledger.blackouts) = (vec![dip.clone()], vec![dip]);
+        (world.record.dips, world.record.blackouts) = (vec![dip.clone()], vec![dip]);
 
         let (setup, (storm, checker)) = (one_group(), Default::default());
         let violations = removals::Removals::default().check(world, &setup, &storm, &checker);

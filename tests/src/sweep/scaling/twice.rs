@@ -14,8 +14,11 @@ use crate::scene::WRITES;
 pub(super) async fn check(rig: &Rig, scaler: &Function) -> Result<(), String> {
     let weather = {
         let world = &mut *rig.world();
-        let (faults, outages) = (take(&mut world.faults), take(&mut world.outages));
-        (faults, outages, take(&mut world.latency_ms), replace(&mut world.rate_limits, false))
+        (
+            take(&mut world.faults),
+            take(&mut world.latency_ms),
+            replace(&mut world.rate_limits, false),
+        )
     };
     let (start, before) = (rig.sim.time(), writes(rig));
     // A run that fails is judged by what it leaves undone.
@@ -28,7 +31,7 @@ pub(super) async fn check(rig: &Rig, scaler: &Function) -> Result<(), String> {
     let repeated =
         writes(rig).into_iter().find(|(action, count)| between.get(action) != Some(count));
     let world = &mut *rig.world();
-    (world.faults, world.outages, world.latency_ms, world.rate_limits) = weather;
+    (world.faults, world.latency_ms, world.rate_limits) = weather;
     // The scaler paces its reads of a large cluster, and meanwhile the cluster moves on.
     match repeated.filter(|_| rig.sim.time() == start) {
         Some((action, _)) => {

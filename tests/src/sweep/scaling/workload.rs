@@ -1,8 +1,8 @@
 //! A seed's services, daemons and jobs.
 
 use ballast_sim::{
-    Architecture, Deployer, Expression, Job, Placement, ProviderShare, ServiceOptions, ServiceSpec,
-    TaskSpec, World, zone_name,
+    Architecture, Deployer, Expression, Job, Placement, ProviderShare, ServiceSpec, TaskSpec,
+    World, zone_name,
 };
 use fastrand::Rng;
 
@@ -12,26 +12,16 @@ use crate::sweep::weather::{self, one_in, pick};
 /// Some hosts have it, some tasks need it, and no call shows either.
 pub(super) const CAPABILITY: &str = "ecs.capability.efs";
 
-/// A replica service, as it began.
-#[derive(Debug)]
-pub(super) struct Service {
-    pub(super) spec: ServiceSpec,
-    pub(super) options: ServiceOptions,
-}
-
-impl Service {
-    /// Whether room on one host may be no use to it, though another host has the same.
-    pub(super) fn is_choosy(&self) -> bool {
-        let ServiceOptions { requires, member_of, providers, subnet_zones, .. } = &self.options;
-        *requires != Default::default()
-            || !member_of.is_empty()
-            || !providers.is_empty()
-            || subnet_zones.is_some()
-    }
+/// Whether room on one host may be no use to the service, though another host has the same.
+pub(super) fn is_choosy(service: &ServiceSpec) -> bool {
+    service.task.requires != Default::default()
+        || !service.member_of.is_empty()
+        || !service.providers.is_empty()
+        || service.subnet_zones.is_some()
 }
 
 /// Recurring jobs end at `calm_at`, as the load must then be steady.
-pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) -> Vec<Service> {
+pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) -> Vec<ServiceSpec> {
     for name in ["log-router", "monitor"] {
         if one_in(rng, 3) {
             let task = TaskSpec {
@@ -39,8 +29,7 @@ pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) ->
                 ..TaskSpec::sized(pick(rng, &[64, 256]), 128)
             };
             let member_of = Vec::from_iter(one_in(rng, 3).then(|| constraint(world, rng)));
-            let options = ServiceOptions { member_of, ..ServiceOptions::default() };
-            add_service(world, Service { spec: ServiceSpec::daemon(name, task), options });
+            add_service(world, ServiceSpec { member_of, ..ServiceSpec::daemon(name, task) });
         }
     }
     // No name begins another, so that a log line names one service only.
@@ -50,10 +39,9 @@ pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) ->
         let service = replica(world, rng, &format!("service-{number}"), scale);
         services.push(add_service(world, service));
     }
-    if world.instances().iter().any(|host| host.id.starts_with("mi-")) {
+    if world.hosts().iter().any(|host| host.id.starts_with("mi-")) {
         let spec = ServiceSpec::new("on-premises", 1, weather::task(rng));
-        let options = ServiceOptions { external: true, ..ServiceOptions::default() };
-        services.push(add_service(world, Service { spec, options }));
+        services.push(add_service(world, ServiceSpec { external: true, ..spec }));
     }
     if one_in(rng, 5) {
         let job = Job {
@@ -70,9 +58,9 @@ pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) ->
     services
 }
 
-fn add_service(world: &mut World, service: Service) -> Service {
-    tell(world, format!("{:?} {:?}", service.spec, service.options));
-    world.add_service_with(service.spec.clone(), service.options.clone());
+fn add_service(world: &mut World, service: ServiceSpec) -> ServiceSpec {
+    tell(world, format!("{service:?}"));
+    world.add_service(service.clone());
     service
 }
 
@@ -92,10 +80,10 @@ pub(super) fn task(rng: &mut Rng) -> TaskSpec {
     task
 }
 
-fn replica(world: &World, rng: &mut Rng, name: &str, scale: u32) -> Service {
+fn replica(world: &World, rng: &mut Rng, name: &str, scale: u32) -> ServiceSpec {
     let percentages = [(100, 200), (100, 200), (100, 200), (50, 100), (0, 100), (100, 100)];
     let (minimum_percent, maximum_percent) = pick(rng, &percentages);
-    let mut spec = ServiceSpec {
+    let plain = ServiceSpec {
         minimum_percent,
         maximum_percent,
         placement: pick(rng, &[Placement::Spread, Placement::Spread, Placement::Binpack]),
@@ -103,7 +91,7 @@ fn replica(world: &World, rng: &mut Rng, name: &str, scale: u32) -> Service {
         ..ServiceSpec::new(name, rng.u32(1..=6 * scale), task(rng))
     };
     let bake_seconds = pick(rng, &[0, 300]);
-    let mut options = ServiceOptions {
+    let mut spec = ServiceSpec {
         rebalances_zones: rng.bool(),
         circuit_breaker: one_in(rng, 8),
         deployer: match rng.u32(..8) {
@@ -111,30 +99,30 @@ fn replica(world: &World, rng: &mut Rng, name: &str, scale: u32) -> Service {
             1 => Deployer::CodeDeploy { bake_seconds },
             _ => Deployer::Rolling,
         },
-        ..ServiceOptions::default()
+        ..plain
     };
     match rng.u32(..40) {
-        0..5 => options.member_of.push(constraint(world, rng)),
-        5 | 6 => options.requires.member_of.push(constraint(world, rng)),
-        7 | 8 => options.requires.architecture = Some(Architecture::X86_64),
-        9 => options.requires.architecture = Some(Architecture::Arm64),
-        10 | 11 => options.requires.capability = Some(CAPABILITY.to_owned()),
+        0..5 => spec.member_of.push(constraint(world, rng)),
+        5 | 6 => spec.task.requires.member_of.push(constraint(world, rng)),
+        7 | 8 => spec.task.requires.architecture = Some(Architecture::X86_64),
+        9 => spec.task.requires.architecture = Some(Architecture::Arm64),
+        10 | 11 => spec.task.requires.capability = Some(CAPABILITY.to_owned()),
         12 | 13 => {
             (spec.task.awsvpc, spec.task.port) = (true, None);
-            options.subnet_zones = Some(vec![rng.usize(..world.group.zones)]);
+            spec.subnet_zones = Some(vec![rng.usize(..world.groups[0].zones)]);
         }
-        14..19 => options.providers = strategy(world, rng),
+        14..19 => spec.providers = strategy(world, rng),
         _ => {}
     }
-    if world.group.managed.is_some() && !one_in(rng, 10) {
-        options.providers = strategy(world, rng);
+    if world.groups[0].managed.is_some() && !one_in(rng, 10) {
+        spec.providers = strategy(world, rng);
     }
-    Service { spec, options }
+    spec
 }
 
 /// Each means the same in every dialect.
 fn constraint(world: &World, rng: &mut Rng) -> Expression {
-    let zone = zone_name(rng.usize(..world.group.zones));
+    let zone = zone_name(rng.usize(..world.groups[0].zones));
     let text = match rng.u32(..10) {
         0 | 1 => format!("attribute:ecs.availability-zone == {zone}"),
         2 => format!("attribute:ecs.availability-zone in [{zone}, us-east-1b]"),
@@ -149,7 +137,8 @@ fn constraint(world: &World, rng: &mut Rng) -> Expression {
 }
 
 fn strategy(world: &World, rng: &mut Rng) -> Vec<ProviderShare> {
-    let mut names = Vec::from_iter(world.groups().filter_map(|g| g.capacity_provider.as_deref()));
+    let mut names =
+        Vec::from_iter(world.groups.iter().filter_map(|g| g.capacity_provider.as_deref()));
     rng.shuffle(&mut names);
     names.truncate(rng.usize(1..=3));
     let mut base = rng.u32(..3);

@@ -11,12 +11,11 @@ pub(super) const CONSOLIDATE: &[(&str, &str)] =
 pub(super) fn spread_thin(world: &mut World, target_percent: u32) {
     let mut managed = ManagedScaling::new(120);
     managed.target_percent = target_percent;
-    world.group.managed = Some(managed);
-    world.group.capacity_provider = Some(GROUP.into());
+    world.groups[0].managed = Some(managed);
+    world.groups[0].capacity_provider = Some(GROUP.into());
     world.add_hosts(9);
     let providers = vec![ProviderShare { provider: GROUP.into(), base: 0, weight: 1 }];
-    let options = ServiceOptions { providers, ..ServiceOptions::default() };
-    world.add_service_with(service("web", 9, 512), options);
+    world.add_service(ServiceSpec { providers, ..service("web", 9, 512) });
 }
 
 #[test]

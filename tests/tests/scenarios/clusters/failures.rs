@@ -4,7 +4,7 @@ use super::*;
 
 /// Hosts in one zone, and a service with four tasks to a host.
 fn web_on(world: &mut World, hosts: u32, tasks: u32) {
-    world.group.zones = 1;
+    world.groups[0].zones = 1;
     world.add_hosts(hosts);
     world.add_service(service("web", tasks, 512));
 }
@@ -20,7 +20,7 @@ fn has(world: &World, host: &str) -> bool {
 }
 
 fn connected(rig: &Rig) -> usize {
-    rig.world().instances().iter().filter(|host| host.connected).count()
+    rig.world().hosts().iter().filter(|host| host.connected).count()
 }
 
 #[test]
@@ -29,11 +29,11 @@ fn a_launch_that_never_joins_blocks_no_other_and_is_replaced() {
         &[],
         |world| web_on(world, 2, 6),
         async |rig| {
-            rig.world().group.launches_that_never_join = 1;
+            rig.world().groups[0].launches_that_never_join = 1;
             rig.world().set_desired("web", 8);
             rig.run(12 * MINUTE).await;
-            let absent = rig.world().instances().remove(2);
-            assert_eq!(absent.status, None);
+            let absent = rig.world().hosts().remove(2);
+            assert_eq!(absent.status(), None);
             assert!(grows_in_one_step(rig, "web", 24).await);
             assert!(rig.run_until(10 * MINUTE, |world| !has(world, &absent.id)).await);
         },
@@ -46,7 +46,7 @@ fn when_no_launch_ever_joins_it_backs_off_and_a_metric_says_so() {
         &[],
         |world| web_on(world, 1, 2),
         async |rig| {
-            rig.world().group.launches_that_never_join = u32::MAX;
+            rig.world().groups[0].launches_that_never_join = u32::MAX;
             rig.world().set_desired("web", 6);
             rig.run(3 * HOUR).await;
             let early = launches(rig);
@@ -64,13 +64,13 @@ fn a_request_that_failed_is_withdrawn_when_the_load_falls() {
         &[],
         |world| web_on(world, 1, 2),
         async |rig| {
-            rig.world().group.launches_fail = true;
+            rig.world().groups[0].launches_fail = true;
             rig.world().set_desired("web", 46);
             rig.run(10 * MINUTE).await;
             let alarmed = alarms(rig, "LaunchesFailing");
             rig.world().set_desired("web", 2);
             rig.run(10 * MINUTE).await;
-            rig.world().group.launches_fail = false;
+            rig.world().groups[0].launches_fail = false;
             rig.run(10 * MINUTE).await;
             assert_eq!((launches(rig), hosts(rig)), (0, 1));
             assert!(alarmed && !alarms(rig, "LaunchesFailing"));
@@ -87,8 +87,8 @@ fn retiring_hosts_are_taken_back_when_launches_fail() {
     check(&[], scene, async |rig| {
         let draining = |w: &World| w.hosts().iter().filter(|h| h.statuses == ["DRAINING"]).count();
         assert!(rig.run_until(10 * MINUTE, |world| draining(world) == 2).await);
-        rig.world().group.launches_fail = true;
-        rig.world().group.resize(7);
+        rig.world().groups[0].launches_fail = true;
+        rig.world().groups[0].resize(7);
         assert!(grows(rig, "web", 16, 2 * MINUTE).await);
     });
 }
@@ -122,7 +122,7 @@ fn no_host_ends_while_every_agent_is_disconnected() {
         let ids = Vec::from_iter(rig.world().hosts().into_iter().map(|host| host.id));
         ids.iter().for_each(|id| rig.world().set_connected(id, false));
         rig.run(45 * MINUTE).await;
-        assert!(rig.world().ledger.removals.is_empty());
+        assert!(rig.world().record.removals.is_empty());
         assert!(alarms(rig, "SickHosts"));
     });
 }
@@ -171,12 +171,12 @@ fn a_throttled_raise_is_tried_again_in_the_same_run() {
         &[],
         |world| web_on(world, 2, 6),
         async |rig| {
-            rig.world().outages.throttled.insert("autoscaling:SetDesiredCapacity");
+            rig.world().faults.throttled.insert("autoscaling:SetDesiredCapacity");
             rig.world().set_desired("web", 30);
             let tried =
                 |world: &mut World| world.record.calls_to("autoscaling:SetDesiredCapacity") > 0;
             assert!(rig.run_until(10, tried).await);
-            rig.world().outages.throttled.clear();
+            rig.world().faults.throttled.clear();
             assert!(grows_in_one_step(rig, "web", 30).await);
         },
     );

@@ -7,7 +7,7 @@ use super::*;
 const BOTH: &[(&str, &str)] = &[("AUTO_SCALING_GROUPS", "second")];
 
 fn size(world: &World, group: &str) -> usize {
-    world.instances().iter().filter(|host| host.group.as_deref() == Some(group)).count()
+    world.hosts().iter().filter(|host| host.group.as_deref() == Some(group)).count()
 }
 
 fn sizes(rig: &Rig) -> [usize; 2] {
@@ -30,8 +30,8 @@ fn only_the_group_that_a_service_is_bound_to_grows_and_shrinks() {
             types[0].attributes.insert("role".into(), name.into());
             world.group_named(group).types = types;
             world.add_hosts_to(group, 2);
-            let bound = member_of(&format!("attribute:role == {name}"));
-            world.add_service_with(service(name, 4, 512), bound);
+            let bound = member_of(&format!("attribute:role == {name}"), service(name, 4, 512));
+            world.add_service(bound);
         }
     };
     check(BOTH, scene, async |rig| {
@@ -55,11 +55,11 @@ fn demand_falls_back_while_spot_is_sold_out_and_then_moves_back() {
     check(BOTH, scene, async |rig| {
         assert_eq!(sizes(rig), [5, 0]);
         let recovers_at = rig.world().now() + 25 * MINUTE;
-        rig.world().group.launches_fail = true;
+        rig.world().groups[0].launches_fail = true;
         assert!(grows(rig, "web", 54, 7 * MINUTE).await);
         rig.run_until(HOUR, |world| world.now() >= recovers_at).await;
         assert_eq!(sizes(rig), [5, 9]);
-        rig.world().group.launches_fail = false;
+        rig.world().groups[0].launches_fail = false;
         rig.run(75 * MINUTE).await;
         assert_eq!(sizes(rig), [14, 0]);
     });
@@ -73,10 +73,10 @@ fn work_moves_back_once_the_preferred_groups_hosts_join_again() {
         world.group_named("second");
     };
     check(BOTH, scene, async |rig| {
-        rig.world().group.launches_that_never_join = u32::MAX;
+        rig.world().groups[0].launches_that_never_join = u32::MAX;
         assert!(grows(rig, "web", 30, HOUR).await);
         rig.run(HOUR).await;
-        rig.world().group.launches_that_never_join = 0;
+        rig.world().groups[0].launches_that_never_join = 0;
         assert!(rig.run_until(4 * HOUR, |world| size(world, "second") == 0).await);
     });
 }
@@ -85,7 +85,7 @@ fn work_moves_back_once_the_preferred_groups_hosts_join_again() {
 fn demand_falls_back_at_the_maximum_and_the_fallback_group_shrinks_first() {
     let scene = |world: &mut World| {
         world.add_hosts(3);
-        world.group.max = 4;
+        world.groups[0].max = 4;
         world.add_service(service("web", 10, 512));
         world.add_hosts_to("second", 1);
     };
@@ -130,8 +130,7 @@ fn a_strategys_base_and_weights_are_kept() {
             ballast_sim::ProviderShare { provider: provider.into(), base, weight }
         };
         let providers = [(GROUP, 2, 1), ("second", 0, 3)].map(share).into();
-        let options = ServiceOptions { providers, ..ServiceOptions::default() };
-        world.add_service_with(service("web", 6, 512), options);
+        world.add_service(ServiceSpec { providers, ..service("web", 6, 512) });
     };
     check(BOTH, scene, async |rig| {
         // That is 10 tasks and 24, and two free slots beside each.

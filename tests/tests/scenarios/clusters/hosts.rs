@@ -1,6 +1,6 @@
 //! Hosts that aren't what the others are, and clusters that are hard to read.
 
-use ballast_sim::{Home, HostSpec};
+use ballast_sim::Home;
 
 use super::*;
 
@@ -8,7 +8,7 @@ use super::*;
 fn a_task_that_fits_only_without_the_boot_time_agent_gets_one_trial_at_most() {
     let scene = |world: &mut World| {
         let boot_tasks = vec![TaskSpec::sized(256, 128)];
-        world.group.types = vec![HostType { boot_tasks, ..HostSpec::default().into() }];
+        world.groups[0].types = vec![HostType { boot_tasks, ..HostType::default() }];
         world.add_hosts(2);
         world.add_service(service("web", 2, 128));
         world.add_service(service("large", 1, 1900));
@@ -23,13 +23,13 @@ fn a_task_that_fits_only_without_the_boot_time_agent_gets_one_trial_at_most() {
 #[test]
 fn a_larger_type_in_the_launch_template_is_tried_once_and_then_planned_on() {
     let scene = |world: &mut World| {
-        world.group.types = real("c5.large");
+        world.groups[0].types = real("c5.large");
         world.add_hosts(2);
         world.add_service(service("web", 6, 512));
         world.add_service(service("large", 0, 3000));
     };
     check(&[], scene, async |rig| {
-        rig.world().group.change_template(real("m5.2xlarge"));
+        rig.world().groups[0].change_template(real("m5.2xlarge"));
         assert!(grows(rig, "large", 8, 7 * MINUTE).await);
         rig.run(10 * MINUTE).await;
         // Two tasks to a host, and one more host for the headroom.
@@ -40,7 +40,7 @@ fn a_larger_type_in_the_launch_template_is_tried_once_and_then_planned_on() {
 #[test]
 fn a_host_outside_the_group_is_left_alone_and_blocks_nothing() {
     let scene = |world: &mut World| {
-        world.add_host_to(Home::NoGroup, HostSpec::default().into(), None);
+        world.add_host(Home::NoGroup, HostType::default(), None);
         world.add_hosts(1);
         world.add_service(service("web", 4, 512));
     };
@@ -48,8 +48,8 @@ fn a_host_outside_the_group_is_left_alone_and_blocks_nothing() {
         assert!(grows_in_one_step(rig, "web", 30).await);
         rig.world().set_desired("web", 4);
         rig.run(40 * MINUTE).await;
-        let outside = rig.world().instances().remove(0);
-        assert_eq!((outside.group, outside.status), (None, Some("ACTIVE")));
+        let outside = rig.world().hosts().remove(0);
+        assert_eq!((outside.status(), outside.group), (Some("ACTIVE"), None));
         assert_eq!(hosts(rig), 2);
     });
 }

@@ -9,9 +9,7 @@ mod pause;
 mod retiring;
 
 use ballast_lab::{Rig, SCALER};
-use ballast_sim::{
-    HostType, STATE_TABLE, ServiceOptions, ServiceSpec, Sim, TaskSpec, World, virtual_time,
-};
+use ballast_sim::{HostType, STATE_TABLE, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 use ballast_tests::scene::{direct, timeline};
 
 const MINUTE: u64 = 60;
@@ -42,7 +40,7 @@ fn check(
         rig.run(130).await;
         story(rig).await;
         let world = rig.world();
-        let mut harm = world.record.dips.iter().chain(&world.ledger.blackouts);
+        let mut harm = world.record.dips.iter().chain(&world.record.blackouts);
         assert!(harm.all(|dip| dip.retired_by.as_deref() != Some(SCALER)), "a retirement did harm");
         assert_eq!(world.record.tasks_cut(), 0);
     });
@@ -53,8 +51,8 @@ fn service(name: &str, tasks: u32, cpu: u32) -> ServiceSpec {
     ServiceSpec::new(name, tasks, TaskSpec::sized(cpu, 128))
 }
 
-fn member_of(expression: &str) -> ServiceOptions {
-    ServiceOptions { member_of: vec![expression.parse().unwrap()], ..ServiceOptions::default() }
+fn member_of(expression: &str, service: ServiceSpec) -> ServiceSpec {
+    ServiceSpec { member_of: vec![expression.parse().unwrap()], ..service }
 }
 
 fn real(instance_type: &str) -> Vec<HostType> {

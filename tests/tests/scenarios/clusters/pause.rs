@@ -7,7 +7,7 @@ use super::consolidate::{CONSOLIDATE, spread_thin};
 use super::*;
 
 fn pause(world: &mut World) {
-    world.group.tags.insert(PAUSE_TAG.into(), "true".into());
+    world.groups[0].tags.insert(PAUSE_TAG.into(), "true".into());
 }
 
 /// Nine hosts have one small task each. They stay while paused, and go after a resume.
@@ -31,7 +31,7 @@ fn check_pause(variables: &[(&str, &str)], scene: fn(&mut World)) {
             assert_eq!(terminate(rig, &first, 30 * MINUTE).await.cut, [""; 0]);
 
             rig.world().set_desired("web", 9);
-            rig.world().group.tags.clear();
+            rig.world().groups[0].tags.clear();
             assert!(rig.run_until(3 * HOUR, |world| world.gauge().hosts < 7).await);
         },
     );
@@ -56,6 +56,6 @@ fn managed_scaling_still_adds_hosts_beside_consolidate_mode() {
 fn the_templates_alarms_only_add_hosts() {
     check_pause(&[("SCALING_MODE", "alarms")], |world| {
         nine_hosts(world);
-        ballast_lab::add_template_policies(&mut world.group);
+        ballast_lab::add_template_policies(&mut world.groups[0]);
     });
 }

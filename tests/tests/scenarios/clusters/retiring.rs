@@ -7,14 +7,14 @@ use super::*;
 #[test]
 fn constrained_services_are_consolidated() {
     let scene = |world: &mut World| {
-        world.group.types = real("m5.xlarge");
+        world.groups[0].types = real("m5.xlarge");
         let hosts = world.add_hosts(12);
         for (number, hosts) in hosts.chunks(3).enumerate() {
             let spec = service(&format!("quorum-{number}"), 3, 128);
             world.add_service_on(ServiceSpec { distinct_hosts: true, ..spec }, hosts);
         }
-        let on_m5 = member_of("attribute:ecs.instance-type =~ m5.*");
-        world.add_service_with(service("web", 12, 512), on_m5);
+        let on_m5 = member_of("attribute:ecs.instance-type =~ m5.*", service("web", 12, 512));
+        world.add_service(on_m5);
     };
     check(&[], scene, async |rig| {
         rig.run(HOUR).await;
@@ -38,8 +38,8 @@ fn short_jobs_that_keep_landing_pin_no_host_and_none_is_stopped() {
         let left = 35 * MINUTE - rig.world().now();
         rig.run(left).await;
         assert!((5..=6).contains(&hosts(rig)), "{} hosts", hosts(rig));
-        let ledger = rig.world().ledger.clone();
-        assert_eq!((ledger.tasks_stopped_early, ledger.jobs_refused), (0, 0));
+        let record = &rig.world().record;
+        assert_eq!((record.tasks_stopped_early, record.jobs_refused), (0, 0));
     });
 }
 
@@ -68,7 +68,7 @@ fn a_host_that_is_set_to_active_during_the_run_that_would_terminate_it_stays() {
     };
     check(&[], scene, async |rig| {
         let retiring = |world: &World| {
-            world.instances().into_iter().find(|h| h.status == Some("DRAINING")).map(|h| h.id)
+            world.hosts().into_iter().find(|h| h.status() == Some("DRAINING")).map(|h| h.id)
         };
         assert!(rig.run_until(HOUR, |world| retiring(world).is_some()).await);
         let host = retiring(&rig.world()).unwrap();

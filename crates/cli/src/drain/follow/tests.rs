@@ -33,9 +33,7 @@ fn replace(variables: &[(&str, &str)], change: Change) -> Followed {
         let operator = Operator::new(&rig.sim.config("operator"), &cluster);
         let wiring = Wiring {
             hooks: vec![HOOK.into()],
-            heartbeat: rig
-                .world()
-                .group
+            heartbeat: rig.world().groups[0]
                 .hook
                 .as_ref()
                 .map(|h| Duration::from_secs(h.heartbeat_seconds)),
@@ -54,7 +52,8 @@ fn replace(variables: &[(&str, &str)], change: Change) -> Followed {
         };
         let world = rig.world();
         let cut = world.record.endings.iter().flat_map(|ending| ending.cut.clone()).collect();
-        let tasks_left = world.hosts().iter().find(|host| host.id == FIRST).map(|host| host.tasks);
+        let tasks_left =
+            world.hosts().iter().find(|host| host.id == FIRST).map(|host| host.tasks());
         Followed { ending, said, cut, tasks_left }
     })
 }
@@ -96,7 +95,7 @@ fn stale_reads_and_faults_raise_no_false_alarm() {
 
 #[test]
 fn without_a_hook_the_tasks_are_cut() {
-    let followed = replace(&[], |rig| rig.world().group.hook = None);
+    let followed = replace(&[], |rig| rig.world().groups[0].hook = None);
     assert_eq!((link(&followed), followed.cut.len()), (Some("hook"), 2));
     assert_eq!(followed.ending.cut, Some(followed.cut));
 }
@@ -104,7 +103,7 @@ fn without_a_hook_the_tasks_are_cut() {
 #[test]
 fn where_the_drainer_never_acts_the_tasks_are_moved_all_the_same() {
     let cases: [(Change, &str); 3] = [
-        (|rig| rig.world().group.hook_target = None, "queue"),
+        (|rig| rig.world().groups[0].hook_target = None, "queue"),
         (|rig| rig.lambda.consumer = None, "drainer"),
         (
             |rig| {
@@ -124,7 +123,7 @@ fn where_the_drainer_never_acts_the_tasks_are_moved_all_the_same() {
 #[test]
 fn a_hook_that_times_out_first_is_blamed_on_the_lost_notice() {
     let followed = replace(&[], |rig| {
-        let group = &mut rig.world().group;
+        let group = &mut rig.world().groups[0];
         group.hook_target = None;
         group.hook.iter_mut().for_each(|hook| hook.heartbeat_seconds = 30);
     });
@@ -137,7 +136,7 @@ fn a_dead_drainer_is_found_on_a_host_that_was_draining_already() {
     let followed = replace(&[], |rig| {
         rig.lambda.consumer = None;
         let mut world = rig.world();
-        world.group.hook.iter_mut().for_each(|hook| hook.heartbeat_seconds = 200);
+        world.groups[0].hook.iter_mut().for_each(|hook| hook.heartbeat_seconds = 200);
         world.set_status(FIRST, "DRAINING");
     });
     assert_eq!((link(&followed), followed.cut.len()), (Some("drainer"), 0), "{}", followed.said);

@@ -1,8 +1,7 @@
 //! `ballast simulate --cluster`.
 
 use ballast_sim::{
-    GROUP, HostSpec, HostType, ManagedScaling, Placement, ProviderShare, ServiceOptions,
-    ServiceSpec, TaskSpec, World,
+    GROUP, HostType, ManagedScaling, Placement, ProviderShare, ServiceSpec, TaskSpec, World,
 };
 use serde_json::{Value, json};
 
@@ -30,8 +29,8 @@ fn assert_only_read(account: &Account) {
 /// Three groups, of which Ballast is deployed for the first. The last has no host.
 fn production(world: &mut World) {
     deploy(world, &[]);
-    let spec = HostSpec { interfaces: 3, cpu: 4096, ..HostSpec::default() };
-    let unlisted = HostType { name: "m7i.xlarge".into(), ..spec.into() };
+    let unlisted =
+        HostType { name: "m7i.xlarge".into(), interfaces: 3, ..HostType::sized(4096, 3840) };
     let gpu = HostType::named("g4dn.xlarge").unwrap().with_attribute("pool", "gpu");
     for (name, kind, hosts) in
         [(GROUP, &unlisted, 3), ("GPU (eu)", &gpu, 2), ("spot", &unlisted, 0)]
@@ -41,23 +40,21 @@ fn production(world: &mut World) {
         group.capacity_provider = Some(name[..3].to_lowercase());
         world.add_hosts_to(name, hosts);
     }
-    world.group.managed = Some(ManagedScaling::new(0));
-    let on = |provider: &str| ServiceOptions {
+    world.groups[0].managed = Some(ManagedScaling::new(0));
+    let on = |provider: &str, service| ServiceSpec {
         providers: vec![ProviderShare { provider: provider.into(), base: 1, weight: 0 }],
-        ..ServiceOptions::default()
+        ..service
     };
-    let member_of = |text: &str| ServiceOptions {
-        member_of: vec![text.parse().unwrap()],
-        ..ServiceOptions::default()
-    };
+    let member_of =
+        |text: &str, service| ServiceSpec { member_of: vec![text.parse().unwrap()], ..service };
     let service = |name, tasks| ServiceSpec::new(name, tasks, TaskSpec::sized(256, 512));
     let mut web = service("web", 4);
     web.task.awsvpc = true;
-    world.add_service_with(web, on("dem"));
+    world.add_service(on("dem", web));
     let packed = ServiceSpec { placement: Placement::Binpack, ..service("model", 2) };
-    world.add_service_with(packed, member_of("attribute:pool == gpu"));
-    world.add_service_with(service("nightly", 0), on("spo"));
-    world.add_service_with(service("audit", 1), member_of("attribute:ecs.ami-id exists"));
+    world.add_service(member_of("attribute:pool == gpu", packed));
+    world.add_service(on("spo", service("nightly", 0)));
+    world.add_service(member_of("attribute:ecs.ami-id exists", service("audit", 1)));
 }
 
 #[test]
@@ -85,7 +82,8 @@ fn with_one_group_chosen_the_others_hosts_stay() {
 
 /// Six hosts, of which two went half an hour ago. Later, web had 12 tasks for five minutes.
 fn with_a_past(world: &mut World) {
-    (world.group.types, world.group.hook) = (vec![HostType::named("m5.large").unwrap()], None);
+    (world.groups[0].types, world.groups[0].hook) =
+        (vec![HostType::named("m5.large").unwrap()], None);
     let hosts = world.add_hosts(6);
     world.add_service_on(ServiceSpec::new("web", 4, TaskSpec::sized(512, 512)), &hosts[..4]);
     world.add_service(ServiceSpec::new("idle", 0, TaskSpec::sized(512, 512)));

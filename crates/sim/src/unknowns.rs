@@ -1,0 +1,135 @@
+//! What AWS leaves unconfirmed.
+
+/// An answer to each thing that AWS's documentation leaves open.
+#[derive(Debug, Clone)]
+pub struct Unknowns {
+    /// UpdateContainerInstancesState refuses with an exception, not in `failures[]`.
+    pub refusal_is_exception: bool,
+    /// Setting a DRAINING host to DRAINING is refused.
+    pub redrain_is_refused: bool,
+    /// ListTasks on a host that is gone fails, rather than lists its stopped tasks.
+    pub lost_host_is_error: bool,
+    /// That failure is a `ClientException`, not an `InvalidParameterException`.
+    pub lost_host_is_client_error: bool,
+    /// A draining host's daemons also wait for standalone tasks.
+    pub daemons_wait_for_standalone: bool,
+    /// Task protection keeps a task on a draining host.
+    pub protection_holds_drain: bool,
+    /// The remaining resources list the GPUs in use too.
+    pub used_gpus_are_listed: bool,
+    /// The placement-failure event repeats each minute, rather than comes once.
+    pub placement_events_repeat: bool,
+    /// Auto Scaling's throttling code is `RateExceeded`, not `Throttling`.
+    pub rate_exceeded: bool,
+    /// An instance refresh waits for each drain before the next.
+    pub refresh_waits_for_drain: bool,
+    /// How expressions are read.
+    pub dialect: Dialect,
+    /// A task's network interface is free once the task begins to stop, as its other room is.
+    pub interface_is_freed_early: bool,
+    /// `distinctInstance` keeps apart only the tasks of one deployment.
+    pub distinct_per_deployment: bool,
+    /// A host that registers ends the scheduler's pause.
+    pub new_host_ends_pause: bool,
+    /// Lack of room is worded "could not launch", not "unable to place a task".
+    pub says_could_not_launch: bool,
+    /// GetTaskProtection takes 10 tasks, not 100.
+    pub protection_takes_ten: bool,
+    /// How long a registration stays listed after its instance ended with the agent disconnected.
+    pub orphan_listed_seconds: u64,
+    /// How long Auto Scaling lists an instance as in service after it was lost.
+    pub lost_instance_listed_seconds: u64,
+    /// How far a service's running and pending counts are behind its tasks.
+    pub service_counts_lag_seconds: u64,
+    /// A service's `pendingCount` includes its tasks that wait in PROVISIONING.
+    pub queued_tasks_count_as_pending: bool,
+    /// How long a task waits in PROVISIONING before it fails: 10 to 30 minutes.
+    pub queue_seconds: u64,
+    /// ECS clears an empty host's scale-in protection only once its group is to shrink.
+    pub empty_hosts_stay_protected: bool,
+    /// How long a published value takes to reach an alarm.
+    pub alarm_lag_seconds: u64,
+}
+
+impl Default for Unknowns {
+    fn default() -> Self {
+        Self {
+            refusal_is_exception: false,
+            redrain_is_refused: false,
+            lost_host_is_error: false,
+            lost_host_is_client_error: false,
+            daemons_wait_for_standalone: false,
+            protection_holds_drain: false,
+            used_gpus_are_listed: false,
+            placement_events_repeat: false,
+            rate_exceeded: false,
+            refresh_waits_for_drain: false,
+            dialect: Dialect::default(),
+            interface_is_freed_early: false,
+            distinct_per_deployment: false,
+            new_host_ends_pause: false,
+            says_could_not_launch: false,
+            protection_takes_ten: false,
+            orphan_listed_seconds: 3600,
+            lost_instance_listed_seconds: 0,
+            service_counts_lag_seconds: 0,
+            queued_tasks_count_as_pending: true,
+            queue_seconds: 1800,
+            empty_hosts_stay_protected: false,
+            alarm_lag_seconds: 0,
+        }
+    }
+}
+
+impl Unknowns {
+    /// Picks by chance the answers that a drain meets.
+    pub fn draw_for_draining(&mut self, rng: &mut fastrand::Rng) {
+        self.refusal_is_exception = rng.bool();
+        self.redrain_is_refused = rng.bool();
+        self.lost_host_is_error = rng.bool();
+        self.lost_host_is_client_error = rng.bool();
+        self.daemons_wait_for_standalone = rng.bool();
+        self.protection_holds_drain = rng.bool();
+        self.used_gpus_are_listed = rng.bool();
+        self.placement_events_repeat = rng.bool();
+        self.rate_exceeded = rng.bool();
+        self.refresh_waits_for_drain = rng.bool();
+    }
+
+    /// Picks by chance the other answers: about placement, and what the scheduler shows.
+    pub fn draw_for_scaling(&mut self, rng: &mut fastrand::Rng) {
+        // The answers about scaling policies are drawn aside, so that they change no other draw.
+        let mut aside = rng.clone().fork();
+        self.dialect = Dialect {
+            joins_left_to_right: rng.bool(),
+            patterns_match_a_part: rng.bool(),
+            absent_fails_negations: rng.bool(),
+            orders_as_text: rng.bool(),
+        };
+        self.interface_is_freed_early = rng.bool();
+        self.distinct_per_deployment = rng.bool();
+        self.new_host_ends_pause = rng.bool();
+        self.says_could_not_launch = rng.bool();
+        self.protection_takes_ten = rng.bool();
+        self.orphan_listed_seconds = [0, 3600, u64::MAX][rng.usize(..3)];
+        self.lost_instance_listed_seconds = [0, 60, 300][rng.usize(..3)];
+        self.service_counts_lag_seconds = [0, 2, 10][rng.usize(..3)];
+        self.queued_tasks_count_as_pending = aside.bool();
+        self.queue_seconds = [600, 900, 1800][aside.usize(..3)];
+        self.empty_hosts_stay_protected = aside.bool();
+        self.alarm_lag_seconds = [0, 60, 120][aside.usize(..3)];
+    }
+}
+
+/// What the documentation of the cluster query language leaves open.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dialect {
+    /// `and` binds no more tightly than `or`.
+    pub joins_left_to_right: bool,
+    /// A pattern need not match the whole value.
+    pub patterns_match_a_part: bool,
+    /// `!=`, `!in` and `!~` are false on a host that lacks the attribute.
+    pub absent_fails_negations: bool,
+    /// `<` and `>` compare numbers as text.
+    pub orders_as_text: bool,
+}
