@@ -99,7 +99,8 @@ impl Rig {
         self.run_until(seconds, |_| false).await;
     }
 
-    /// Lets time pass until `done`, for so many seconds at most. False if it ran out.
+    /// Lets time pass until `done`, for so many seconds at most. False if it ran out. `done` is
+    /// asked after each second in which anything happened, so it must not go by the time.
     pub async fn run_until(
         &mut self,
         seconds: u64,
@@ -107,7 +108,7 @@ impl Rig {
     ) -> bool {
         let end = self.world().now() + seconds;
         while self.world().now() < end {
-            self.lambda.run_second().await;
+            self.lambda.step(end).await;
             if done(&mut self.world()) {
                 return true;
             }

@@ -119,29 +119,35 @@ async fn play(
     let seconds = u64::from(scenario.minutes()) * 60;
     let mut outcome = Outcome { first_hosts: rig.world().gauge().hosts, ..Outcome::default() };
     let mut waiting = 0;
-    for second in 0..seconds {
-        {
+    let (mut second, between_points) = (0, seconds.div_ceil(MOST_POINTS));
+    while second < seconds {
+        let (gauge, least) = {
             let world = &mut *rig.world();
             stage.cues.play(second, world);
-            let gauge = world.gauge();
-            let least = least_hosts(&world.demand(), &stage.host, settings.headroom);
-            let least = least.max(world.groups.iter().map(|group| group.min).sum());
-            outcome.host_seconds += u64::from(gauge.hosts);
-            outcome.least_host_seconds += u64::from(least);
-            outcome.short_seconds += u64::from(gauge.short > 0);
-            outcome.peak_hosts = outcome.peak_hosts.max(gauge.hosts);
             count_groups(world, &mut outcome.groups);
+            let least = least_hosts(&world.demand(), &stage.host, settings.headroom);
+            (world.gauge(), least.max(world.groups.iter().map(|group| group.min).sum()))
+        };
+        rig.lambda.step(stage.cues.due().unwrap_or(seconds).min(seconds)).await;
+        // The cluster was as measured in each of these seconds.
+        let span = second..rig.world().now();
+        let length = span.end - span.start;
+        outcome.host_seconds += u64::from(gauge.hosts) * length;
+        outcome.least_host_seconds += u64::from(least) * length;
+        outcome.short_seconds += u64::from(gauge.short > 0) * length;
+        outcome.peak_hosts = outcome.peak_hosts.max(gauge.hosts);
+        for second in span.clone() {
             waiting = gauge.short.max(waiting);
-            if second.is_multiple_of(seconds.div_ceil(MOST_POINTS)) {
+            if second.is_multiple_of(between_points) {
                 let (waiting, wanted) = (std::mem::take(&mut waiting), gauge.wanted);
                 outcome.points.push(Point { second, wanted, waiting, hosts: gauge.hosts, least });
             }
         }
-        rig.run(1).await;
-        if second % 60 == 59 {
+        for _ in span.start / 60..span.end / 60 {
             take_logs(&rig, &mut outcome.warnings);
             tick();
         }
+        second = span.end;
     }
 
     let world = rig.world();

@@ -1,5 +1,6 @@
 //! Lambda: the queue's event source mapping, the schedule, time-outs and loop detection.
 
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -117,20 +118,46 @@ impl Lambda {
         }
     }
 
-    /// Runs until the next whole second.
-    pub async fn run_second(&mut self) {
-        let next = self.sim.world().now() + 1;
-        let until = self.sim.instant_at(next);
-        loop {
-            self.poll_queue();
-            self.poll_schedule();
-            tokio::select! {
-                biased;
-                Some(()) = self.batches.next() => {}
-                Some(()) = self.passes.next() => {}
-                () = sleep_until(until) => return,
+    /// Runs to the end of the next second in which anything may happen, or to the second `limit`
+    /// if that is sooner. The world stays as it is until the last second of the step.
+    pub async fn step(&mut self, limit: u64) {
+        let mut until = self.sim.world().now() + 1;
+        self.poll();
+        if self.batches.is_empty() && self.passes.is_empty() {
+            let event = self.next_event().min(limit);
+            if event > until {
+                until = self.sim.wait_for(event).await;
             }
         }
+        let mut end = pin!(sleep_until(self.sim.instant_at(until)));
+        loop {
+            tokio::select! {
+                biased;
+                Some(()) = self.batches.next() => self.poll(),
+                Some(()) = self.passes.next() => self.poll(),
+                () = &mut end => return,
+            }
+        }
+    }
+
+    /// Whether an invocation of the scheduled function is under way.
+    pub fn scaler_is_running(&self) -> bool {
+        !self.passes.is_empty()
+    }
+
+    /// The next second at which the world changes, or an invocation may start.
+    fn next_event(&self) -> u64 {
+        let world = self.sim.world();
+        let message = self.consumer.as_ref().and(world.queue.due());
+        let has_events =
+            !(world.placement_events.is_empty() && world.queued_task_events.is_empty());
+        let pass = self.scheduled.as_ref().map(|_| if has_events { 0 } else { self.next_pass_at });
+        message.into_iter().chain(pass).fold(world.next_event(), u64::min)
+    }
+
+    fn poll(&mut self) {
+        self.poll_queue();
+        self.poll_schedule();
     }
 
     /// Starts an invocation of the scheduled function now, though another may be running.

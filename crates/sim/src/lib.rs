@@ -11,6 +11,7 @@
 
 mod api;
 mod autoscaling;
+mod clock;
 mod control;
 mod ecs;
 mod expression;

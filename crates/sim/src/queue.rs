@@ -75,6 +75,11 @@ impl Queue {
         self.messages.is_empty()
     }
 
+    /// The first whole second at which a message is visible.
+    pub(crate) fn due(&self) -> Option<u64> {
+        self.messages.first_key_value().map(|((visible_ms, _), _)| visible_ms.div_ceil(1000))
+    }
+
     pub(crate) fn delete(&mut self, receipt: Receipt) {
         self.messages.remove(&receipt);
     }

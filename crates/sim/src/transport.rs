@@ -19,7 +19,8 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::World;
 use crate::api::{Reply, Request};
@@ -44,6 +45,8 @@ pub struct Sim {
     world: Arc<Mutex<World>>,
     start: Instant,
     epoch: Timestamp,
+    /// Someone other than a function has made a call, which may bring the next event forward.
+    called: Arc<Notify>,
 }
 
 impl Sim {
@@ -60,7 +63,8 @@ impl Sim {
     }
 
     fn starting_at(seed: u64, epoch: Timestamp) -> Self {
-        Self { world: Arc::new(Mutex::new(World::new(seed, epoch))), start: Instant::now(), epoch }
+        let world = Arc::new(Mutex::new(World::new(seed, epoch)));
+        Self { world, start: Instant::now(), epoch, called: Arc::default() }
     }
 
     /// The world, brought up to the present. Don't hold it across an `await`.
@@ -78,6 +82,14 @@ impl Sim {
 
     pub(crate) fn instant_at(&self, seconds: u64) -> Instant {
         self.start + Duration::from_millis((seconds * 1000).saturating_sub(self.world().past_ms))
+    }
+
+    /// Waits for this second, unless a call comes first. Returns the second that ends the wait.
+    pub(crate) async fn wait_for(&self, second: u64) -> u64 {
+        match timeout_at(self.instant_at(second), self.called.notified()).await {
+            Ok(()) => second.min(self.world().now() + 1),
+            Err(_) => second,
+        }
     }
 
     /// An SDK configuration that calls this world in process. Calls are recorded under `caller`.
@@ -126,8 +138,10 @@ impl Sim {
         };
         travel(one_way).await;
         let reply = (!hangs && !crashes_first).then(|| self.world().answer(&request));
-        if let Some(invocation) = invocation.filter(|_| crashes) {
-            invocation.crash.notify_one();
+        match invocation {
+            Some(invocation) if crashes => invocation.crash.notify_one(),
+            Some(_) => {}
+            None => self.called.notify_waiters(),
         }
         if hangs || crashes {
             std::future::pending::<()>().await;

@@ -28,6 +28,8 @@ pub struct World {
     pub capability_attributes: u32,
     /// ECS's rate limits apply.
     pub rate_limits: bool,
+    /// No second is skipped. That is slower, and must change nothing.
+    pub steps_every_second: bool,
     pub scheduler: Scheduler,
     pub table: Table,
     pub roles: Roles,
@@ -65,6 +67,7 @@ impl World {
             latency_ms: 30,
             capability_attributes: 0,
             rate_limits: true,
+            steps_every_second: false,
             unknowns: Unknowns::default(),
             scheduler: Scheduler::default(),
             table: Table::default(),
@@ -100,32 +103,6 @@ impl World {
         self.epoch -= SignedDuration::from_secs(seconds as i64);
         self.past_ms += seconds * 1000;
         self.advance_to(self.now_ms + seconds * 1000);
-    }
-
-    /// The world moves once a second.
-    pub(crate) fn advance_to(&mut self, ms: u64) {
-        while (self.now() + 1) * 1000 <= ms {
-            self.now_ms = (self.now() + 1) * 1000;
-            self.account_for_second();
-            self.advance_tasks();
-            self.forget_orphans();
-            self.advance_instances();
-            for group in 0..self.groups.len() {
-                self.run_policies(group);
-                self.run_managed_scaling(group);
-                self.advance_group(group);
-            }
-            self.run_scheduler();
-            self.run_jobs();
-            self.publish_task_counts();
-        }
-        self.now_ms = self.now_ms.max(ms);
-    }
-
-    fn account_for_second(&mut self) {
-        self.record.vcpu_seconds += self.paid_cpu as f64 / 1024.0;
-        self.record.task_seconds_without_room += u64::from(self.cluster.without_room);
-        self.record.seconds_without_room += u64::from(self.cluster.without_room > 0);
     }
 
     pub(crate) fn chance(&mut self, probability: f64) -> bool {

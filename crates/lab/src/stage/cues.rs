@@ -19,6 +19,11 @@ impl<'a> Cues<'a> {
         self.0.remove(&second).into_iter().flatten().for_each(|cue| cue(world));
     }
 
+    /// The second of the next cue.
+    pub(crate) fn due(&self) -> Option<u64> {
+        self.0.keys().next().copied()
+    }
+
     pub(super) fn add(&mut self, second: u64, cue: impl FnOnce(&mut World) + 'a) {
         self.0.entry(second).or_default().push(Box::new(cue));
     }

@@ -13,6 +13,10 @@ const MOST_POINTS: usize = 100_800;
 const KEPT_SECONDS: i64 = 15 * 86_400;
 
 impl World {
+    pub(crate) fn task_counts_due(&self) -> Option<u64> {
+        Some(self.next_in_period(60, 1))
+    }
+
     /// ECS publishes each service's count once a minute.
     pub(crate) fn publish_task_counts(&mut self) {
         let now = self.now();

@@ -79,9 +79,9 @@ impl SparePolicy {
 impl World {
     /// An alarm repeats its Auto Scaling action every minute for as long as it holds. Of policies
     /// that act at once, the one that leaves the most capacity wins.
-    pub(crate) fn run_policies(&mut self, group: usize) {
+    pub(super) fn run_policies(&mut self, group: usize) {
         let found = &self.groups[group];
-        if self.now() % 60 != 30 || !found.runs("AlarmNotification") {
+        if !found.runs("AlarmNotification") {
             return;
         }
         let on_slots = found.policies.iter().filter_map(|policy| self.on_slots(group, policy));

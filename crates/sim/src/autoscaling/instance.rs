@@ -256,6 +256,20 @@ impl World {
         registrations.into_iter().for_each(|registration| self.deregister(registration));
     }
 
+    pub(crate) fn instances_due(&self) -> Option<u64> {
+        let timers = self.changing.iter().flat_map(|&index| {
+            let instance = &self.instances[index];
+            let state_ends_at = match instance.state {
+                State::Pending => instance.launched_at.map(|at| at + PENDING_SECONDS),
+                State::InService => instance.missed_at,
+                State::Wait { heartbeat_at } => self.end_of_wait(index, heartbeat_at).map(|e| e.0),
+                _ => Some(self.now()),
+            };
+            [state_ends_at, instance.registers_at, instance.reclaimed_at]
+        });
+        timers.flatten().min()
+    }
+
     pub(crate) fn advance_instances(&mut self) {
         for index in self.changing.clone() {
             if !self.instances[index].is_at_rest() {
@@ -281,7 +295,9 @@ impl World {
             }
             State::InService if due(instance.missed_at) => self.begin_termination(index),
             State::Wait { heartbeat_at } => {
-                if let Some(fate) = self.end_of_wait(index, heartbeat_at) {
+                if let Some((at, fate)) = self.end_of_wait(index, heartbeat_at)
+                    && now >= at
+                {
                     self.end(index, fate);
                 }
             }
@@ -290,16 +306,16 @@ impl World {
         }
     }
 
-    /// What ends an instance's wait in the hook now, if anything does.
-    fn end_of_wait(&self, index: usize, heartbeat_at: u64) -> Option<Fate> {
+    /// When an instance's wait in the hook ends if nobody acts, and what ends it.
+    fn end_of_wait(&self, index: usize, heartbeat_at: u64) -> Option<(u64, Fate)> {
         let (group, notice_at) = (self.group_of(index)?, self.instances[index].notice_at?);
         let mut timeout_at = notice_at + GLOBAL_TIMEOUT_SECONDS;
         if !group.is_drained_by_ecs() {
             let heartbeat = group.hook.as_ref().map_or(0, |hook| hook.heartbeat_seconds);
             timeout_at = timeout_at.min(notice_at + 100 * heartbeat).min(heartbeat_at + heartbeat);
         } else if !self.is_busy(index) {
-            return Some(Fate::ReleasedByOther);
+            return Some((self.now(), Fate::ReleasedByOther));
         }
-        (self.now() >= timeout_at).then_some(Fate::TimedOut)
+        Some((timeout_at, Fate::TimedOut))
     }
 }

@@ -59,9 +59,9 @@ impl World {
                 || (self.unknowns.empty_hosts_stay_protected && !is_to_shrink))
     }
 
-    pub(crate) fn run_managed_scaling(&mut self, group: usize) {
+    pub(super) fn run_managed_scaling(&mut self, group: usize) {
         let found = &self.groups[group];
-        let Some(managed) = found.managed.clone().filter(|_| self.now() % 60 == 30) else { return };
+        let Some(managed) = found.managed.clone() else { return };
         let (size, before) = (found.members.len() as u32, found.desired);
         let warming = self.warming(group, managed.warm_up_seconds) > 0;
         let busy = found.members.iter().filter(|&&index| self.is_busy(index)).count() as u32;

@@ -2,15 +2,52 @@
 
 use super::{Activity, Work};
 use crate::record::Topic;
-use crate::{HostType, World};
+use crate::{Group, HostType, World};
 
 /// How long a replacement serves before the host that it replaces is terminated.
 const WARM_UP_SECONDS: u64 = 120;
 /// From a failed launch to the next try.
 const RETRY_SECONDS: u64 = 60;
+/// When in each minute the alarms and managed scaling act.
+const STEERED_AT_SECOND: u64 = 30;
+
+impl Group {
+    fn wants_rebalancing(&self) -> bool {
+        let sizes = self.zone_sizes();
+        let (least, most) = (sizes.iter().min(), sizes.iter().max());
+        let uneven = least.zip(most).is_some_and(|(least, most)| most - least > 1);
+        uneven && self.refresh.is_none() && self.runs("AZRebalance")
+    }
+}
 
 impl World {
-    pub(crate) fn advance_group(&mut self, group: usize) {
+    pub(crate) fn groups_due(&self) -> Option<u64> {
+        let due = |group: &Group| {
+            let is_steered = group.managed.is_some()
+                || !(group.policies.is_empty() && group.spare_policies.is_empty());
+            let is_settled = group.members.len() == group.desired as usize
+                && group.swap.is_none()
+                && group.refresh.is_none()
+                && !group.wants_rebalancing();
+            match is_settled {
+                true => is_steered.then(|| self.next_in_period(60, STEERED_AT_SECOND)),
+                false => Some(self.now()),
+            }
+        };
+        self.groups.iter().filter_map(due).min()
+    }
+
+    pub(crate) fn advance_groups(&mut self) {
+        for group in 0..self.groups.len() {
+            if self.now() % 60 == STEERED_AT_SECOND {
+                self.run_policies(group);
+                self.run_managed_scaling(group);
+            }
+            self.advance_group(group);
+        }
+    }
+
+    fn advance_group(&mut self, group: usize) {
         self.finish_swap(group);
         let found = &self.groups[group];
         let (size, swapping) = (found.members.len(), found.swap.is_some());
@@ -121,13 +158,11 @@ impl World {
 
     /// AZRebalance: launches in the smallest zone, then terminates in the largest.
     fn rebalance(&mut self, group: usize) {
-        let (found, sizes) = (&self.groups[group], self.groups[group].zone_sizes());
-        let (least, most) = (sizes.iter().min(), sizes.iter().max());
-        let uneven = least.zip(most).is_some_and(|(least, most)| most - least > 1);
-        if !uneven || found.refresh.is_some() || !found.runs("AZRebalance") {
+        if !self.groups[group].wants_rebalancing() {
             return;
         }
-        let victim = self.victim(group);
+        let (sizes, victim) = (self.groups[group].zone_sizes(), self.victim(group));
+        let most = sizes.iter().max();
         let in_largest = |&old: &usize| sizes.get(self.instances[old].machine.zone) == most;
         if victim.filter(in_largest).is_some_and(|old| self.swap(group, old, None)) {
             self.record.rebalances += 1;

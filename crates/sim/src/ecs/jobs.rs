@@ -13,6 +13,10 @@ impl World {
         self.cluster.jobs.push((job, definition));
     }
 
+    pub(crate) fn jobs_due(&self) -> Option<u64> {
+        self.cluster.jobs.iter().map(|(job, _)| job.at).min()
+    }
+
     pub(crate) fn run_jobs(&mut self) {
         let (now, mut jobs) = (self.now(), std::mem::take(&mut self.cluster.jobs));
         jobs.retain_mut(|(job, definition)| {

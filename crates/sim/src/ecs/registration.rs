@@ -78,6 +78,10 @@ impl World {
         }
     }
 
+    pub(crate) fn orphans_due(&self) -> Option<u64> {
+        self.cluster.orphans.first().map(|&(at, _)| at)
+    }
+
     pub(crate) fn forget_orphans(&mut self) {
         while let Some(&(_, index)) = self.cluster.orphans.first().filter(|o| o.0 <= self.now()) {
             self.cluster.orphans.pop_first();

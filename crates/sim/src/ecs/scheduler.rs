@@ -33,6 +33,15 @@ pub(super) struct Version {
 }
 
 impl World {
+    /// It has every turn, unless each service is idle and no task waits.
+    pub(crate) fn scheduler_due(&self) -> Option<u64> {
+        let cluster = &self.cluster;
+        let is_idle = cluster.without_room == 0
+            && cluster.provisioning.is_empty()
+            && cluster.services.iter().all(|service| service.idle_at == Some(cluster.changes));
+        (!is_idle).then(|| self.next_in_period(EVERY_SECONDS, 0))
+    }
+
     pub(crate) fn run_scheduler(&mut self) {
         if !self.now().is_multiple_of(EVERY_SECONDS) {
             return;

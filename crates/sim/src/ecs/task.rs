@@ -190,17 +190,29 @@ impl World {
         }
     }
 
+    pub(crate) fn tasks_due(&self) -> Option<u64> {
+        let can_move = |&&(_, task): &&(u64, usize)| self.next_phase(task).is_some();
+        self.cluster.due.iter().find(can_move).map(|&(at, _)| at)
+    }
+
     pub(crate) fn advance_tasks(&mut self) {
         let due = self.cluster.due.range(..=(self.now(), usize::MAX));
         for index in due.map(|&(_, task)| task).collect::<Vec<_>>() {
-            let task = &self.cluster.tasks[index];
-            // ECS deregisters a target itself; every other change is reported by the agent.
-            match (task.phase(), self.cluster.registrations[task.registration()].connected) {
-                (Phase::Deactivating, _) => self.set_phase(index, Phase::Stopping),
-                (_, false) => {}
-                (Phase::Pending, true) => self.set_phase(index, Phase::Running),
-                (_, true) => self.set_phase(index, Phase::Stopped),
+            if let Some(phase) = self.next_phase(index) {
+                self.set_phase(index, phase);
             }
+        }
+    }
+
+    /// What a task goes on to when its phase has lasted its time, unless it can't move now.
+    fn next_phase(&self, index: usize) -> Option<Phase> {
+        let task = &self.cluster.tasks[index];
+        // ECS deregisters a target itself; every other change is reported by the agent.
+        match (task.phase(), self.cluster.registrations[task.registration()].connected) {
+            (Phase::Deactivating, _) => Some(Phase::Stopping),
+            (_, false) => None,
+            (Phase::Pending, true) => Some(Phase::Running),
+            (_, true) => Some(Phase::Stopped),
         }
     }
 

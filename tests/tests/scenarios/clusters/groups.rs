@@ -57,7 +57,8 @@ fn demand_falls_back_while_spot_is_sold_out_and_then_moves_back() {
         let recovers_at = rig.world().now() + 25 * MINUTE;
         rig.world().groups[0].launches_fail = true;
         assert!(grows(rig, "web", 54, 7 * MINUTE).await);
-        rig.run_until(HOUR, |world| world.now() >= recovers_at).await;
+        let left = recovers_at - rig.world().now();
+        rig.run(left).await;
         assert_eq!(sizes(rig), [5, 9]);
         rig.world().groups[0].launches_fail = false;
         rig.run(75 * MINUTE).await;
