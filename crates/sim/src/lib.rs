@@ -9,7 +9,7 @@
 //!
 //! It does not model images, networks, health checks, warm pools or weighted capacity.
 
-mod api;
+pub mod api;
 mod autoscaling;
 mod clock;
 mod control;
@@ -29,7 +29,8 @@ mod view;
 mod workload;
 mod world;
 
-pub use api::{Deployed, Roles, Table};
+pub use api::Table;
+pub use api::wire::{Deployed, Roles};
 pub use autoscaling::{Group, Hook, ManagedScaling, SparePolicy, StepPolicy};
 pub use control::Home;
 pub use ecs::{BackOff, Scheduler};

@@ -23,7 +23,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::World;
-use crate::api::{Reply, Request};
+use crate::api::Fault;
+use crate::api::wire::{Reply, Request};
 use crate::lambda::INVOCATION;
 
 /// 2026-01-01T00:00:00Z.
@@ -110,7 +111,7 @@ impl Sim {
     pub async fn serve(self, listener: tokio::net::TcpListener) -> std::io::Result<()> {
         let answer = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
             let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-            let reply = self.exchange(Request::new(&uri.to_string(), header, &body)).await;
+            let reply = self.send(Request::new(&uri.to_string(), header, &body)).await;
             let reply = reply.unwrap_or_else(|| Reply::plain(502, "the reply was lost"));
             let response = Response::builder().status(reply.status);
             let response =
@@ -120,10 +121,25 @@ impl Sim {
         axum::serve(listener, axum::Router::new().fallback(answer)).await
     }
 
-    /// One call, with its latency and the faults on the way. `None` is a lost reply.
-    async fn exchange(&self, mut request: Request) -> Option<Reply> {
+    /// One try of a call, with no wire format. `action` is its name in IAM, and `answer` makes it.
+    /// `None` is a lost reply. One that hangs never returns.
+    pub async fn call<T>(
+        &self,
+        caller: &str,
+        action: &str,
+        answer: impl FnOnce(&mut World) -> Result<T, Fault>,
+    ) -> Option<Result<T, Fault>> {
+        self.exchange(action, |world| world.admit(caller, action).and_then(|()| answer(world)))
+            .await
+    }
+
+    async fn send(&self, request: Request) -> Option<Reply> {
+        self.exchange(&request.action(), |world| world.answer(&request)).await
+    }
+
+    /// Adds the latency, and the faults on the way there and back.
+    async fn exchange<T>(&self, action: &str, answer: impl FnOnce(&mut World) -> T) -> Option<T> {
         let invocation = INVOCATION.try_with(Clone::clone).ok();
-        request.depth = invocation.as_ref().map_or(0, |invocation| invocation.depth);
         let (one_way, hangs, crashes, crashes_first, lost) = {
             let world = &mut *self.world();
             let crashes = invocation.is_some() && world.chance(world.faults.crash);
@@ -132,12 +148,11 @@ impl Sim {
                 world.chance(world.faults.timeout),
                 crashes,
                 crashes && world.rng.bool(),
-                world.chance(world.faults.lost_reply)
-                    || world.faults.replies_lost.contains(&*request.action()),
+                world.chance(world.faults.lost_reply) || world.faults.replies_lost.contains(action),
             )
         };
         travel(one_way).await;
-        let reply = (!hangs && !crashes_first).then(|| self.world().answer(&request));
+        let reply = (!hangs && !crashes_first).then(|| answer(&mut self.world()));
         match invocation {
             Some(invocation) if crashes => invocation.crash.notify_one(),
             Some(_) => {}
@@ -172,7 +187,7 @@ impl HttpConnector for Sim {
         let sim = self.clone();
         HttpConnectorFuture::new(async move {
             let lost = || ConnectorError::io("the connection was reset".into());
-            let reply = sim.exchange(request).await.ok_or_else(lost)?;
+            let reply = sim.send(request).await.ok_or_else(lost)?;
             let status = StatusCode::try_from(reply.status).map_err(|_| lost())?;
             let mut response = HttpResponse::new(status, reply.body.into());
             for (name, value) in reply.headers {

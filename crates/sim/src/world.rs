@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::api::{Buckets, Deployed, Roles, Table};
+use crate::api::wire::{Deployed, Roles};
+use crate::api::{Buckets, Table};
 use crate::autoscaling::Instance;
 use crate::ecs::Cluster;
 use crate::record::{Event, Record, Topic};
@@ -96,6 +97,11 @@ impl World {
     /// The time of day at so many seconds since the start.
     pub fn time_at(&self, seconds: u64) -> Timestamp {
         self.epoch + SignedDuration::from_secs(seconds as i64)
+    }
+
+    /// The same as ECS gives it, which is without the fraction that a real clock starts at.
+    pub(crate) fn whole_second_at(&self, seconds: u64) -> Timestamp {
+        Timestamp::from_second(self.epoch.as_second() + seconds as i64).unwrap_or_default()
     }
 
     /// Gives it a past: so many seconds go by at once, and end at the present time of day.

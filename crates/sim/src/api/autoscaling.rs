@@ -1,16 +1,22 @@
 //! Auto Scaling's calls that change something.
 
-use serde_json::json;
-
-use super::{Answer, Fault, Request};
+use super::Fault;
 use crate::autoscaling::{State, token};
 use crate::record::Fate;
 use crate::{Act, HOOK, World};
 
+/// How a call names a lifecycle action: by its token or, if that is empty, by its instance.
+#[derive(Debug, Clone, Copy)]
+pub struct LifecycleAction<'a> {
+    pub group: &'a str,
+    pub hook: &'a str,
+    pub token: &'a str,
+    pub instance_id: &'a str,
+}
+
 impl World {
-    /// The instance whose lifecycle action a call names.
-    fn waiting_instance(&mut self, request: &Request) -> Result<usize, Fault> {
-        let (given, id) = (request.text("LifecycleActionToken"), request.text("InstanceId"));
+    fn waiting_instance(&mut self, action: LifecycleAction<'_>) -> Result<usize, Fault> {
+        let LifecycleAction { group, hook, token: given, instance_id: id } = action;
         if given.len() != 36 && (!given.is_empty() || id.is_empty()) {
             let why = "A token of 36 characters, or an instance id, is required.";
             return Err(Fault::validation(why));
@@ -21,10 +27,8 @@ impl World {
             }
             None => self.find(id),
         };
-        let index = index.filter(|&index| {
-            self.group_of(index).is_some_and(|g| g.name == request.text("AutoScalingGroupName"))
-                && request.text("LifecycleHookName") == HOOK
-        });
+        let index =
+            index.filter(|&i| hook == HOOK && self.group_of(i).is_some_and(|g| g.name == group));
         let hook = index.and_then(|index| self.group_of(index)?.hook.as_ref());
         let by_hand = hook.is_some_and(|hook| hook.played_by_hand);
         if let Some(index) = index.filter(|&index| by_hand && self.instances[index].counts()) {
@@ -40,27 +44,35 @@ impl World {
         })
     }
 
-    pub(super) fn heartbeat(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let index = self.waiting_instance(request)?;
+    pub fn record_heartbeat(&mut self, action: LifecycleAction<'_>) -> Result<(), Fault> {
+        let index = self.waiting_instance(action)?;
         self.set_state(index, State::Wait { heartbeat_at: self.now() });
-        Ok(json!({}))
+        Ok(())
     }
 
-    pub(super) fn complete(&mut self, request: &Request) -> Result<Answer, Fault> {
-        if request.text("LifecycleActionResult") != "CONTINUE" {
+    pub fn complete_lifecycle_action(
+        &mut self,
+        action: LifecycleAction<'_>,
+        result: &str,
+    ) -> Result<(), Fault> {
+        if result != "CONTINUE" {
             return Err(Fault::validation("The simulator has only the result CONTINUE."));
         }
-        let index = self.waiting_instance(request)?;
+        let index = self.waiting_instance(action)?;
         self.end(index, Fate::Released);
-        Ok(json!({}))
+        Ok(())
     }
 
-    pub(super) fn set_desired_capacity(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let group = self.group_index(request.text("AutoScalingGroupName"));
+    pub fn set_desired_capacity(
+        &mut self,
+        caller: &str,
+        group: &str,
+        desired: i64,
+    ) -> Result<(), Fault> {
         let within_bounds = |&(group, desired): &(usize, u32)| {
             (self.groups[group].min..=self.groups[group].max).contains(&desired)
         };
-        let asked = group.zip(request.text("DesiredCapacity").parse().ok());
+        let asked = self.group_index(group).zip(desired.try_into().ok());
         let Some((group, desired)) = asked.filter(within_bounds) else {
             self.record.out_of_bounds += 1;
             let why = "The group is unknown, or the capacity is outside its bounds.";
@@ -68,52 +80,39 @@ impl World {
         };
         let before = std::mem::replace(&mut self.groups[group].desired, desired);
         if desired < before.min(self.groups[group].members.len() as u32) {
-            self.record_removal(request, Act::Shrank);
+            self.record_removal(caller, Act::Shrank);
         }
         self.note_group(group, format!("is set from {before} to {desired} hosts"));
-        Ok(json!({}))
+        Ok(())
     }
 
-    pub(super) fn change_tags(&mut self, request: &Request, put: bool) -> Result<Answer, Fault> {
-        let field = |nth: usize, name| request.text(&format!("Tags.member.{nth}.{name}"));
-        for nth in (1..).take_while(|&nth| !field(nth, "Key").is_empty()) {
-            let group = self.group_index(field(nth, "ResourceId"));
-            let group = group.filter(|_| field(nth, "ResourceType") == "auto-scaling-group");
-            let group = group.ok_or_else(|| Fault::validation("The group does not exist."))?;
-            let (tags, key) = (&mut self.groups[group].tags, field(nth, "Key"));
-            match put {
-                true => tags.insert(key.to_owned(), field(nth, "Value").to_owned()),
-                false => tags.remove(key),
-            };
-        }
-        Ok(json!({}))
-    }
-
-    pub(super) fn terminate_call(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let id = request.text("InstanceId");
+    pub fn terminate_instance(
+        &mut self,
+        caller: &str,
+        id: &str,
+        decrement: bool,
+    ) -> Result<(), Fault> {
         let member = self.find(id).filter(|&index| self.instances[index].counts());
         let Some((index, group)) = member.and_then(|i| Some((i, self.group_of(i)?))) else {
-            return Err(Fault::validation(format!(
-                "No managed instance found for instance ID {id}"
-            )));
+            let why = format!("No managed instance found for instance ID {id}");
+            return Err(Fault::validation(why));
         };
         if self.instances[index].state == State::Pending {
             let why = "The activity that launches the instance is in progress.";
             return Err(Fault::new("ScalingActivityInProgress", why));
         }
-        let decrement = request.text("ShouldDecrementDesiredCapacity") == "true";
         if decrement && group.desired <= group.min {
             self.record.out_of_bounds += 1;
             let why = "Terminating without replacement would violate the group's minimum.";
             return Err(Fault::validation(why));
         }
         let is_silent = group.hook.as_ref().is_some_and(|hook| hook.played_by_hand);
-        self.record_removal(request, Act::Terminated(self.host_view(index)));
+        self.record_removal(caller, Act::Terminated(self.host_view(index)));
         self.terminate(id, decrement);
         if is_silent {
             self.send_notice(index);
         }
-        self.instances[index].retired_by = Some(request.caller.clone());
-        Ok(json!({}))
+        self.instances[index].retired_by = Some(caller.to_owned());
+        Ok(())
     }
 }

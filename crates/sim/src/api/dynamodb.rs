@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
-use super::{Answer, Fault, Request};
+use super::{Fault, last_part};
 use crate::STATE_TABLE;
 
 const MOST_ITEM_BYTES: usize = 400 * 1024;
@@ -18,41 +18,50 @@ pub struct Table {
     pub writes: u64,
 }
 
-/// A call gives the table's name or its ARN.
-pub(super) fn table_name(request: &Request) -> &str {
-    request.text("TableName").rsplit('/').next().unwrap_or_default()
+/// When a write takes effect. It may have `attribute_not_exists(name)` and `name = :value`, joined
+/// by `OR`.
+#[derive(Debug, Default)]
+pub struct Condition {
+    pub expression: String,
+    pub names: Map<String, Value>,
+    pub values: Map<String, Value>,
 }
 
 fn invalid(message: impl Into<String>) -> Fault {
     Fault::new("ValidationException", message)
 }
 
-fn key<'a>(request: &'a Request, parameter: &str) -> Result<&'a str, Fault> {
-    if table_name(request) != STATE_TABLE {
+/// A call gives the table's name or its ARN.
+fn check_key<'a>(table: &str, id: Option<&'a str>) -> Result<&'a str, Fault> {
+    if last_part(table) != STATE_TABLE {
         return Err(Fault::new("ResourceNotFoundException", "Requested resource not found"));
     }
-    let id = request.input[parameter]["id"]["S"].as_str().filter(|id| !id.is_empty());
+    let id = id.filter(|id| !id.is_empty());
     id.ok_or_else(|| invalid("The provided key element does not match the schema"))
 }
 
 impl Table {
-    pub(super) fn get_item(&self, request: &Request) -> Result<Answer, Fault> {
-        let item = self.items.get(key(request, "Key")?);
-        Ok(item.map_or_else(|| json!({}), |item| json!({"Item": item})))
+    pub fn get_item(&self, table: &str, id: &str) -> Result<Option<&Value>, Fault> {
+        Ok(self.items.get(check_key(table, Some(id))?))
     }
 
-    pub(super) fn put_item(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let (id, item) = (key(request, "Item")?, &request.input["Item"]);
+    pub fn put_item(
+        &mut self,
+        table: &str,
+        item: &Value,
+        only_if: &Condition,
+    ) -> Result<(), Fault> {
+        let id = check_key(table, item["id"]["S"].as_str())?;
         if size(item) > MOST_ITEM_BYTES {
             return Err(invalid("Item size has exceeded the maximum allowed size"));
         }
-        if !condition_holds(request, self.items.get(id).unwrap_or(&Value::Null))? {
+        if !only_if.holds(self.items.get(id).unwrap_or(&Value::Null))? {
             let code = "ConditionalCheckFailedException";
             return Err(Fault::new(code, "The conditional request failed"));
         }
         self.items.insert(id.to_owned(), item.clone());
         self.writes += 1;
-        Ok(json!({}))
+        Ok(())
     }
 }
 
@@ -66,27 +75,27 @@ fn size(item: &Value) -> usize {
     item.as_object().into_iter().flatten().map(|(name, value)| name.len() + size(value)).sum()
 }
 
-/// Reads `attribute_not_exists(name)` and `name = :value`, joined by `OR`.
-fn condition_holds(request: &Request, stored: &Value) -> Result<bool, Fault> {
-    let condition = request.text("ConditionExpression");
-    let values = &request.input["ExpressionAttributeValues"];
-    let mut given = values.as_object().into_iter().flat_map(|values| values.keys());
-    if let Some(unused) = given.find(|name| !condition.contains(*name)) {
-        return Err(invalid(format!("ExpressionAttributeValues unused in expressions: {unused}")));
-    }
-    let attribute = |name: &str| {
-        let alias = request.input["ExpressionAttributeNames"][name.trim()].as_str();
-        &stored[alias.unwrap_or(name.trim())]
-    };
-    let mut holds = condition.is_empty();
-    for term in condition.split(" OR ").map(str::trim).filter(|term| !term.is_empty()) {
-        let absent = term.strip_prefix("attribute_not_exists(").and_then(|t| t.strip_suffix(')'));
-        let equal = term.split_once('=').map(|(name, value)| (name, &values[value.trim()]));
-        holds |= match (absent, equal) {
-            (Some(name), _) => attribute(name).is_null(),
-            (_, Some((name, value))) if !value.is_null() => attribute(name) == value,
-            _ => return Err(invalid(format!("Invalid ConditionExpression: {term}"))),
+impl Condition {
+    fn holds(&self, stored: &Value) -> Result<bool, Fault> {
+        let Self { expression, names, values } = self;
+        if let Some(unused) = values.keys().find(|name| !expression.contains(*name)) {
+            let why = format!("ExpressionAttributeValues unused in expressions: {unused}");
+            return Err(invalid(why));
+        }
+        let attribute = |name: &str| {
+            let alias = names.get(name.trim()).and_then(Value::as_str);
+            &stored[alias.unwrap_or(name.trim())]
         };
+        let mut holds = expression.is_empty();
+        for term in expression.split(" OR ").map(str::trim).filter(|term| !term.is_empty()) {
+            let absent = term.strip_prefix("attribute_not_exists(");
+            let equal = term.split_once('=').map(|(name, value)| (name, values.get(value.trim())));
+            holds |= match (absent.and_then(|rest| rest.strip_suffix(')')), equal) {
+                (Some(name), _) => attribute(name).is_null(),
+                (_, Some((name, Some(value)))) => attribute(name) == value,
+                _ => return Err(invalid(format!("Invalid ConditionExpression: {term}"))),
+            };
+        }
+        Ok(holds)
     }
-    Ok(holds)
 }

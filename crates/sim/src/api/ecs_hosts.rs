@@ -1,177 +1,191 @@
 //! ECS's calls on container instances.
 
-use serde_json::{Value, json};
+use std::ops::Range;
 
-use super::{Answer, Fault, Request, index_of};
-use crate::ecs::{Cluster, Facts, Phase, RESERVED_PORTS, Used};
+use jiff::Timestamp;
+
+use super::{Batch, Fault, Page, Paging, check_length, index_of};
+use crate::ecs::{Facts, Phase, RESERVED_PORTS, Used};
 use crate::{Act, Expression, World};
 
 const MOST_CUSTOM_ATTRIBUTES: usize = 10;
 
-pub(super) fn failure(arn: &Value, reason: &str) -> Value {
-    json!({"arn": arn, "reason": reason})
+#[derive(Debug)]
+pub struct ContainerInstance<'a> {
+    pub arn: &'a str,
+    pub instance_id: &'a str,
+    pub capacity_provider: Option<&'a str>,
+    pub status: &'static str,
+    pub agent_connected: bool,
+    pub registered_at: Timestamp,
+    pub running_tasks: u32,
+    pub pending_tasks: u32,
+    pub registered: Resources,
+    pub remaining: Resources,
+    /// Names and values. An empty value is no value.
+    pub attributes: Vec<(&'a str, &'a str)>,
+}
+
+#[derive(Debug)]
+pub struct Resources {
+    pub cpu: u32,
+    pub memory_mib: u32,
+    /// The TCP ports that are taken, even among the remaining resources.
+    pub ports: Vec<u16>,
+    /// The numbers of the GPUs that are listed.
+    pub gpus: Range<u32>,
+}
+
+/// What PutAttributes or DeleteAttributes is given.
+#[derive(Debug)]
+pub struct Attribute<'a> {
+    pub target: &'a str,
+    pub name: &'a str,
+    pub value: &'a str,
 }
 
 impl World {
-    pub(super) fn registration(&self, id: &Value) -> Option<usize> {
-        index_of(id.as_str()?, self.cluster.registrations.len())
+    pub(super) fn registration(&self, id: &str) -> Option<usize> {
+        index_of(id, self.cluster.registrations.len())
     }
 
-    pub(super) fn list_container_instances(&mut self, request: &Request) -> Result<Answer, Fault> {
+    /// Returns ARNs. With no status, all that are not INACTIVE.
+    pub fn list_container_instances(
+        &mut self,
+        filter: Option<&str>,
+        status: Option<&str>,
+        paging: Paging<'_>,
+    ) -> Result<Page<&str>, Fault> {
         let at = self.read_ms();
-        let filter = Some(request.text("filter")).filter(|text| !text.is_empty());
         let filter = filter.map(str::parse::<Expression>).transpose().map_err(Fault::invalid)?;
-        let wanted = |facts: &Facts| match request.text("status") {
-            "" => facts.status != "INACTIVE",
-            status => facts.status == status,
+        let wanted = |facts: &Facts| match status {
+            None => facts.status != "INACTIVE",
+            Some(status) => facts.status == status,
         };
         let listed = |&index: &usize| {
             self.cluster.registrations[index].history.at(at).is_some_and(wanted)
                 && filter.as_ref().is_none_or(|f| self.satisfies(f, self.candidate(index)))
         };
-        // Each step of a mass drain looks up its host, which must not cost a scan of them all.
         let mut all = match filter.as_ref().and_then(Expression::sole_instance) {
+            // Each step of a mass drain looks up its host, which must not cost a scan of them all.
             Some(id) => self
                 .ever_found(id)
                 .map(|i| self.instances[i].registrations.clone())
                 .unwrap_or_default(),
+            // In a long run, most of the registrations that there have been are long gone.
+            None if at == self.now_ms && status.is_none() => {
+                Vec::from_iter(self.cluster.present.iter().copied())
+            }
             None => Vec::from_iter(0..self.cluster.registrations.len()),
         };
         all.retain(listed);
-        let (page, token) = self.page(request, 100, all)?;
-        let arns: Value = page.into_iter().map(Cluster::registration_arn).collect();
-        Ok(json!({"containerInstanceArns": arns, "nextToken": token}))
+        Ok(self.page(paging, 100, all)?.map(|index| &*self.cluster.registrations[index].arn))
     }
 
-    pub(super) fn describe_container_instances(
+    pub fn describe_container_instances(
         &mut self,
-        request: &Request,
-    ) -> Result<Answer, Fault> {
+        ids: &[String],
+    ) -> Result<Batch<ContainerInstance<'_>>, Fault> {
         let at = self.read_ms();
-        let (mut found, mut failures) = (Vec::new(), Vec::new());
-        for id in request.batch("containerInstances", 100)? {
-            match self.registration(id).and_then(|index| self.container_instance(index, at)) {
-                Some(instance) => found.push(instance),
-                None => failures.push(failure(id, "MISSING")),
-            }
-        }
-        Ok(Value::from_iter([("containerInstances", found), ("failures", failures)]))
+        Batch::of(("containerInstances", 100), ids, |id| {
+            self.registration(id).and_then(|i| self.container_instance(i, at)).ok_or("MISSING")
+        })
     }
 
-    fn container_instance(&self, index: usize, at: u64) -> Option<Value> {
+    fn container_instance(&self, index: usize, at: u64) -> Option<ContainerInstance<'_>> {
         let registration = &self.cluster.registrations[index];
         let facts = registration.history.at(at)?;
         let instance = &self.instances[registration.instance];
-        let machine = &instance.machine;
-        let resources = |used: &Used| {
-            let spec = &machine.host_type;
-            let ports = RESERVED_PORTS.iter().chain(&used.ports).map(u16::to_string);
-            let first_gpu = if self.unknowns.used_gpus_are_listed { 0 } else { used.gpus };
-            let gpus = (first_gpu..spec.gpus).map(|gpu| format!("GPU-{gpu}"));
-            let number =
-                |name, value| json!({"name": name, "type": "INTEGER", "integerValue": value});
-            let set = |name, values: Value| json!({"name": name, "type": "STRINGSET", "stringSetValue": values});
-            let usual = [
-                number("CPU", spec.cpu - used.cpu),
-                number("MEMORY", spec.memory_mib - used.memory_mib),
-                set("PORTS", ports.collect()),
-                set("PORTS_UDP", json!([])),
-            ];
-            Value::from_iter(
-                usual.into_iter().chain((spec.gpus > 0).then(|| set("GPU", gpus.collect()))),
-            )
+        let (machine, size) = (&instance.machine, &instance.machine.host_type);
+        let resources = |used: &Used| Resources {
+            cpu: size.cpu - used.cpu,
+            memory_mib: size.memory_mib - used.memory_mib,
+            ports: RESERVED_PORTS.iter().chain(&used.ports).copied().collect(),
+            gpus: if self.unknowns.used_gpus_are_listed { 0 } else { used.gpus }..size.gpus,
         };
         let in_phase = |phase| {
-            registration.live.iter().filter(|&&t| self.cluster.tasks[t].phase() == phase).count()
+            let tasks = registration.live.iter();
+            tasks.filter(|&&task| self.cluster.tasks[task].phase() == phase).count() as u32
         };
-        let built_in = machine.built_in.iter().map(|(name, value)| (*name, value));
-        let custom = facts.attributes.iter().map(|(name, value)| (name.as_str(), value));
-        let attribute = |(name, value): (&str, &String)| match value.as_str() {
-            "" => json!({"name": name}),
-            value => json!({"name": name, "value": value}),
-        };
-        let mut attributes: Vec<_> = built_in.chain(custom).map(attribute).collect();
-        let capabilities = (0..self.capability_attributes)
-            .map(|n| format!("com.amazonaws.ecs.capability.simulated-{n}"));
-        attributes.extend(capabilities.map(|name| json!({"name": name})));
-        let mut described = json!({
-            "containerInstanceArn": Cluster::registration_arn(index),
-            "ec2InstanceId": instance.id,
-            "capacityProviderName": machine.provider,
-            "status": facts.status,
-            "agentConnected": registration.connected,
-            "registeredAt": self.time_at(registration.registered_at).as_second(),
-            "runningTasksCount": in_phase(Phase::Running),
-            "pendingTasksCount": in_phase(Phase::Pending),
-        });
-        // Moved in, as `json!` would copy them.
-        described["registeredResources"] = resources(&Used::default());
-        described["remainingResources"] = resources(&registration.reserved);
-        described["attributes"] = attributes.into();
-        Some(described)
+        let built_in = machine.built_in.iter().map(|(name, value)| (*name, value.as_str()));
+        let custom = facts.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Some(ContainerInstance {
+            arn: &registration.arn,
+            instance_id: &instance.id,
+            capacity_provider: machine.provider.as_deref(),
+            status: facts.status,
+            agent_connected: registration.connected,
+            registered_at: self.whole_second_at(registration.registered_at),
+            running_tasks: in_phase(Phase::Running),
+            pending_tasks: in_phase(Phase::Pending),
+            registered: resources(&Used::default()),
+            remaining: resources(&registration.reserved),
+            attributes: built_in.chain(custom).collect(),
+        })
     }
 
-    pub(super) fn update_state(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let status = ["ACTIVE", "DRAINING"].into_iter().find(|&s| s == request.text("status"));
+    pub fn update_container_instances_state(
+        &mut self,
+        caller: &str,
+        ids: &[String],
+        status: &str,
+    ) -> Result<Batch<ContainerInstance<'_>>, Fault> {
+        let status = ["ACTIVE", "DRAINING"].into_iter().find(|&known| known == status);
         let status =
             status.ok_or_else(|| Fault::invalid("The status must be ACTIVE or DRAINING."))?;
-        let (mut accepted, mut failures) = (Vec::new(), Vec::new());
-        for id in request.batch("containerInstances", 10)? {
-            let index = self.registration(id);
-            match index.map(|index| (index, self.cluster.registrations[index].facts().status)) {
-                None | Some((_, "INACTIVE")) => failures.push(failure(id, "MISSING")),
-                Some((_, "DRAINING"))
-                    if status == "DRAINING" && self.unknowns.redrain_is_refused =>
-                {
-                    failures.push(failure(id, "INVALID_STATE"));
+        let Batch { found, failures } = Batch::of(("containerInstances", 10), ids, |id| {
+            let index = self.registration(id).ok_or("MISSING")?;
+            match self.cluster.registrations[index].facts().status {
+                "INACTIVE" => Err("MISSING"),
+                "DRAINING" if status == "DRAINING" && self.unknowns.redrain_is_refused => {
+                    Err("INVALID_STATE")
                 }
-                Some((index, "ACTIVE" | "DRAINING")) => accepted.push(index),
-                Some(_) => failures.push(failure(id, "INVALID_STATE")),
+                "ACTIVE" | "DRAINING" => Ok(index),
+                _ => Err("INVALID_STATE"),
             }
-        }
+        })?;
         if self.unknowns.refusal_is_exception && !failures.is_empty() {
             return Err(Fault::invalid("A container instance can't take that status."));
         }
-        for &index in &accepted {
+        for &index in &found {
             let registration = &self.cluster.registrations[index];
             if (registration.facts().status, status) == ("ACTIVE", "DRAINING") {
-                let host = self.host_view(registration.instance);
-                self.record_removal(request, Act::Drained(host));
+                self.record_removal(caller, Act::Drained(self.host_view(registration.instance)));
             }
-            self.change_status(index, status, Some(&request.caller));
+            self.change_status(index, status, Some(caller));
         }
-        let changed =
-            accepted.iter().filter_map(|&index| self.container_instance(index, self.now_ms));
-        Ok(json!({"containerInstances": changed.collect::<Value>(), "failures": failures}))
+        let changed = found.iter().filter_map(|&index| self.container_instance(index, self.now_ms));
+        Ok(Batch { found: changed.collect(), failures })
     }
 
-    pub(super) fn change_attributes(
-        &mut self,
-        request: &Request,
-        put: bool,
-    ) -> Result<Answer, Fault> {
+    pub fn put_attributes(&mut self, attributes: &[Attribute<'_>]) -> Result<(), Fault> {
+        self.change_attributes(attributes, true)
+    }
+
+    pub fn delete_attributes(&mut self, attributes: &[Attribute<'_>]) -> Result<(), Fault> {
+        self.change_attributes(attributes, false)
+    }
+
+    fn change_attributes(&mut self, attributes: &[Attribute<'_>], put: bool) -> Result<(), Fault> {
         let legal = |text: &str, extra: &str| {
             let allowed =
                 |c: char| c.is_ascii_alphanumeric() || "-_./\\".contains(c) || extra.contains(c);
             (1..=128).contains(&text.len()) && text.chars().all(allowed)
         };
+        check_length("attributes", attributes.len(), 10)?;
         let mut changes = Vec::new();
-        for attribute in request.batch("attributes", 10)? {
-            let target = self
-                .registration(&attribute["targetId"])
-                .filter(|r| self.cluster.present.contains(r));
+        for &Attribute { target, name, value } in attributes {
+            let target = self.registration(target).filter(|r| self.cluster.present.contains(r));
             let target =
                 target.ok_or_else(|| Fault::new("TargetNotFoundException", "No such target."))?;
-            let text = |field: &str| attribute[field].as_str().unwrap_or_default();
-            if !legal(text("name"), "") || (put && !legal(text("value"), "@: ")) {
+            if !legal(name, "") || (put && !legal(value, "@: ")) {
                 return Err(Fault::invalid("An attribute's name or value is not valid."));
             }
             let present = &self.cluster.registrations[target].facts().attributes;
-            if put && present.len() >= MOST_CUSTOM_ATTRIBUTES && !present.contains_key(text("name"))
-            {
+            if put && present.len() >= MOST_CUSTOM_ATTRIBUTES && !present.contains_key(name) {
                 return Err(Fault::new("AttributeLimitExceededException", "Too many attributes."));
             }
-            changes.push((target, text("name"), text("value")));
+            changes.push((target, name, value));
         }
         for (target, name, value) in changes {
             self.change(target, |facts| {
@@ -179,6 +193,6 @@ impl World {
                 facts.attributes.extend(put.then(|| (name.to_owned(), value.to_owned())));
             });
         }
-        Ok(json!({"attributes": request.input["attributes"]}))
+        Ok(())
     }
 }

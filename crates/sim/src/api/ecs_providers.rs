@@ -1,42 +1,42 @@
 //! ECS's call on capacity providers.
 
-use serde_json::{Value, json};
-
-use super::{Answer, Fault, Request};
-use crate::{Group, World, arn};
+use super::{Fault, Page, Paging};
+use crate::World;
 
 /// The most that one page holds.
-const PAGE: u64 = 10;
+const PAGE: usize = 10;
 
-impl World {
-    pub(super) fn describe_providers(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let asked = request.input["capacityProviders"].as_array();
-        let is_asked = |name: &String| asked.is_none_or(|asked| asked.iter().any(|n| n == name));
-        let groups = self.groups.iter().enumerate();
-        let groups = groups.filter(|(_, g)| g.capacity_provider.as_ref().is_some_and(is_asked));
-        let (page, token) = self.page(request, PAGE, groups.map(|(index, _)| index).collect())?;
-        let providers: Value =
-            page.into_iter().map(|index| provider(&self.groups[index])).collect();
-        Ok(json!({"capacityProviders": providers, "nextToken": token}))
-    }
+#[derive(Debug)]
+pub struct CapacityProvider<'a> {
+    pub name: &'a str,
+    pub group: &'a str,
+    /// `None` without managed scaling.
+    pub target_percent: Option<u32>,
+    pub protects_hosts: bool,
+    pub drains: bool,
 }
 
-fn provider(group: &Group) -> Value {
-    let name = group.capacity_provider.as_deref().unwrap_or_default();
-    let (managed, status) = (group.managed.as_ref(), |on| if on { "ENABLED" } else { "DISABLED" });
-    json!({
-        "capacityProviderArn": arn("ecs", format_args!("capacity-provider/{name}")),
-        "name": name,
-        "status": "ACTIVE",
-        "type": "EC2_AUTOSCALING",
-        "autoScalingGroupProvider": {
-            "autoScalingGroupArn": Group::arn(&group.name),
-            "managedScaling": {
-                "status": status(managed.is_some()),
-                "targetCapacity": managed.map_or(100, |managed| managed.target_percent),
-            },
-            "managedTerminationProtection": status(managed.is_some_and(|m| m.protects_hosts)),
-            "managedDraining": status(group.is_drained_by_ecs()),
-        },
-    })
+impl World {
+    /// With no names, all of them.
+    pub fn describe_capacity_providers(
+        &mut self,
+        names: Option<&[String]>,
+        paging: Paging<'_>,
+    ) -> Result<Page<CapacityProvider<'_>>, Fault> {
+        let is_asked = |name: &String| names.is_none_or(|names| names.contains(name));
+        let groups = self.groups.iter().enumerate();
+        let groups = groups.filter(|(_, g)| g.capacity_provider.as_ref().is_some_and(is_asked));
+        let page = self.page(paging, PAGE, groups.map(|(index, _)| index).collect())?;
+        Ok(page.map(|index| {
+            let group = &self.groups[index];
+            let managed = group.managed.as_ref();
+            CapacityProvider {
+                name: group.capacity_provider.as_deref().unwrap_or_default(),
+                group: &group.name,
+                target_percent: managed.map(|managed| managed.target_percent),
+                protects_hosts: managed.is_some_and(|managed| managed.protects_hosts),
+                drains: group.is_drained_by_ecs(),
+            }
+        }))
+    }
 }

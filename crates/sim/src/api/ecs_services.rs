@@ -1,150 +1,138 @@
 //! ECS's calls on services.
 
-use serde_json::{Value, json};
+use std::collections::VecDeque;
 
-use super::ecs_definitions::member_of;
-use super::ecs_hosts::failure;
-use super::{Answer, Fault, Request};
+use jiff::Timestamp;
+
+use super::{Batch, Fault, Page, Paging, last_part};
 use crate::ecs::{Counts, Deployment, Rollout, Service};
-use crate::{Deployer, Placement, World};
+use crate::{Deployer, ServiceSpec, World};
 
-impl World {
-    pub(super) fn list_services(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let strategy = request.input["schedulingStrategy"].as_str();
-        let services = self.cluster.services.iter().enumerate();
-        let listed =
-            services.filter(|(_, s)| strategy.is_none_or(|wanted| scheduling(s) == wanted));
-        let (page, token) = self.page(request, 10, listed.map(|(index, _)| index).collect())?;
-        let arns: Value = page.into_iter().map(|i| self.cluster.services[i].arn()).collect();
-        Ok(json!({"serviceArns": arns, "nextToken": token}))
+#[derive(Debug)]
+pub struct ServiceDescription<'a> {
+    pub arn: &'a str,
+    /// Its settings. No call shows the zones of its subnets, and its task is in its definition.
+    pub spec: &'a ServiceSpec,
+    /// `None` if it has a capacity provider strategy.
+    pub launch_type: Option<&'static str>,
+    pub desired: u32,
+    pub running: u32,
+    pub pending: u32,
+    pub definition_arn: &'a str,
+    /// Its deployments or, under CodeDeploy, its task sets. The newest is first.
+    pub versions: Vec<Version<'a>>,
+    /// Each event's time and message. The newest is first.
+    pub events: &'a VecDeque<(Timestamp, String)>,
+}
+
+/// A deployment, or a task set.
+#[derive(Debug)]
+pub struct Version<'a> {
+    pub id: String,
+    pub status: &'static str,
+    pub definition_arn: &'a str,
+    pub desired: u32,
+    pub running: u32,
+    pub pending: u32,
+    pub created_at: Timestamp,
+    pub failed_tasks: usize,
+    /// `None` for a task set.
+    pub rollout_state: Option<&'static str>,
+}
+
+impl ServiceSpec {
+    pub(super) fn scheduling_strategy(&self) -> &'static str {
+        if self.daemon { "DAEMON" } else { "REPLICA" }
     }
 
-    pub(super) fn describe_services(&mut self, request: &Request) -> Result<Answer, Fault> {
+    /// Whether its versions show as task sets, and not as deployments.
+    pub fn has_task_sets(&self) -> bool {
+        matches!(self.deployer, Deployer::CodeDeploy { .. })
+    }
+}
+
+impl World {
+    /// Returns ARNs.
+    pub fn list_services(
+        &mut self,
+        scheduling_strategy: Option<&str>,
+        paging: Paging<'_>,
+    ) -> Result<Page<&str>, Fault> {
+        let listed = self.cluster.services.iter().enumerate().filter(|(_, service)| {
+            scheduling_strategy.is_none_or(|wanted| service.spec.scheduling_strategy() == wanted)
+        });
+        let page = self.page(paging, 10, listed.map(|(index, _)| index).collect())?;
+        Ok(page.map(|index| &*self.cluster.services[index].arn))
+    }
+
+    pub fn describe_services(
+        &mut self,
+        names: &[String],
+    ) -> Result<Batch<ServiceDescription<'_>>, Fault> {
         let at = self.read_ms().saturating_sub(1000 * self.unknowns.service_counts_lag_seconds);
-        let (mut found, mut failures) = (Vec::new(), Vec::new());
-        for id in request.batch("services", 10)? {
-            let name = id.as_str().and_then(|id| id.rsplit('/').next());
-            match name.and_then(|name| self.cluster.service_names.get(name)) {
-                Some(&index) => {
-                    found.push(self.describe_service(&self.cluster.services[index], at))
-                }
-                None => failures.push(failure(id, "MISSING")),
-            }
-        }
-        Ok(Value::from_iter([("services", found), ("failures", failures)]))
+        Batch::of(("services", 10), names, |name| {
+            let index = self.cluster.service_names.get(last_part(name)).ok_or("MISSING")?;
+            Ok(self.describe_service(&self.cluster.services[*index], at))
+        })
     }
 
     /// Its running and pending counts are those of `at`.
-    fn describe_service(&self, service: &Service, at: u64) -> Value {
+    fn describe_service<'a>(&'a self, service: &'a Service, at: u64) -> ServiceDescription<'a> {
         let spec = &service.spec;
-        let counts = service.deployments.iter().map(|deployment| counts_at(deployment, at));
-        let by_task_sets = matches!(spec.deployer, Deployer::CodeDeploy { .. });
-        let primary = if by_task_sets { service.serving() } else { service.newest() };
-        let distinct = spec.distinct_hosts.then(|| json!({"type": "distinctInstance"}));
-        let binpack = spec.placement == Placement::Binpack;
-        let mut described = json!({
-            "serviceArn": service.arn(),
-            "serviceName": spec.name,
-            "status": "ACTIVE",
-            "schedulingStrategy": scheduling(service),
-            "desiredCount": desired_count(service),
-            "runningCount": counts.clone().map(|counts| counts.running).sum::<u32>(),
-            "pendingCount": counts.map(|counts| counts.pending).sum::<u32>(),
-            "taskDefinition": self.cluster.definition_arn(primary.definition),
-            "deploymentController": {"type": if by_task_sets { "CODE_DEPLOY" } else { "ECS" }},
-            "placementStrategy": binpack.then(|| json!({"type": "binpack", "field": "cpu"})).as_slice(),
-            "availabilityZoneRebalancing": if spec.rebalances_zones { "ENABLED" } else { "DISABLED" },
-        });
-        // Moved in, as `json!` would copy them.
-        add_capacity(service, &mut described);
-        described["deploymentConfiguration"] = configuration(service);
-        described["placementConstraints"] =
-            distinct.into_iter().chain(spec.member_of.iter().map(member_of)).collect();
+        let primary = if spec.has_task_sets() { service.serving() } else { service.newest() };
         let versions = service.deployments.iter().rev();
-        let versions = versions.map(|d| self.version(service, d, d.id == primary.id, at));
-        described[if by_task_sets { "taskSets" } else { "deployments" }] = versions.collect();
-        let event = |(at, message): &(u64, String)| json!({"createdAt": self.time_at(*at).as_second(), "message": message});
-        described["events"] = service.events.recent.iter().map(event).collect();
-        described
+        let versions =
+            Vec::from_iter(versions.map(|d| self.version(service, d, d.id == primary.id, at)));
+        let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
+        let launch_type = if spec.fargate { "FARGATE" } else { on_hosts };
+        ServiceDescription {
+            arn: &service.arn,
+            spec,
+            launch_type: spec.providers.is_empty().then_some(launch_type),
+            desired: desired_count(service),
+            running: versions.iter().map(|version| version.running).sum(),
+            pending: versions.iter().map(|version| version.pending).sum(),
+            definition_arn: &self.cluster.definitions[primary.definition].arn,
+            versions,
+            events: &service.events.recent,
+        }
     }
 
-    /// A deployment, or a task set.
-    fn version(&self, service: &Service, deployment: &Deployment, primary: bool, at: u64) -> Value {
-        let counts = counts_at(deployment, at);
-        let mut described = json!({
-            "id": Deployment::name(deployment.id),
-            "status": if primary { "PRIMARY" } else { "ACTIVE" },
-            "taskDefinition": self.cluster.definition_arn(deployment.definition),
-            "runningCount": counts.running,
-            "pendingCount": counts.pending,
-            "createdAt": self.time_at(deployment.created_at).as_second(),
-        });
-        add_capacity(service, &mut described);
-        let desired = match deployment.superseded {
-            false => desired_count(service),
-            true if service.runs_side_by_side() => 0,
-            true => deployment.tasks.len(),
-        };
-        if matches!(service.spec.deployer, Deployer::CodeDeploy { .. }) {
-            let stable = counts.running == desired && counts.pending == 0;
-            described["computedDesiredCount"] = desired.into();
-            described["stabilityStatus"] =
-                if stable { "STEADY_STATE" } else { "STABILIZING" }.into();
-            if deployment.superseded {
-                described["status"] = "DRAINING".into();
-            }
-        } else {
-            described["desiredCount"] = desired.into();
-            described["failedTasks"] = deployment.failures.len().into();
-            described["rolloutState"] = Value::from(match deployment.rollout {
+    fn version(
+        &self,
+        service: &Service,
+        deployment: &Deployment,
+        is_primary: bool,
+        at: u64,
+    ) -> Version<'_> {
+        let Counts { running, pending } = deployment.counts.at(at).copied().unwrap_or_default();
+        let is_task_set = service.spec.has_task_sets();
+        Version {
+            id: Deployment::name(deployment.id),
+            status: match is_primary {
+                _ if is_task_set && deployment.superseded => "DRAINING",
+                true => "PRIMARY",
+                false => "ACTIVE",
+            },
+            definition_arn: &self.cluster.definitions[deployment.definition].arn,
+            desired: match deployment.superseded {
+                false => desired_count(service),
+                true if service.runs_side_by_side() => 0,
+                true => deployment.tasks.len(),
+            },
+            running,
+            pending,
+            created_at: self.whole_second_at(deployment.created_at),
+            failed_tasks: deployment.failures.len(),
+            rollout_state: (!is_task_set).then_some(match deployment.rollout {
                 Rollout::InProgress => "IN_PROGRESS",
                 Rollout::Completed => "COMPLETED",
                 Rollout::Failed => "FAILED",
-            });
+            }),
         }
-        described
     }
-}
-
-fn counts_at(deployment: &Deployment, at: u64) -> Counts {
-    deployment.counts.at(at).copied().unwrap_or_default()
-}
-
-fn scheduling(service: &Service) -> &'static str {
-    if service.spec.daemon { "DAEMON" } else { "REPLICA" }
 }
 
 fn desired_count(service: &Service) -> u32 {
     if service.spec.daemon { service.tasks.len() } else { service.spec.desired }
-}
-
-/// ECS shows a launch type or a capacity provider strategy, never both.
-fn add_capacity(service: &Service, described: &mut Value) {
-    let spec = &service.spec;
-    if spec.providers.is_empty() {
-        let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
-        described["launchType"] = if service.spec.fargate { "FARGATE" } else { on_hosts }.into();
-    } else {
-        let items = spec.providers.iter().map(|share| {
-            json!({"capacityProvider": share.provider, "base": share.base, "weight": share.weight})
-        });
-        described["capacityProviderStrategy"] = items.collect();
-    }
-}
-
-fn configuration(service: &Service) -> Value {
-    let (strategy, bake_minutes) = match service.spec.deployer {
-        Deployer::Rolling => (Some("ROLLING"), None),
-        Deployer::BlueGreen { bake_seconds } => {
-            (Some("BLUE_GREEN"), Some(bake_seconds.div_ceil(60)))
-        }
-        Deployer::CodeDeploy { .. } => (None, None),
-    };
-    json!({
-        "minimumHealthyPercent": service.spec.minimum_percent,
-        "maximumPercent": service.spec.maximum_percent,
-        "strategy": strategy,
-        "bakeTimeInMinutes": bake_minutes,
-        "deploymentCircuitBreaker": {"enable": service.spec.circuit_breaker, "rollback": false},
-    })
 }

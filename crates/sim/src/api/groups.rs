@@ -1,94 +1,134 @@
 //! Auto Scaling's calls that describe a group.
 
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Answer, Fault, Request};
+use jiff::Timestamp;
+
+use super::{Fault, Page, Paging};
 use crate::autoscaling::{Activity, Work};
-use crate::{Group, World, zone_name};
+use crate::{Group, HOOK, World, zone_name};
 
 const MOST_RECORDS: usize = 100;
 const MANAGED_POLICY: &str = "ECSManagedAutoScalingPolicy-00000000-0000-4000-b000-000000000000";
 const NO_CAPACITY: &str = "There is no capacity for this instance type.";
 
-fn launch_template(group: &Group, version: impl ToString) -> Value {
-    let id =
-        group.name.bytes().fold(1, |id: u64, byte| id.wrapping_mul(31).wrapping_add(byte.into()));
-    json!({
-        "LaunchTemplateId": format!("lt-{id:017x}"),
-        "LaunchTemplateName": group.name,
-        "Version": version.to_string(),
-    })
+#[derive(Debug)]
+pub struct GroupDescription<'a> {
+    pub name: &'a str,
+    pub arn: String,
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+    pub zones: Vec<String>,
+    pub suspended: &'a BTreeSet<String>,
+    pub tags: &'a BTreeMap<String, String>,
+    /// Its launch template has the group's name.
+    pub template_id: String,
+    pub template_version: String,
+    /// The types of its mixed instances policy. A single type is in the launch template, which only
+    /// EC2's API shows.
+    pub overrides: Vec<&'a str>,
+    pub instances: Vec<InstanceDescription<'a>>,
+}
+
+#[derive(Debug)]
+pub struct InstanceDescription<'a> {
+    pub id: &'a str,
+    pub instance_type: &'a str,
+    pub zone: String,
+    pub lifecycle_state: &'static str,
+    pub protected: bool,
+    pub template_version: u32,
+}
+
+#[derive(Debug)]
+pub struct ScalingPolicy {
+    pub name: &'static str,
+    pub policy_type: &'static str,
+}
+
+#[derive(Debug)]
+pub struct LifecycleHook<'a> {
+    pub name: &'static str,
+    pub heartbeat_seconds: u64,
+    pub target_arn: Option<&'a str>,
+}
+
+/// Which activities DescribeScalingActivities lists.
+#[derive(Debug, Default)]
+pub struct ActivityFilter<'a> {
+    pub statuses: Option<Vec<&'a str>>,
+    pub started_from: Option<Timestamp>,
+    pub started_until: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub struct ActivityDescription {
+    /// Its place among its group's.
+    pub number: usize,
+    pub description: String,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub status: &'static str,
+    pub message: Option<&'static str>,
 }
 
 impl World {
-    pub(super) fn named_group(&self, request: &Request) -> Result<&Group, Fault> {
-        let name = request.text("AutoScalingGroupName");
+    fn named_group(&self, name: &str) -> Result<&Group, Fault> {
         let group = self.groups.iter().find(|group| group.name == name);
         group.ok_or_else(|| Fault::validation(format!("Group {name} not found")))
     }
 
-    pub(super) fn describe_groups(&self, request: &Request) -> Answer {
-        let names = request.members("AutoScalingGroupNames");
+    /// With no names, all of them.
+    pub fn describe_groups(
+        &self,
+        names: &[&str],
+        with_instances: bool,
+    ) -> Vec<GroupDescription<'_>> {
         let groups = self.groups.iter().filter(|g| names.is_empty() || names.contains(&g.name()));
-        let with_instances = request.text("IncludeInstances") != "false";
-        Value::from_iter([(
-            "AutoScalingGroups",
-            Value::from_iter(groups.map(|g| self.describe_group(g, with_instances))),
-        )])
+        groups.map(|group| self.describe_group(group, with_instances)).collect()
     }
 
-    fn describe_group(&self, group: &Group, with_instances: bool) -> Value {
+    fn describe_group<'a>(
+        &'a self,
+        group: &'a Group,
+        with_instances: bool,
+    ) -> GroupDescription<'a> {
         let instances = group.listed.iter().filter(|_| with_instances).map(|&index| {
-            let (instance, machine) = (&self.instances[index], &self.instances[index].machine);
-            let mut described = json!({
-                "InstanceId": instance.id,
-                "InstanceType": machine.host_type.name,
-                "AvailabilityZone": zone_name(machine.zone),
-                "LifecycleState": instance.state.name(),
-                "HealthStatus": "Healthy",
-                "ProtectedFromScaleIn": self.is_protected(index),
-            });
-            described["LaunchTemplate"] = launch_template(group, machine.template_version);
-            described
+            let instance = &self.instances[index];
+            InstanceDescription {
+                id: &instance.id,
+                instance_type: &instance.machine.host_type.name,
+                zone: zone_name(instance.machine.zone),
+                lifecycle_state: instance.state.name(),
+                protected: self.is_protected(index),
+                template_version: instance.machine.template_version,
+            }
         });
-        let suspended = group.suspended.iter().map(|process| json!({"ProcessName": process}));
-        let mut described = json!({
-            "AutoScalingGroupName": group.name,
-            "AutoScalingGroupARN": Group::arn(&group.name),
-            "MinSize": group.min,
-            "MaxSize": group.max,
-            "DesiredCapacity": group.desired,
-            "AvailabilityZones": (0..group.zones.max(1)).map(zone_name).collect::<Value>(),
-            "SuspendedProcesses": suspended.collect::<Value>(),
-        });
-        described["Instances"] = instances.collect();
-        described["Tags"] = group.tags.iter().map(|(k, v)| json!({"Key": k, "Value": v})).collect();
-
-        let template = match group.follows_latest {
-            true => launch_template(group, "$Latest"),
-            false => launch_template(group, group.template_version),
-        };
-        let mut types = Vec::from_iter(group.types.iter().map(|t| &t.name));
-        types.sort_unstable();
-        types.dedup();
-        // A single type is in the launch template, which only EC2's API shows.
-        if types.len() > 1 {
-            let overrides: Value = types.iter().map(|name| json!({"InstanceType": name})).collect();
-            let template = json!({"LaunchTemplateSpecification": template, "Overrides": overrides});
-            described["MixedInstancesPolicy"] = json!({"LaunchTemplate": template});
-        } else {
-            described["LaunchTemplate"] = template;
+        let types = BTreeSet::from_iter(group.types.iter().map(|kind| kind.name.as_str()));
+        let hash = |id: u64, byte: u8| id.wrapping_mul(31).wrapping_add(byte.into());
+        GroupDescription {
+            name: &group.name,
+            arn: Group::arn(&group.name),
+            min: group.min,
+            max: group.max,
+            desired: group.desired,
+            zones: (0..group.zones.max(1)).map(zone_name).collect(),
+            suspended: &group.suspended,
+            tags: &group.tags,
+            template_id: format!("lt-{:017x}", group.name.bytes().fold(1, hash)),
+            template_version: match group.follows_latest {
+                true => "$Latest".to_owned(),
+                false => group.template_version.to_string(),
+            },
+            overrides: if types.len() > 1 { Vec::from_iter(types) } else { Vec::new() },
+            instances: instances.collect(),
         }
-        described
     }
 
-    pub(super) fn describe_policies(&self, request: &Request) -> Result<Answer, Fault> {
-        let group = self.named_group(request)?;
-        let policy = |name, kind| {
-            let arn = super::operator::policy_arn(&group.name, name);
-            json!({"PolicyName": name, "PolicyARN": arn, "PolicyType": kind, "Enabled": true})
-        };
+    pub fn describe_policies(&self, group: &str) -> Result<Vec<ScalingPolicy>, Fault> {
+        let group = self.named_group(group)?;
+        let policy = |name, policy_type| ScalingPolicy { name, policy_type };
         let steps = group.policies.iter().map(|step| {
             policy(if step.scales_out() { "scale-out" } else { "scale-in" }, "StepScaling")
         });
@@ -96,69 +136,77 @@ impl World {
             let is_simple = spare.cooldown_seconds > 0;
             policy(spare.name, if is_simple { "SimpleScaling" } else { "StepScaling" })
         }));
-        let managed = group.managed.iter();
-        let managed = managed.map(|_| policy(MANAGED_POLICY, "TargetTrackingScaling"));
-        Ok(json!({"ScalingPolicies": steps.chain(managed).collect::<Value>()}))
+        let managed = group.managed.iter().map(|_| policy(MANAGED_POLICY, "TargetTrackingScaling"));
+        Ok(steps.chain(managed).collect())
     }
 
-    pub(super) fn describe_refreshes(&self, request: &Request) -> Result<Answer, Fault> {
-        let refresh = self.named_group(request)?.refresh.map(|_| json!({"Status": "InProgress"}));
-        Ok(json!({"InstanceRefreshes": refresh.as_slice()}))
+    /// Only the termination hooks are shown.
+    pub fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<LifecycleHook<'_>>, Fault> {
+        let group = self.named_group(group)?;
+        let ours = group.hook.iter().map(|hook| LifecycleHook {
+            name: HOOK,
+            heartbeat_seconds: hook.heartbeat_seconds,
+            target_arn: group.hook_target.as_deref(),
+        });
+        let managed = group.is_drained_by_ecs().then_some(LifecycleHook {
+            name: "ecs-managed-draining-termination-hook",
+            heartbeat_seconds: 3600,
+            target_arn: None,
+        });
+        Ok(ours.chain(managed).collect())
+    }
+
+    /// Returns the status of each. One that has ended is not shown.
+    pub fn describe_instance_refreshes(&self, group: &str) -> Result<Vec<&'static str>, Fault> {
+        Ok(Vec::from_iter(self.named_group(group)?.refresh.map(|_| "InProgress")))
     }
 
     /// Those in progress come first, and then the rest from the newest.
-    pub(super) fn describe_activities(&self, request: &Request) -> Result<Answer, Fault> {
-        let group = self.named_group(request)?;
-        let size = request.text("MaxRecords").parse().unwrap_or(MOST_RECORDS);
+    pub fn describe_scaling_activities(
+        &self,
+        group: &str,
+        filter: &ActivityFilter<'_>,
+        paging: Paging<'_>,
+    ) -> Result<Page<ActivityDescription>, Fault> {
+        let (group, size) = (self.named_group(group)?, paging.size.unwrap_or(MOST_RECORDS));
         if !(1..=MOST_RECORDS).contains(&size) {
             return Err(Fault::validation("MaxRecords must be between 1 and 100."));
         }
-        let mut all = Vec::from_iter(group.activities.iter().enumerate().rev());
-        for filter in (1..).map(|n| format!("Filters.member.{n}")) {
-            let values = request.members(&format!("{filter}.Values"));
-            let bound = values.first().and_then(|value| value.parse::<Timestamp>().ok());
-            let started = |activity: &Activity| self.time_at(activity.started_at);
-            match (request.text(&format!("{filter}.Name")), bound) {
-                ("", _) => break,
-                ("Status", _) => all.retain(|(_, activity)| values.contains(&activity.status())),
-                ("StartTimeLowerBound", Some(bound)) => all.retain(|(_, a)| started(a) >= bound),
-                ("StartTimeUpperBound", Some(bound)) => all.retain(|(_, a)| started(a) <= bound),
-                (name, _) => {
-                    return Err(Fault::validation(format!("The filter {name} is invalid.")));
-                }
-            }
-        }
-        all.sort_by_key(|(_, activity)| activity.ended_at.is_some());
-        let from: usize = request.text("NextToken").parse().unwrap_or(0);
-        let token = Some(from.saturating_add(size)).filter(|&next| next < all.len());
-        let page = all.into_iter().skip(from).take(size);
-        let page = page.map(|(number, activity)| self.activity(group, number, activity));
-        Ok(Value::from_iter([("Activities", page.collect::<Value>()), ("NextToken", token.into())]))
+        let all = group.activities.iter().enumerate().rev().filter(|(_, activity)| {
+            let started_at = || self.time_at(activity.started_at);
+            filter.statuses.as_ref().is_none_or(|wanted| wanted.contains(&activity.status()))
+                && filter.started_from.is_none_or(|bound| started_at() >= bound)
+                && filter.started_until.is_none_or(|bound| started_at() <= bound)
+        });
+        let in_progress = all.clone().filter(|(_, activity)| activity.ended_at.is_none());
+        let ended = all.filter(|(_, activity)| activity.ended_at.is_some());
+        let mut rest = in_progress.chain(ended).skip(paging.start());
+        let page = rest.by_ref().take(size).map(|(number, found)| self.activity(number, found));
+        let items = page.collect();
+        Ok(Page { items, next_token: rest.next().map(|_| (paging.start() + size).to_string()) })
     }
 
-    fn activity(&self, group: &Group, number: usize, activity: &Activity) -> Value {
+    fn activity(&self, number: usize, activity: &Activity) -> ActivityDescription {
         let id = |index: usize| &self.instances[index].id;
-        let description = match activity.work {
-            Work::Launch(index) => format!("Launching a new EC2 instance: {}", id(index)),
-            Work::FailedLaunch => {
-                format!("Launching a new EC2 instance.  Status Reason: {NO_CAPACITY}")
-            }
-            Work::Termination(index) => format!("Terminating EC2 instance: {}", id(index)),
-        };
-        let message = match activity.status() {
-            "Failed" => Some(NO_CAPACITY),
-            "Cancelled" => Some("Instance became unhealthy while waiting for it to be in service."),
-            _ => None,
-        };
-        json!({
-            "ActivityId": format!("00000000-0000-4000-a000-{number:012x}"),
-            "AutoScalingGroupName": group.name,
-            "Description": description,
-            "StartTime": self.time_at(activity.started_at),
-            "EndTime": activity.ended_at.map(|at| self.time_at(at)),
-            "Progress": if activity.ended_at.is_some() { 100 } else { 30 },
-            "StatusCode": activity.status(),
-            "StatusMessage": message,
-        })
+        ActivityDescription {
+            number,
+            description: match activity.work {
+                Work::Launch(index) => format!("Launching a new EC2 instance: {}", id(index)),
+                Work::FailedLaunch => {
+                    format!("Launching a new EC2 instance.  Status Reason: {NO_CAPACITY}")
+                }
+                Work::Termination(index) => format!("Terminating EC2 instance: {}", id(index)),
+            },
+            started_at: self.time_at(activity.started_at),
+            ended_at: activity.ended_at.map(|at| self.time_at(at)),
+            status: activity.status(),
+            message: match activity.status() {
+                "Failed" => Some(NO_CAPACITY),
+                "Cancelled" => {
+                    Some("Instance became unhealthy while waiting for it to be in service.")
+                }
+                _ => None,
+            },
+        }
     }
 }

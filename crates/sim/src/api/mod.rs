@@ -1,5 +1,10 @@
-//! Answers a call: records it, applies permissions, rate limits and faults, and hands it to its service.
+//! AWS's calls. Each is a method of [`World`] that validates, pages and answers in the types here.
+//!
+//! A call reaches its method through [`Sim::call`](crate::Sim::call), which adds the latency, the
+//! faults and the rate limits. `wire` decodes requests into these methods and encodes their replies.
+//! The calls that only the `ballast` command makes are in `wire` alone.
 
+mod admission;
 mod autoscaling;
 mod dynamodb;
 mod ecs_definitions;
@@ -8,148 +13,128 @@ mod ecs_providers;
 mod ecs_services;
 mod ecs_tasks;
 mod groups;
-mod iam;
-mod metric_data;
-mod operator;
 mod telemetry;
-mod wire;
+pub(crate) mod wire;
 
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::faults::MOST_STALE_MS;
-use crate::{Act, CLUSTER, GROUP, Group, Removal, World, arn};
-pub use dynamodb::Table;
-pub use iam::Roles;
-pub use operator::Deployed;
-pub(crate) use operator::queue_arn;
-use wire::{Answer, Fault, Protocol};
-pub(crate) use wire::{Reply, Request};
+use crate::{Act, CLUSTER, QUEUE_URL, Removal, World, arn};
+pub(crate) use admission::Buckets;
+pub use autoscaling::LifecycleAction;
+pub use dynamodb::{Condition, Table};
+pub use ecs_definitions::TaskDefinition;
+pub use ecs_hosts::{Attribute, ContainerInstance, Resources};
+pub use ecs_providers::CapacityProvider;
+pub use ecs_services::{ServiceDescription, Version};
+pub use ecs_tasks::{TaskDescription, TaskFilter, TaskProtection};
+pub use groups::{
+    ActivityDescription, ActivityFilter, GroupDescription, InstanceDescription, LifecycleHook,
+    ScalingPolicy,
+};
+pub use telemetry::Datum;
 
-/// ECS's token buckets: the actions that share one, its burst, and its refill each second.
-const LIMITS: [(&[&str], f64, f64); 7] = [
-    (
-        &["ListContainerInstances", "DescribeContainerInstances", "ListTasks", "DescribeTasks"],
-        100.0,
-        20.0,
-    ),
-    (
-        &["UpdateContainerInstancesState", "StopTask", "PutAttributes", "DeleteAttributes"],
-        100.0,
-        40.0,
-    ),
-    (&["ListServices", "DescribeServices"], 100.0, 20.0),
-    (&["ListClusters", "DescribeClusters"], 50.0, 20.0),
-    (&["DescribeTaskDefinition"], 50.0, 20.0),
-    (&["DescribeCapacityProviders"], 50.0, 20.0),
-    (&["GetTaskProtection"], 200.0, 80.0),
-];
+/// An error reply.
+#[derive(Debug)]
+pub struct Fault {
+    pub status: u16,
+    pub code: &'static str,
+    pub message: String,
+}
 
-/// For each bucket, the tokens spent and not yet refilled, and when that was.
-#[derive(Debug, Default)]
-pub(crate) struct Buckets([(f64, u64); LIMITS.len()]);
+impl Fault {
+    fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { status: 400, code, message: message.into() }
+    }
+
+    fn invalid(message: impl Into<String>) -> Self {
+        Self::new("InvalidParameterException", message)
+    }
+
+    /// Auto Scaling's one code for every bad request.
+    fn validation(message: impl Into<String>) -> Self {
+        Self::new("ValidationError", message)
+    }
+}
+
+/// Which page a call asks for.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Paging<'a> {
+    pub size: Option<usize>,
+    pub token: Option<&'a str>,
+}
+
+impl Paging<'_> {
+    /// A token is the number at which its page starts.
+    fn start(self) -> usize {
+        self.token.and_then(|token| token.parse().ok()).unwrap_or(0)
+    }
+}
+
+#[derive(Debug)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next_token: Option<String>,
+}
+
+impl<T> Page<T> {
+    fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next_token: self.next_token }
+    }
+}
+
+/// ECS's reply about several things.
+#[derive(Debug)]
+pub struct Batch<T> {
+    pub found: Vec<T>,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    pub arn: String,
+    pub reason: &'static str,
+}
+
+impl<T> Batch<T> {
+    /// Looks up each id, and gives a failure's reason for one that can't be.
+    fn of(
+        (name, most): (&str, usize),
+        ids: &[String],
+        find: impl Fn(&str) -> Result<T, &'static str>,
+    ) -> Result<Self, Fault> {
+        check_length(name, ids.len(), most)?;
+        let mut batch = Self { found: Vec::with_capacity(ids.len()), failures: Vec::new() };
+        for id in ids {
+            match find(id) {
+                Ok(found) => batch.found.push(found),
+                Err(reason) => batch.failures.push(Failure { arn: id.clone(), reason }),
+            }
+        }
+        Ok(batch)
+    }
+}
+
+/// A list parameter may be neither empty nor longer than `most`.
+fn check_length(name: &str, length: usize, most: usize) -> Result<(), Fault> {
+    match length {
+        0 => Err(Fault::invalid(format!("{name} cannot be empty."))),
+        _ if length > most => Err(Fault::invalid(format!("{name} can have at most {most} items."))),
+        _ => Ok(()),
+    }
+}
+
+/// What every call to ECS checks first. It may give a name, an ARN or neither.
+pub fn check_cluster(cluster: &str) -> Result<(), Fault> {
+    let is_ours = cluster.is_empty() || cluster == CLUSTER || cluster == cluster_arn();
+    is_ours
+        .then_some(())
+        .ok_or_else(|| Fault::new("ClusterNotFoundException", "Cluster not found."))
+}
 
 impl World {
-    pub(crate) fn answer(&mut self, request: &Request) -> Reply {
-        let action = request.action();
-        let checked = resource(request, self.addressed_group(request));
-        let call = self.record.calls.entry((request.caller.clone(), action.clone())).or_default();
-        call.count += 1;
-        (call.resource, call.context) = checked;
-        let answer = self.admit(request, &action).and_then(|()| self.dispatch(request));
-        request.reply(answer)
-    }
-
-    fn admit(&mut self, request: &Request, action: &str) -> Result<(), Fault> {
-        let json = request.protocol == Protocol::Json;
-        if self.faults.denied.contains(action) {
-            let code = if json { "AccessDeniedException" } else { "AccessDenied" };
-            let message =
-                format!("User: {} is not authorized to perform: {action}", request.caller);
-            return Err(Fault { status: if json { 400 } else { 403 }, code, message });
-        }
-        let broken = self.faults.failing.get_mut(action).is_some_and(|left| {
-            let broken = *left == 0;
-            *left = left.saturating_sub(1);
-            broken
-        });
-        let down = self.faults.ecs_down && request.service == "ecs";
-        if broken || down || self.chance(self.faults.server_error) {
-            let code = if request.service == "ecs" { "ServerException" } else { "InternalFailure" };
-            return Err(Fault { status: 500, code, message: "A simulated fault.".into() });
-        }
-        let throttled = self.faults.throttled.contains(action);
-        if throttled || self.chance(self.faults.throttle) || !self.take_token(request) {
-            let code = match request.service {
-                "autoscaling" if self.unknowns.rate_exceeded => "RateExceeded",
-                _ if json => "ThrottlingException",
-                _ => "Throttling",
-            };
-            return Err(Fault::new(code, "Rate exceeded"));
-        }
-        Ok(())
-    }
-
-    fn take_token(&mut self, request: &Request) -> bool {
-        let bucket = LIMITS.iter().position(|limit| limit.0.contains(&request.operation.as_str()));
-        let Some(bucket) = bucket.filter(|_| self.rate_limits) else { return true };
-        let ((_, burst, refill), (spent, at_ms)) = (LIMITS[bucket], &mut self.buckets.0[bucket]);
-        *spent = (*spent - refill * (self.now_ms - *at_ms) as f64 / 1000.0).max(0.0);
-        *at_ms = self.now_ms;
-        let available = *spent + 1.0 <= burst;
-        *spent += f64::from(u8::from(available));
-        self.record.deepest_burst = self.record.deepest_burst.max(*spent / burst);
-        available
-    }
-
-    fn dispatch(&mut self, request: &Request) -> Result<Answer, Fault> {
-        let cluster = request.text("cluster");
-        let ours = cluster == CLUSTER || cluster == cluster_arn();
-        if request.service == "ecs" && !cluster.is_empty() && !ours {
-            return Err(Fault::new("ClusterNotFoundException", "Cluster not found."));
-        }
-        match (request.service, request.operation.as_str()) {
-            ("ecs", "ListContainerInstances") => self.list_container_instances(request),
-            ("ecs", "DescribeContainerInstances") => self.describe_container_instances(request),
-            ("ecs", "UpdateContainerInstancesState") => self.update_state(request),
-            ("ecs", "PutAttributes") => self.change_attributes(request, true),
-            ("ecs", "DeleteAttributes") => self.change_attributes(request, false),
-            ("ecs", "ListTasks") => self.list_tasks(request),
-            ("ecs", "DescribeTasks") => self.describe_tasks(request),
-            ("ecs", "GetTaskProtection") => self.get_task_protection(request),
-            ("ecs", "StopTask") => self.stop_task_call(request),
-            ("ecs", "ListServices") => self.list_services(request),
-            ("ecs", "DescribeServices") => self.describe_services(request),
-            ("ecs", "DescribeTaskDefinition") => self.describe_task_definition(request),
-            ("ecs", "DescribeCapacityProviders") => self.describe_providers(request),
-            ("autoscaling", "RecordLifecycleActionHeartbeat") => self.heartbeat(request),
-            ("autoscaling", "CompleteLifecycleAction") => self.complete(request),
-            ("autoscaling", "SetDesiredCapacity") => self.set_desired_capacity(request),
-            ("autoscaling", "TerminateInstanceInAutoScalingGroup") => self.terminate_call(request),
-            ("autoscaling", "DescribeAutoScalingGroups") => Ok(self.describe_groups(request)),
-            ("autoscaling", "DescribePolicies") => self.describe_policies(request),
-            ("autoscaling", "DescribeInstanceRefreshes") => self.describe_refreshes(request),
-            ("autoscaling", "DescribeScalingActivities") => self.describe_activities(request),
-            ("dynamodb", "GetItem") => self.table.get_item(request),
-            ("dynamodb", "PutItem") => self.table.put_item(request),
-            ("sqs", "SendMessage") => self.send_message(request),
-            ("cloudwatch", "PutMetricData") => self.put_metric_data(request),
-            _ => self.answer_operator(request),
-        }
-    }
-
-    /// The group that a call names, or that has the instance that it names.
-    fn addressed_group<'a>(&'a self, request: &'a Request) -> &'a str {
-        match request.text("AutoScalingGroupName") {
-            "" => {
-                let group = self.find(request.text("InstanceId")).and_then(|i| self.group_of(i));
-                group.map_or(GROUP, Group::name)
-            }
-            name => name,
-        }
-    }
-
-    fn record_removal(&mut self, request: &Request, act: Act) {
-        self.record.removals.push(Removal { at: self.now(), caller: request.caller.clone(), act });
+    fn record_removal(&mut self, caller: &str, act: Act) {
+        self.record.removals.push(Removal { at: self.now(), caller: caller.to_owned(), act });
     }
 
     /// The instant that an ECS read shows.
@@ -159,25 +144,24 @@ impl World {
         self.now_ms.saturating_sub(lag)
     }
 
-    /// One page of ascending indices, and the next page's token.
+    /// One page of ascending indices.
     fn page(
         &mut self,
-        request: &Request,
-        default_size: u64,
+        paging: Paging<'_>,
+        default_size: usize,
         mut items: Vec<usize>,
-    ) -> Result<(Vec<usize>, Value), Fault> {
-        let mut size = request.input["maxResults"].as_u64().unwrap_or(default_size) as usize;
+    ) -> Result<Page<usize>, Fault> {
+        let (mut size, start) = (paging.size.unwrap_or(default_size), paging.start());
         if !(1..=100).contains(&size) {
             return Err(Fault::invalid("maxResults must be between 1 and 100."));
         }
-        let from = request.text("nextToken").parse().unwrap_or(0);
-        items.retain(|&item| item >= from);
+        items.retain(|&item| item >= start);
         if self.chance(self.faults.short_page) {
             size = self.rng.usize(..=size.min(items.len()));
         }
-        let token = items.get(size).map_or(Value::Null, |next| next.to_string().into());
+        let next_token = items.get(size).map(usize::to_string);
         items.truncate(size);
-        Ok((items, token))
+        Ok(Page { items, next_token })
     }
 }
 
@@ -185,44 +169,16 @@ fn cluster_arn() -> String {
     arn("ecs", format_args!("cluster/{CLUSTER}"))
 }
 
-/// The index that an ARN or an id stands for, if it is below `count`.
-fn index_of(id: &str, count: usize) -> Option<usize> {
-    usize::from_str_radix(id.rsplit('/').next()?, 16).ok().filter(|&index| index < count)
+pub(crate) fn queue_arn() -> String {
+    arn("sqs", last_part(QUEUE_URL))
 }
 
-/// The resource and the condition key that IAM checks a call against.
-fn resource(request: &Request, group: &str) -> (String, Option<(&'static str, String)>) {
-    let in_cluster = |kind: &str, id: &Value| {
-        let id = id.as_str().and_then(|id| id.rsplit('/').next());
-        let resource =
-            id.map_or("*".into(), |id| arn("ecs", format_args!("{kind}/{CLUSTER}/{id}")));
-        (resource, Some(("ecs:cluster", cluster_arn())))
-    };
-    let input = &request.input;
-    match (request.service, request.operation.as_str()) {
-        ("ecs", "ListContainerInstances" | "DescribeClusters") => (cluster_arn(), None),
-        ("ecs", "DescribeContainerInstances" | "UpdateContainerInstancesState") => {
-            in_cluster("container-instance", &input["containerInstances"][0])
-        }
-        ("ecs", "PutAttributes" | "DeleteAttributes") => {
-            in_cluster("container-instance", &input["attributes"][0]["targetId"])
-        }
-        ("ecs", "ListTasks") => in_cluster("container-instance", &input["containerInstance"]),
-        ("ecs", "DescribeTasks" | "GetTaskProtection") => in_cluster("task", &input["tasks"][0]),
-        ("ecs", "StopTask") => in_cluster("task", &input["task"]),
-        ("ecs", "DescribeServices" | "ListServices") => {
-            in_cluster("service", &input["services"][0])
-        }
-        ("autoscaling", operation) if !operation.starts_with("Describe") => {
-            (Group::arn(group), None)
-        }
-        ("dynamodb", _) => {
-            (arn("dynamodb", format_args!("table/{}", dynamodb::table_name(request))), None)
-        }
-        ("sqs", _) => (arn("sqs", request.text("QueueUrl").rsplit('/').next().unwrap_or("")), None),
-        ("cloudwatch", "PutMetricData") => {
-            ("*".into(), Some(("cloudwatch:namespace", request.text("Namespace").to_owned())))
-        }
-        _ => ("*".into(), None),
-    }
+/// The name or the id that an ARN or a URL ends in.
+fn last_part(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, last)| last)
+}
+
+/// The index that an ARN or an id stands for, if it is below `count`.
+fn index_of(id: &str, count: usize) -> Option<usize> {
+    usize::from_str_radix(last_part(id), 16).ok().filter(|&index| index < count)
 }

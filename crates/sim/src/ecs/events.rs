@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::Deployment;
@@ -17,7 +18,7 @@ const SEE_GUIDE: &str =
 #[derive(Debug, Default)]
 pub(crate) struct Events {
     /// When each came, and its message. The newest is first.
-    pub(crate) recent: VecDeque<(u64, String)>,
+    pub(crate) recent: VecDeque<(Timestamp, String)>,
     /// The cause of the failure that lasts, and when an event last gave it.
     failure: Option<(Refusal, u64)>,
     /// When an event last said that zone rebalancing failed.
@@ -57,7 +58,7 @@ impl Refusal {
 
 impl World {
     pub(super) fn tell(&mut self, index: usize, text: &str) {
-        let now = self.now();
+        let now = self.whole_second_at(self.now());
         let service = &mut self.cluster.services[index];
         service.events.recent.push_front((now, format!("(service {}) {text}", service.spec.name)));
         service.events.recent.truncate(self.scheduler.events_kept);
@@ -137,7 +138,7 @@ impl World {
             "reason": refusal.wording().1,
         });
         let mut event = self.bridge_event("aws.ecs", "ECS Service Action", detail);
-        event["resources"] = json!([self.cluster.services[index].arn()]);
+        event["resources"] = json!([self.cluster.services[index].arn]);
         // Lambda drops events that wait too long; a few are as good as many.
         self.placement_events.truncate(9);
         self.placement_events.push_back(event);

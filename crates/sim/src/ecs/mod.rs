@@ -32,6 +32,7 @@ pub(crate) use task::{Owner, Phase, Task};
 /// A revision of a task definition.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Definition {
+    pub(crate) arn: String,
     pub(crate) family: String,
     pub(crate) task: TaskSpec,
 }
@@ -67,17 +68,10 @@ impl Cluster {
         arn("ecs", format_args!("container-instance/{CLUSTER}/{index:032x}"))
     }
 
-    pub(crate) fn task_arn(index: usize) -> String {
-        arn("ecs", format_args!("task/{CLUSTER}/{index:032x}"))
-    }
-
-    pub(crate) fn definition_arn(&self, index: usize) -> String {
-        let family = &self.definitions[index].family;
-        arn("ecs", format_args!("task-definition/{family}:{}", index + 1))
-    }
-
     pub(crate) fn define(&mut self, family: &str, task: TaskSpec) -> usize {
-        self.definitions.push(Definition { family: family.to_owned(), task });
+        let revision = self.definitions.len() + 1;
+        let arn = arn("ecs", format_args!("task-definition/{family}:{revision}"));
+        self.definitions.push(Definition { arn, family: family.to_owned(), task });
         self.definitions.len() - 1
     }
 

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::scheduler::Version;
 use super::waiting::Waiting;
-use super::{Cluster, Owner, Phase, Rules};
+use super::{Owner, Phase, Rules};
+use crate::api::wire;
 use crate::{CLUSTER, Placement, World, arn};
 
 /// ECS's quota, for the whole cluster.
@@ -31,11 +32,11 @@ impl World {
         self.cluster.provisioning.insert(task, placement);
         self.count_task(task, None);
 
-        let mut detail = self.describe_task(task, Phase::Provisioning);
+        let mut detail = wire::task(self.describe_task(task, Phase::Provisioning));
         detail["clusterArn"] = arn("ecs", format_args!("cluster/{CLUSTER}")).into();
         detail["createdAt"] = json!(self.time_at(self.now()));
         let mut event = self.bridge_event("aws.ecs", "ECS Task State Change", detail);
-        event["resources"] = json!([Cluster::task_arn(task)]);
+        event["resources"] = json!([self.cluster.tasks[task].arn]);
         // Lambda drops events that wait too long; a few are as good as many.
         self.queued_task_events.truncate(9);
         self.queued_task_events.push_back(event);

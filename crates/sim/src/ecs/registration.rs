@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Used;
+use super::{Cluster, Used};
 use crate::World;
 use crate::faults::MOST_STALE_MS;
 use crate::history::History;
@@ -18,6 +18,7 @@ pub(crate) struct Facts {
 
 #[derive(Debug)]
 pub(crate) struct Registration {
+    pub(crate) arn: String,
     pub(crate) instance: usize,
     pub(crate) history: History<Facts>,
     pub(crate) connected: bool,
@@ -43,6 +44,7 @@ impl World {
         let index = self.cluster.registrations.len();
         let attributes = self.instances[instance].machine.host_type.attributes.clone();
         self.cluster.registrations.push(Registration {
+            arn: Cluster::registration_arn(index),
             instance,
             history: History::new(self.now_ms, Facts { status: "ACTIVE", attributes }),
             connected: true,

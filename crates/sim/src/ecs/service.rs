@@ -36,6 +36,7 @@ impl Tasks {
 
 #[derive(Debug)]
 pub(crate) struct Service {
+    pub(crate) arn: String,
     /// Its `task` is that of the newest deployment.
     pub(crate) spec: ServiceSpec,
     /// The newest is last, and there is always one.
@@ -56,10 +57,6 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) fn arn(&self) -> String {
-        arn("ecs", format_args!("service/{CLUSTER}/{}", self.spec.name))
-    }
-
     pub(crate) fn is_replica(&self) -> bool {
         !self.spec.daemon && !self.spec.fargate
     }
@@ -108,6 +105,7 @@ impl World {
         deployment.rollout = Rollout::Completed;
         self.cluster.service_names.entry(spec.name.clone()).or_insert(index);
         self.cluster.services.push(Service {
+            arn: arn("ecs", format_args!("service/{CLUSTER}/{}", spec.name)),
             spec,
             deployments: vec![deployment],
             tasks: Tasks::default(),

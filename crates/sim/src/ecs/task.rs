@@ -1,9 +1,9 @@
 //! A task's way from PROVISIONING to STOPPED.
 
-use crate::World;
 use crate::faults::MOST_STALE_MS;
 use crate::history::History;
 use crate::record::{Dip, Topic};
+use crate::{CLUSTER, World, arn};
 
 /// A task's `lastStatus`. From `Deactivating` on, its desired status is STOPPED.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,7 @@ pub(crate) enum Owner {
 
 #[derive(Debug)]
 pub(crate) struct Task {
+    pub(crate) arn: String,
     /// Its registration, unless it has never left the queue.
     pub(crate) host: Option<usize>,
     /// The capacity provider that it was queued for, or that RunTask was given.
@@ -93,7 +94,9 @@ impl World {
 
     /// A task on no host. The caller places it or queues it.
     pub(super) fn create_task(&mut self, definition: usize, owner: Owner) -> usize {
+        let index = self.cluster.tasks.len();
         self.cluster.tasks.push(Task {
+            arn: arn("ecs", format_args!("task/{CLUSTER}/{index:032x}")),
             host: None,
             provider: None,
             failed_to_start: false,
@@ -109,7 +112,7 @@ impl World {
             due_at: None,
             admitted: false,
         });
-        self.cluster.tasks.len() - 1
+        index
     }
 
     pub(super) fn place_task(&mut self, index: usize, registration: usize) {

@@ -10,7 +10,7 @@ mod table;
 
 use serde_json::{Value, json};
 
-use crate::api::Request;
+use crate::api::wire::Request;
 use crate::*;
 
 /// With so many hosts of 2,048 CPU units, and their ids.

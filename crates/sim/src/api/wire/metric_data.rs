@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::wire::cbor_time;
-use super::{Answer, Fault, Request};
+use super::protocol::cbor_time;
+use super::{Answer, Request};
+use crate::api::{Fault, check_length};
 use crate::ecs::Service;
 use crate::{CLUSTER, World};
 
@@ -41,7 +42,9 @@ impl World {
         let from: usize = request.text("NextToken").parse().unwrap_or(0);
 
         let (mut results, mut points_before) = (Vec::new(), 0);
-        for query in request.batch("MetricDataQueries", MOST_QUERIES)? {
+        let queries = request.list("MetricDataQueries");
+        check_length("MetricDataQueries", queries.len(), MOST_QUERIES)?;
+        for query in queries {
             if let Some(sum) = self.lambda_metric(&query["MetricStat"]["Metric"]) {
                 results.push(
                     json!({"Id": query["Id"], "Timestamps": [cbor_time(start)], "Values": [sum]}),

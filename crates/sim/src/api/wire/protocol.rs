@@ -6,53 +6,29 @@ use std::fmt::Write;
 use ciborium::Value as Cbor;
 use serde_json::{Value, json};
 
+use super::Answer;
+use crate::api::Fault;
+
 /// CBOR's tag for seconds since 1970, and the key that stands for it in JSON.
 const TIME_TAG: u64 = 1;
 const TIME_KEY: &str = "$time";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Protocol {
+enum Protocol {
     Json,
     Query,
     Cbor,
 }
 
-/// A successful reply's content.
-pub(super) type Answer = Value;
-
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub(super) status: u16,
-    pub(super) code: &'static str,
-    pub(super) message: String,
-}
-
-impl Fault {
-    pub(super) fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { status: 400, code, message: message.into() }
-    }
-
-    pub(super) fn invalid(message: impl Into<String>) -> Self {
-        Self::new("InvalidParameterException", message)
-    }
-
-    /// Auto Scaling's one code for every bad request.
-    pub(super) fn validation(message: impl Into<String>) -> Self {
-        Self::new("ValidationError", message)
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Request {
-    pub(super) protocol: Protocol,
+    protocol: Protocol,
     /// Its IAM prefix.
     pub(super) service: &'static str,
     pub(super) operation: String,
     /// For the query protocol, flat: `Names.member.1`.
     pub(super) input: Value,
     pub(super) caller: String,
-    /// How many invocations led to this call.
-    pub(crate) depth: u32,
 }
 
 #[derive(Debug)]
@@ -109,12 +85,17 @@ impl Request {
             let input: Value = form_urlencoded::parse(body).collect();
             (Protocol::Query, input["Action"].as_str().unwrap_or("").to_owned(), input)
         };
-        Self { protocol, service, operation, input, caller: scope[0].to_owned(), depth: 0 }
+        Self { protocol, service, operation, input, caller: scope[0].to_owned() }
     }
 
     /// A parameter's text; empty if it has none.
     pub(super) fn text(&self, name: &str) -> &str {
         self.input[name].as_str().unwrap_or_default()
+    }
+
+    /// The same; `None` if it is empty.
+    pub(super) fn optional(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
     }
 
     /// A list parameter of the query protocol.
@@ -123,15 +104,17 @@ impl Request {
         members.take_while(|member| !member.is_empty()).collect()
     }
 
-    /// A list parameter, which ECS wants neither empty nor longer than `most`.
-    pub(super) fn batch(&self, name: &str, most: usize) -> Result<&[Value], Fault> {
-        match self.input[name].as_array().map_or(&[][..], Vec::as_slice) {
-            [] => Err(Fault::invalid(format!("{name} cannot be empty."))),
-            items if items.len() > most => {
-                Err(Fault::invalid(format!("{name} can have at most {most} items.")))
-            }
-            items => Ok(items),
-        }
+    /// A list parameter of the other protocols.
+    pub(super) fn list(&self, name: &str) -> &[Value] {
+        self.input[name].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn texts(&self, name: &str) -> Vec<String> {
+        self.list(name).iter().map(|item| super::text(item).to_owned()).collect()
+    }
+
+    pub(super) fn unknown(&self) -> Fault {
+        Fault::new("UnknownOperationException", format!("The simulator has no {}.", self.action()))
     }
 
     pub(super) fn reply(&self, answer: Result<Answer, Fault>) -> Reply {

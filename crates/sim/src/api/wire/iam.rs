@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Fault, Request};
+use super::{Answer, Request};
+use crate::api::Fault;
 
 /// The roles of the functions and of the hook, each named as its user is. They change only what the
 /// policy simulator answers; [`Faults::denied`](crate::Faults::denied) refuses real calls.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::iam::role_arn;
-use super::{Answer, Fault, Request, cluster_arn};
-use crate::{CLUSTER, Group, HOOK, Mapping, QUEUE_URL, World, arn, zone_name};
+use super::{Answer, Request};
+use crate::api::{Fault, last_part, queue_arn};
+use crate::{CLUSTER, Group, Mapping, QUEUE_URL, World, arn, zone_name};
 
 const MOST_INSTANCE_IDS: usize = 50;
 const FUNCTIONS_PER_PAGE: usize = 50;
@@ -43,15 +44,6 @@ pub(super) fn policy_arn(group: &str, name: &str) -> String {
     arn("autoscaling", format_args!("scalingPolicy:00000000-0000-4000-8000-000000000000:{policy}"))
 }
 
-/// The last part of a queue's URL.
-fn queue_name(url: &str) -> &str {
-    url.rsplit('/').next().unwrap_or_default()
-}
-
-pub(crate) fn queue_arn() -> String {
-    arn("sqs", queue_name(QUEUE_URL))
-}
-
 fn dead_letter_url() -> String {
     format!("{QUEUE_URL}-dlq")
 }
@@ -63,9 +55,7 @@ fn no_queue() -> Fault {
 impl World {
     pub(super) fn answer_operator(&mut self, request: &Request) -> Result<Answer, Fault> {
         match (request.service, request.operation.as_str()) {
-            ("ecs", "ListClusters") => Ok(json!({"clusterArns": [cluster_arn()]})),
             ("autoscaling", "DescribeAutoScalingInstances") => self.describe_members(request),
-            ("autoscaling", "DescribeLifecycleHooks") => self.describe_hooks(request),
             ("autoscaling", "CreateOrUpdateTags") => self.change_tags(request, true),
             ("autoscaling", "DeleteTags") => self.change_tags(request, false),
             ("iam", "SimulatePrincipalPolicy") => self.roles.simulate(request),
@@ -79,7 +69,7 @@ impl World {
             ("sqs", "GetQueueAttributes") => self.queue_attributes(request),
             ("sqs", "GetQueueUrl") => [QUEUE_URL.to_owned(), dead_letter_url()]
                 .into_iter()
-                .find(|url| queue_name(url) == request.text("QueueName"))
+                .find(|url| last_part(url) == request.text("QueueName"))
                 .map(|url| json!({"QueueUrl": url}))
                 .ok_or_else(no_queue),
             ("lambda", "ListFunctions") => Ok(self.list_functions(request)),
@@ -88,10 +78,7 @@ impl World {
                 let allows = self.is_consumer(request) && !self.deployed.mapping.loop_detection;
                 Ok(json!({"RecursiveLoop": if allows { "Allow" } else { "Terminate" }}))
             }
-            (service, operation) => {
-                let message = format!("The simulator has no {service}:{operation}.");
-                Err(Fault::new("UnknownOperationException", message))
-            }
+            _ => Err(request.unknown()),
         }
     }
 
@@ -113,22 +100,19 @@ impl World {
         Ok(json!({"AutoScalingInstances": members.collect::<Value>()}))
     }
 
-    fn describe_hooks(&self, request: &Request) -> Result<Answer, Fault> {
-        let group = self.named_group(request)?;
-        let ours = group.hook.iter().map(|hook| (HOOK, hook.heartbeat_seconds));
-        let managed = group.is_drained_by_ecs();
-        let managed = managed.then_some(("ecs-managed-draining-termination-hook", 3600));
-        let hooks = ours.chain(managed).map(|(name, seconds)| {
-            let target = group.hook_target.as_ref().filter(|_| name == HOOK);
-            json!({
-                "NotificationTargetARN": target,
-                "RoleARN": target.map(|_| role_arn(HOOK)),
-                "LifecycleHookName": name,
-                "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING",
-                "HeartbeatTimeout": seconds,
-            })
-        });
-        Ok(json!({"LifecycleHooks": hooks.collect::<Value>()}))
+    fn change_tags(&mut self, request: &Request, put: bool) -> Result<Answer, Fault> {
+        let field = |nth: usize, name| request.text(&format!("Tags.member.{nth}.{name}"));
+        for nth in (1..).take_while(|&nth| !field(nth, "Key").is_empty()) {
+            let group = self.group_index(field(nth, "ResourceId"));
+            let group = group.filter(|_| field(nth, "ResourceType") == "auto-scaling-group");
+            let group = group.ok_or_else(|| Fault::validation("The group does not exist."))?;
+            let (tags, key) = (&mut self.groups[group].tags, field(nth, "Key"));
+            match put {
+                true => tags.insert(key.to_owned(), field(nth, "Value").to_owned()),
+                false => tags.remove(key),
+            };
+        }
+        Ok(json!({}))
     }
 
     fn describe_alarms(&self, request: &Request) -> Answer {
@@ -178,13 +162,13 @@ impl World {
     }
 
     fn queue_attributes(&self, request: &Request) -> Result<Answer, Fault> {
-        let (name, dead) = (queue_name(request.text("QueueUrl")), dead_letter_url());
-        let (messages, redrive) = if name == queue_name(QUEUE_URL) {
-            let target = arn("sqs", queue_name(&dead));
+        let (name, dead) = (last_part(request.text("QueueUrl")), dead_letter_url());
+        let (messages, redrive) = if name == last_part(QUEUE_URL) {
+            let target = arn("sqs", last_part(&dead));
             let policy =
                 json!({"deadLetterTargetArn": target, "maxReceiveCount": self.queue.max_receives});
             (self.queue.bodies().len(), Some(("RedrivePolicy", policy.to_string())))
-        } else if name == queue_name(&dead) {
+        } else if name == last_part(&dead) {
             (self.queue.dead_letters.len(), None)
         } else {
             return Err(no_queue());
