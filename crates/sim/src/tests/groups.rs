@@ -67,7 +67,7 @@ fn activities_in_progress_come_first_and_the_rest_from_the_newest() {
     let statuses = json!(["PreInService", "MidTerminatingLifecycleAction", "Failed"]);
     assert_eq!(each(&first["Activities"], "StatusCode"), statuses);
     assert_eq!(each(&first["Activities"], "EndTime"), json!([null, null, "1970-01-01T00:00:41Z"]));
-    let rest = activities(&mut world, json!({"NextToken": first["NextToken"].to_string()}));
+    let rest = activities(&mut world, json!({"NextToken": first["NextToken"]}));
     assert_eq!(each(&rest["Activities"], "StatusCode"), json!(["Successful"]));
     assert!(rest["NextToken"].is_null());
     let filter =
