@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use ballast_aws::{Scaler, Survey};
-use ballast_core::fleet::{self, Scope, Verdict};
+use ballast_core::fleet::{self, Fleet, Scope, Verdict};
 use ballast_core::settings::{CapacitySettings, Variables};
 use ballast_sim::{CLUSTER, GROUP, HostType, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 
@@ -116,10 +116,10 @@ async fn time_the_plan(hosts: usize) -> Result<Duration> {
     let lookup = |name: &str| VARIABLES.iter().find(|pair| pair.0 == name).map(|p| p.1.to_owned());
     let settings = CapacitySettings::read(Variables(&lookup))?;
     let scaler = Scaler::new(&sim.config("bench"), settings.clone());
-    let Survey { snapshot, memory, planned, .. } = Box::pin(scaler.survey_with(&settings)).await?;
-    let (groups, _): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
+    let Survey { snapshot, planned, .. } = Box::pin(scaler.survey()).await?;
     let start = Instant::now();
-    let (plans, _) = fleet::plan(&snapshot, &groups, &memory, &settings, Scope::Whole, sim.time());
+    let fleet = Fleet::new(&snapshot);
+    let plans = fleet::plan(&fleet, &planned.memory, &settings, Scope::Whole, sim.time()).plans;
     let took = start.elapsed();
     let mut verdicts = plans.iter().flat_map(|plan| plan.verdicts.values());
     ensure!(verdicts.any(|v| *v == Verdict::Spare), "the plan found no spare host");

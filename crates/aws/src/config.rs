@@ -4,21 +4,17 @@
 //! few variables that matter are read here.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
-use aws_smithy_async::time::SharedTimeSource;
 use aws_smithy_runtime_api::client::behavior_version::BehaviorVersion;
 use aws_smithy_types::retry::RetryConfig;
-use aws_smithy_types::timeout::TimeoutConfig;
 use aws_types::SdkConfig;
 use aws_types::region::Region;
 use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
 use ballast_core::settings::{SettingError, Variables, is_url};
-use jiff::Timestamp;
 
-use crate::http::{CONNECT_TIMEOUT, function_client};
+use crate::http::function_client;
 
 /// Builds the SDK's configuration from the variables that Lambda sets and that users may add.
 pub fn config_from(vars: Variables<'_>) -> Result<SdkConfig, SettingError> {
@@ -72,59 +68,4 @@ impl LoadServiceConfig for Endpoints {
     fn load_config(&self, key: ServiceConfigKey<'_>) -> Option<String> {
         self.0.get(key.service_id()).filter(|_| key.env() == "AWS_ENDPOINT_URL").cloned()
     }
-}
-
-/// Adds retries, `attempts` in all unless the user chose a number, and time-outs. The SDK's own
-/// read time-out is longer than either function lives.
-pub(crate) fn with_limits(config: &SdkConfig, attempts: u32) -> SdkConfig {
-    let attempts = config.retry_config().map_or(attempts, RetryConfig::max_attempts);
-    let retries = RetryConfig::standard()
-        .with_max_attempts(attempts)
-        .with_initial_backoff(Duration::from_millis(250))
-        .with_max_backoff(Duration::from_secs(2));
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .operation_attempt_timeout(Duration::from_secs(4));
-    config.to_builder().retry_config(retries).timeout_config(timeouts.build()).build()
-}
-
-/// A client of this SDK crate with a retry quota of its own. The default quota belongs to the
-/// process, which would let one simulated run change the next.
-macro_rules! client {
-    ($sdk:ident, $config:expr) => {{
-        let quota = $sdk::config::retry::RetryPartition::custom("ballast").build();
-        $sdk::Client::from_conf($sdk::config::Builder::from($config).retry_partition(quota).build())
-    }};
-}
-pub(crate) use client;
-
-/// The time of day: the system's, unless the configuration brings a simulator's.
-#[derive(Debug, Clone)]
-pub(crate) struct Clock(SharedTimeSource);
-
-impl Clock {
-    pub(crate) fn of(config: &SdkConfig) -> Self {
-        Self(config.time_source().unwrap_or_default())
-    }
-
-    pub(crate) fn now(&self) -> Timestamp {
-        Timestamp::try_from(self.0.now()).unwrap_or_default()
-    }
-
-    /// The time until Lambda's deadline, given in milliseconds since 1970. An emulator may give
-    /// none, or one on another clock; then `usual` stands in.
-    pub(crate) fn until(&self, deadline_ms: u64, usual: Duration) -> Duration {
-        let now_ms = self.now().as_millisecond().unsigned_abs();
-        let left = Duration::from_millis(deadline_ms.saturating_sub(now_ms));
-        if left.is_zero() || left > Duration::from_secs(900) { usual } else { left }
-    }
-}
-
-pub(crate) fn timestamp(time: &aws_smithy_types::DateTime) -> Timestamp {
-    Timestamp::from_second(time.secs()).unwrap_or_default()
-}
-
-/// The SDK's counts are signed; none is negative.
-pub(crate) fn unsigned(count: impl Into<Option<i32>>) -> u32 {
-    count.into().and_then(|count| u32::try_from(count).ok()).unwrap_or(0)
 }

@@ -34,7 +34,8 @@ pub(crate) enum Kind {
 }
 
 impl Error {
-    pub(crate) fn new(action: &'static str, message: impl Into<String>) -> Self {
+    /// A failure that may pass.
+    pub fn new(action: &'static str, message: impl Into<String>) -> Self {
         Self { action, kind: Kind::Other, message: message.into() }
     }
 
@@ -60,7 +61,8 @@ impl Error {
         }
     }
 
-    fn refused(action: &'static str, code: &str, message: &str) -> Self {
+    /// AWS's answer with this error code.
+    pub fn refused(action: &'static str, code: &str, message: &str) -> Self {
         // The codes for what is gone are generic, so the message has to tell.
         let kind = match code {
             "AccessDenied" | "AccessDeniedException" => Kind::Denied,
@@ -78,12 +80,14 @@ impl Error {
 }
 
 /// Gives `work` until `deadline`.
-pub(crate) async fn within<T>(
+pub(crate) fn within<T>(
     deadline: Instant,
     step: &'static str,
     work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    timeout_at(deadline, work).await.unwrap_or_else(|_| Err(Error::out_of_time(step)))
+) -> impl Future<Output = Result<T, Error>> {
+    // Boxed, as the SDK's nested futures are large and too deep for the compiler's limit.
+    let work = timeout_at(deadline, Box::pin(work));
+    async move { work.await.unwrap_or_else(|_| Err(Error::out_of_time(step))) }
 }
 
 fn names_lost_host(message: &str) -> bool {

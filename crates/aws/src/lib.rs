@@ -1,7 +1,9 @@
-//! Ballast on the AWS SDK: it observes, calls a planner of `ballast_core`, and applies the plan.
+//! Ballast on AWS: it observes, calls a planner of `ballast_core`, and applies the plan.
 //!
-//! The Lambda binaries, the CLI and the tests all go through [`Drainer`] and [`Scaler`].
+//! The Lambda binaries, the CLI and the tests all go through [`Drainer`] and [`Scaler`], which make
+//! every call through [`api::Aws`].
 
+pub mod api;
 mod autoscaling;
 mod config;
 mod drainer;
@@ -12,6 +14,7 @@ mod log;
 #[cfg(feature = "operator")]
 pub mod operator;
 mod scaler;
+mod sdk;
 mod start;
 
 pub use aws_types::SdkConfig;
@@ -20,4 +23,5 @@ pub use drainer::{Batch, Drainer};
 pub use error::Error;
 pub use log::{Report, log_decision, start_logging};
 pub use scaler::{Scaler, Survey, Trigger};
+pub use sdk::Sdk;
 pub use start::{refuse_to_start, require_lambda, variable};

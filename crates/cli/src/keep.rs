@@ -30,9 +30,9 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
     let (id, cluster) = (&args.id, &args.change.cluster);
     let operator = args.change.open().await?;
     let host = args.change.host(&operator, id).await?;
-    let (keep, notes) = (!args.remove, &host.registration.notes);
+    let (keep, attributes) = (!args.remove, &host.registration.attributes);
     let state = if keep { "kept" } else { "not kept" };
-    if notes.keep == keep {
+    if attributes.keep == keep {
         return done(&format!("{id} is {state}, as before."));
     }
 
@@ -45,7 +45,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
     } else {
         format!("This removes the attribute {name} from {id} in {cluster}, so it may be retired.")
     };
-    if keep && notes.retiring.is_some() {
+    if keep && attributes.retiring.is_some() {
         change += " It is retiring now, and the scaler's next run will take it back.";
     }
     if !args.change.agrees_to(&change)? {

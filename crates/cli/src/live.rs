@@ -177,7 +177,7 @@ impl<'a> Target<'a> {
         let named = [&overrides.group].into_iter().chain(&deployed).find(|names| !names.is_empty());
         let mut groups = match named {
             Some(names) => Ok(names.clone()),
-            None => operator.all_groups().await,
+            None => operator.groups().await,
         };
         if let Ok(groups) = &mut groups {
             let mut others = BTreeSet::from_iter(groups.drain(MOST_GROUPS.min(groups.len())..));
@@ -226,7 +226,5 @@ impl<'a> Target<'a> {
 
 /// The groups that a function names. One whose list is not valid names none.
 pub(crate) fn groups_of(function: &Function) -> Vec<String> {
-    let (first, others) =
-        Variables(&|name| function.variables.get(name).cloned()).groups().unwrap_or_default();
-    first.into_iter().chain(others).collect()
+    Variables(&|name| function.variables.get(name).cloned()).groups().unwrap_or_default()
 }

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use ballast_aws::operator::{Alarm, Function, ScalingPolicy};
-use ballast_core::fleet::GroupSnapshot;
+use ballast_core::fleet::Freeze;
+use ballast_core::model::Group;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::change::done;
@@ -37,7 +38,7 @@ pub(crate) async fn pause(args: &Args) -> Result<ExitCode> {
     if let Some(doubt) = doubt_about_the_scaler(&target) {
         warn(&format!("{doubt}, so the pause may not be obeyed"));
     }
-    for GroupSnapshot { name, .. } in &groups {
+    for Group { name, .. } in &groups {
         match target.operator.scaling_policies(name).await {
             Ok(policies) => policies.iter().filter(|p| ignores_a_pause(p)).for_each(|policy| {
                 warn(&format!(
@@ -63,7 +64,7 @@ pub(crate) async fn resume(args: &Args) -> Result<ExitCode> {
     let target = Target::find(&args.connection, &args.cluster, &overrides).await?;
     let groups = set_paused(args, &target, false).await?;
     for group in &groups {
-        if let Some(other) = group.pause() {
+        if let Some(other) = Freeze::by_operator(&group) {
             warn(&format!("{} still can't scale in: {other}", group.name));
         }
     }
@@ -71,7 +72,7 @@ pub(crate) async fn resume(args: &Args) -> Result<ExitCode> {
 }
 
 /// Returns the groups, as they are afterwards.
-async fn set_paused(args: &Args, target: &Target<'_>, paused: bool) -> Result<Vec<GroupSnapshot>> {
+async fn set_paused(args: &Args, target: &Target<'_>, paused: bool) -> Result<Vec<Group>> {
     if let (Err(error), []) = (&target.functions, &args.group[..]) {
         let why = failed_call(error);
         warn(&format!("a group without hosts may be missed, unless --group names it: {why}"));
@@ -114,6 +115,6 @@ fn ignores_a_pause(policy: &ScalingPolicy) -> bool {
     !has_known_alarms || policy.alarms.iter().any(|alarm| matches!(alarm, Alarm::AtLeast(_)))
 }
 
-fn names(groups: &[GroupSnapshot]) -> String {
+fn names(groups: &[Group]) -> String {
     some_of(&Vec::from_iter(groups.iter().map(|group| &group.name)), usize::MAX)
 }

@@ -26,7 +26,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode> {
     let (id, cluster) = (&args.id, &args.change.cluster);
     let operator = args.change.open().await?;
     let host = args.change.host(&operator, id).await?;
-    let retiring = host.registration.notes.retiring.is_some();
+    let retiring = host.registration.attributes.retiring.is_some();
     if host.registration.status == Status::Active && !retiring {
         return done(&format!("{id} is already active."));
     }

@@ -7,7 +7,7 @@ use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::model::{Definition, Registration, Resources, Service, Shape, Status, Task};
+use crate::model::{Definition, Registration, Resources, Service, Shape, Status, Task, Version};
 use crate::settings::{CapacitySettings, DrainSettings, Variables};
 
 pub(crate) const HOST: &str = "i-0123456789abcdef0";
@@ -47,9 +47,15 @@ pub(crate) fn service(name: &str, desired: u32, size: u32) -> Service {
         running: desired,
         minimum_percent: 100,
         maximum_percent: 200,
-        definition: Definition { shape: shape(size, size), constrained: false },
+        versions: vec![version(name, shape(size, size))],
         ..Service::default()
     }
+}
+
+/// A PRIMARY version, whose definition has this name.
+pub(crate) fn version(name: &str, shape: Shape) -> Version {
+    let definition = Some(Definition { shape, ..Definition::default() }.into());
+    Version { definition_arn: name.into(), definition, primary: true, ..Version::default() }
 }
 
 pub(crate) fn task(id: &str, service: Option<&str>) -> Task {

@@ -3,10 +3,7 @@
 //! Each planner takes what was observed, the settings and the time, and returns effects with their
 //! reasons. This crate has no I/O, clock or environment; `clippy.toml` keeps it so.
 
-pub mod capacity;
-mod compat;
 pub mod drain;
-#[doc(hidden)]
 pub mod fleet;
 pub mod log;
 pub mod model;

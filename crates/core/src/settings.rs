@@ -9,7 +9,6 @@ use jiff::SignedDuration;
 /// Auto Scaling ends any lifecycle action after 48 hours.
 pub(crate) const LONGEST_DRAIN_SECONDS: u32 = 172_800;
 /// A cluster has 20 capacity providers at most.
-#[doc(hidden)]
 pub const MOST_GROUPS: usize = 20;
 
 /// A variable that is missing or holds a bad value.
@@ -108,23 +107,21 @@ impl Variables<'_> {
         Ok(size.flatten())
     }
 
-    /// Slots, or else a percentage.
-    fn headroom(self) -> Result<(u32, Option<u32>), SettingError> {
+    fn headroom(self) -> Result<Headroom, SettingError> {
         let accepted = "a whole number from 0 to 10000, or a percentage from 0% to 100%";
         let headroom = self.optional("HEADROOM", accepted, |text| {
             let up_to =
                 |text: &str, most| text.trim_end().parse().ok().filter(|&n: &u32| n <= most);
             match text.strip_suffix('%') {
-                Some(percent) => Some((0, Some(up_to(percent, 100)?))),
-                None => Some((up_to(text, 10_000)?, None)),
+                Some(percent) => up_to(percent, 100).map(Headroom::Percent),
+                None => up_to(text, 10_000).map(Headroom::Slots),
             }
         })?;
-        Ok(headroom.unwrap_or((2, None)))
+        Ok(headroom.unwrap_or(Headroom::Slots(2)))
     }
 
-    /// The most preferred group, and the others in their order.
-    #[doc(hidden)]
-    pub fn groups(self) -> Result<(Option<String>, Vec<String>), SettingError> {
+    /// The groups' names, the most preferred first.
+    pub fn groups(self) -> Result<Vec<String>, SettingError> {
         let accepted = format!("up to {MOST_GROUPS} different group names, separated by commas");
         let listed = self.optional("AUTO_SCALING_GROUPS", &accepted, |text| {
             let names = Vec::from_iter(text.split(',').map(|name| name.trim().to_owned()));
@@ -135,8 +132,7 @@ impl Variables<'_> {
         })?;
         let listed = listed.unwrap_or_default();
         let unlisted = self.text("AUTO_SCALING_GROUP").filter(|name| !listed.contains(name));
-        let mut names = unlisted.into_iter().chain(listed);
-        Ok((names.next(), names.collect()))
+        Ok(unlisted.into_iter().chain(listed).collect())
     }
 
     fn cluster(self) -> Result<ClusterId, SettingError> {
@@ -186,15 +182,13 @@ impl ClusterId {
 
 /// The settings of `drain-instance`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DrainSettings {
     /// `CLUSTER`.
     pub cluster: ClusterId,
     /// `NAMESPACE`. Without it there are no metrics.
     pub namespace: Option<String>,
-    /// The first group of `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`.
-    pub group: Option<String>,
-    other_groups: Vec<String>,
+    /// `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`. With none, any group's notices are handled.
+    pub groups: Vec<String>,
     /// `LIFECYCLE_HOOK`.
     pub hook: Option<String>,
     /// `QUEUE_URL`.
@@ -214,12 +208,11 @@ impl DrainSettings {
             let allow = text.eq_ignore_ascii_case("allow");
             (allow || text.eq_ignore_ascii_case("terminate")).then_some(allow)
         })?;
-        let (group, other_groups) = vars.groups()?;
+        let groups = vars.groups()?;
         Ok(Self {
             cluster: vars.cluster()?,
             namespace: vars.optional("NAMESPACE", NAMESPACES, namespace)?,
-            group,
-            other_groups,
+            groups,
             hook: vars.text("LIFECYCLE_HOOK"),
             queue_url: vars.required("QUEUE_URL", "a standard SQS queue's URL", |text| {
                 // A FIFO queue can't delay a single message.
@@ -235,32 +228,21 @@ impl DrainSettings {
         })
     }
 
-    /// The groups whose notices are handled. With none, any group's are.
-    #[doc(hidden)]
-    pub fn groups(&self) -> impl Iterator<Item = &str> {
-        self.group.iter().chain(&self.other_groups).map(String::as_str)
-    }
-
     /// Whether this group's notices are handled.
-    #[doc(hidden)]
     pub fn serves_group(&self, name: &str) -> bool {
-        self.group.is_none() || self.groups().any(|ours| ours == name)
+        self.groups.is_empty() || self.groups.iter().any(|ours| ours == name)
     }
 
     /// Whether the notices of a hook of this name are handled.
-    #[doc(hidden)]
     pub fn answers_hook(&self, name: &str) -> bool {
         self.hook.as_ref().is_none_or(|ours| ours == name)
     }
 
     /// EventBridge reports every hook of the account, so its notices count only once ours is named.
-    #[doc(hidden)]
     pub fn takes_notices_from_eventbridge(&self) -> bool {
-        self.group.is_some() && self.hook.is_some()
+        !self.groups.is_empty() && self.hook.is_some()
     }
 }
-
-const CONSOLIDATE: &str = "consolidate";
 
 /// What the scaler does beyond publishing the metric.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -271,13 +253,27 @@ pub enum ScalingMode {
     DryRun,
     /// Applies the plan.
     Direct,
+    /// Applies the plan, but leaves launches to ECS managed scaling.
+    Consolidate,
+}
+
+impl ScalingMode {
+    /// Whether it applies its plans.
+    pub fn acts(self) -> bool {
+        matches!(self, Self::Direct | Self::Consolidate)
+    }
+
+    /// The mode whose plan an operator is shown: this one if it acts, or else `direct`.
+    pub fn or_direct(self) -> Self {
+        if self.acts() { self } else { Self::Direct }
+    }
 }
 
 impl FromStr for ScalingMode {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let modes = [Self::Alarms, Self::DryRun, Self::Direct];
+        let modes = [Self::Alarms, Self::DryRun, Self::Direct, Self::Consolidate];
         modes.into_iter().find(|mode| mode.to_string().eq_ignore_ascii_case(text)).ok_or(())
     }
 }
@@ -288,36 +284,58 @@ impl fmt::Display for ScalingMode {
             Self::Alarms => "alarms",
             Self::DryRun => "dry-run",
             Self::Direct => "direct",
+            Self::Consolidate => "consolidate",
         })
+    }
+}
+
+/// The room to keep free.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Headroom {
+    Slots(u32),
+    /// Of the reserved room.
+    Percent(u32),
+}
+
+impl Headroom {
+    /// 0 for a percentage.
+    pub fn slots(self) -> u32 {
+        if let Self::Slots(slots) = self { slots } else { 0 }
+    }
+
+    pub fn percent(self) -> Option<u32> {
+        if let Self::Percent(percent) = self { Some(percent) } else { None }
+    }
+}
+
+impl fmt::Display for Headroom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Slots(slots) => write!(f, "{slots}"),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
     }
 }
 
 /// The settings of `schedulable-containers`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CapacitySettings {
     /// `CLUSTER`.
     pub cluster: ClusterId,
     /// `NAMESPACE`.
     pub namespace: String,
-    /// The most preferred group of `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`. Always set in a
-    /// mode that plans.
-    pub group: Option<String>,
-    other_groups: Vec<String>,
+    /// `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`, the most preferred first. A mode that plans has
+    /// at least one.
+    pub groups: Vec<String>,
     /// `CONTAINER_MAX_CPU`; `None` is `auto`.
     pub cpu: Option<u32>,
     /// `CONTAINER_MAX_MEMORY`; `None` is `auto`.
     pub memory_mib: Option<u32>,
     /// `AWSVPC_TASKS_PER_HOST`.
     pub awsvpc_tasks_per_host: Option<u32>,
-    /// `SCALING_MODE`. `consolidate` applies its plan too, so here it is [`ScalingMode::Direct`].
+    /// `SCALING_MODE`.
     pub mode: ScalingMode,
-    /// `SCALING_MODE` is `consolidate`: ECS managed scaling adds the hosts.
-    pub consolidates: bool,
-    /// `HEADROOM`, in slots; 0 if it is a percentage.
-    pub headroom: u32,
-    /// `HEADROOM`, if it is a percentage of the reserved room.
-    pub headroom_percent: Option<u32>,
+    pub headroom: Headroom,
     /// `SCALE_IN_AFTER`.
     pub scale_in_after: SignedDuration,
     /// `MAX_SCALE_OUT_STEP`, in hosts.
@@ -331,43 +349,37 @@ pub struct CapacitySettings {
     /// `STATE_TABLE`.
     pub state_table: Option<String>,
     /// `REQUIRED_HOOK`: a group that lacks this hook is reported.
-    #[doc(hidden)]
     pub required_hook: Option<String>,
 }
 
 impl CapacitySettings {
     /// Reads and checks the settings.
     pub fn read(vars: Variables<'_>) -> Result<Self, SettingError> {
-        let mode_name = vars.text("SCALING_MODE").unwrap_or_default().to_ascii_lowercase();
-        let consolidates = mode_name == CONSOLIDATE;
         let mode = vars
             .optional("SCALING_MODE", "alarms, dry-run, direct or consolidate", |text| {
-                if consolidates { Some(ScalingMode::Direct) } else { text.parse().ok() }
+                text.parse().ok()
             })?
             .unwrap_or(ScalingMode::Alarms);
-        let (group, other_groups) = vars.groups()?;
-        if group.is_none() && mode != ScalingMode::Alarms {
+        let groups = vars.groups()?;
+        if groups.is_empty() && mode != ScalingMode::Alarms {
             return Err(SettingError::Missing {
                 name: "AUTO_SCALING_GROUP",
                 accepted: format!(
                     "the group's name, or several in AUTO_SCALING_GROUPS, which \
-                     SCALING_MODE={mode_name} needs"
+                     SCALING_MODE={mode} needs"
                 ),
             });
         }
-        let (headroom, headroom_percent) = vars.headroom()?;
+        let headroom = vars.headroom()?;
         Ok(Self {
             cluster: vars.cluster()?,
             namespace: vars.required("NAMESPACE", NAMESPACES, namespace)?,
-            group,
-            other_groups,
+            groups,
             cpu: vars.size("CONTAINER_MAX_CPU")?,
             memory_mib: vars.size("CONTAINER_MAX_MEMORY")?,
             awsvpc_tasks_per_host: vars.number("AWSVPC_TASKS_PER_HOST", 1..=1000)?,
             mode,
-            consolidates,
             headroom,
-            headroom_percent,
             scale_in_after: vars.seconds("SCALE_IN_AFTER", 0..=86_400, 300)?,
             max_scale_out_step: vars.number("MAX_SCALE_OUT_STEP", 1..=1000)?.unwrap_or(100),
             disruption_budget_percent: vars.number("DISRUPTION_BUDGET", 1..=100)?.unwrap_or(20),
@@ -384,30 +396,6 @@ impl CapacitySettings {
                 },
             )?,
         })
-    }
-
-    /// The groups, the most preferred first.
-    #[doc(hidden)]
-    pub fn groups(&self) -> impl Iterator<Item = &str> {
-        self.group.iter().chain(&self.other_groups).map(String::as_str)
-    }
-
-    /// `SCALING_MODE`, as it is written.
-    #[doc(hidden)]
-    pub fn mode_name(&self) -> String {
-        if self.consolidates { CONSOLIDATE.to_owned() } else { self.mode.to_string() }
-    }
-
-    /// `HEADROOM`, as it is written.
-    #[doc(hidden)]
-    pub fn headroom_text(&self) -> String {
-        self.headroom_percent.map_or(self.headroom.to_string(), |percent| format!("{percent}%"))
-    }
-
-    /// Whether more than one group is named.
-    #[doc(hidden)]
-    pub fn has_several_groups(&self) -> bool {
-        !self.other_groups.is_empty()
     }
 
     /// Whether the shape comes, in whole or in part, from the cluster's services.

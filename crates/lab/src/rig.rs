@@ -83,8 +83,8 @@ impl Rig {
     /// Deploys `schedulable-containers` on the schedule, and returns it.
     pub fn deploy_scaler(&mut self, overrides: &[(&str, &str)]) -> Result<Function, SettingError> {
         let settings = CapacitySettings::read(Variables(&variables(overrides)))?;
-        self.lambda.on_placement_failure = settings.mode == ScalingMode::Direct;
-        self.lambda.on_queued_task = settings.consolidates;
+        self.lambda.on_placement_failure = settings.mode.acts();
+        self.lambda.on_queued_task = settings.mode == ScalingMode::Consolidate;
         let scaler = Rc::new(Scaler::new(&self.sim.config(SCALER), settings));
         let (sim, log) = (self.sim.clone(), self.log.clone());
         let function = Function::new(SCALER_TIMEOUT_SECONDS, move |event, deadline_ms| {

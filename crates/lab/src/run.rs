@@ -110,7 +110,8 @@ async fn play(
     let refused = |error: SettingError| InputError(error.to_string());
     let settings =
         CapacitySettings::read(Variables(&crate::rig::variables(&vars))).map_err(refused)?;
-    let mut stage = stage::build(scenario, mode, settings.headroom, seed, &mut rig.world())?;
+    let mut stage =
+        stage::build(scenario, mode, settings.headroom.slots(), seed, &mut rig.world())?;
     // An alarm counts whole minutes, and at least one.
     let delay = (settings.scale_in_after.as_secs() as u32).div_ceil(60).max(1);
     let delay = scenario.equal_scale_in_delay.then_some(delay);
@@ -125,7 +126,7 @@ async fn play(
             let world = &mut *rig.world();
             stage.cues.play(second, world);
             count_groups(world, &mut outcome.groups);
-            let least = least_hosts(&world.demand(), &stage.host, settings.headroom);
+            let least = least_hosts(&world.demand(), &stage.host, settings.headroom.slots());
             (world.gauge(), least.max(world.groups.iter().map(|group| group.min).sum()))
         };
         rig.lambda.step(stage.cues.due().unwrap_or(seconds).min(seconds)).await;

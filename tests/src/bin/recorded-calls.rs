@@ -74,7 +74,7 @@ async fn asked(rig: &Rig, setup: &str, variables: &[(&str, &str)]) -> Vec<Value>
     let group = operator.find_group(GROUPS[0]).await.expect("no faults").expect("the group").0;
     let (account, groups) = (Account::of(&group.arn), [&*group.arn]);
     let of_drainer = account.drainer_needs(&drainer, &groups).into_iter().map(|it| (DRAINER, it));
-    let snapshot = Box::pin(operator.survey_in_full(&scaler)).await.expect("no faults").snapshot;
+    let snapshot = Box::pin(operator.survey(&scaler)).await.expect("no faults").snapshot;
     let reads_providers = needs_providers(&snapshot, &scaler);
     let of_scaler =
         account.scaler_needs(&scaler, &groups, reads_providers).into_iter().map(|it| (SCALER, it));

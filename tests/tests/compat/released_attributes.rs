@@ -1,6 +1,6 @@
 //! Attributes that the release left on hosts.
 
-use ballast_core::model::Notes;
+use ballast_core::model::Attributes;
 use ballast_lab::Rig;
 use ballast_sim::{Fate, ServiceSpec, TaskSpec, virtual_time};
 use ballast_tests::scene::{direct, rig_with_hosts, timeline, until_ended};
@@ -81,7 +81,7 @@ fn a_resting_host_is_left_alone_until_its_time() {
 fn a_retirement_is_finished() {
     virtual_time(async {
         let (name, (mut rig, host)) = ("ballast.retiring", one_host_too_many());
-        let mark = Notes::read([(name, &*stored(name))]).retiring.unwrap();
+        let mark = Attributes::read([(name, &*stored(name))]).retiring.unwrap();
         assert_eq!(format!("{}:{}", mark.since.as_second(), mark.work), stored(name));
 
         rig.world().set_attribute(&host, name, &stored(name));
@@ -93,15 +93,17 @@ fn a_retirement_is_finished() {
 }
 
 #[test]
-fn every_field_of_the_clusters_notes_is_read() {
-    for name in ["ballast.tight", "ballast.unplaced"] {
-        let value = stored(name);
-        let notes = Notes::read([(name, &*value)]);
-        assert_ne!(notes, Notes::default(), "{name}");
-        for index in 0..3 {
-            let mut fields: Vec<_> = value.split(':').collect();
-            fields[index] = "0";
-            assert_ne!(Notes::read([(name, &*fields.join(":"))]), notes, "{name}, field {index}");
+fn attributes_that_are_no_longer_read_hold_no_host() {
+    virtual_time(async {
+        let (mut rig, host) = one_host_too_many();
+        // One more of the user's own would leave Ballast's no room.
+        for nth in 0..6 {
+            rig.world().set_attribute(&host, &format!("team-{nth}"), "a");
         }
-    }
+        for name in ["ballast.tight", "ballast.unplaced"] {
+            rig.world().set_attribute(&host, name, &stored(name));
+        }
+        let seconds = active_for(&mut rig, &host, 0, 1800).await;
+        assert!(seconds <= 400, "{seconds} s\n{}", timeline(&rig));
+    });
 }

@@ -1,6 +1,6 @@
 //! DRAIN_WAIT messages that were in the queue when the drainer was upgraded.
 
-use ballast_core::drain::{Chain, Message, read};
+use ballast_core::drain::{Chain, Delivery, Request};
 use ballast_core::settings::{DrainSettings, Variables};
 use ballast_lab::WIRING;
 use ballast_sim::{Fate, ServiceSpec, TaskSpec, virtual_time};
@@ -21,8 +21,9 @@ const MESSAGES: [&str; 5] = [
 fn chain(path: &str) -> Chain {
     let lookup = |name: &str| WIRING.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
     let settings = DrainSettings::read(Variables(&lookup)).unwrap();
-    match read(&fixture(path), None, &settings, "2026-01-01T00:01:00Z".parse().unwrap()) {
-        Ok(Message::Drain(chain, None)) => *chain,
+    let delivery = Delivery { body: &fixture(path), sent_at: None, first_delivered_at: None };
+    match delivery.read(&settings, "2026-01-01T00:01:00Z".parse().unwrap()) {
+        Ok(Request::Drain(chain, None)) => *chain,
         other => panic!("{path}: {other:?}"),
     }
 }

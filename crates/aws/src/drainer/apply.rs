@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use aws_sdk_ecs::types::ContainerInstanceStatus;
 use ballast_core::drain::{Chain, Effect, End, Plan, Tally, Wait, tasks_stopped_line};
-use ballast_core::fleet::Note;
 use ballast_core::log::{Decision, Reason};
-use ballast_core::model::Attribute;
+use ballast_core::model::{Attribute, AttributeChange};
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::Drainer;
 use crate::Error;
+use crate::api::{Aws, HostState, LifecycleAction};
 use crate::error::{Kind, within};
 use crate::log::Log;
 
@@ -19,7 +18,7 @@ use crate::log::Log;
 const MINOR_EFFECT: Duration = Duration::from_secs(5);
 const STOPS_AT_ONCE: usize = 4;
 
-impl Drainer {
+impl<A: Aws> Drainer<A> {
     /// Returns the next message, if there is one to send. Fails only if the chain would otherwise
     /// be lost; SQS then delivers the message again.
     pub(super) async fn apply(
@@ -46,7 +45,7 @@ impl Drainer {
                     log.say(line(Reason::CallFailed { failure: error.to_string() }));
                     // An old message may be about a host that has since returned to service.
                     let unconfirmed = *effect == Effect::Heartbeat && error.kind != Kind::Denied;
-                    if unconfirmed && chain.is_overdue(&self.settings, self.clock.now()) {
+                    if unconfirmed && chain.is_overdue(&self.settings, self.aws.now()) {
                         decisions.retain(|decision| decision.decision == "report");
                         break;
                     }
@@ -60,8 +59,8 @@ impl Drainer {
             End::Wait(wait) => return Ok(Some(wait)),
             End::Release { decision, tally, retry } => (decision, tally, retry),
         };
-        let metrics = |tally: Tally| tally.to_metric_line(&self.settings, self.clock.now());
-        match within(deadline, "the release", self.autoscaling.release(chain)).await {
+        let metrics = |tally: Tally| tally.to_metric_line(&self.settings, self.aws.now());
+        match within(deadline, "the release", self.release(chain)).await {
             Ok(()) => {
                 log.say(decision);
                 log.metric(metrics(tally));
@@ -84,6 +83,11 @@ impl Drainer {
         }
     }
 
+    async fn release(&self, chain: &Chain) -> Result<(), Error> {
+        let Some(action) = action_of(chain) else { return Ok(()) };
+        self.aws.complete_lifecycle_action(action).await
+    }
+
     async fn effect(
         &self,
         chain: &Chain,
@@ -95,19 +99,22 @@ impl Drainer {
         let soon = deadline.min(Instant::now() + MINOR_EFFECT);
         match effect {
             Effect::Heartbeat => {
-                within(soon, "the heartbeat", self.autoscaling.heartbeat(chain)).await
+                let Some(action) = action_of(chain) else { return Ok(()) };
+                within(soon, "the heartbeat", self.aws.record_lifecycle_action_heartbeat(action))
+                    .await
             }
             Effect::Unmark(arns) => {
-                let note = |arn: &String| Note {
+                let note = |arn: &String| AttributeChange {
                     arn: arn.clone(),
                     attribute: Attribute::Retiring,
                     value: None,
                 };
-                let notes: Vec<_> = arns.iter().map(note).collect();
-                within(soon, "erasing ballast.retiring", self.ecs.erase_notes(&notes)).await
+                let attributes: Vec<_> = arns.iter().map(note).collect();
+                within(soon, "erasing ballast.retiring", self.ecs.change_attributes(&attributes))
+                    .await
             }
             Effect::Drain(arns) => {
-                let drain = self.ecs.set_status(arns, ContainerInstanceStatus::Draining);
+                let drain = self.ecs.set_status(arns, HostState::Draining);
                 within(deadline, "setting DRAINING", drain).await
             }
             Effect::Stop(ids, reason) => {
@@ -116,9 +123,9 @@ impl Drainer {
                     let lost =
                         accepted.iter().filter(|(id, live)| wait.task_was_stopped(id, *live));
                     let lost = lost.count() as u32;
-                    log.metric(tasks_stopped_line(lost, &self.settings, self.clock.now()));
+                    log.metric(tasks_stopped_line(lost, &self.settings, self.aws.now()));
                     if outcome.as_ref().is_err_and(|error| error.kind == Kind::Denied) {
-                        wait.stop_was_denied(&self.settings, self.clock.now());
+                        wait.stop_was_denied(&self.settings, self.aws.now());
                     }
                 }
                 outcome
@@ -134,7 +141,7 @@ impl Drainer {
         reason: &str,
         deadline: Instant,
     ) -> (Vec<(&'a String, bool)>, Result<(), Error>) {
-        let stops = ids.iter().map(async |id| (id, self.ecs.stop_task(id, reason).await));
+        let stops = ids.iter().map(async |id| (id, self.aws.stop_task(id, reason).await));
         let mut stops = stream::iter(stops).buffer_unordered(STOPS_AT_ONCE);
         let (mut accepted, mut outcome) = (Vec::new(), Ok(()));
         loop {
@@ -149,4 +156,13 @@ impl Drainer {
             }
         }
     }
+}
+
+/// An action goes by its token or, lacking one, by its instance. The token is the safer: it can't
+/// name a later action on the same instance.
+fn action_of(chain: &Chain) -> Option<LifecycleAction<'_>> {
+    let action = chain.action.as_ref()?;
+    let token = Some(action.token.as_str()).filter(|token| !token.is_empty());
+    let instance = chain.host.as_ref().filter(|_| token.is_none()).map(|host| host.as_str());
+    Some(LifecycleAction { group: &action.group, hook: &action.hook, token, instance })
 }

@@ -1,16 +1,16 @@
 //! Observes one host, as far as its chain asks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use aws_sdk_ecs::types::{ContainerInstanceStatus, DesiredStatus};
 use ballast_core::drain::{Chain, Seen};
-use ballast_core::model::{InstanceId, Registration, Status, TaskDetails};
+use ballast_core::model::{InstanceId, Registration, Status, Task};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Drainer;
 use crate::Error;
-use crate::ecs::{Described, unknown_task};
+use crate::api::{Aws, DesiredStatus, HostState};
+use crate::ecs::Described;
 use crate::error::{Kind, within};
 
 /// Turns the denial of an optional call into `None`, and notes the action.
@@ -24,22 +24,16 @@ fn optional<T>(result: Result<T, Error>, seen: &mut Seen) -> Result<Option<T>, E
     }
 }
 
-impl Drainer {
-    /// What can be seen by `deadline`, and the details of the tasks by id.
-    pub(super) async fn look(
-        &self,
-        chain: &Chain,
-        deadline: Instant,
-        now: Timestamp,
-    ) -> (Seen, BTreeMap<String, TaskDetails>) {
+impl<A: Aws> Drainer<A> {
+    /// What can be seen by `deadline`.
+    pub(super) async fn look(&self, chain: &Chain, deadline: Instant, now: Timestamp) -> Seen {
         let (mut seen, mut described) = (Seen::default(), Described::new());
         let look = self.look_at_host(chain, &mut seen, &mut described, now);
         match within(deadline, "the look at ECS", look).await {
             Ok(()) => self.look_for_causes(chain, &mut seen, deadline, now).await,
             Err(error) => seen.failure = Some(error.to_string()),
         }
-        let details = described.into_iter().filter_map(|(id, live)| Some((id, live?.1)));
-        (seen, details.collect())
+        seen
     }
 
     async fn look_at_host(
@@ -68,7 +62,7 @@ impl Drainer {
         // Blind, a stopping task can't be told from one that stopped an hour ago.
         let unknown = new.iter().filter(|id| !described.contains_key(*id));
         let unknown = unknown.filter(|id| !seen.blind || running.contains(*id));
-        let unknown: Vec<_> = unknown.map(|id| unknown_task(id)).collect();
+        let unknown: Vec<_> = unknown.map(|id| Task::unknown(id)).collect();
         seen.tasks.extend(unknown);
         seen.listed = true;
         Ok(())
@@ -103,7 +97,7 @@ impl Drainer {
             let tasks = optional(self.ecs.describe_tasks(ids).await, seen)?;
             seen.blind = tasks.is_none();
             described.extend(tasks.into_iter().flatten());
-            seen.tasks = described.values().flatten().map(|(task, _)| task.clone()).collect();
+            seen.tasks = described.values().flatten().cloned().collect();
         }
         Ok(())
     }
@@ -149,8 +143,8 @@ impl Drainer {
         arns: &[String],
     ) -> Result<Vec<Registration>, Error> {
         let list = |status| self.ecs.list_registrations(Some(host), Some(status));
-        let active = list(ContainerInstanceStatus::Active).await?;
-        let draining = list(ContainerInstanceStatus::Draining).await?;
+        let active = list(HostState::Active).await?;
+        let draining = list(HostState::Draining).await?;
         Ok(undescribed(arns, |arn| {
             if active.contains(arn) {
                 Status::Active

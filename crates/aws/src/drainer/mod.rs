@@ -2,9 +2,9 @@
 
 mod apply;
 mod look;
-mod queue;
 mod rest;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
@@ -17,15 +17,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::autoscaling::AutoScaling;
-use crate::config::{Clock, client, with_limits};
+use crate::api::Aws;
 use crate::ecs::Ecs;
+use crate::error::within;
 use crate::log::Log;
-use crate::{Error, Report};
+use crate::{Error, Report, Sdk};
 use rest::Rest;
 
-/// A step that is throttled comes back later, so it needs few attempts.
-const ATTEMPTS: u32 = 3;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 const RECORDS_AT_ONCE: usize = 10;
 /// The longest delay that an invocation waits out itself, when it can't send the next message.
@@ -53,34 +51,37 @@ impl TryFrom<Value> for Batch {
 
 /// The handler of `drain-instance`.
 #[derive(Debug)]
-pub struct Drainer {
+pub struct Drainer<A = Sdk> {
     settings: DrainSettings,
-    clock: Clock,
-    ecs: Ecs,
-    autoscaling: AutoScaling,
-    sqs: aws_sdk_sqs::Client,
+    aws: Rc<A>,
+    ecs: Ecs<A>,
     rest: Rest,
 }
 
 impl Drainer {
-    /// Makes no call.
+    /// Of each call. A step that is throttled comes back later, so it needs few.
+    pub const ATTEMPTS: u32 = 3;
+
+    /// On AWS. Makes no call.
     pub fn new(config: &SdkConfig, settings: DrainSettings) -> Self {
-        let config = with_limits(config, ATTEMPTS);
-        Self {
-            clock: Clock::of(&config),
-            ecs: Ecs::new(&config, &settings.cluster),
-            autoscaling: AutoScaling::new(&config),
-            sqs: client!(aws_sdk_sqs, &config),
-            rest: Rest::default(),
-            settings,
-        }
+        let sdk = Sdk::new(config, &settings.cluster, Self::ATTEMPTS);
+        // Lambda gives a process more CPU while it starts.
+        let _ = (sdk.ecs(), sdk.autoscaling(), sdk.sqs());
+        Self::on(sdk, settings)
+    }
+}
+
+impl<A: Aws> Drainer<A> {
+    pub fn on(aws: A, settings: DrainSettings) -> Self {
+        let aws = Rc::new(aws);
+        Self { settings, ecs: Ecs::new(&aws), aws, rest: Rest::default() }
     }
 
     /// Takes one step for each record, before Lambda's deadline (in milliseconds since 1970).
     pub async fn handle(&self, batch: Batch, deadline_ms: u64) -> Report<SqsBatchResponse> {
         let Batch(event) = batch;
-        self.rest.take(self.clock.until(deadline_ms, USUAL_TIMEOUT) / 10).await;
-        let end = Instant::now() + self.clock.until(deadline_ms, USUAL_TIMEOUT) * 95 / 100;
+        self.rest.take(self.aws.time_until(deadline_ms, USUAL_TIMEOUT) / 10).await;
+        let end = Instant::now() + self.aws.time_until(deadline_ms, USUAL_TIMEOUT) * 95 / 100;
         let records = event.records.iter().map(|record| async move {
             let mut log = Log::default();
             let failure = self.record(record, end, &mut log).await.err().map(|why| {
@@ -118,7 +119,7 @@ impl Drainer {
             first_delivered_at: redelivered
                 .then(|| time("ApproximateFirstReceiveTimestamp").unwrap_or_default()),
         };
-        match delivery.read(&self.settings, self.clock.now()).map_err(|e| e.to_string())? {
+        match delivery.read(&self.settings, self.aws.now()).map_err(|e| e.to_string())? {
             Request::Ignore(reason) => log.say(Reason::Ignored(reason)),
             Request::Drain(chain, warning) => {
                 warning.into_iter().for_each(|w| log.say(Decision::from(w).about(chain.label())));
@@ -146,6 +147,16 @@ impl Drainer {
         }
     }
 
+    async fn enqueue(&self, wait: &Wait, deadline: Instant) -> Result<(), Error> {
+        // SQS may have taken a message whose reply was lost, and then each retry would fork the
+        // chain. The step fails instead, and its own message comes again: one fork at most. But a
+        // Spot host is gone before its message would come again, and its forks end with it.
+        let may_double = wait.chain.action.is_none();
+        let (body, delay) = (wait.body(self.aws.now()), wait.delay_seconds as u32);
+        let send = self.aws.send_message(&self.settings.queue_url, body, delay, may_double);
+        within(deadline, "sqs:SendMessage", send).await
+    }
+
     /// Each part has its share of the time, so that a slow ECS leaves some to enqueue or release.
     async fn step(
         &self,
@@ -156,9 +167,9 @@ impl Drainer {
         let start = Instant::now();
         let share = |percent: u32| start + (end - start) * percent / 100;
         // The look and the plan share one `now`, so that they agree on what is due.
-        let now = self.clock.now();
-        let (seen, details) = self.look(chain, share(42), now).await;
-        let plan = plan_step(chain, &seen, &details, &self.settings, now);
+        let now = self.aws.now();
+        let seen = self.look(chain, share(42), now).await;
+        let plan = plan_step(chain, &seen, &self.settings, now);
         self.apply(chain, plan, share(68), log).await
     }
 }

@@ -10,7 +10,7 @@ const BETWEEN_CALLS: Duration = Duration::from_millis(100);
 
 /// The sets of calls that ECS throttles together.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Bucket {
+pub(crate) enum Bucket {
     HostsAndTasks,
     Services,
     Definitions,

@@ -25,7 +25,6 @@ const REQUEST_ID: &str = "requestId";
 
 /// Sends the process's log to standard output. Ballast's own lines are always written, as metrics
 /// and alarms depend on them; `AWS_LAMBDA_LOG_LEVEL`, or else `RUST_LOG`, picks the libraries'.
-#[doc(hidden)]
 pub fn start_logging(vars: Variables<'_>) {
     let wanted =
         |name| vars.optional(name, "a level or TARGET=LEVEL, comma-separated", read_filter);

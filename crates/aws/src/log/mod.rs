@@ -16,7 +16,6 @@ const TARGET: &str = "ballast";
 const JSON_FIELD: &str = "json";
 
 /// Writes one decision.
-#[doc(hidden)]
 pub fn log_decision(decision: &Decision) {
     match decision.level {
         Level::Info => tracing::info!(target: TARGET, json = decision.to_json()),

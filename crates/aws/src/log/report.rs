@@ -6,7 +6,6 @@ use ballast_core::log::Decision;
 
 /// The outcome of one invocation, with its log.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Report<T> {
     /// What was decided, and why.
     pub decisions: Vec<Decision>,

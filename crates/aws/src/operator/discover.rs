@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_lambda::types::FunctionConfiguration;
-use ballast_core::fleet::Provider;
+use ballast_core::model::Provider;
 use ballast_core::model::{InstanceId, short_id};
 
 use super::Operator;
@@ -27,7 +27,6 @@ pub struct Function {
 
 /// An instance's place in its group.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Membership {
     pub group: String,
     /// Its lifecycle state, in Auto Scaling's words.
@@ -37,7 +36,7 @@ pub struct Membership {
 impl Operator {
     /// Whether the cluster exists. A denial counts as yes, and is left to the calls that follow.
     pub async fn cluster_exists(&self) -> Result<bool, Error> {
-        let request = aws_sdk_ecs::Client::new(&self.config).list_container_instances();
+        let request = self.sdk.ecs().list_container_instances();
         let reply = request.cluster(self.cluster.as_str()).max_results(1).send().await;
         match reply.map_err(Error::of("ecs:ListContainerInstances")) {
             Err(error) if error.kind == Kind::NoCluster => Ok(false),
@@ -48,7 +47,7 @@ impl Operator {
 
     /// The names of the Region's clusters, in order.
     pub async fn clusters(&self) -> Result<Vec<String>, Error> {
-        let request = aws_sdk_ecs::Client::new(&self.config).list_clusters();
+        let request = self.sdk.ecs().list_clusters();
         let arns = request.into_paginator().items().send().try_collect().await;
         let arns = arns.map_err(Error::of("ecs:ListClusters"))?;
         let mut names: Vec<_> = arns.iter().map(|arn| short_id(arn).to_owned()).collect();
@@ -57,7 +56,7 @@ impl Operator {
     }
 
     /// The groups of a sample of the cluster's hosts, the one with the most hosts first.
-    pub async fn groups(&self) -> Result<Vec<String>, Error> {
+    async fn groups_of_hosts(&self) -> Result<Vec<String>, Error> {
         let arns = self.ecs.list_registrations(None, None).await?;
         let step = arns.len().div_ceil(SAMPLE).max(1);
         let sample: Vec<_> = arns.into_iter().step_by(step).collect();
@@ -74,16 +73,14 @@ impl Operator {
     }
 
     /// The cluster's capacity providers, by name.
-    #[doc(hidden)]
     pub async fn providers(&self) -> Result<BTreeMap<String, Provider>, Error> {
         self.ecs.providers().await
     }
 
-    /// The [`groups`](Self::groups), and then those of the capacity providers, which may have no host.
-    #[doc(hidden)]
-    pub async fn all_groups(&self) -> Result<Vec<String>, Error> {
-        let mut groups = self.groups().await?;
-        // The last release's policy lacks the permission.
+    /// The groups of the hosts, and then those of the capacity providers, which may have no host.
+    pub async fn groups(&self) -> Result<Vec<String>, Error> {
+        let mut groups = self.groups_of_hosts().await?;
+        // A denial leaves the groups that have hosts.
         for Provider { group, .. } in self.ecs.providers().await.unwrap_or_default().into_values() {
             if !group.is_empty() && !groups.contains(&group) {
                 groups.push(group);
@@ -93,12 +90,11 @@ impl Operator {
     }
 
     /// By instance id. It leaves out the instances that are in no group.
-    #[doc(hidden)]
     pub async fn memberships(
         &self,
         ids: &[InstanceId],
     ) -> Result<BTreeMap<String, Membership>, Error> {
-        let request = self.autoscaling.client.describe_auto_scaling_instances();
+        let request = self.sdk.autoscaling().describe_auto_scaling_instances();
         let mut found = BTreeMap::new();
         for batch in ids.chunks(SAMPLE) {
             let batch = Vec::from_iter(batch.iter().map(ToString::to_string));
@@ -117,7 +113,7 @@ impl Operator {
     /// The functions that serve the cluster, by name. Users choose the names, so the environment
     /// has to tell.
     pub async fn functions(&self) -> Result<Vec<Function>, Error> {
-        let request = aws_sdk_lambda::Client::new(&self.config).list_functions();
+        let request = aws_sdk_lambda::Client::new(&self.sdk.config).list_functions();
         let all = request.into_paginator().items().send().try_collect().await;
         let all = all.map_err(Error::of(LIST_FUNCTIONS))?;
         let mut found: Vec<_> =

@@ -6,14 +6,13 @@ use ballast_core::settings::CapacitySettings;
 
 use super::Operator;
 use crate::Error;
+use crate::api::DynamoDbApi;
 use crate::error::Kind;
-use crate::scaler::Record;
 
 const HOUR_SECONDS: i32 = 3600;
 
 /// A function's last hour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Invocations {
     pub all: u64,
     pub failed: u64,
@@ -23,7 +22,6 @@ pub struct Invocations {
 
 impl Operator {
     /// How often the function ran in the last hour, by Lambda's metrics.
-    #[doc(hidden)]
     pub async fn invocations(&self, function: &str) -> Result<Invocations, Error> {
         let query = |id: &str, name: &str| {
             let dimension = Dimension::builder().name("FunctionName").value(function).build();
@@ -33,7 +31,9 @@ impl Operator {
             MetricDataQuery::builder().id(id).metric_stat(stat).build()
         };
         let now = self.now().as_second();
-        let request = aws_sdk_cloudwatch::Client::new(&self.config)
+        let request = self
+            .sdk
+            .cloudwatch()
             .get_metric_data()
             .start_time(DateTime::from_secs(now - i64::from(HOUR_SECONDS)))
             .end_time(DateTime::from_secs(now))
@@ -49,11 +49,11 @@ impl Operator {
     }
 
     /// Whether `STATE_TABLE` names a table that does not exist. It reads the record as a run does.
-    #[doc(hidden)]
     pub async fn lacks_table(&self, settings: &CapacitySettings) -> Result<bool, Error> {
-        match Record::new(&self.config, settings).load().await.1 {
+        let Some(table) = &settings.state_table else { return Ok(false) };
+        match self.sdk.get_item(table, settings.cluster.name()).await {
             Err(error) if error.kind == Kind::NotFound => Ok(true),
-            read => read.map(|()| false),
+            read => read.map(|_| false),
         }
     }
 }

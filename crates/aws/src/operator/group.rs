@@ -2,16 +2,15 @@
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Tag};
 use aws_sdk_cloudwatch::types::{ComparisonOperator as Comparison, MetricAlarm};
-use ballast_core::fleet::{GroupSnapshot, PAUSE_TAG};
+use ballast_core::model::{Group, PAUSE_TAG};
 
 use super::Operator;
 use crate::Error;
-use crate::autoscaling::snapshot;
-use crate::config::unsigned;
+use crate::autoscaling::read_launches;
+use crate::sdk::{convert_group, steers, unsigned};
 
 /// A group's termination hook.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct TerminationHook {
     pub name: String,
     /// How long it waits for each heartbeat.
@@ -33,7 +32,6 @@ pub struct Attachments {
 
 /// An enabled scaling policy, and what sets it off.
 #[derive(Debug, Clone, PartialEq)]
-#[doc(hidden)]
 pub struct ScalingPolicy {
     /// Its name.
     pub name: String,
@@ -54,25 +52,20 @@ pub enum Alarm {
 
 impl Operator {
     /// The group and what is attached to it, if it exists.
-    #[doc(hidden)]
-    pub async fn find_group(
-        &self,
-        name: &str,
-    ) -> Result<Option<(GroupSnapshot, Attachments)>, Error> {
-        let group = self.autoscaling.describe_all(&[name]).await?.pop();
-        Ok(group.map(|group| (snapshot(&group), attachments(&group))))
+    pub async fn find_group(&self, name: &str) -> Result<Option<(Group, Attachments)>, Error> {
+        let mut groups = self.sdk.groups(&[name.to_owned()], true).await?.into_iter();
+        let group = groups.find(|group| group.auto_scaling_group_name() == Some(name));
+        Ok(group.map(|group| (convert_group(&group), attachments(&group))))
     }
 
     /// Adds which of the group's members have just launched, and how its latest launch went.
-    #[doc(hidden)]
-    pub async fn read_activities(&self, group: &mut GroupSnapshot) -> Result<(), Error> {
-        self.autoscaling.read_launches(group, self.now()).await
+    pub async fn read_launches(&self, group: &mut Group) -> Result<(), Error> {
+        read_launches(&*self.sdk, group, self.now()).await
     }
 
     /// The group's termination hooks.
-    #[doc(hidden)]
     pub async fn termination_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {
-        let request = self.autoscaling.client.describe_lifecycle_hooks();
+        let request = self.sdk.autoscaling().describe_lifecycle_hooks();
         let reply = request.auto_scaling_group_name(group).send().await;
         let reply = reply.map_err(Error::of("autoscaling:DescribeLifecycleHooks"))?;
         let terminating = reply.lifecycle_hooks().iter().filter(|hook| {
@@ -89,14 +82,13 @@ impl Operator {
     }
 
     /// The group's enabled scaling policies.
-    #[doc(hidden)]
     pub async fn scaling_policies(&self, group: &str) -> Result<Vec<ScalingPolicy>, Error> {
-        let cloudwatch = aws_sdk_cloudwatch::Client::new(&self.config);
-        let request = self.autoscaling.client.describe_policies().auto_scaling_group_name(group);
+        let cloudwatch = self.sdk.cloudwatch();
+        let request = self.sdk.autoscaling().describe_policies().auto_scaling_group_name(group);
         let all = request.into_paginator().items().send().try_collect().await;
         let all = all.map_err(Error::of("autoscaling:DescribePolicies"))?;
         let mut policies = Vec::new();
-        for policy in all.into_iter().filter(crate::autoscaling::steers) {
+        for policy in all.into_iter().filter(steers) {
             let arn = policy.policy_arn.unwrap_or_default();
             let request = cloudwatch.describe_alarms().action_prefix(&arn);
             let pages = request.into_paginator().send().try_collect().await;
@@ -115,14 +107,13 @@ impl Operator {
     }
 
     /// Pauses or resumes the scale-in of these groups, by changing their tags in one call.
-    #[doc(hidden)]
     pub async fn set_paused(&self, groups: &[String], paused: bool) -> Result<(), Error> {
         let tag = |group: &String| {
             let tag = Tag::builder().resource_type("auto-scaling-group").resource_id(group);
             let tag = tag.key(PAUSE_TAG).propagate_at_launch(false);
             tag.set_value(paused.then(|| "true".to_owned())).build()
         };
-        let (client, tags) = (&self.autoscaling.client, Some(groups.iter().map(tag).collect()));
+        let (client, tags) = (self.sdk.autoscaling(), Some(groups.iter().map(tag).collect()));
         if paused {
             let reply = client.create_or_update_tags().set_tags(tags).send().await;
             reply.map(drop).map_err(Error::of("autoscaling:CreateOrUpdateTags"))

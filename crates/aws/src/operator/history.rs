@@ -8,13 +8,13 @@ use aws_sdk_autoscaling::types::{Activity, ScalingActivityStatusCode as Status};
 use aws_sdk_cloudwatch::types::{Dimension, Metric, MetricDataQuery, MetricStat};
 use aws_smithy_types::DateTime;
 use aws_smithy_types::timeout::TimeoutConfig;
-use ballast_core::fleet::GroupSnapshot;
+use ballast_core::model::Group;
 use ballast_core::model::Lifecycle;
 use jiff::Timestamp;
 
 use super::Operator;
 use crate::Error;
-use crate::config::timestamp;
+use crate::sdk::timestamp;
 
 /// The most that one GetMetricData takes.
 const MOST_QUERIES: usize = 500;
@@ -23,14 +23,13 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Operator {
     /// Each service's tasks in each minute of the period: 0 where CloudWatch has no point.
-    #[doc(hidden)]
     pub async fn task_history(
         &self,
         services: &[String],
         period: &Range<Timestamp>,
     ) -> Result<BTreeMap<String, Vec<u16>>, Error> {
         let timeouts = TimeoutConfig::builder().operation_attempt_timeout(PAGE_TIMEOUT).build();
-        let config = self.config.to_builder().timeout_config(timeouts).build();
+        let config = self.sdk.config.to_builder().timeout_config(timeouts).build();
         let request = aws_sdk_cloudwatch::Client::new(&config)
             .get_metric_data()
             .start_time(DateTime::from_secs(period.start.as_second()))
@@ -74,17 +73,16 @@ impl Operator {
 
     /// The part of the period for which each of the group's instances ran. Auto Scaling keeps its
     /// activities for six weeks, whereas its metrics are off by default.
-    #[doc(hidden)]
     pub async fn host_history(
         &self,
-        group: &GroupSnapshot,
+        group: &Group,
         period: &Range<Timestamp>,
     ) -> Result<Vec<Range<Timestamp>>, Error> {
-        let members = group.group.members.iter().filter(|(_, m)| m.lifecycle != Lifecycle::Aside);
+        let members = group.members.iter().filter(|(_, m)| m.lifecycle != Lifecycle::Aside);
         let mut ended = BTreeMap::from_iter(members.map(|(id, _)| (id.clone(), period.end)));
         let mut launched = BTreeMap::new();
 
-        let request = self.autoscaling.client.describe_scaling_activities();
+        let request = self.sdk.autoscaling().describe_scaling_activities();
         let mut activities =
             request.auto_scaling_group_name(&group.name).into_paginator().items().send();
         while let Some(activity) = activities.next().await {

@@ -4,16 +4,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aws_sdk_ecs::types::ContainerInstanceStatus;
-use ballast_core::fleet::Note;
-use ballast_core::model::{Attribute, Host, InstanceId, Notes, Registration, Service, Status};
+use ballast_core::drain::STOPPED_FOR_DEADLINE;
+use ballast_core::model::AttributeChange;
+use ballast_core::model::{
+    Attribute, Attributes, Host, InstanceId, Registration, Service, Status, short_id,
+};
 
 use super::{Membership, Operator};
 use crate::Error;
+use crate::api::{AutoScalingApi, HostState, PAGE};
+use crate::ecs::Bucket;
+use crate::sdk::has_stopped;
 
 /// How a task of a released host has ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum TaskEnd {
     InTime,
     /// It had not moved or finished, so the drainer stopped it.
@@ -38,7 +42,6 @@ impl Operator {
     }
 
     /// Those of the services that exist, without their definitions.
-    #[doc(hidden)]
     pub async fn services_named(&self, names: &[String]) -> Result<Vec<Service>, Error> {
         self.ecs.describe_services(names).await
     }
@@ -49,47 +52,63 @@ impl Operator {
     }
 
     /// The instance's group and its state there, if it is in one.
-    #[doc(hidden)]
     pub async fn membership(&self, id: &InstanceId) -> Result<Option<Membership>, Error> {
         Ok(self.memberships(std::slice::from_ref(id)).await?.into_values().next())
     }
 
     /// Has its group terminate the instance, and launch another in its place.
-    #[doc(hidden)]
     pub async fn replace(&self, id: &InstanceId) -> Result<(), Error> {
-        self.autoscaling.terminate(id.as_str(), false).await
+        self.sdk.terminate_instance(id.as_str(), false).await
     }
 
     /// How each of the tasks of a released host has ended, by its id.
-    #[doc(hidden)]
     pub async fn task_ends(&self, tasks: &[String]) -> Result<BTreeMap<String, TaskEnd>, Error> {
-        self.ecs.task_ends(tasks).await
+        let mut ends = BTreeMap::new();
+        for batch in tasks.chunks(PAGE) {
+            self.ecs.pace(Bucket::HostsAndTasks).await;
+            for task in self.sdk.tasks(batch).await? {
+                let end = match task.stopped_reason().unwrap_or_default() {
+                    _ if !has_stopped(&task) => TaskEnd::Cut,
+                    // ECS's words are "Host EC2 (instance i-…) terminated."
+                    reason if reason.starts_with("Host EC2") => TaskEnd::Cut,
+                    STOPPED_FOR_DEADLINE => TaskEnd::StoppedForDeadline,
+                    _ => TaskEnd::InTime,
+                };
+                ends.insert(short_id(task.task_arn().unwrap_or_default()).to_owned(), end);
+            }
+        }
+        Ok(ends)
     }
 
     /// Sets the host DRAINING. `ballast.retiring` goes first, or a run could terminate the host.
     pub async fn drain(&self, id: &InstanceId) -> Result<(), Error> {
         let registrations = self.registrations(id).await?;
-        self.erase(&registrations, Attribute::Retiring, |notes| notes.retiring.is_some()).await?;
+        self.erase(&registrations, Attribute::Retiring, |attributes| attributes.retiring.is_some())
+            .await?;
         let active = arns(&registrations, Status::Active);
-        self.ecs.set_status(&active, ContainerInstanceStatus::Draining).await
+        self.ecs.set_status(&active, HostState::Draining).await
     }
 
     /// Sets the host ACTIVE. `ballast.retiring` goes last, so that a failure leaves the drain an owner.
     pub async fn undrain(&self, id: &InstanceId) -> Result<(), Error> {
         let registrations = self.registrations(id).await?;
         let draining = arns(&registrations, Status::Draining);
-        self.ecs.set_status(&draining, ContainerInstanceStatus::Active).await?;
-        self.erase(&registrations, Attribute::Retiring, |notes| notes.retiring.is_some()).await
+        self.ecs.set_status(&draining, HostState::Active).await?;
+        self.erase(&registrations, Attribute::Retiring, |attributes| attributes.retiring.is_some())
+            .await
     }
 
     /// Sets or erases the attribute that keeps the host from being retired.
     pub async fn keep(&self, id: &InstanceId, keep: bool) -> Result<(), Error> {
         let registrations = self.registrations(id).await?;
         if !keep {
-            return self.erase(&registrations, Attribute::Keep, |notes| notes.keep).await;
+            return self.erase(&registrations, Attribute::Keep, |attributes| attributes.keep).await;
         }
-        let note = |arn| Note { arn, attribute: Attribute::Keep, value: Some("true".into()) };
-        self.ecs.write_notes(&Vec::from_iter(registrations.into_iter().map(|r| note(r.arn)))).await
+        let note =
+            |arn| AttributeChange { arn, attribute: Attribute::Keep, value: Some("true".into()) };
+        self.ecs
+            .change_attributes(&Vec::from_iter(registrations.into_iter().map(|r| note(r.arn))))
+            .await
     }
 
     async fn registrations(&self, id: &InstanceId) -> Result<Vec<Registration>, Error> {
@@ -104,11 +123,12 @@ impl Operator {
         &self,
         registrations: &[Registration],
         attribute: Attribute,
-        is_set: fn(&Notes) -> bool,
+        is_set: fn(&Attributes) -> bool,
     ) -> Result<(), Error> {
-        let carriers = registrations.iter().filter(|registration| is_set(&registration.notes));
-        let notes = carriers.map(|r| Note { arn: r.arn.clone(), attribute, value: None });
-        self.ecs.erase_notes(&Vec::from_iter(notes)).await
+        let carriers = registrations.iter().filter(|registration| is_set(&registration.attributes));
+        let attributes =
+            carriers.map(|r| AttributeChange { arn: r.arn.clone(), attribute, value: None });
+        self.ecs.change_attributes(&Vec::from_iter(attributes)).await
     }
 }
 

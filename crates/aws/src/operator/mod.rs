@@ -1,6 +1,5 @@
 //! What the CLI reads and changes, beyond what the two functions do.
 
-mod compat;
 mod connect;
 mod copy;
 mod discover;
@@ -11,30 +10,24 @@ mod host;
 mod permissions;
 mod wiring;
 
+use std::rc::Rc;
+
 use aws_types::SdkConfig;
-use ballast_core::fleet::Snapshot;
-use ballast_core::model::Host;
-use ballast_core::settings::{CapacitySettings, ClusterId, ScalingMode};
+use ballast_core::model::{Host, Service};
+use ballast_core::settings::{CapacitySettings, ClusterId};
 use jiff::Timestamp;
 
-use crate::autoscaling::AutoScaling;
-use crate::config::{Clock, with_limits};
+use crate::api::Aws;
 use crate::ecs::{Definitions, Ecs};
 use crate::error::Kind;
-use crate::{Error, Scaler, Survey};
-pub use compat::{Hook, Policy};
+use crate::{Error, Scaler, Sdk, Survey};
 pub use connect::{ConnectError, connect};
-pub use discover::Function;
-pub use group::{Alarm, Attachments};
+pub use discover::{Function, Membership};
+pub use functions::Invocations;
+pub use group::{Alarm, Attachments, ScalingPolicy, TerminationHook};
+pub use host::TaskEnd;
+pub use permissions::{Account, Need, Verdict};
 pub use wiring::{DeadLetters, Mapping};
-#[doc(hidden)]
-pub use {
-    discover::Membership,
-    functions::Invocations,
-    group::{ScalingPolicy, TerminationHook},
-    host::TaskEnd,
-    permissions::{Account, Need, Verdict},
-};
 
 /// Enough to ride out throttling, and few enough that a wrong endpoint fails in seconds.
 const ATTEMPTS: u32 = 5;
@@ -42,10 +35,9 @@ const ATTEMPTS: u32 = 5;
 /// An operator's access to one cluster. A method changes something only where it says so.
 #[derive(Debug)]
 pub struct Operator {
-    config: SdkConfig,
     cluster: ClusterId,
-    ecs: Ecs,
-    autoscaling: AutoScaling,
+    sdk: Rc<Sdk>,
+    ecs: Ecs<Sdk>,
 }
 
 impl Error {
@@ -58,42 +50,35 @@ impl Error {
 impl Operator {
     /// Makes no call.
     pub fn new(config: &SdkConfig, cluster: &ClusterId) -> Self {
-        let limited = with_limits(config, ATTEMPTS);
-        Self {
-            ecs: Ecs::new(&limited, cluster).paced(),
-            autoscaling: AutoScaling::new(&limited),
-            cluster: cluster.clone(),
-            config: limited,
-        }
+        let sdk = Rc::new(Sdk::new(config, cluster, ATTEMPTS));
+        Self { cluster: cluster.clone(), ecs: Ecs::paced(&sdk), sdk }
     }
 
     /// The time of day.
     pub fn now(&self) -> Timestamp {
-        Clock::of(&self.config).now()
+        self.sdk.now()
     }
 
     /// What a run would see and, given groups, what it would plan in a mode that acts.
-    #[doc(hidden)]
-    pub async fn survey_in_full(&self, settings: &CapacitySettings) -> Result<Survey, Error> {
-        let mut direct = settings.clone();
+    pub async fn survey(&self, settings: &CapacitySettings) -> Result<Survey, Error> {
         // A survey applies nothing, and any other mode would plan to take retiring hosts back.
-        direct.mode = ScalingMode::Direct;
+        let acting = CapacitySettings { mode: settings.mode.or_direct(), ..settings.clone() };
         // Boxed, as the SDK's nested futures are too deep for the compiler's limit.
-        Box::pin(Scaler::new(&self.config, direct.clone()).survey_with(&direct)).await
+        Box::pin(Scaler::new(&self.sdk.config, acting).survey()).await
     }
 
-    /// Adds the cluster's hosts, without their tasks.
-    #[doc(hidden)]
-    pub async fn read_hosts(&self, snapshot: &mut Snapshot) -> Result<(), Error> {
-        (snapshot.cluster.hosts, snapshot.labels) = self.ecs.hosts().await?;
-        Ok(())
+    /// The cluster's hosts, without their tasks.
+    pub async fn hosts(&self) -> Result<Vec<Host>, Error> {
+        self.ecs.hosts().await
     }
 
-    /// Adds the cluster's EC2 services, with their definitions.
-    #[doc(hidden)]
-    pub async fn read_services(&self, snapshot: &mut Snapshot) -> Result<(), Error> {
-        self.ecs.read_services(snapshot).await?;
-        self.ecs.read_definitions(snapshot, &Definitions::default(), None).await
+    /// The cluster's EC2 services, with the definitions that they use.
+    pub async fn services(&self) -> Result<Vec<Service>, Error> {
+        let mut services = self.ecs.services().await?;
+        self.ecs
+            .read_definitions(&mut services, Service::uses, &Definitions::default(), None)
+            .await?;
+        Ok(services)
     }
 
     /// Reads the tasks of the `wanted` hosts afresh, with those that are stopping, and which of

@@ -18,7 +18,6 @@ const NAMESPACE_KEY: &str = "cloudwatch:namespace";
 
 /// One call, as IAM sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Need {
     pub action: &'static str,
     pub resource: String,
@@ -28,7 +27,6 @@ pub struct Need {
 
 /// What the simulator says of a role's needs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Verdict {
     /// There is no such role.
     pub role_is_missing: bool,
@@ -39,7 +37,6 @@ pub struct Verdict {
 
 /// The partition, Region and account that the functions are in.
 #[derive(Debug, Clone)]
-#[doc(hidden)]
 pub struct Account([String; 3]);
 
 impl Account {
@@ -114,9 +111,9 @@ impl Account {
         reads_providers: bool,
     ) -> Vec<Need> {
         let plans = settings.mode != ScalingMode::Alarms;
-        let acts = settings.mode == ScalingMode::Direct;
+        let acts = settings.mode.acts();
         let (has_groups, reads_services) =
-            (settings.group.is_some(), plans || settings.shape_is_auto());
+            (!settings.groups.is_empty(), plans || settings.shape_is_auto());
         let of_ecs = those_that_apply([
             (reads_services, "ecs:DescribeServices"),
             (reads_services, "ecs:ListServices"),
@@ -137,7 +134,7 @@ impl Account {
         ]);
         let of_groups = those_that_apply([
             (acts, "autoscaling:TerminateInstanceInAutoScalingGroup"),
-            (acts && !settings.consolidates, "autoscaling:SetDesiredCapacity"),
+            (settings.mode == ScalingMode::Direct, "autoscaling:SetDesiredCapacity"),
         ]);
         let mut needs = [
             self.in_cluster(&settings.cluster, &of_ecs),
@@ -173,9 +170,8 @@ fn on(resources: &[&str], actions: &[&'static str]) -> Vec<Need> {
 
 impl Operator {
     /// The ARN of the function's role, and the account that the function is in.
-    #[doc(hidden)]
     pub async fn role_of(&self, function: &str) -> Result<(String, Account), Error> {
-        let request = aws_sdk_lambda::Client::new(&self.config).get_function_configuration();
+        let request = aws_sdk_lambda::Client::new(&self.sdk.config).get_function_configuration();
         let reply = request.function_name(function).send().await;
         let reply = reply.map_err(Error::of("lambda:GetFunctionConfiguration"))?;
         let account = Account::of(reply.function_arn().unwrap_or_default());
@@ -183,10 +179,10 @@ impl Operator {
     }
 
     /// Asks IAM whether the role's policies and its permissions boundary allow these calls.
-    #[doc(hidden)]
     pub async fn simulate(&self, role: &str, needs: &[Need]) -> Result<Verdict, Error> {
-        let request = aws_sdk_iam::Client::new(&self.config).simulate_principal_policy();
-        let region = self.config.region().map(|region| ("aws:RequestedRegion", region.to_string()));
+        let request = aws_sdk_iam::Client::new(&self.sdk.config).simulate_principal_policy();
+        let region =
+            self.sdk.config.region().map(|region| ("aws:RequestedRegion", region.to_string()));
         let mut verdict = Verdict::default();
         for alike in needs.chunk_by(|a, b| (&a.resource, &a.context) == (&b.resource, &b.context)) {
             let context = alike[0].context.iter().chain(&region).map(|(key, value)| {

@@ -33,7 +33,7 @@ pub struct DeadLetters {
 impl Operator {
     /// Whether Lambda's loop detection is off for the function.
     pub async fn allows_loops(&self, function: &str) -> Result<bool, Error> {
-        let request = aws_sdk_lambda::Client::new(&self.config).get_function_recursion_config();
+        let request = aws_sdk_lambda::Client::new(&self.sdk.config).get_function_recursion_config();
         let reply = request.function_name(function).send().await;
         let reply = reply.map_err(Error::of("lambda:GetFunctionRecursionConfig"))?;
         Ok(reply.recursive_loop == Some(RecursiveLoop::Allow))
@@ -41,7 +41,7 @@ impl Operator {
 
     /// The function's event source mappings.
     pub async fn mappings(&self, function: &str) -> Result<Vec<Mapping>, Error> {
-        let request = aws_sdk_lambda::Client::new(&self.config).list_event_source_mappings();
+        let request = aws_sdk_lambda::Client::new(&self.sdk.config).list_event_source_mappings();
         let all = request.function_name(function).into_paginator().items().send();
         let all = all.try_collect().await.map_err(Error::of("lambda:ListEventSourceMappings"))?;
         let partial = FunctionResponseType::ReportBatchItemFailures;
@@ -62,14 +62,13 @@ impl Operator {
         let Some(arn) = redrive["deadLetterTargetArn"].as_str() else { return Ok(None) };
 
         let (name, account) = queue_of(arn);
-        let request = aws_sdk_sqs::Client::new(&self.config).get_queue_url();
+        let request = self.sdk.sqs().get_queue_url();
         let reply = request.queue_name(name).queue_owner_aws_account_id(account).send().await;
         let url = reply.map_err(Error::of("sqs:GetQueueUrl"))?.queue_url.unwrap_or_default();
         Ok(Some(DeadLetters { queue: name.to_owned(), messages: self.messages_in(&url).await? }))
     }
 
     /// About how many messages the queue holds, with those that are delayed or being handled.
-    #[doc(hidden)]
     pub async fn messages_in(&self, queue_url: &str) -> Result<u64, Error> {
         let names = [
             Attribute::ApproximateNumberOfMessages,
@@ -87,7 +86,7 @@ impl Operator {
         url: &str,
         names: &[Attribute],
     ) -> Result<HashMap<Attribute, String>, Error> {
-        let request = aws_sdk_sqs::Client::new(&self.config).get_queue_attributes().queue_url(url);
+        let request = self.sdk.sqs().get_queue_attributes().queue_url(url);
         let reply = request.set_attribute_names(Some(names.to_vec())).send().await;
         Ok(reply.map_err(Error::of(GET_ATTRIBUTES))?.attributes.unwrap_or_default())
     }

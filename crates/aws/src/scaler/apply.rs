@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_ecs::types::ContainerInstanceStatus::{self, Active, Draining};
-use ballast_core::fleet::{Effects, GroupSnapshot, Note, Plan};
+use ballast_core::fleet::{Effects, Plan};
 use ballast_core::log::{Decision, Level};
-use ballast_core::model::Host;
+use ballast_core::model::{AttributeChange, Group, Host, Snapshot};
 
 use super::Scaler;
 use crate::Error;
-use crate::autoscaling::snapshot;
-use crate::ecs::SMALL_BATCH;
+use crate::api::HostState::{self, Active, Draining};
+use crate::api::{Aws, SMALL_BATCH};
+use crate::autoscaling::read_group;
 use crate::log::Log;
 
 /// What has failed so far.
@@ -30,11 +30,11 @@ impl Failures {
     }
 }
 
-impl Scaler {
+impl<A: Aws> Scaler<A> {
     /// One group's failure doesn't keep the others from their plans.
     pub(super) async fn apply(
         &self,
-        (hosts, groups): (&[Host], &[GroupSnapshot]),
+        Snapshot { hosts, groups, .. }: &Snapshot,
         plans: &[Plan],
         log: &mut Log,
     ) -> Result<(), Error> {
@@ -51,19 +51,17 @@ impl Scaler {
 
     async fn apply_one(
         &self,
-        (hosts, planned): (&[Host], &GroupSnapshot),
+        (hosts, planned): (&[Host], &Group),
         plan: &Plan,
         failures: &mut Failures,
         log: &mut Log,
     ) -> Result<(), Error> {
         let (name, effects) = (&planned.name, &plan.effects);
-        let has_changed = |now: GroupSnapshot| {
-            now.paused != planned.paused || !effects.still_hold(&planned.group, &now.group)
-        };
+        let has_changed =
+            |now: Group| now.paused != planned.paused || !effects.still_hold(planned, &now);
         let may_end = self.may_still_end(hosts, effects).await;
         if effects.change_capacity()
-            && (matches!(may_end, Ok(false))
-                || has_changed(snapshot(&self.autoscaling.describe(name).await?)))
+            && (matches!(may_end, Ok(false)) || has_changed(read_group(&*self.aws, name).await?))
         {
             let reason = format!(
                 "{name} or one of its hosts changed during the run, so the plan is dropped"
@@ -74,7 +72,7 @@ impl Scaler {
         plan.decisions().into_iter().for_each(|decision| log.say(decision));
         // The group's own changes come first, while its second reading is fresh.
         if let Some(desired) = effects.raise_to.or(effects.withdraw_to) {
-            failures.keep(self.autoscaling.set_desired(name, desired).await, []);
+            failures.keep(self.aws.set_desired_capacity(name, desired).await, []);
         }
         match may_end {
             Ok(_) => self.terminate(effects, failures).await,
@@ -98,7 +96,7 @@ impl Scaler {
     async fn terminate(&self, effects: &Effects, failures: &mut Failures) {
         for (ids, decrement) in [(&effects.terminate, true), (&effects.replace, false)] {
             for id in ids {
-                failures.keep(self.autoscaling.terminate(id, decrement).await, []);
+                failures.keep(self.aws.terminate_instance(id, decrement).await, []);
             }
         }
     }
@@ -112,26 +110,19 @@ impl Scaler {
         self.change_attributes(&effects.erase, failures).await;
     }
 
-    async fn set_status(
-        &self,
-        arns: &[String],
-        status: ContainerInstanceStatus,
-        failures: &mut Failures,
-    ) {
+    async fn set_status(&self, arns: &[String], status: HostState, failures: &mut Failures) {
         let arns = Vec::from_iter(arns.iter().filter(|arn| !failures.arns.contains(arn)).cloned());
         for batch in arns.chunks(SMALL_BATCH) {
-            failures.keep(self.ecs.set_status(batch, status.clone()).await, batch);
+            failures.keep(self.ecs.set_status(batch, status).await, batch);
         }
     }
 
-    async fn change_attributes(&self, notes: &[Note], failures: &mut Failures) {
-        let notes =
-            Vec::from_iter(notes.iter().filter(|note| !failures.arns.contains(&note.arn)).cloned());
-        for batch in notes.chunks(SMALL_BATCH) {
-            let result = match batch[0].value {
-                Some(_) => self.ecs.write_notes(batch).await,
-                None => self.ecs.erase_notes(batch).await,
-            };
+    async fn change_attributes(&self, attributes: &[AttributeChange], failures: &mut Failures) {
+        let attributes = Vec::from_iter(
+            attributes.iter().filter(|note| !failures.arns.contains(&note.arn)).cloned(),
+        );
+        for batch in attributes.chunks(SMALL_BATCH) {
+            let result = self.ecs.change_attributes(batch).await;
             failures.keep(result, batch.iter().map(|note| &note.arn));
         }
     }

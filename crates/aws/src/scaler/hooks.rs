@@ -4,22 +4,22 @@ use ballast_core::log::{Decision, Level};
 use tokio::time::Instant;
 
 use super::Scaler;
+use crate::api::{Aws, Datum};
 use crate::error::{Kind, within};
 use crate::log::Log;
 
-impl Scaler {
+impl<A: Aws> Scaler<A> {
     /// A failure here is only reported, as scaling doesn't depend on it.
     pub(super) async fn check_hooks(&self, deadline: Instant) -> Log {
         let mut log = Log::default();
         let Some(hook) = &self.settings.required_hook else { return log };
         let mut report = |reason: String| log.say(Decision::new(Level::Warn, "report", reason));
         let mut missing = 0;
-        for group in self.settings.groups() {
-            match within(deadline, "reading the hooks", self.autoscaling.has_hook(group, hook))
-                .await
-            {
-                Ok(true) => {}
-                Ok(false) => {
+        for group in &self.settings.groups {
+            let hooks = self.aws.describe_lifecycle_hooks(group);
+            match within(deadline, "reading the hooks", hooks).await {
+                Ok(hooks) if hooks.contains(hook) => {}
+                Ok(_) => {
                     missing += 1;
                     report(format!("{group} lacks the hook {hook}, so its hosts end undrained"));
                 }
@@ -31,7 +31,8 @@ impl Scaler {
             }
         }
         if missing > 0 {
-            let published = self.publish(vec![self.datum("HooksMissing", missing, None)]);
+            let data = [Datum { name: "HooksMissing", value: missing, group: None }];
+            let published = self.publish(&data);
             if let Err(error) = within(deadline, "publishing HooksMissing", published).await {
                 report(error.to_string());
             }

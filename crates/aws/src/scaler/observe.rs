@@ -1,21 +1,21 @@
-//! Reads the cluster and its groups into a snapshot.
+//! Reads the cluster and its groups into a snapshot, as far as the metric and the plan need.
 //!
 //! The order matters. Services come first, as thousands of them take a minute; then the hosts, so
 //! that their room is fresh; then the groups, so that they have every member that has registered; then
-//! the tasks, and once more the services that seem short.
+//! the tasks. Last comes whatever the plan says that it lacks.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ballast_core::fleet::{self, GroupSnapshot, Memory, Scope, Snapshot};
-use ballast_core::model::Host;
-use ballast_core::settings::CapacitySettings;
+use ballast_core::fleet::{self, Count, Fleet, Lacks, Memory, Planned, Scope};
+use ballast_core::model::{Group, Host, Service, Snapshot};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Scaler;
 use crate::Error;
-use crate::autoscaling::no_such_group;
+use crate::api::{Aws, all_pages};
+use crate::autoscaling::{no_such_group, read_groups, read_launches};
 use crate::ecs::Ecs;
 use crate::error::within;
 
@@ -25,14 +25,13 @@ const MOST_TASKS_TO_LIST: u32 = 10_000;
 /// Task definitions get this long even when the services have used up their share of the time.
 const LEAST_FOR_DEFINITIONS: Duration = Duration::from_secs(5);
 
-pub(super) struct Observer<'a> {
-    scaler: &'a Scaler,
-    settings: &'a CapacitySettings,
-    ecs: Ecs,
+pub(super) struct Observer<'a, A> {
+    scaler: &'a Scaler<A>,
+    ecs: Ecs<A>,
     start: Instant,
     time: Duration,
-    /// It also reads what only explains why a host stays.
-    pub(super) explains: bool,
+    /// The tasks and their protection share this deadline.
+    tasks_by: Instant,
     pub(super) snapshot: Snapshot,
     /// The reads that failed, and that scale-out can do without.
     pub(super) failures: Vec<Error>,
@@ -42,19 +41,18 @@ pub(super) struct Observer<'a> {
     shapes: Result<(), Error>,
 }
 
-impl<'a> Observer<'a> {
-    pub(super) fn new(scaler: &'a Scaler, settings: &'a CapacitySettings, time: Duration) -> Self {
-        let (ecs, start, snapshot) = (scaler.ecs.paced(), Instant::now(), Snapshot::default());
+impl<'a, A: Aws> Observer<'a, A> {
+    pub(super) fn new(scaler: &'a Scaler<A>, time: Duration) -> Self {
+        let start = Instant::now();
         Self {
             scaler,
-            settings,
-            ecs,
+            ecs: Ecs::paced(&scaler.aws),
             start,
             time,
-            explains: false,
-            has_listed_all: false,
-            snapshot,
+            tasks_by: start + time * 9 / 10,
+            snapshot: Snapshot::default(),
             failures: Vec::new(),
+            has_listed_all: false,
             shapes: Ok(()),
         }
     }
@@ -67,16 +65,18 @@ impl<'a> Observer<'a> {
     /// A cold process may not get through every task definition. A run that plans leaves itself
     /// the time to do that on those it has, which are first of all the short services'.
     pub(super) async fn read_services(&mut self, to_plan: bool) -> Result<(), Error> {
-        self.shapes = self.ecs.read_services(&mut self.snapshot).await;
+        self.shapes = self.ecs.services().await.map(|services| self.snapshot.services = services);
         self.shapes.clone()?;
         let deadline =
             self.at(if to_plan { 45 } else { 85 }).max(Instant::now() + LEAST_FOR_DEFINITIONS);
-        self.shapes = self
-            .ecs
-            .read_definitions(&mut self.snapshot, &self.scaler.definitions, Some(deadline))
-            .await;
+        self.shapes = self.read_definitions(deadline).await;
         self.failures.extend(self.shapes.clone().err());
         Ok(())
+    }
+
+    async fn read_definitions(&mut self, deadline: Instant) -> Result<(), Error> {
+        let (services, known) = (&mut self.snapshot.services, &self.scaler.definitions);
+        self.ecs.read_definitions(services, Service::uses, known, Some(deadline)).await
     }
 
     pub(super) fn all_definitions_were_read(&self) -> Result<(), Error> {
@@ -86,125 +86,151 @@ impl<'a> Observer<'a> {
     /// Spends what is left of the run on the definitions that the next one will need.
     pub(super) async fn read_more_definitions(&mut self) {
         if self.shapes.as_ref().is_err_and(Error::is_out_of_time) {
-            let deadline = Some(self.at(97));
-            drop(
-                self.ecs
-                    .read_definitions(&mut self.snapshot, &self.scaler.definitions, deadline)
-                    .await,
-            );
+            drop(self.read_definitions(self.at(97)).await);
         }
     }
 
     pub(super) async fn read_hosts(&mut self) -> Result<(), Error> {
-        (self.snapshot.cluster.hosts, self.snapshot.labels) = self.ecs.hosts().await?;
+        self.snapshot.hosts = self.ecs.hosts().await?;
         Ok(())
     }
 
-    pub(super) async fn read_tasks_to_count(&mut self, memory: &Memory) -> Result<(), Error> {
-        let wanted = fleet::hosts_to_count(&self.snapshot, memory, self.settings);
-        if wanted.is_empty() { Ok(()) } else { self.read_tasks(&wanted).await }
+    /// The free slots. It reads tasks only if the count depends on them.
+    pub(super) async fn count(&mut self, memory: &Memory) -> Result<Count, Error> {
+        let (settings, fleet) = (&self.scaler.settings, Fleet::new(&self.snapshot));
+        let wanted = fleet::hosts_to_count(&fleet, memory, settings);
+        if wanted.is_empty() {
+            return Ok(fleet::count(&fleet, memory, settings));
+        }
+        self.list_all_tasks().await?;
+        self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended).await?;
+        Ok(fleet::count(&Fleet::new(&self.snapshot), memory, settings))
     }
 
-    /// The groups that exist. One that was deleted must not stop the others from growing.
-    pub(super) async fn read_groups(&mut self) -> Result<Vec<GroupSnapshot>, Error> {
-        let names = Vec::from_iter(self.settings.groups());
-        let groups = self.scaler.autoscaling.snapshots(&names).await?;
+    /// With several groups, each has a count of its own too.
+    pub(super) fn counts_by_group(&self, fleet: &Fleet<'_>, memory: &Memory) -> Vec<Count> {
+        let settings = &self.scaler.settings;
+        if settings.groups.len() > 1 {
+            fleet::count_by_group(fleet, memory, settings)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// A group that was deleted must not stop the others from growing.
+    pub(super) async fn read_groups(&mut self) -> Result<(), Error> {
+        let names = &self.scaler.settings.groups;
+        let groups = read_groups(&*self.scaler.aws, names).await?;
         for name in names.iter().filter(|&name| groups.iter().all(|group| group.name != *name)) {
             if groups.is_empty() {
                 return Err(no_such_group(name));
             }
             self.failures.push(no_such_group(name));
         }
-        Ok(groups)
+        self.snapshot.groups = groups;
+        Ok(())
     }
 
     pub(super) async fn any_group_is_paused(&self) -> Result<bool, Error> {
-        let names = Vec::from_iter(self.settings.groups());
+        let names = &self.scaler.settings.groups;
         // With no name, the call describes every group of the account.
         if names.is_empty() {
             return Ok(false);
         }
-        within(self.soon(), "reading the groups", self.scaler.autoscaling.any_is_paused(&names))
-            .await
+        let groups = self.scaler.aws.describe_auto_scaling_groups(names, false);
+        Ok(within(self.soon(), "reading the groups", groups).await?.iter().any(|it| it.paused))
     }
 
     /// Adds what steers the group, and how its launches go.
-    async fn read_activity(&mut self, group: &mut GroupSnapshot, now: Timestamp) {
-        let autoscaling = &self.scaler.autoscaling;
-        let policies = autoscaling.policies(&group.name);
+    async fn read_activity(&mut self, group: &mut Group, now: Timestamp) {
+        let aws = &*self.scaler.aws;
+        let policies = all_pages(async |token| aws.describe_policies(&group.name, token).await);
         let policies = within(self.soon(), "reading the policies", policies).await;
         group.policies_unread = policies.is_err();
-        group.group.policies = self.optional(policies);
-        let refreshing = autoscaling.is_refreshing(&group.name);
+        group.policies = self.optional(policies);
+        let refreshing = aws.describe_instance_refreshes(&group.name);
         let refreshing = within(self.soon(), "reading the refreshes", refreshing).await;
-        group.group.refreshing = self.optional(refreshing);
-        if group.awaits_hosts(&self.snapshot.cluster) {
-            let launches = autoscaling.read_launches(group, now);
+        group.refreshing = self.optional(refreshing);
+        if self.snapshot.awaits_hosts(group) {
+            let launches = read_launches(aws, group, now);
             let launches = within(self.soon(), "reading the launches", launches).await;
-            group.launches_unread = launches.is_err();
+            group.launches.unread = launches.is_err();
             self.optional(launches);
         }
     }
 
-    /// Fails only if the groups can't be read.
+    /// Reads what every plan needs. Fails only if the groups can't be read.
     pub(super) async fn read_for_plan(
         &mut self,
         memory: &Memory,
         scope: Scope,
-    ) -> Result<Vec<GroupSnapshot>, Error> {
-        let settings = self.settings;
-        let (mut groups, now) = (self.read_groups().await?, self.scaler.clock.now());
+    ) -> Result<(), Error> {
+        self.read_groups().await?;
+        let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
+        let mut groups = std::mem::take(&mut self.snapshot.groups);
         for group in &mut groups {
             self.read_activity(group, now).await;
         }
+        self.snapshot.groups = groups;
         if fleet::needs_providers(&self.snapshot, settings) {
             let providers =
                 within(self.soon(), "reading the providers", self.ecs.providers()).await;
             self.snapshot.providers = self.optional(providers.map(Some));
         }
 
-        // Which hosts matter can depend on their tasks, so all that can be are read first.
-        let deadline = self.at(90).min(Instant::now() + self.time / 3);
-        let wanted = |observer: &Self| {
-            fleet::hosts_to_plan(&observer.snapshot, &groups, memory, settings, scope, now)
-        };
-        let first = wanted(self);
-        let tasks = within(deadline, "reading the tasks", self.read_tasks(&first)).await;
+        self.tasks_by = self.tasks_by.min(Instant::now() + self.time / 3);
+        let tasks = within(self.tasks_by, "reading the tasks", async {
+            self.list_all_tasks().await?;
+            let wanted = fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now);
+            self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended).await
+        });
+        let tasks = tasks.await;
         self.optional(tasks);
-        if scope == Scope::Whole {
-            let matters = self.explains
-                || fleet::needs_protection(&self.snapshot, &groups, memory, settings, now);
-            let wanted = if matters { BTreeSet::from_iter(wanted(self)) } else { BTreeSet::new() };
-            let (hosts, others): (Vec<_>, Vec<_>) =
-                self.snapshot.cluster.hosts.iter_mut().partition(|host| wanted.contains(host.id()));
-            let others = others.iter().filter(|host| host.registration.task_count > 0);
-            self.snapshot.protection_unread = others.map(|host| host.id().to_owned()).collect();
-            let tasks = hosts.into_iter().flat_map(|host| host.tasks.iter_mut().flatten());
-            let protection =
-                within(deadline, "reading the protection", self.ecs.read_protection(tasks)).await;
-            self.optional(protection);
-        }
+        Ok(())
+    }
 
-        let short = fleet::services_to_refresh(&self.snapshot, &groups, memory, settings, now);
-        let refreshed = within(
-            self.soon(),
-            "reading the services again",
-            self.ecs.describe_services_whole(&short),
-        )
-        .await;
-        for (mut service, scheduling) in self.optional(refreshed) {
-            let services = &mut self.snapshot.cluster.services;
+    /// The plan, and [`Self::counts_by_group`]. It is made again only if it lacks a read.
+    pub(super) async fn plan(&mut self, memory: &Memory, scope: Scope) -> (Planned, Vec<Count>) {
+        let first = self.plan_as_read(memory, scope);
+        if first.0.lacks.is_empty() {
+            return first;
+        }
+        self.read_lacking(&first.0.lacks).await;
+        self.plan_as_read(memory, scope)
+    }
+
+    fn plan_as_read(&mut self, memory: &Memory, scope: Scope) -> (Planned, Vec<Count>) {
+        self.snapshot.unread = self.failures.iter().map(Error::to_string).collect();
+        let (fleet, now) = (Fleet::new(&self.snapshot), self.scaler.aws.now());
+        let planned = fleet::plan(&fleet, memory, &self.scaler.settings, scope, now);
+        (planned, self.counts_by_group(&fleet, memory))
+    }
+
+    async fn read_lacking(&mut self, lacks: &Lacks) {
+        let wanted = BTreeSet::from_iter(lacks.protection.iter().map(String::as_str));
+        let mut hosts =
+            Vec::from_iter(self.snapshot.hosts.iter_mut().filter(|h| wanted.contains(h.id())));
+        // If the read fails, that failure stops all scale-in.
+        hosts.iter_mut().for_each(|host| host.protection_read = true);
+        let tasks = hosts.into_iter().flat_map(|host| host.tasks.iter_mut().flatten());
+        let protection = self.ecs.read_protection(tasks);
+        let protection = within(self.tasks_by, "reading the protection", protection).await;
+        self.optional(protection);
+
+        let fresh = self.ecs.describe_services(&lacks.services);
+        let fresh = within(self.soon(), "reading the services again", fresh).await;
+        let newest =
+            |service: &Service| service.versions.first().map(|it| it.definition_arn.clone());
+        for service in self.optional(fresh) {
             // A version that is new since the first read waits for the next run.
-            if let Some(known) = services
-                .iter_mut()
-                .find(|s| s.name == service.name && s.definition_arn == service.definition_arn)
+            let mut known = self.snapshot.services.iter_mut();
+            if let Some(known) =
+                known.find(|it| it.name == service.name && newest(it) == newest(&service))
             {
-                service.definition = known.definition.clone();
-                self.snapshot.scheduling.insert(service.name.clone(), scheduling);
                 *known = service;
             }
         }
-        Ok(groups)
+        self.scaler.definitions.give_to(&mut self.snapshot.services);
     }
 
     /// The deadline of one small read that scale-out must not wait for.
@@ -216,26 +242,22 @@ impl<'a> Observer<'a> {
         result.map_err(|error| self.failures.push(error)).unwrap_or_default()
     }
 
-    /// Reads at least the tasks of the `wanted` hosts.
-    async fn read_tasks(&mut self, wanted: &[String]) -> Result<(), Error> {
-        let Snapshot { cluster, details, queued, .. } = &mut self.snapshot;
-        let tasks = cluster
-            .hosts
-            .iter()
-            .map(|host| host.registration.task_count)
-            .fold(0, u32::saturating_add);
-        let is_unread = |host: &Host| host.tasks.is_none() && !may_be_ended(host);
+    /// Lists the whole cluster's tasks, once a run, unless there are too many.
+    async fn list_all_tasks(&mut self) -> Result<(), Error> {
+        let Snapshot { hosts, queued, .. } = &mut self.snapshot;
+        let tasks =
+            hosts.iter().map(|host| host.registration.task_count).fold(0, u32::saturating_add);
         if tasks <= MOST_TASKS_TO_LIST && !self.has_listed_all {
-            let hosts = cluster.hosts.iter_mut().filter(|host| is_unread(host));
-            *queued = self.ecs.read_all_tasks(hosts, details).await?;
+            let unread =
+                hosts.iter_mut().filter(|host| host.tasks.is_none() && !may_be_ended(host));
+            *queued = self.ecs.read_all_tasks(unread).await?;
             self.has_listed_all = true;
         }
-        details.extend(self.ecs.read_tasks(&mut cluster.hosts, wanted, may_be_ended).await?);
         Ok(())
     }
 }
 
 /// Such a host is terminated for being empty, so it is listed alone, with its stopping tasks.
 fn may_be_ended(host: &Host) -> bool {
-    host.registration.notes.retiring.is_some() || !host.registration.connected
+    host.registration.attributes.retiring.is_some() || !host.registration.connected
 }

@@ -1,39 +1,36 @@
 //! The scaler's metrics.
 
-use aws_sdk_cloudwatch::types::{Dimension, MetricDatum, StandardUnit};
-use ballast_core::fleet::{
-    self, Count, Finding, Freeze, GroupSnapshot, Measure, Memory, Plan, Snapshot,
-};
+use ballast_core::fleet::{Count, Finding, Freeze, Memory, Plan};
 use ballast_core::log::{Decision, Level, counted};
-use ballast_core::settings::ScalingMode;
+use ballast_core::model::Group;
 
 use super::Scaler;
 use super::observe::Observer;
 use crate::Error;
+use crate::api::{Aws, Datum};
 use crate::log::Log;
 
-impl Scaler {
+impl<A: Aws> Scaler<A> {
     /// Publishes nothing unless all that the count depends on was read.
     pub(super) async fn publish_count(
         &self,
-        observer: &mut Observer<'_>,
+        observer: &mut Observer<'_, A>,
         memory: &Memory,
         log: &mut Log,
     ) -> Result<Count, Error> {
         if self.settings.shape_is_auto() {
             observer.all_definitions_were_read()?;
         }
-        observer.read_tasks_to_count(memory).await?;
-        let measure = fleet::measure(&observer.snapshot, memory, &self.settings);
+        let count = observer.count(memory).await?;
         let may_scale_in = self.policies_may_scale_in(observer, log).await;
-        self.publish(self.data_of(&measure, None, may_scale_in)).await?;
-        log.say(Decision::new(Level::Info, "publish", in_words(&measure.count)));
-        Ok(measure.count)
+        self.publish(&data_of(&count, None, may_scale_in)).await?;
+        log.say(Decision::new(Level::Info, "publish", in_words(&count)));
+        Ok(count)
     }
 
     /// Whether scaling policies may remove hosts. A pause that can't be ruled out is obeyed.
-    async fn policies_may_scale_in(&self, observer: &Observer<'_>, log: &mut Log) -> bool {
-        if self.settings.mode == ScalingMode::Direct {
+    async fn policies_may_scale_in(&self, observer: &Observer<'_, A>, log: &mut Log) -> bool {
+        if self.settings.mode.acts() {
             return false;
         }
         let (level, why) = match observer.any_group_is_paused().await {
@@ -45,72 +42,52 @@ impl Scaler {
         false
     }
 
-    /// With several groups, each has a count of its own too.
-    pub(super) async fn publish_counts_by_group(
+    /// Each group's own count, if it has one.
+    pub(super) async fn publish_counts(
         &self,
-        (snapshot, groups): (&Snapshot, &[GroupSnapshot]),
-        memory: &Memory,
+        groups: &[Group],
+        counts: &[Count],
         log: &mut Log,
     ) -> Result<(), Error> {
-        if !self.settings.has_several_groups() {
+        if counts.is_empty() {
             return Ok(());
         }
-        let measures = fleet::measure_by_group(snapshot, groups, memory, &self.settings);
-        let has_policies = self.settings.mode != ScalingMode::Direct;
-        let data = groups.iter().zip(&measures).flat_map(|(group, measure)| {
-            self.data_of(measure, Some(&group.name), has_policies && !group.paused)
+        let data = groups.iter().zip(counts).flat_map(|(group, count)| {
+            data_of(count, Some(&group.name), !self.settings.mode.acts() && !group.paused)
         });
-        self.publish(data.collect()).await?;
-        for (GroupSnapshot { name, .. }, Measure { count, .. }) in groups.iter().zip(&measures) {
+        self.publish(&Vec::from_iter(data)).await?;
+        for (Group { name, .. }, count) in groups.iter().zip(counts) {
             log.say(Decision::new(Level::Info, "publish", format!("{name}: {}", in_words(count))));
         }
         Ok(())
     }
 
     pub(super) async fn publish_troubles(&self, plans: &[Plan]) -> Result<(), Error> {
-        let metrics = [
+        let mut metrics = vec![
             ("TasksWithoutRoom", plans.first().map_or(0, |plan| plan.tasks_without_room)),
             ("LaunchesFailing", plans.iter().any(Plan::launches_fail).into()),
             ("SickHosts", plans.iter().map(|plan| plan.sick_hosts).sum()),
         ];
-        let mut data = Vec::from(metrics.map(|(name, value)| self.datum(name, value.into(), None)));
         let blocked = plans.iter().filter(|plan| plan.findings.iter().any(Finding::blocks)).count();
         // A metric is billed only for the hours in which it is published.
-        if blocked > 0 && self.settings.mode == ScalingMode::Direct {
-            data.push(self.datum("GroupsBlocked", blocked as u64, None));
+        if blocked > 0 && self.settings.mode.acts() {
+            metrics.push(("GroupsBlocked", blocked as u32));
         }
-        self.publish(data).await
+        let datum = |(name, value): (_, u32)| Datum { name, value: value.into(), group: None };
+        self.publish(&Vec::from_iter(metrics.into_iter().map(datum))).await
     }
 
-    /// `SlotsPerHost` is only for the alarms on spare hosts. Without it, they remove no host.
-    fn data_of(
-        &self,
-        measure: &Measure,
-        group: Option<&str>,
-        may_scale_in: bool,
-    ) -> Vec<MetricDatum> {
-        let per_host = measure.slots_per_host.filter(|_| may_scale_in);
-        let per_host = per_host.map(|slots| self.datum("SlotsPerHost", slots, group));
-        let free = self.datum("SchedulableContainers", measure.count.slots, group);
-        [free].into_iter().chain(per_host).collect()
+    pub(super) async fn publish(&self, data: &[Datum<'_>]) -> Result<(), Error> {
+        self.aws.put_metric_data(&self.settings.namespace, self.settings.cluster.name(), data).await
     }
+}
 
-    pub(super) fn datum(&self, name: &str, value: u64, group: Option<&str>) -> MetricDatum {
-        let dimension = |name, value| Dimension::builder().name(name).value(value).build();
-        let cluster = dimension("ClusterName", self.settings.cluster.name());
-        let group = group.map(|group| dimension("AutoScalingGroupName", group));
-        let datum = MetricDatum::builder().metric_name(name).unit(StandardUnit::Count);
-        datum
-            .set_dimensions(Some([cluster].into_iter().chain(group).collect()))
-            .value(value as f64)
-            .build()
-    }
-
-    pub(super) async fn publish(&self, data: Vec<MetricDatum>) -> Result<(), Error> {
-        let request = self.cloudwatch.put_metric_data().namespace(&self.settings.namespace);
-        let reply = request.set_metric_data(Some(data)).send().await;
-        reply.map(drop).map_err(Error::of("cloudwatch:PutMetricData"))
-    }
+/// `SlotsPerHost` is only for the alarms on spare hosts. Without it, they remove no host.
+fn data_of<'a>(count: &Count, group: Option<&'a str>, may_scale_in: bool) -> Vec<Datum<'a>> {
+    let per_host = count.slots_per_host.filter(|_| may_scale_in);
+    let per_host = per_host.map(|value| Datum { name: "SlotsPerHost", value, group });
+    let free = Datum { name: "SchedulableContainers", value: count.slots, group };
+    [free].into_iter().chain(per_host).collect()
 }
 
 fn in_words(count: &Count) -> String {

@@ -7,8 +7,8 @@ use ballast_aws::operator::{
     Account, Attachments, DeadLetters, Function, Invocations, Mapping, Operator, ScalingPolicy,
     TerminationHook, Verdict,
 };
-use ballast_core::fleet::{self, Cluster, GroupSnapshot, Provider, Snapshot};
-use ballast_core::model::{Host, InstanceId, Service, short_id};
+use ballast_core::fleet;
+use ballast_core::model::{Group, Host, InstanceId, Provider, Service, Snapshot, short_id};
 use ballast_core::settings::{CapacitySettings, DrainSettings, SettingError, Variables};
 
 use super::hooks::our_hooks;
@@ -61,7 +61,7 @@ pub(super) struct GroupFacts {
     /// The functions or the flags name it. Any other only has hosts in the cluster.
     pub(super) is_ours: bool,
     pub(super) is_missing: bool,
-    pub(super) seen: Known<GroupSnapshot>,
+    pub(super) seen: Known<Group>,
     /// `seen` has how its launches go.
     pub(super) launches_read: Known<()>,
     pub(super) attachments: Known<Attachments>,
@@ -72,11 +72,11 @@ pub(super) struct GroupFacts {
 
 impl Facts {
     pub(super) fn hosts(&self) -> Known<&[Host]> {
-        self.hosts_read.clone().map(|()| &self.seen.cluster.hosts[..])
+        self.hosts_read.clone().map(|()| &self.seen.hosts[..])
     }
 
     pub(super) fn services(&self) -> Known<&[Service]> {
-        self.services_read.clone().map(|()| &self.seen.cluster.services[..])
+        self.services_read.clone().map(|()| &self.seen.services[..])
     }
 
     pub(super) fn providers(&self) -> Known<&BTreeMap<String, Provider>> {
@@ -97,14 +97,15 @@ impl Facts {
         let settings = target.settings().map_err(|error| Unknown(error.to_string()));
 
         let mut seen = Snapshot::default();
-        let services_read = operator.read_services(&mut seen).await.map_err(Unknown::from);
+        let services_read =
+            operator.services().await.map(|all| seen.services = all).map_err(Unknown::from);
         let providers = operator.providers().await.map_err(Unknown::from);
         seen.providers = providers.clone().ok();
         // The groups come after the hosts, so that they have every member that has registered.
-        let hosts_read = operator.read_hosts(&mut seen).await.map_err(Unknown::from);
+        let hosts_read = operator.hosts().await.map(|all| seen.hosts = all).map_err(Unknown::from);
         let mut groups = Vec::new();
         for name in target.groups.iter().flatten() {
-            groups.push(GroupFacts::read(operator, name, true, &seen.cluster).await);
+            groups.push(GroupFacts::read(operator, name, true, &seen).await);
         }
         let ungrouped = add_other_groups(operator, &seen, &mut groups).await;
         let none = || Unknown("no Auto Scaling group was found; give --group".into());
@@ -140,13 +141,13 @@ impl Facts {
 }
 
 impl GroupFacts {
-    async fn read(operator: &Operator, name: &str, is_ours: bool, cluster: &Cluster) -> Self {
+    async fn read(operator: &Operator, name: &str, is_ours: bool, cluster: &Snapshot) -> Self {
         let found = operator.find_group(name).await.map_err(Unknown::from);
         let is_missing = matches!(found, Ok(None));
         let found = found.and_then(|it| it.ok_or_else(|| Unknown("the group is missing".into())));
         let mut seen = found.clone().map(|(seen, _)| seen);
         let launches_read = match &mut seen {
-            Ok(seen) if seen.awaits_hosts(cluster) => operator.read_activities(seen).await,
+            Ok(seen) if cluster.awaits_hosts(seen) => operator.read_launches(seen).await,
             _ => Ok(()),
         };
         let policies = if is_ours { operator.scaling_policies(name).await } else { Ok(Vec::new()) };
@@ -163,7 +164,7 @@ impl GroupFacts {
     }
 
     /// With how its launches go.
-    pub(super) fn with_launches(&self) -> Known<&GroupSnapshot> {
+    pub(super) fn with_launches(&self) -> Known<&Group> {
         self.launches_read.clone()?;
         Ok(self.seen.as_ref()?)
     }
@@ -176,8 +177,8 @@ async fn add_other_groups(
     groups: &mut Vec<GroupFacts>,
 ) -> Known<Vec<String>> {
     let ours = Vec::from_iter(groups.iter().flat_map(|group| &group.seen));
-    let is_ours = |host: &&Host| ours.iter().any(|it| it.group.members.contains_key(host.id()));
-    let outside = Vec::from_iter(seen.cluster.hosts.iter().filter(|host| !is_ours(host)));
+    let is_ours = |host: &&Host| ours.iter().any(|it| it.members.contains_key(host.id()));
+    let outside = Vec::from_iter(seen.hosts.iter().filter(|host| !is_ours(host)));
     // A host of ECS Anywhere has no EC2 id.
     let ids =
         Vec::from_iter(outside.iter().filter_map(|host| host.id().parse::<InstanceId>().ok()));
@@ -187,16 +188,15 @@ async fn add_other_groups(
     let names = BTreeSet::from_iter(memberships.values().map(|it| &it.group).chain(of_providers));
     for name in names.into_iter().filter(|name| !name.is_empty()) {
         if groups.iter().all(|group| group.name != *name) {
-            groups.push(GroupFacts::read(operator, name, false, &seen.cluster).await);
+            groups.push(GroupFacts::read(operator, name, false, seen).await);
         }
     }
     // ECS drains its Managed Instances itself. A disconnected host has probably ended already.
     let is_ungrouped = |host: &&Host| {
-        let labels = seen.labels.get(&host.registration.arn);
         ids.iter().any(|id| id.as_str() == host.id())
             && !memberships.contains_key(host.id())
             && host.registration.connected
-            && labels.is_none_or(|labels| labels.capacity_provider.is_none())
+            && host.registration.labels.capacity_provider.is_none()
     };
     Ok(outside.into_iter().filter(is_ungrouped).map(|host| host.id().to_owned()).collect())
 }
@@ -221,7 +221,7 @@ async fn read_roles(
             true => parse(function, DrainSettings::read)
                 .map(|it| account.drainer_needs(&it, &arns(&|name| it.serves_group(name)))),
             false => parse(function, CapacitySettings::read).map(|it| {
-                let groups = arns(&|name| it.groups().any(|named| named == name));
+                let groups = arns(&|name| it.groups.iter().any(|named| named == name));
                 account.scaler_needs(&it, &groups, fleet::needs_providers(seen, &it))
             }),
         };

@@ -106,7 +106,7 @@ pub(super) fn errors(facts: &Facts) -> Known<Outcome> {
 pub(super) fn table(facts: &Facts) -> Known<Outcome> {
     facts.functions.as_ref()?.iter().find(|function| !function.drains).ok_or_else(no_scaler)?;
     let settings = facts.settings.as_ref()?;
-    let mode = settings.mode_name();
+    let mode = settings.mode.to_string();
     let fix = "Deploy the template or module of this version, which creates the table and sets \
                STATE_TABLE.";
     match &settings.state_table {

@@ -29,13 +29,13 @@ pub(super) fn other_hosts(facts: &Facts) -> Known<Outcome> {
 
 pub(super) fn launches(_: &Facts, group: &GroupFacts) -> Known<Outcome> {
     let seen = group.with_launches()?;
-    match seen.latest_launch_failure.as_ref().filter(|_| seen.launches_fail()) {
+    match seen.launch_failure() {
         None => ok("no launch is failing"),
         Some(why) => finding(
             format!(
                 "the group has {} of {}, and its latest launch failed: {why}",
-                seen.group.size(),
-                counted(seen.group.desired, "host")
+                seen.size(),
+                counted(seen.desired, "host")
             ),
             "Fix what that message names. If EC2 lacks capacity, add instance types or zones, or \
              a fallback group.",
@@ -45,7 +45,7 @@ pub(super) fn launches(_: &Facts, group: &GroupFacts) -> Known<Outcome> {
 
 pub(super) fn registration(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     facts.hosts()?;
-    let overdue = Vec::from_iter(facts.seen.cluster.overdue(&group.with_launches()?.group));
+    let overdue = Vec::from_iter(facts.seen.overdue(group.with_launches()?));
     if overdue.is_empty() {
         return ok("no instance of the group is late to register");
     }
@@ -62,7 +62,7 @@ pub(super) fn registration(facts: &Facts, group: &GroupFacts) -> Known<Outcome> 
 
 pub(super) fn protection(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     let seen = group.seen.as_ref()?;
-    let protected = seen.group.members.iter().filter(|(_, member)| member.protected);
+    let protected = seen.members.iter().filter(|(_, member)| member.protected);
     let protected = Vec::from_iter(protected.map(|(id, _)| id));
     if protected.is_empty() && !seen.protects_new_hosts {
         return ok("no host is protected from scale-in");
@@ -94,7 +94,7 @@ pub(super) fn agents(facts: &Facts) -> Known<Outcome> {
 }
 
 pub(super) fn awsvpc(facts: &Facts) -> Known<Outcome> {
-    let uses = |service: &&Service| service.definition.shape.awsvpc;
+    let uses = |service: &&Service| service.definition().is_some_and(|it| it.shape.awsvpc);
     let names: Vec<_> = facts.services()?.iter().filter(uses).map(|s| &s.name).collect();
     if names.is_empty() {
         return ok("no service uses awsvpc networking");

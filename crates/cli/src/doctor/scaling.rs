@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use ballast_aws::operator::{Alarm, Function, ScalingPolicy};
-use ballast_core::fleet::{self, Cramped, Finding, Freeze, MANAGED_POLICY, Memory};
+use ballast_core::fleet::{self, Cramped, Finding, Fleet, Freeze, MANAGED_POLICY, Memory};
 use ballast_core::log::counted;
+use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 use jiff::Timestamp;
 
@@ -17,18 +18,17 @@ use crate::output::some_of;
 fn scalers<'f>(facts: &'f Facts, group: &GroupFacts) -> Vec<(&'f Function, CapacitySettings)> {
     let scalers = facts.functions.iter().flatten().filter(|function| !function.drains);
     let scalers = scalers.filter_map(|it| Some((it, parse(it, CapacitySettings::read).ok()?)));
-    let serves =
-        |it: &CapacitySettings| it.group.is_none() || it.groups().any(|name| name == group.name);
+    let serves = |it: &CapacitySettings| it.groups.is_empty() || it.groups.contains(&group.name);
     scalers.filter(|(_, settings)| serves(settings)).collect()
 }
 
 pub(super) fn mode(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     facts.functions.as_ref()?;
     let scalers = scalers(facts, group);
-    let acting = scalers.iter().find(|(_, settings)| settings.mode == ScalingMode::Direct);
+    let acting = scalers.iter().find(|(_, settings)| settings.mode.acts());
     let (_, settings) = acting.or(scalers.first()).ok_or_else(no_scaler)?;
-    let (mode, mut seen) = (settings.mode_name(), group.seen.clone()?);
-    seen.group.policies = group.policies.as_ref()?.iter().map(|it| it.name.clone()).collect();
+    let (mode, mut seen) = (settings.mode, group.seen.clone()?);
+    seen.policies = group.policies.as_ref()?.iter().map(|it| it.name.clone()).collect();
     let cannot_act =
         |why: &dyn std::fmt::Display, fix| finding(format!("{mode} mode can't act: {why}"), fix);
 
@@ -36,9 +36,7 @@ pub(super) fn mode(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
         let on_excess = |alarm: &Alarm| matches!(alarm, Alarm::AtLeast(_));
         policy.alarms.iter().all(on_excess) && (policy.on_spare_hosts || !policy.alarms.is_empty())
     };
-    if settings.mode != ScalingMode::Direct
-        && group.policies.as_ref()?.iter().all(only_removes_hosts)
-    {
+    if !settings.mode.acts() && group.policies.as_ref()?.iter().all(only_removes_hosts) {
         return finding(
             format!(
                 "{mode} mode adds no hosts itself, and the group has no scaling policy that does"
@@ -46,12 +44,13 @@ pub(super) fn mode(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
             "Deploy with the scaling mode direct, or add policies on SchedulableContainers.",
         );
     }
-    if settings.mode == ScalingMode::Direct {
-        if settings.consolidates {
+    if settings.mode.acts() {
+        if settings.mode == ScalingMode::Consolidate {
             facts.snapshot()?;
             facts.providers()?;
         }
-        let objections = fleet::objections(&facts.seen, seen.clone(), settings, Timestamp::now());
+        let alone = Snapshot { groups: vec![seen.clone()], ..facts.seen.clone() };
+        let objections = fleet::objections(&Fleet::new(&alone), settings, Timestamp::now());
         if let Some(objection) = objections.first() {
             return cannot_act(objection, fix_for(objection));
         }
@@ -59,11 +58,11 @@ pub(super) fn mode(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     let works = match settings.mode {
         ScalingMode::Alarms => "the group has scaling policies for alarms mode".to_owned(),
         ScalingMode::DryRun => "dry-run mode only logs its plan".to_owned(),
-        ScalingMode::Direct => format!("{mode} mode can act"),
+        ScalingMode::Direct | ScalingMode::Consolidate => format!("{mode} mode can act"),
     };
     // Only where no policy has to add hosts is a suspended AlarmNotification just a pause.
-    let needs_no_policy = settings.mode == ScalingMode::Direct && !settings.consolidates;
-    match seen.pause() {
+    let needs_no_policy = settings.mode == ScalingMode::Direct;
+    match Freeze::by_operator(&seen) {
         None => ok(works),
         Some(Freeze::Suspended(name)) if name != "AlarmNotification" || !needs_no_policy => {
             cannot_act(&Freeze::Suspended(name), "Resume that process.")
@@ -105,12 +104,13 @@ pub(super) fn thresholds(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
         return Err(Unknown(why.into()));
     }
     let mut snapshot = facts.snapshot()?.clone();
-    if settings.has_several_groups() {
-        let members = &group.seen.as_ref()?.group.members;
-        snapshot.cluster.hosts.retain(|host| members.contains_key(host.id()));
+    if settings.groups.len() > 1 {
+        let members = &group.seen.as_ref()?.members;
+        snapshot.hosts.retain(|host| members.contains_key(host.id()));
     }
-    let shape = fleet::count(&snapshot, &Memory::default(), settings).shape;
-    let slots = fleet::slots_when_new(&snapshot, settings, &shape);
+    let fleet = Fleet::new(&snapshot);
+    let shape = fleet::count(&fleet, &Memory::default(), settings).shape;
+    let slots = fleet::slots_when_new(&fleet, settings, &shape);
     let slots = slots.ok_or_else(|| Unknown("there is no host to measure".into()))?;
 
     let needed = out_at.saturating_add(i64::from(slots) + 1);
@@ -141,7 +141,7 @@ pub(super) fn steering(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     let mut sizers: Vec<_> =
         kinds.iter().map(|(kind, names)| format!("{kind} ({})", some_of(names, 2))).collect();
     let direct = scalers(facts, group).into_iter();
-    let direct = direct.filter(|(_, it)| it.mode == ScalingMode::Direct && !it.consolidates);
+    let direct = direct.filter(|(_, it)| it.mode == ScalingMode::Direct);
     sizers.extend(direct.map(|(function, _)| format!("direct mode ({})", function.name)));
     if sizers.len() > 1 {
         return finding(
@@ -164,7 +164,8 @@ pub(super) fn circuit_breaker(facts: &Facts) -> Known<Outcome> {
         return ok("no circuit breaker is likely to trip for lack of room");
     }
     // A capacity provider's queue would hold the tasks until the host comes.
-    if cramped.iter().any(|it| !snapshot.scheduling[&it.service].strategy.is_empty()) {
+    let mut with_providers = snapshot.services.iter().filter(|it| !it.strategy.is_empty());
+    if with_providers.any(|service| cramped.iter().any(|it| it.service == service.name)) {
         facts.providers()?;
     }
     let describe = |Cramped { service, tasks, fit }: &Cramped| {

@@ -1,10 +1,12 @@
+use std::sync::Arc;
+
 use ballast_aws::operator::{
     Alarm, Attachments, DeadLetters, Function, Invocations, Mapping, ScalingPolicy,
     TerminationHook, Verdict,
 };
-use ballast_core::fleet::{Cluster, GroupSnapshot, Provider, ProviderShare, Snapshot};
 use ballast_core::model::{
-    Group, Host, Lifecycle, Member, Registration, Resources, Service, Status,
+    Definition, Group, Host, Lifecycle, Member, Provider, ProviderShare, Registration, Resources,
+    Service, Shape, Snapshot, Status, Version,
 };
 use ballast_core::settings::CapacitySettings;
 
@@ -26,13 +28,19 @@ fn policy(name: &str, alarms: &[Alarm]) -> ScalingPolicy {
 }
 
 fn service(name: &str, cpu: u32) -> Service {
-    let (minimum_percent, maximum_percent) = (100, 200);
-    let mut service =
-        Service { desired: 2, minimum_percent, maximum_percent, ..Service::default() };
-    service.name = name.into();
-    service.target_groups = vec![format!("arn:{name}")];
-    service.definition.shape.size = Resources { cpu, memory_mib: 128, gpus: 0 };
-    service
+    let size = Resources { cpu, memory_mib: 128, gpus: 0 };
+    let definition =
+        Definition { shape: Shape { size, ..Shape::default() }, ..Definition::default() };
+    let definition = Some(definition.into());
+    Service {
+        name: name.into(),
+        desired: 2,
+        minimum_percent: 100,
+        maximum_percent: 200,
+        versions: vec![Version { definition, primary: true, ..Version::default() }],
+        target_groups: vec![format!("arn:{name}")],
+        ..Service::default()
+    }
 }
 
 fn healthy_group(name: &str) -> GroupFacts {
@@ -47,7 +55,7 @@ fn healthy_group(name: &str) -> GroupFacts {
         name: name.into(),
         is_ours: true,
         is_missing: false,
-        seen: Ok(GroupSnapshot { name: name.into(), ..GroupSnapshot::default() }),
+        seen: Ok(Group { name: name.into(), ..Group::default() }),
         launches_read: Ok(()),
         attachments: Ok(Attachments { target_groups, ..Default::default() }),
         hooks: Ok(vec![hook]),
@@ -73,10 +81,9 @@ fn healthy() -> Facts {
     ];
     let scaler = function(false, &[]);
     let mapping = Mapping { queue: "notices".into(), enabled: true, partial_failures: true };
-    let cluster =
-        Cluster { hosts: Host::gather(vec![registration]), services: vec![service("web", 256)] };
+    let (hosts, services) = (Host::gather(vec![registration]), vec![service("web", 256)]);
     Facts {
-        seen: Snapshot::from(&cluster),
+        seen: Snapshot { hosts, services, ..Snapshot::default() },
         hosts_read: Ok(()),
         services_read: Ok(()),
         providers_read: Ok(()),
@@ -101,12 +108,8 @@ fn group(facts: &mut Facts) -> &mut GroupFacts {
     &mut of(&mut facts.groups)[0]
 }
 
-fn seen(facts: &mut Facts) -> &mut GroupSnapshot {
+fn seen(facts: &mut Facts) -> &mut Group {
     of(&mut group(facts).seen)
-}
-
-fn sizes(facts: &mut Facts) -> &mut Group {
-    &mut seen(facts).group
 }
 
 fn hook(facts: &mut Facts) -> &mut TerminationHook {
@@ -117,27 +120,21 @@ fn verdict(facts: &mut Facts) -> &mut Verdict {
     &mut of(&mut facts.roles)[0].1
 }
 
-/// Changes the hosts or the services, and with them all that is read from those.
-fn cluster(facts: &mut Facts, change: impl FnOnce(&mut Cluster)) {
-    change(&mut facts.seen.cluster);
-    let providers = facts.seen.providers.take();
-    facts.seen = Snapshot { providers, ..Snapshot::from(&facts.seen.cluster) };
-}
-
 fn awsvpc(facts: &mut Facts) {
-    cluster(facts, |c| c.services[0].definition.shape.awsvpc = true);
+    let definition = facts.seen.services[0].versions[0].definition.as_mut().unwrap();
+    Arc::make_mut(definition).shape.awsvpc = true;
 }
 
 fn add_member(facts: &mut Facts, id: &str, protected: bool) {
-    let (lifecycle, zone) = (Lifecycle::InService, String::new());
-    let member = Member { lifecycle, zone, protected, just_launched: false };
-    sizes(facts).members.insert(id.into(), member);
+    let member = Member { lifecycle: Lifecycle::InService, protected, ..Member::default() };
+    seen(facts).members.insert(id.into(), member);
 }
 
 /// The service has so many tasks and a circuit breaker. Two more of its tasks fit.
 fn circuit_breaker(facts: &mut Facts, tasks: u32) {
-    cluster(facts, |c| (c.services[0].desired, c.services[0].running) = (tasks, tasks));
-    facts.seen.scheduling.get_mut("web").unwrap().has_circuit_breaker = true;
+    let web = &mut facts.seen.services[0];
+    (web.desired, web.running, web.versions[0].live) = (tasks, tasks, tasks);
+    web.has_circuit_breaker = true;
 }
 
 fn direct(facts: &mut Facts) {
@@ -155,7 +152,7 @@ fn consolidate(facts: &mut Facts, target_percent: Option<u32>) {
     let provider = Provider { group: "hosts".into(), target_percent, protects_hosts: true };
     facts.seen.providers = Some([("provider".into(), provider)].into());
     let share = ProviderShare { provider: "provider".into(), base: 0, weight: 1 };
-    facts.seen.scheduling.get_mut("web").unwrap().strategy = vec![share];
+    facts.seen.services[0].strategy = vec![share];
 }
 
 /// Sets a variable of both functions.
@@ -230,11 +227,7 @@ fn each_fault_on_the_way_to_a_drain_is_found() {
             "target-groups",
             "web",
         ),
-        (
-            |f| cluster(f, |c| c.services[0].maximum_percent = 149),
-            "percentages",
-            "100% to 149% of 2",
-        ),
+        (|f| f.seen.services[0].maximum_percent = 149, "percentages", "100% to 149% of 2"),
         (|f| of(&mut group(f).attachments).reuses_instances = true, "warm-pool", "ReuseOnScaleIn"),
     ]);
 }
@@ -292,13 +285,13 @@ fn each_fault_of_scaling_is_found() {
             "mode",
             "dry-run mode adds no hosts",
         ),
-        (|f| sizes(f).suspended.push("AlarmNotification".into()), "mode", "alarms mode can't act"),
+        (|f| seen(f).suspended.push("AlarmNotification".into()), "mode", "alarms mode can't act"),
         (|f| consolidate(f, Some(90)), "mode", "target capacity to 100"),
         (|f| consolidate(f, None), "mode", "Turn on the capacity provider's managed scaling"),
         (
             |f| {
                 direct(f);
-                sizes(f).weighted = true;
+                seen(f).weighted = true;
             },
             "mode",
             "direct mode can't act",
@@ -306,7 +299,7 @@ fn each_fault_of_scaling_is_found() {
         (
             |f| {
                 direct(f);
-                sizes(f).suspended.push("Launch".into());
+                seen(f).suspended.push("Launch".into());
             },
             "mode",
             "Launch process is suspended",
@@ -329,14 +322,14 @@ fn a_policy_beside_direct_mode_is_found_by_both_checks() {
 fn each_fault_of_the_hosts_is_found() {
     each_gives_one_finding(&[
         (
-            |f| (sizes(f).desired, seen(f).latest_launch_failure) = (1, Some("sold out".into())),
+            |f| (seen(f).desired, seen(f).launches.latest_failure) = (1, Some("sold out".into())),
             "launches",
             "0 of 1 host, and its latest launch failed: sold out",
         ),
         (|f| add_member(f, "i-2", false), "registration", "i-2"),
         (|f| add_member(f, "i-1", true), "protection", "lift that again: i-1"),
         (|f| seen(f).protects_new_hosts = true, "protection", "each new instance"),
-        (|f| cluster(f, |c| c.hosts[0].registration.connected = false), "agents", "i-1"),
+        (|f| f.seen.hosts[0].registration.connected = false, "agents", "i-1"),
         (awsvpc, "awsvpc", "TASKS_PER_HOST"),
     ]);
 }
@@ -350,7 +343,7 @@ fn sound_setups_pass_every_check() {
         // A drainer runs only when a host ends.
         |f| of(&mut f.invocations)[0] = IDLE,
         // The group has since got its host.
-        |f| seen(f).latest_launch_failure = Some("sold out".into()),
+        |f| seen(f).launches.latest_failure = Some("sold out".into()),
         |f| circuit_breaker(f, 4),
         direct,
         |f| {
@@ -359,14 +352,14 @@ fn sound_setups_pass_every_check() {
         },
         |f| {
             direct(f);
-            sizes(f).suspended.push("AlarmNotification".into());
+            seen(f).suspended.push("AlarmNotification".into());
         },
         |f| {
             consolidate(f, Some(100));
             add_member(f, "i-1", true);
         },
         |f| {
-            cluster(f, |c| c.hosts[0].registration.instance_type = "c5.large".into());
+            f.seen.hosts[0].registration.instance_type = "c5.large".into();
             awsvpc(f);
         },
         |f| {
@@ -375,7 +368,7 @@ fn sound_setups_pass_every_check() {
             of(&mut group(f).policies)[1].alarms[0] = Alarm::AtLeast(5);
         },
         |f| {
-            cluster(f, |c| c.services.push(Service { daemon: true, ..service("logs", 256) }));
+            f.seen.services.push(Service { daemon: true, ..service("logs", 256) });
             of(&mut group(f).policies)[1].alarms[0] = Alarm::AtLeast(10);
         },
     ];

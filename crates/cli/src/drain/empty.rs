@@ -32,7 +32,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let (mut drains, mut to_set, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
     for id in args.ids() {
         let host = args.change.host(&operator, id).await?;
-        let retiring = host.registration.notes.retiring.is_some();
+        let retiring = host.registration.attributes.retiring.is_some();
         // An older registration's state is not known here, so it is set to be sure.
         let must_be_set =
             host.registration.status != Status::Draining || retiring || !host.older.is_empty();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ballast_aws::Error;
 use ballast_aws::operator::Operator;
-use ballast_core::fleet::Snapshot;
+use ballast_core::model::Snapshot;
 use ballast_core::model::{Group, Service};
 use tokio::time::{Instant, sleep};
 
@@ -34,16 +34,15 @@ pub(super) async fn why_still_short(
 }
 
 async fn missing_host(operator: &Operator, name: &str) -> Result<Option<String>, Error> {
-    let mut seen = Snapshot::default();
-    operator.read_hosts(&mut seen).await?;
+    let seen = Snapshot { hosts: operator.hosts().await?, ..Snapshot::default() };
     let Some((mut group, _)) = operator.find_group(name).await? else {
         return Ok(Some(format!("The group {name} has gone.")));
     };
-    if !group.awaits_hosts(&seen.cluster) {
+    if !seen.awaits_hosts(&group) {
         return Ok(None);
     }
-    operator.read_activities(&mut group).await?;
-    Ok(Some(match group.latest_launch_failure {
+    operator.read_launches(&mut group).await?;
+    Ok(Some(match group.launches.latest_failure {
         Some(why) => format!("A launch in {name} failed: {why}"),
         None => format!("A new instance of {name} has not joined the cluster."),
     }))

@@ -28,7 +28,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     for id in args.ids() {
         let host = args.change.host(&operator, id).await?;
         let group = group_in_service(&operator, id).await?;
-        let is_kept = host.registration.notes.keep;
+        let is_kept = host.registration.attributes.keep;
         remarks.push(Work::on(&operator, host).await?.describe(id));
         remarks.extend(is_kept.then(|| "It has the attribute ballast.keep.".to_owned()));
         if !wirings.contains_key(&group) {

@@ -53,10 +53,10 @@ async fn history(operator: &Operator, original: &Original, minutes: u32) -> Resu
         .now()
         .round(TimestampRound::new().smallest(Unit::Minute).mode(RoundMode::Floor))?;
     let period = end - SignedDuration::from_mins(minutes.into())..end;
-    let replicas = original.snapshot.cluster.services.iter().filter(|service| !service.daemon);
+    let replicas = original.snapshot.services.iter().filter(|service| !service.daemon);
     let names = Vec::from_iter(replicas.map(|service| service.name.clone()));
     let (tasks, mut hosts) = (operator.task_history(&names, &period).await?, Vec::new());
-    for group in &original.groups {
+    for group in &original.snapshot.groups {
         hosts.push(operator.host_history(group, &period).await?);
     }
     Ok(History { period, tasks, hosts })
@@ -69,27 +69,26 @@ async fn read(args: &Args, cluster: &str) -> Result<(Operator, Original)> {
     if let Ok(groups) = &mut target.groups
         && !are_chosen
     {
-        let mut others = target.operator.all_groups().await?;
+        let mut others = target.operator.groups().await?;
         others.retain(|name| !groups.contains(name));
         groups.extend(others);
         groups.truncate(MOST_GROUPS);
     }
     let settings = target.settings_to_plan()?;
     let operator = target.operator;
-    let survey = operator.survey_in_full(&settings).await?;
-    if survey.planned.is_empty() {
+    let survey = operator.survey(&settings).await?;
+    if survey.snapshot.groups.is_empty() {
         bail!("no Auto Scaling group was found: give --group");
     }
 
     let mut snapshot = survey.snapshot;
-    operator.read_all_tasks(&mut snapshot.cluster.hosts).await?;
+    operator.read_all_tasks(&mut snapshot.hosts).await?;
     operator.read_idle_definitions(&mut snapshot).await?;
     if snapshot.providers.is_none() {
-        // The last release's policy lacks the permission. The hosts name their providers too.
+        // If this is denied, the hosts name their providers too.
         snapshot.providers = operator.providers().await.ok();
     }
-    let services = Vec::from_iter(snapshot.cluster.services.iter().map(|s| s.name.clone()));
+    let services = Vec::from_iter(snapshot.services.iter().map(|s| s.name.clone()));
     let binpacked = operator.services_that_binpack(&services).await?;
-    let groups = survey.planned.into_iter().map(|(group, _)| group).collect();
-    Ok((operator, Original { snapshot, groups, memory: survey.memory, binpacked, settings }))
+    Ok((operator, Original { snapshot, memory: survey.planned.memory, binpacked, settings }))
 }

@@ -108,8 +108,8 @@ async fn read(
     settings: &CapacitySettings,
 ) -> Result<Report, Error> {
     let operator = &target.operator;
-    let mut survey = operator.survey_in_full(settings).await?;
-    let cluster = &mut survey.snapshot.cluster;
+    let mut survey = operator.survey(settings).await?;
+    let cluster = &mut survey.snapshot;
     // The plan has no use for stopping tasks, but they are what a drain waits for last.
     let draining = cluster.hosts.iter().filter(|h| h.registration.status == Status::Draining);
     let draining: Vec<_> = draining.take(MOST_DRAINS_READ).map(|h| h.id().to_owned()).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ballast_aws::Survey;
 use ballast_aws::operator::Function;
-use ballast_core::fleet::{self, Count, Explanation, Finding, Freeze, GroupSnapshot, Plan};
+use ballast_core::fleet::{self, Count, Explanation, Finding, Fleet, Freeze, Plan};
 use ballast_core::log::Decision;
 use ballast_core::model::{Group, Host, Lifecycle, Member, Resource, Resources, Status};
 use ballast_core::settings::CapacitySettings;
@@ -86,11 +86,11 @@ impl Settings {
     ) -> Self {
         Self {
             function: function.map(|function| function.name.clone()),
-            mode: function.map(|_| settings.mode_name()),
+            mode: function.map(|_| settings.mode.to_string()),
             version: function.and_then(|f| f.variables.get("BALLAST_VERSION").cloned()),
             flags,
-            headroom: settings.headroom,
-            headroom_percent: settings.headroom_percent,
+            headroom: settings.headroom.slots(),
+            headroom_percent: settings.headroom.percent(),
             scale_in_after_seconds: settings.scale_in_after.as_secs(),
             awsvpc_tasks_per_host: settings.awsvpc_tasks_per_host,
         }
@@ -123,7 +123,7 @@ pub(super) struct HostRow {
 #[derive(Serialize)]
 pub(super) struct PlanLines {
     /// The mode whose plan it is.
-    pub(super) mode: &'static str,
+    pub(super) mode: String,
     hosts_added: u32,
     pub(super) tasks_without_room: u32,
     /// As the function would log them.
@@ -132,20 +132,19 @@ pub(super) struct PlanLines {
 
 impl Report {
     pub(super) fn new(survey: Survey, settings: &CapacitySettings, shown: Settings) -> Self {
-        let Survey { snapshot, memory, at: now, planned } = survey;
-        let (snapshot, memory, cluster) = (&snapshot, &memory, &snapshot.cluster);
-        let (seen, plans): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
-        let Explanation { shortages, pinned } =
-            fleet::explain(snapshot, (&seen, &plans), memory, settings, now);
-        let plans = || plans.iter();
-        let free = fleet::count(snapshot, memory, settings);
-        let slots = fleet::slots_by_host(snapshot, memory, settings, &free.shape);
+        let Survey { snapshot: cluster, planned, at: now } = &survey;
+        let (fleet, seen, memory, now) =
+            (Fleet::new(cluster), &cluster.groups, &planned.memory, *now);
+        let Explanation { shortages, pinned } = fleet::explain(&fleet, planned, settings, now);
+        let plans = || planned.plans.iter();
+        let free = fleet::count(&fleet, memory, settings);
+        let slots = fleet::slots_by_host(&fleet, memory, settings, &free.shape);
         let row = |host: &Host| {
             let registration = &host.registration;
             let (slots, limit) = slots.get(host.id()).copied().unzip();
             let verdict = plans().find_map(|plan| plan.verdicts.get(host.id()));
-            let group = seen.iter().find(|seen| seen.group.members.contains_key(host.id()));
-            let member = group.map(|seen| &seen.group.members[host.id()]);
+            let group = seen.iter().find(|seen| seen.members.contains_key(host.id()));
+            let member = group.map(|seen| &seen.members[host.id()]);
             let draining = registration.status == Status::Draining;
             HostRow {
                 id: host.id().to_owned(),
@@ -154,7 +153,7 @@ impl Report {
                 instance_type: Some(registration.instance_type.to_string()),
                 registered_at: Some(registration.registered_at),
                 state: state(host, member),
-                keep: registration.notes.keep,
+                keep: registration.attributes.keep,
                 registered: Some(registration.registered),
                 remaining: Some(registration.remaining),
                 tasks: registration.task_count,
@@ -167,10 +166,9 @@ impl Report {
                 reason: verdict.map(ToString::to_string),
             }
         };
-        let absent = seen
-            .iter()
-            .flat_map(|seen| cluster.unregistered(&seen.group).map(|id| absent(id, seen)));
-        let counts = fleet::count_by_group(snapshot, &seen, memory, settings);
+        let absent =
+            seen.iter().flat_map(|seen| cluster.unregistered(seen).map(|id| absent(id, seen)));
+        let counts = fleet::count_by_group(&fleet, memory, settings);
         let groups = seen.iter().zip(plans()).zip(counts);
         let groups =
             Vec::from_iter(groups.map(|((seen, plan), free)| group(seen, plan, free, &shown)));
@@ -196,7 +194,7 @@ impl Report {
             settings: shown,
             hosts: cluster.hosts.iter().map(row).chain(absent).collect(),
             plan: plans().next().map(|first| PlanLines {
-                mode: if settings.consolidates { "consolidate" } else { "direct" },
+                mode: settings.mode.or_direct().to_string(),
                 hosts_added: plans().map(|plan| plan.hosts_added).sum(),
                 tasks_without_room: first.tasks_without_room,
                 decisions: plans().flat_map(Plan::decisions).collect(),
@@ -206,13 +204,13 @@ impl Report {
     }
 }
 
-fn group(seen: &GroupSnapshot, plan: &Plan, free: Count, settings: &Settings) -> GroupSize {
-    let Group { min, desired, max, refreshing, .. } = seen.group;
+fn group(seen: &Group, plan: &Plan, free: Count, settings: &Settings) -> GroupSize {
+    let Group { min, desired, max, refreshing, .. } = *seen;
     let mut remarks = Vec::from_iter(
         refreshing
             .then_some(Freeze::Refresh)
             .into_iter()
-            .chain(seen.pause())
+            .chain(Freeze::by_operator(seen))
             .map(|freeze| freeze.to_string()),
     );
     let is_news = |finding: &&Finding| match finding {
@@ -228,7 +226,7 @@ fn group(seen: &GroupSnapshot, plan: &Plan, free: Count, settings: &Settings) ->
         matches!(finding, Finding::Disconnected(_) | Finding::Unregistered(_))
     });
     remarks.extend(findings.into_iter().map(ToString::to_string));
-    let (name, size, paused) = (seen.name.clone(), seen.group.size(), seen.paused);
+    let (name, size, paused) = (seen.name.clone(), seen.size(), seen.paused);
     GroupSize { name, min, desired, max, size, free, paused, refreshing, remarks }
 }
 
@@ -237,7 +235,7 @@ fn state(host: &Host, member: Option<&Member>) -> &'static str {
     if member.is_some_and(|member| member.lifecycle == Lifecycle::Terminating) {
         "terminating"
     } else if registration.status == Status::Draining {
-        if registration.notes.retiring.is_some() { "retiring" } else { "draining" }
+        if registration.attributes.retiring.is_some() { "retiring" } else { "draining" }
     } else if registration.connected {
         "active"
     } else {
@@ -245,13 +243,13 @@ fn state(host: &Host, member: Option<&Member>) -> &'static str {
     }
 }
 
-fn absent(id: &str, seen: &GroupSnapshot) -> HostRow {
-    let member = &seen.group.members[id];
+fn absent(id: &str, seen: &Group) -> HostRow {
+    let member = &seen.members[id];
     HostRow {
         id: id.to_owned(),
         group: Some(seen.name.clone()),
         zone: member.zone.clone(),
-        instance_type: seen.instances.get(id).map(|instance| instance.instance_type.clone()),
+        instance_type: Some(member.instance_type.clone()),
         registered_at: None,
         state: if member.just_launched { "launching" } else { "unregistered" },
         keep: false,

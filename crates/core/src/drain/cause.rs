@@ -8,7 +8,6 @@ use crate::model::{Service, Task};
 /// What keeps a task on a draining host. A DRAIN_WAIT stores these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
-#[doc(hidden)]
 pub enum Cause {
     #[error("standalone")]
     Standalone,

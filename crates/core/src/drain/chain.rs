@@ -165,9 +165,7 @@ impl Chain {
 
     /// The tasks that the message carries. Their services are not known.
     pub(super) fn carried_tasks(&self) -> Vec<Task> {
-        let task =
-            |id: &String| Task { id: id.clone(), service: Some(String::new()), ..Task::default() };
-        self.progress.tasks.keys().map(task).collect()
+        self.progress.tasks.keys().map(|id| Task::unknown(id)).collect()
     }
 
     /// The DRAIN_WAIT message that carries this chain.

@@ -57,7 +57,6 @@ impl Chain {
     }
 
     /// Whether the drain is older than an ordinary one can be, so that its action may be long over.
-    #[doc(hidden)]
     pub fn is_overdue(&self, settings: &DrainSettings, now: Timestamp) -> bool {
         now >= self.started_at + self.timeout(settings)
     }

@@ -60,7 +60,6 @@ pub struct Wait {
 
 impl Wait {
     /// The message, if it is sent at `now`. A step that ECS slowed must not make the next seem late.
-    #[doc(hidden)]
     pub fn body(&self, now: Timestamp) -> String {
         let mut chain = self.chain.clone();
         chain.progress.due_at = Some(now + SignedDuration::from_secs(self.delay_seconds));
@@ -69,7 +68,6 @@ impl Wait {
 
     /// ECS has accepted StopTask for this task. True if that lost work: if the task was still
     /// `live`, and no daemon's.
-    #[doc(hidden)]
     pub fn task_was_stopped(&mut self, id: &str, live: bool) -> bool {
         let tasks = &mut self.chain.progress.tasks;
         if !live {
@@ -80,7 +78,6 @@ impl Wait {
     }
 
     /// The role lacks StopTask, so the deadline gives back the time that it gained for that.
-    #[doc(hidden)]
     pub fn stop_was_denied(&mut self, settings: &DrainSettings, now: Timestamp) {
         let end = self.chain.end_of_whole_drain(settings);
         let progress = &mut self.chain.progress;

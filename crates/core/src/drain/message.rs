@@ -16,7 +16,6 @@ const TEST: &str = "autoscaling:TEST_NOTIFICATION";
 
 /// A message, as SQS delivers it.
 #[derive(Debug, Clone, Copy)]
-#[doc(hidden)]
 pub struct Delivery<'a> {
     pub body: &'a str,
     /// When SQS took it, if that is known.
@@ -27,7 +26,6 @@ pub struct Delivery<'a> {
 
 /// What a message asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum Request {
     /// A step of this drain, with a warning if the host will come back.
     Drain(Box<Chain>, Option<Reason>),

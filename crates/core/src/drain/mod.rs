@@ -22,7 +22,6 @@ mod pace;
 mod plan;
 mod tally;
 
-pub use crate::compat::drain::{Hold, Message, plan, read};
 pub use cause::Cause;
 pub use chain::{Action, Chain};
 pub use effects::{Effect, End, Plan, Wait};

@@ -38,7 +38,6 @@ pub fn start_warning(settings: &DrainSettings) -> Option<Decision> {
 }
 
 /// The longest that a drain can go without a heartbeat, if one of its steps fails.
-#[doc(hidden)]
 pub fn longest_silence(settings: &DrainSettings) -> SignedDuration {
     let seconds =
         if settings.loop_allowed { 2 * SLOW_POLL_SECONDS } else { REFERENCE_HEARTBEAT_SECONDS };

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::pace::{Pace, SETTLE};
 use super::{Cause, Chain, Effect, End, Plan, Seen, Tally, Wait};
 use crate::log::{Decision, Ignored, Leftover, Reason, Remaining};
-use crate::model::{Registration, Status, Task, TaskDetails};
+use crate::model::{Registration, Status, Task};
 use crate::settings::DrainSettings;
 
 /// A host with no registration may be booting, and about to take work.
@@ -16,21 +16,13 @@ const REGISTRATION_GRACE: SignedDuration = SignedDuration::from_secs(60);
 const RELEASE_GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// What ECS shows as the `stoppedReason`.
-#[doc(hidden)]
 pub const STOPPED_FOR_DEADLINE: &str = "Ballast: the host is terminating and its deadline is near";
 const STOPPED_AS_DAEMON: &str = "Ballast: the host is terminating and only daemons remain";
 
-/// Plans one step of a drain. `details` has the tasks that were described, by id.
-#[doc(hidden)]
-pub fn plan_step(
-    chain: &Chain,
-    seen: &Seen,
-    details: &BTreeMap<String, TaskDetails>,
-    settings: &DrainSettings,
-    now: Timestamp,
-) -> Plan {
+/// Plans one step of a drain.
+pub fn plan_step(chain: &Chain, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> Plan {
     let (next, effects, decisions) = (chain.clone(), Vec::new(), Vec::new());
-    let mut step = Step { chain, seen, details, settings, now, next, effects, decisions };
+    let mut step = Step { chain, seen, settings, now, next, effects, decisions };
     let end = step.decide();
     if matches!(end, End::Wait(_)) && chain.action.is_some() {
         step.effects.insert(0, Effect::Heartbeat);
@@ -42,7 +34,6 @@ struct Step<'a> {
     /// The drain as its message has it.
     chain: &'a Chain,
     seen: &'a Seen,
-    details: &'a BTreeMap<String, TaskDetails>,
     settings: &'a DrainSettings,
     now: Timestamp,
     /// The drain as this step leaves it. Its deadline is the one that counts.
@@ -112,7 +103,7 @@ impl<'a> Step<'a> {
 
     fn allow_for_lateness(&mut self, work: &[&Task]) {
         let told_to_stop_at = |task: &&Task| {
-            let dated = self.details.get(&task.id).and_then(|details| details.stopping_at);
+            let dated = task.stopping_at;
             // ECS may give no time while a task deregisters. A notice has no last look to compare.
             let since_the_last_look = self.chain.progress.hops > 0
                 && self.chain.progress.tasks.get(&task.id) != Some(&Cause::Stopping);
@@ -148,7 +139,7 @@ impl<'a> Step<'a> {
 
     /// Makes the drain ours and the host DRAINING. True if it was not DRAINING yet.
     fn drain(&mut self) -> bool {
-        let retiring = self.arns(|registration| registration.notes.retiring.is_some());
+        let retiring = self.arns(|registration| registration.attributes.retiring.is_some());
         if !retiring.is_empty() {
             self.effects.push(Effect::Unmark(retiring));
         }
@@ -255,8 +246,7 @@ impl<'a> Step<'a> {
 
     fn remaining(&self, work: &[&Task]) -> Remaining {
         let mut standalone = BTreeMap::new();
-        let jobs = work.iter().filter(|task| task.service.is_none());
-        for job in jobs.filter_map(|task| self.details.get(&task.id)) {
+        for job in work.iter().filter(|task| task.service.is_none()) {
             *standalone.entry((job.family().to_owned(), job.started_by.clone())).or_default() += 1;
         }
         let deadline = self.next.expected_deadline(self.settings);

@@ -31,7 +31,6 @@ impl Tally {
 }
 
 /// The metric line for tasks, daemons aside, that a step has given StopTask.
-#[doc(hidden)]
 pub fn tasks_stopped_line(tasks: u32, settings: &DrainSettings, now: Timestamp) -> Option<String> {
     metric_line(&[("TasksStopped", "Count", tasks.into())], settings, now).filter(|_| tasks > 0)
 }

@@ -11,12 +11,10 @@ mod plan;
 mod properties;
 mod report;
 
-use std::collections::BTreeMap;
-
 use super::*;
 use crate::fixtures::*;
 use crate::log::Reason;
-use crate::model::{Registration, Service, Status, Task, TaskDetails};
+use crate::model::{Registration, Service, Status, Task};
 use crate::settings::DrainSettings;
 
 #[track_caller]
@@ -43,7 +41,6 @@ fn check(step: Step, expected: &str) {
 struct Step {
     chain: Chain,
     seen: Seen,
-    details: BTreeMap<String, TaskDetails>,
     variables: Vec<(&'static str, String)>,
     second: i64,
     /// The message is due when it says, and not at `second`.
@@ -56,14 +53,7 @@ fn first_step() -> Step {
     let chain = Chain::start(HOST.parse().unwrap(), Some(action), at(0));
     let daemon = Service { daemon: true, ..service("logs", 1, 64) };
     let seen = Seen { services: vec![service("web", 2, 256), daemon], ..Seen::default() };
-    let step = Step {
-        chain,
-        seen,
-        details: BTreeMap::new(),
-        variables: Vec::new(),
-        second: 0,
-        late: false,
-    };
+    let step = Step { chain, seen, variables: Vec::new(), second: 0, late: false };
     step.set("RECURSIVE_LOOP", "allow").registered(&[Status::Active])
 }
 
@@ -76,6 +66,10 @@ fn step_at(second: i64) -> Step {
 }
 
 /// A standalone task.
+fn read(body: &str, settings: &DrainSettings, now: jiff::Timestamp) -> Result<Request, Refusal> {
+    Delivery { body, sent_at: None, first_delivered_at: None }.read(settings, now)
+}
+
 fn job() -> Task {
     task("job", None)
 }
@@ -154,8 +148,8 @@ impl Step {
     /// The step that reads this one's DRAIN_WAIT at `second`, and sees the same.
     fn then_at(self, second: i64) -> Self {
         let body = self.wait().chain.to_body();
-        match read(&body, None, &self.settings(), at(second)) {
-            Ok(Message::Drain(chain, None)) => Self { chain: *chain, second, ..self },
+        match read(&body, &self.settings(), at(second)) {
+            Ok(Request::Drain(chain, None)) => Self { chain: *chain, second, ..self },
             other => panic!("{body} reads as {other:?}"),
         }
     }
@@ -169,7 +163,7 @@ impl Step {
         if !self.late {
             chain.progress.due_at = Some(at(self.second));
         }
-        plan_step(&chain, &self.seen, &self.details, &self.settings(), at(self.second))
+        plan_step(&chain, &self.seen, &self.settings(), at(self.second))
     }
 
     /// The reasons in its log, in order.

@@ -6,7 +6,7 @@ use super::index::{Host, Role, Workload};
 use super::lifecycle::State;
 use super::placement::{Headroom, Need, Packing};
 use super::scene::Scene;
-use crate::model::TaskDetails;
+use crate::model::Task;
 
 /// Where one workload's tasks are.
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,9 +34,9 @@ pub(super) struct Demand<'a> {
     by_provider: BTreeMap<(usize, &'a str), Tally>,
     /// By the index of a workload: how far ECS's refusal of its tasks reaches.
     refusals: Vec<Option<jiff::Timestamp>>,
-    queued_jobs: Vec<&'a TaskDetails>,
+    queued_jobs: Vec<&'a Task>,
     /// Standalone tasks on retiring hosts. They stay there, but the next ones need room.
-    retiring_jobs: Vec<&'a TaskDetails>,
+    retiring_jobs: Vec<&'a Task>,
     headroom: Vec<(&'a Headroom, u32)>,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Demand<'a> {
                 fleet.workloads.iter().map(|w| Some(scene.wait(Some(w))?.refusal?.hosts_until)),
             ),
             queued_jobs: Vec::from_iter(
-                fleet.queued.iter().filter(|w| w.role == Role::Standalone).map(|w| w.details),
+                fleet.queued.iter().filter(|w| w.role == Role::Standalone).map(|w| w.task),
             ),
             retiring_jobs: Vec::new(),
             headroom: Vec::from_iter(scene.headroom.iter().map(|h| (h, h.slots))),
@@ -85,7 +85,7 @@ impl<'a> Demand<'a> {
     fn count(&mut self, host: &Host<'a>, add: impl Fn(&mut Tally)) {
         for index in host.replicas() {
             add(&mut self.tallies[index]);
-            let provider = host.labels.capacity_provider.as_deref();
+            let provider = host.labels().capacity_provider.as_deref();
             if let Some(provider) = provider.filter(|_| self.workloads[index].shares.len() > 1) {
                 add(self.by_provider.entry((index, provider)).or_default());
             }
@@ -95,7 +95,7 @@ impl<'a> Demand<'a> {
     /// Counts a host that stays, or that Ballast could take back.
     fn place(&mut self, host: &Host<'a>) {
         self.count(host, |tally| tally.placed += 1);
-        for work in host.work.iter().filter(|work| work.details.starting) {
+        for work in host.work.iter().filter(|work| work.task.starting) {
             if let Role::Replica(index) = work.role {
                 self.tallies[index].doubtful += 1;
             }
@@ -109,7 +109,7 @@ impl<'a> Demand<'a> {
             tally.retiring += 1;
             tally.retiring_from = tally.retiring_from.max(group);
         });
-        self.retiring_jobs.extend(host.jobs().map(|work| work.details));
+        self.retiring_jobs.extend(host.jobs().map(|work| work.task));
     }
 
     /// All that must find room.
@@ -139,7 +139,7 @@ impl<'a> Demand<'a> {
         let Some(task) = Need::of(workload, None).filter(|_| missing + moving > 0) else {
             return Vec::new();
         };
-        let is_distinct = workload.scheduling.distinct_instance;
+        let is_distinct = workload.service.distinct_instance;
         let unseen = if is_distinct { self.of_service(index, |tally| tally.unseen) } else { 0 };
         let task = Need { refused_until: self.refusals[index], unseen, ..task };
         // ECS may round the shares otherwise, so a last task that it refuses may be any provider's.
@@ -163,7 +163,7 @@ impl<'a> Demand<'a> {
         for &(provider, share) in shares {
             // The tasks that were not read are taken to be where they belong.
             let unread = u64::from(self.tallies[index].unseen) * u64::from(share)
-                / u64::from(workload.version.wanted.max(1));
+                / u64::from(workload.wanted.max(1));
             let lacks = |tasks: u32| share.saturating_sub(tasks.saturating_add(unread as u32));
             let Tally { placed, retiring, .. } = seen(provider);
             let its_missing = lacks(placed).min(missing);
@@ -178,10 +178,10 @@ impl<'a> Demand<'a> {
     /// The tasks that ECS wants to start, if of each workload's tasks only `counted` are there.
     fn missing(&self, index: usize, counted: impl Fn(&Tally) -> u32) -> u32 {
         let workload = &self.workloads[index];
-        let lacking = workload.version.wanted.saturating_sub(counted(&self.tallies[index]));
+        let lacking = workload.wanted.saturating_sub(counted(&self.tallies[index]));
         if workload.service.daemon {
             0
-        } else if lacking == 0 || workload.scheduling.side_by_side {
+        } else if lacking == 0 || workload.service.runs_side_by_side() {
             lacking
         } else {
             lacking
@@ -204,7 +204,7 @@ impl<'a> Demand<'a> {
     fn may_start(&self, index: usize) -> u32 {
         let workload = &self.workloads[index];
         let live = self.of_service(index, |tally| tally.placed + tally.leaving);
-        if workload.scheduling.side_by_side {
+        if workload.service.runs_side_by_side() {
             u32::MAX
         } else {
             workload.service.most_tasks().saturating_sub(live)

@@ -2,20 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Finding, GroupSnapshot, Undo, Verdict, Waiting};
+use super::{Finding, Undo, Verdict, Waiting};
 use crate::log::{Decision, Level, counted};
-use crate::model::{Attribute, Group, Host, Registration};
-
-/// One attribute of one registration.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Note {
-    /// The registration's ARN.
-    pub arn: String,
-    /// The attribute.
-    pub attribute: Attribute,
-    /// The value to write; `None` erases it.
-    pub value: Option<String>,
-}
+use crate::model::{Attribute, AttributeChange, Group, Host, Registration};
 
 /// A plan's changes, made in the order of the fields. That order makes a crash between any two
 /// safe: a host that Ballast drained always has `ballast.retiring`.
@@ -24,21 +13,19 @@ pub struct Effects {
     /// The desired capacity to raise the group to.
     pub raise_to: Option<u32>,
     /// The desired capacity to lower it to, which withdraws a request that it fails to fill.
-    #[doc(hidden)]
     pub withdraw_to: Option<u32>,
     /// Instances to terminate, with decrement.
     pub terminate: Vec<String>,
     /// Instances to terminate without, as the group is at its minimum size.
-    #[doc(hidden)]
     pub replace: Vec<String>,
     /// Registrations to set ACTIVE.
     pub activate: Vec<String>,
     /// Attributes to write.
-    pub write: Vec<Note>,
+    pub write: Vec<AttributeChange>,
     /// Registrations to set DRAINING.
     pub drain: Vec<String>,
     /// Attributes to erase.
-    pub erase: Vec<Note>,
+    pub erase: Vec<AttributeChange>,
     /// The hosts that are activated, drained or terminated.
     touched: Vec<String>,
 }
@@ -68,16 +55,14 @@ impl Effects {
     }
 
     /// Whether they terminate this host.
-    #[doc(hidden)]
     pub fn end(&self, host: &Host) -> bool {
         self.terminate.iter().chain(&self.replace).any(|id| id == host.id())
     }
 
     /// Whether a host may still be terminated, given its registration as it was planned on and as
     /// it is now. Meanwhile an operator or another run may have taken it back.
-    #[doc(hidden)]
     pub fn may_still_end(planned: &Registration, now: &Registration) -> bool {
-        let state = |host: &Registration| (host.status, host.connected, host.notes.keep);
+        let state = |host: &Registration| (host.status, host.connected, host.attributes.keep);
         state(planned) == state(now) && now.task_count <= planned.task_count
     }
 
@@ -98,11 +83,15 @@ impl Effects {
 
     pub(super) fn write(&mut self, host: &Host, attribute: Attribute, value: impl ToString) {
         let (arn, value) = (host.registration.arn.clone(), Some(value.to_string()));
-        self.write.push(Note { arn, attribute, value });
+        self.write.push(AttributeChange { arn, attribute, value });
     }
 
     pub(super) fn erase(&mut self, host: &Host, attribute: Attribute) {
-        self.erase.push(Note { arn: host.registration.arn.clone(), attribute, value: None });
+        self.erase.push(AttributeChange {
+            arn: host.registration.arn.clone(),
+            attribute,
+            value: None,
+        });
     }
 }
 
@@ -119,7 +108,6 @@ pub(super) enum Purpose {
 /// What one run does with a group, and why. Of several groups' plans, the first also has what
 /// concerns no single group.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Plan {
     /// What to change. In a dry run, only what takes retiring hosts back.
     pub effects: Effects,
@@ -136,27 +124,23 @@ pub struct Plan {
     /// What an operator should know.
     pub findings: Vec<Finding>,
     /// The tasks that wait, by service.
-    #[doc(hidden)]
     pub waiting: Vec<Waiting>,
     /// Members that have not joined the cluster in time, or whose agent stays disconnected.
-    #[doc(hidden)]
     pub sick_hosts: u32,
     /// The desired capacity after a withdrawal.
     pub(super) withdrawn_to: Option<u32>,
     pub(super) purpose: Purpose,
     /// The services whose waiting tasks were given to this group; `None` for standalone tasks.
     pub(super) asked_for: BTreeSet<Option<String>>,
-    /// It finds a busy host spare, or launches hosts that would make one so.
-    pub(super) would_move_tasks: bool,
     /// The group's name, if there are several.
     pub(super) group: Option<String>,
 }
 
 impl Plan {
     /// One that does nothing with this one of the `groups`.
-    pub(super) fn new(group: &GroupSnapshot, groups: usize) -> Self {
+    pub(super) fn new(group: &Group, groups: usize) -> Self {
         let name = (groups > 1).then(|| group.name.clone());
-        Self { desired: group.group.desired, group: name, ..Self::default() }
+        Self { desired: group.desired, group: name, ..Self::default() }
     }
 
     pub(super) fn resize(&mut self, desired: u32) {
@@ -173,7 +157,6 @@ impl Plan {
     }
 
     /// Whether the group fails to launch hosts, or its new hosts fail to join the cluster.
-    #[doc(hidden)]
     pub fn launches_fail(&self) -> bool {
         let failing =
             |f: &Finding| matches!(f, Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_));

@@ -1,17 +1,14 @@
 //! Why a plan does what it does, in types and in words.
-//!
-//! Variants that are listed as released are no longer given. They stay for programs that name them.
 
 use std::fmt;
 
 use jiff::Timestamp;
 
 use crate::log::{Level, counted};
-use crate::model::{Resource, Shape};
+use crate::model::{Group, Resource, Shape};
 
 /// What happens to one host.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Verdict {
     /// It is terminated.
     Terminate,
@@ -26,7 +23,6 @@ pub enum Verdict {
     /// It stays.
     Stay(Stay),
     /// It is sick, and is terminated.
-    #[doc(hidden)]
     Replace(Sickness),
 }
 
@@ -125,7 +121,6 @@ impl fmt::Display for Waiting {
 
 /// Why a retirement is undone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[non_exhaustive]
 pub enum Undo {
     #[error("its room is needed")]
     Needed,
@@ -137,20 +132,16 @@ pub enum Undo {
     MinimumSize,
     #[error("Ballast no longer scales this group")]
     NotScaling,
-    #[doc(hidden)]
     #[error("a standalone task on it has run too long to wait for")]
     LongJob,
-    #[doc(hidden)]
     #[error("it is empty, but can't be terminated now")]
     CannotEnd,
-    #[doc(hidden)]
     #[error("scale-in is paused")]
     Paused,
 }
 
 /// Why a host stays.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[non_exhaustive]
 pub enum Stay {
     #[error("its tasks and the headroom don't fit on the other hosts")]
     Needed,
@@ -188,36 +179,24 @@ pub enum Stay {
     Leaving,
     #[error("its retirement is just starting, or being undone")]
     Changing,
-    /// Released.
-    #[error("it is the last host")]
-    Yardstick,
-    /// Released.
-    #[error("it has the attribute ballast.unplaced")]
-    CarriesNote,
     #[error("it has too many custom attributes for Ballast to add its own")]
     Crowded,
     #[error("a later run will look at it, as this one looked at other hosts")]
     NotExamined,
-    #[doc(hidden)]
     #[error("without it a task of {service} would wait: {why}")]
     NoRoomFor { service: String, why: WhyNot },
-    #[doc(hidden)]
     #[error("{0} would have no task, as its minimum healthy percent lets ECS stop them all")]
     LastTask(String),
-    #[doc(hidden)]
     #[error("the load has lately risen more than once, so its room will probably be needed again")]
     NeededAgain,
-    #[doc(hidden)]
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
-    #[doc(hidden)]
     #[error("it is new, and may be the only host in the zone of the subnets of {0}")]
     OnTrial(String),
 }
 
 /// Why no host is retired or terminated.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[non_exhaustive]
 pub enum Freeze {
     #[error("an instance refresh is under way")]
     Refresh,
@@ -227,36 +206,34 @@ pub enum Freeze {
     Suspended(String),
     #[error("more hosts are draining than one run can read")]
     Unread,
-    #[doc(hidden)]
     #[error("{0}")]
     CannotRead(String),
-    #[doc(hidden)]
     #[error("another group is launching hosts")]
     AnotherGrows,
-    #[doc(hidden)]
     #[error("tasks wait in the capacity provider's queue")]
     Queue,
-    #[doc(hidden)]
     #[error("scale-in is paused until `ballast resume`")]
     Paused,
 }
 
+impl Freeze {
+    /// How an operator has stopped the group's scale-in, if one has.
+    pub fn by_operator(group: &Group) -> Option<Self> {
+        let mut processes = ["Launch", "Terminate", "AlarmNotification"].into_iter();
+        let suspended = processes.find(|name| group.suspends(name));
+        suspended.map(|name| Self::Suspended(name.into())).or(group.paused.then_some(Self::Paused))
+    }
+}
+
 /// Something about the whole cluster that an operator should know.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Finding {
     #[error("Ballast leaves the group's size alone while the group has the scaling policy {0}")]
     Steered(String),
     #[error("Ballast leaves the group's size alone, as its capacity is weighted")]
     Weighted,
-    /// Released.
-    #[error("{} outside the group, such as {example}", counted(count, "active host"))]
-    OutsideHosts { count: usize, example: String },
     #[error("a task of {service} ({shape}) fits no new host, so none is launched for it")]
     TooLarge { service: String, shape: Shape },
-    /// Released.
-    #[error("{} can fit only the group's larger hosts", counted(.0, "waiting task"))]
-    NeedsLargerHost(u32),
     #[error("the shape fits no host of the group, so no headroom is kept")]
     ShapeTooLarge,
     #[error("the group is {} short, but its maximum size is {max}", counted(hosts, "host"))]
@@ -269,46 +246,34 @@ pub enum Finding {
     Unregistered(String),
     #[error("a launch failed: {0}")]
     LaunchFailed(String),
-    /// Released.
-    #[error("{} that ECS fails to place, though there seems to be room", counted(.0, "task"))]
-    Unplaced(u32),
     #[error("the agent of {0} is disconnected, so the host takes no tasks")]
     Disconnected(String),
     #[error(
         "the group has no hosts, and Ballast will add one only for a service, as it can't see a RunTask call that ECS rejects"
     )]
     Asleep,
-    #[doc(hidden)]
     #[error("a task of {service} could not run on a new host, so none is launched for it: {why}")]
     NoHostMatches { service: String, why: WhyNot },
-    #[doc(hidden)]
     #[error("new hosts did not take the tasks of {service}, so no more are tried until {until:.0}")]
     BackingOff { service: String, until: Timestamp },
-    #[doc(hidden)]
     #[error(
         "Ballast can't evaluate the constraint {expression:?} of {service}, so it doesn't move those tasks"
     )]
     Unjudged { service: String, expression: String },
-    #[doc(hidden)]
     #[error("{} in a row did not join the cluster, so one is launched at a time: check the image and its user data", counted(.0, "new instance"))]
     HostsFailToJoin(u32),
-    #[doc(hidden)]
     #[error("the agents of {0} hosts are disconnected, so the fault may be ECS's or the network's")]
     ManyDisconnected(usize),
-    #[doc(hidden)]
     #[error("the group has no ECS managed scaling to add hosts back, so Ballast removes none")]
     NotManaged,
-    #[doc(hidden)]
     #[error(
         "managed scaling would replace each removed host to keep its target of {0}%, so Ballast removes none: set the target capacity to 100"
     )]
     KeepsSpareHosts(u32),
-    #[doc(hidden)]
     #[error(
         "{0} has a launch type, for which managed scaling adds no host, so Ballast removes none: give the service a capacity provider strategy"
     )]
     NoProvider(String),
-    #[doc(hidden)]
     #[error("the group's Launch process is suspended, so it adds no host")]
     LaunchSuspended,
 }
@@ -319,7 +284,6 @@ impl Finding {
     }
 
     /// Whether it concerns one group, and not the whole cluster.
-    #[doc(hidden)]
     pub fn is_about_a_group(&self) -> bool {
         !matches!(
             self,

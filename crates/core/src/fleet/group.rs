@@ -9,8 +9,8 @@ use super::index::{Fleet, Workload};
 use super::memory::GroupMemory;
 use super::placement::interfaces::Interfaces;
 use super::placement::{Allowed, Site};
-use super::{Finding, GroupSnapshot, Provider, Sickness};
-use crate::model::{Group, Member};
+use super::{Finding, Sickness};
+use crate::model::{Group, Member, Provider};
 use crate::settings::{CapacitySettings, ScalingMode};
 
 /// How ECS names the policy of its managed scaling.
@@ -24,7 +24,7 @@ const REQUEST_TRIED_WITHIN: SignedDuration = SignedDuration::from_secs(110);
 pub(super) struct GroupView<'a> {
     /// Its place in the order of preference.
     pub(super) index: usize,
-    pub(super) auto_scaling: &'a GroupSnapshot,
+    pub(super) auto_scaling: &'a Group,
     pub(super) memory: &'a GroupMemory,
     /// A new host of each kind, in each zone: the zones of the first kind, then those of the next.
     pub(super) prospects: Vec<Site<'a>>,
@@ -53,14 +53,14 @@ impl Deref for GroupView<'_> {
     type Target = Group;
 
     fn deref(&self) -> &Group {
-        &self.auto_scaling.group
+        self.auto_scaling
     }
 }
 
 impl<'a> GroupView<'a> {
     pub(super) fn new(
         fleet: &Fleet<'a>,
-        (index, auto_scaling): (usize, &'a GroupSnapshot),
+        (index, auto_scaling): (usize, &'a Group),
         memory: &'a GroupMemory,
         interfaces: &Interfaces,
         settings: &CapacitySettings,
@@ -76,16 +76,17 @@ impl<'a> GroupView<'a> {
             site.keeps_headroom_of = Some(index);
             site
         });
-        let unregistered = fleet.snapshot.cluster.unregistered(&auto_scaling.group);
+        let unregistered = fleet.snapshot.unregistered(auto_scaling);
 
-        let providers = fleet.snapshot.providers.as_ref().filter(|_| settings.consolidates);
+        let consolidates = settings.mode == ScalingMode::Consolidate;
+        let providers = fleet.snapshot.providers.as_ref().filter(|_| consolidates);
         let provider = providers.map(|all| auto_scaling.provider(all));
         let prospects = Vec::from_iter(prospects);
         let objections = [
             memory.steered_by.clone().map(Finding::Steered),
-            auto_scaling.group.weighted.then_some(Finding::Weighted),
+            auto_scaling.weighted.then_some(Finding::Weighted),
             provider.and_then(objection_to_consolidating),
-            settings.consolidates.then(|| ignored_by_ecs(fleet, &prospects)).flatten(),
+            consolidates.then(|| ignored_by_ecs(fleet, &prospects)).flatten(),
         ];
         let objections = Vec::from_iter(objections.into_iter().flatten());
         Self {
@@ -96,7 +97,7 @@ impl<'a> GroupView<'a> {
             zones,
             booting: unregistered.filter(|id| memory.health.expects(id)).collect(),
             ending: Vec::new(),
-            declined: settings.mode == ScalingMode::Direct && !objections.is_empty(),
+            declined: settings.mode.acts() && !objections.is_empty(),
             objections,
         }
     }
@@ -150,9 +151,11 @@ fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> 
     ignored.map(|workload| Finding::NoProvider(workload.name().to_owned()))
 }
 
-fn steered_by<'g>(group: &'g GroupSnapshot, settings: &CapacitySettings) -> Option<&'g String> {
-    let is_welcome = |name: &String| settings.consolidates && name.starts_with(MANAGED_POLICY);
-    group.group.policies.iter().find(|name| !is_welcome(name))
+fn steered_by<'g>(group: &'g Group, settings: &CapacitySettings) -> Option<&'g String> {
+    let is_welcome = |name: &String| {
+        settings.mode == ScalingMode::Consolidate && name.starts_with(MANAGED_POLICY)
+    };
+    group.policies.iter().find(|name| !is_welcome(name))
 }
 
 /// Ballast only removes hosts in `consolidate`, so managed scaling must be there to add them. Below
@@ -168,7 +171,7 @@ impl GroupMemory {
     /// Takes in what steers the group, and how its launches go.
     pub(super) fn watch(
         &mut self,
-        group: &GroupSnapshot,
+        group: &Group,
         providers: Option<&BTreeMap<String, Provider>>,
         settings: &CapacitySettings,
         now: Timestamp,
@@ -179,7 +182,7 @@ impl GroupMemory {
         if let Some(providers) = providers {
             self.protected_by_ecs = group.provider(providers).is_some_and(|p| p.protects_hosts);
         }
-        self.protected_by_ecs &= settings.consolidates;
+        self.protected_by_ecs &= settings.mode == ScalingMode::Consolidate;
         if self.sees_launches_fail(group, now) {
             (self.launch_failed_at, self.moved_back) = (Some(now), None);
         } else if self.launch_failed_at.is_some_and(|at| self.has_had_a_host_since(at)) {
@@ -192,9 +195,9 @@ impl GroupMemory {
     }
 
     /// Just after a new request, the latest launch is still that of an older one.
-    fn sees_launches_fail(&self, group: &GroupSnapshot, now: Timestamp) -> bool {
-        let was_tried = group.latest_launch_at > self.asked_at
+    fn sees_launches_fail(&self, group: &Group, now: Timestamp) -> bool {
+        let was_tried = group.launches.latest_at > self.asked_at
             || now.duration_since(self.asked_at) >= REQUEST_TRIED_WITHIN;
-        group.launches_fail() && was_tried
+        group.launch_failure().is_some() && was_tried
     }
 }

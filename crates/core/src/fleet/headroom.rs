@@ -7,6 +7,7 @@ use super::placement::Headroom;
 use super::pool::{self, Pool};
 use super::scene::Scene;
 use crate::model::Shape;
+use crate::settings;
 
 /// Each pool has a headroom. A service that takes a host for each task gets none.
 pub(super) fn find(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Vec<Headroom> {
@@ -46,7 +47,10 @@ fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>) -> Vec<Headroom> {
 /// A percentage is of the slots that the load takes up on new hosts, by the resource that runs out
 /// first. The slots that are really in use would change with each retirement, and never settle.
 fn slots(scene: &Scene<'_>, pool: &Pool<'_>, groups: &[usize], shape: &Shape) -> u32 {
-    let Some(percent) = scene.settings.headroom_percent else { return scene.settings.headroom };
+    let percent = match scene.settings.headroom {
+        settings::Headroom::Slots(slots) => return slots,
+        settings::Headroom::Percent(percent) => percent,
+    };
     let Some(site) = groups.iter().flat_map(|&index| &scene.groups[index].prospects).next() else {
         return 0;
     };

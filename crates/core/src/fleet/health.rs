@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::GroupSnapshot;
 use super::index::Fleet;
 use super::memory::{Awaited, Health};
 use super::scene::BRIEF_DISCONNECTION;
@@ -17,7 +16,7 @@ const MOST_STRETCH: i32 = 6;
 pub(super) fn watch(
     known: &Health,
     fleet: &Fleet<'_>,
-    GroupSnapshot { group, launches_unread, .. }: &GroupSnapshot,
+    group: &Group,
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Health {
@@ -45,7 +44,7 @@ pub(super) fn watch(
     if let Some(rounds) = rounds_needed.max() {
         (health.failed_joins, health.failed_rounds) = (0, rounds);
     }
-    for id in fleet.snapshot.cluster.unregistered(group) {
+    for id in fleet.snapshot.unregistered(group) {
         let member = &group.members[id];
         let is_new = member.just_launched || member.lifecycle == Lifecycle::Pending;
         let mut awaited = known.awaited.get(id).copied().unwrap_or(Awaited {
@@ -57,7 +56,7 @@ pub(super) fn watch(
         if member.lifecycle == Lifecycle::InService {
             awaited.in_service_since.get_or_insert(now);
         }
-        let is_known_old = awaited.seen_late && awaited.since == now && !launches_unread;
+        let is_known_old = awaited.seen_late && awaited.since == now && !group.launches.unread;
         let has_had_its_time =
             now.duration_since(awaited.since) >= awaited.expected_within(settings);
         if !awaited.overdue && (is_known_old || has_had_its_time) {

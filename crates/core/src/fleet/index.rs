@@ -1,19 +1,17 @@
 //! The snapshot, joined up: each task with its service's version, each version with its rules.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::placement::strategy;
 use super::query::Query;
-use super::{Labels, Requirements, Scheduling, Snapshot, Version};
-use crate::model::{self, Registration, Service, Shape, Task, TaskDetails};
+use crate::model::{
+    self, Definition, Labels, Registration, Service, Shape, Snapshot, Task, Version,
+};
 
-static NO_LABELS: LazyLock<Labels> = LazyLock::new(Labels::default);
-static NO_DETAILS: LazyLock<TaskDetails> = LazyLock::new(TaskDetails::default);
-
-pub(super) struct Fleet<'a> {
+/// It borrows the snapshot, so no read can change that and leave this stale.
+pub struct Fleet<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) hosts: Vec<Host<'a>>,
     /// The versions of one service are next to each other, the newest first.
@@ -26,10 +24,9 @@ pub(super) struct Fleet<'a> {
 /// One version of one service.
 pub(super) struct Workload<'a> {
     pub(super) service: &'a Service,
-    pub(super) scheduling: &'a Scheduling,
     pub(super) version: &'a Version,
-    /// `None` until its task definition has been read.
-    pub(super) requirements: Option<&'a Requirements>,
+    /// The tasks that ECS is trying to give it.
+    pub(super) wanted: u32,
     /// The service's `memberOf` expressions, and the definition's.
     pub(super) queries: Vec<Query<'a>>,
     /// The indices of all its service's versions.
@@ -43,7 +40,6 @@ pub(super) struct Workload<'a> {
 pub(super) struct Host<'a> {
     pub(super) index: usize,
     pub(super) ecs: &'a model::Host,
-    pub(super) labels: &'a Labels,
     /// Its tasks that are not stopping, as far as they were read.
     pub(super) work: Vec<Work<'a>>,
 }
@@ -51,7 +47,6 @@ pub(super) struct Host<'a> {
 /// A task that is not stopping.
 pub(super) struct Work<'a> {
     pub(super) task: &'a Task,
-    pub(super) details: &'a TaskDetails,
     pub(super) role: Role,
 }
 
@@ -67,26 +62,21 @@ pub(super) enum Role {
 }
 
 impl<'a> Fleet<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot) -> Self {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
         let (mut workloads, mut by_name) = (Vec::new(), BTreeMap::new());
-        for service in &snapshot.cluster.services {
-            let Some(scheduling) = snapshot.scheduling.get(&service.name) else { continue };
-            let siblings = workloads.len()..workloads.len() + scheduling.versions.len();
-            workloads.extend(scheduling.versions.iter().map(|version| {
-                let requirements = snapshot.requirements.get(&version.definition_arn).map(|r| &**r);
-                let texts = scheduling
-                    .member_of
-                    .iter()
-                    .chain(requirements.iter().flat_map(|r| &r.member_of));
-                let queries = texts.map(|text| Query::parse(text)).collect();
+        for service in &snapshot.services {
+            let siblings = workloads.len()..workloads.len() + service.versions.len();
+            workloads.extend(service.versions.iter().map(|version| {
+                let of_definition = version.definition.iter().flat_map(|it| &it.member_of);
+                let queries = service.member_of.iter().chain(of_definition);
+                let wanted = service.wanted(version);
                 Workload {
                     service,
-                    scheduling,
                     version,
-                    requirements,
-                    queries,
+                    wanted,
+                    queries: queries.map(|text| Query::parse(text)).collect(),
                     siblings: siblings.clone(),
-                    shares: strategy::shares(&scheduling.strategy, version.wanted),
+                    shares: strategy::shares(&service.strategy, wanted),
                     zones: BTreeSet::new(),
                 }
             }));
@@ -96,24 +86,21 @@ impl<'a> Fleet<'a> {
         let work = |tasks: &'a [Task]| {
             let running = tasks.iter().filter(|task| !task.stopping);
             Vec::from_iter(running.map(|task| {
-                let details = snapshot.details.get(&task.id).unwrap_or(&NO_DETAILS);
                 let role = task.service.as_deref().map_or(Role::Standalone, |name| {
-                    role(&workloads, by_name.get(name).cloned().unwrap_or_default(), details)
+                    role(&workloads, by_name.get(name).cloned().unwrap_or_default(), task)
                 });
-                Work { task, details, role }
+                Work { task, role }
             }))
         };
-        let hosts = snapshot.cluster.hosts.iter().enumerate().map(|(index, ecs)| {
-            let labels = snapshot.labels.get(&ecs.registration.arn).map_or(&*NO_LABELS, |l| l);
-            Host { index, ecs, labels, work: work(ecs.known_tasks()) }
-        });
+        let hosts = snapshot.hosts.iter().enumerate();
+        let hosts = hosts.map(|(index, ecs)| Host { index, ecs, work: work(ecs.known_tasks()) });
         let (hosts, queued) = (Vec::from_iter(hosts), work(&snapshot.queued));
         for host in &hosts {
             for index in host.replicas() {
                 workloads[index].zones.insert(&host.ecs.registration.zone);
             }
         }
-        let daemons = snapshot.cluster.services.iter().map(|s| u32::from(s.daemon)).sum();
+        let daemons = snapshot.services.iter().map(|s| u32::from(s.daemon)).sum();
         Self { snapshot, hosts, workloads, queued, daemons }
     }
 
@@ -125,14 +112,14 @@ impl<'a> Fleet<'a> {
 
     /// The versions of replica services that want tasks.
     pub(super) fn replicas(&self) -> impl Iterator<Item = &Workload<'a>> {
-        self.workloads.iter().filter(|w| !w.service.daemon && w.version.wanted > 0)
+        self.workloads.iter().filter(|w| !w.service.daemon && w.wanted > 0)
     }
 
     /// What a task reserves, if that is known.
     pub(super) fn shape(&self, work: &Work<'a>) -> Option<&'a Shape> {
         match work.role {
             Role::Replica(index) | Role::Daemon(index) => self.workloads[index].shape(),
-            Role::Standalone | Role::Unknown => Some(&work.details.shape),
+            Role::Standalone | Role::Unknown => Some(&work.task.shape),
         }
     }
 
@@ -146,7 +133,7 @@ impl<'a> Fleet<'a> {
 }
 
 /// Two deployments can share a task definition, so `startedBy` is asked first.
-fn role(workloads: &[Workload<'_>], versions: std::ops::Range<usize>, task: &TaskDetails) -> Role {
+fn role(workloads: &[Workload<'_>], versions: std::ops::Range<usize>, task: &Task) -> Role {
     let find = |is: &dyn Fn(&Version) -> bool| versions.clone().find(|&i| is(workloads[i].version));
     let found = find(&|version| task.started_by.as_ref() == Some(&version.id))
         .or_else(|| find(&|version| version.definition_arn == task.definition_arn))
@@ -163,8 +150,13 @@ impl<'a> Workload<'a> {
         &self.service.name
     }
 
+    /// `None` until it has been read.
+    pub(super) fn definition(&self) -> Option<&'a Definition> {
+        self.version.definition.as_deref()
+    }
+
     pub(super) fn shape(&self) -> Option<&'a Shape> {
-        self.requirements.map(|requirements| &requirements.shape)
+        self.definition().map(|definition| &definition.shape)
     }
 
     /// Its name in the record.
@@ -174,7 +166,7 @@ impl<'a> Workload<'a> {
 
     /// Whether a host holds one of its tasks at most.
     pub(super) fn one_per_host(&self) -> bool {
-        self.scheduling.distinct_instance || self.shape().is_some_and(|s| !s.ports.is_empty())
+        self.service.distinct_instance || self.shape().is_some_and(|s| !s.ports.is_empty())
     }
 }
 
@@ -187,9 +179,12 @@ impl<'a> Host<'a> {
         &self.ecs.registration
     }
 
-    /// It has tasks, and they were not read.
+    pub(super) fn labels(&self) -> &'a Labels {
+        &self.registration().labels
+    }
+
     pub(super) fn is_unread(&self) -> bool {
-        self.ecs.tasks.is_none() && self.registration().task_count > 0
+        self.ecs.is_unread()
     }
 
     /// The workload of each task that ECS would move off it.

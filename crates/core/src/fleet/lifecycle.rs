@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::index::Host;
 use super::{Effects, Stay, Undo, Verdict};
-use crate::model::{Attribute, Lifecycle, Mark, Member, Status};
+use crate::model::{Attribute, Lifecycle, Member, Registration, Retirement, Status};
 
 /// A run sets `ballast.retiring`, then drains. For this long an ACTIVE host with that attribute may
 /// be between the two in another run, or be a stale read; after it, a crash left the attribute.
@@ -39,10 +39,9 @@ pub(super) enum State {
 }
 
 impl State {
-    pub(super) fn of(host: &Host<'_>, member: Option<&Member>, now: Timestamp) -> Self {
-        let registration = host.registration();
+    pub(super) fn of(registration: &Registration, member: Option<&Member>, now: Timestamp) -> Self {
         let draining = registration.status == Status::Draining;
-        let retiring_since = registration.notes.retiring.map(|mark| mark.since);
+        let retiring_since = registration.attributes.retiring.map(|mark| mark.since);
         match (member.map(|member| member.lifecycle), retiring_since) {
             (None, _) if !registration.connected => Self::Gone,
             (Some(Lifecycle::Terminating), _) => Self::Leaving,
@@ -104,22 +103,22 @@ impl Transition {
         now: Timestamp,
         effects: &mut Effects,
     ) -> Verdict {
-        let (ecs, notes) = (host.ecs, &host.registration().notes);
-        let progress = Mark { since: now, work: work_left(host) };
+        let (ecs, attributes) = (host.ecs, &host.registration().attributes);
+        let progress = Retirement { since: now, work: work_left(host) };
         // Left there, it would make an operator's later drain look like ours.
-        let crash_left_it_retiring = state == State::Serving && notes.retiring.is_some();
+        let crash_left_it_retiring = state == State::Serving && attributes.retiring.is_some();
         if crash_left_it_retiring && self != Self::Retire {
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare =
             !matches!(self, Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate);
-        if notes.spare_since.is_some() && stops_being_spare {
+        if attributes.spare_since.is_some() && stops_being_spare {
             effects.erase(ecs, Attribute::SpareSince);
         }
         match self {
             Self::LeaveAlone(why) | Self::Stay(why) => Verdict::Stay(why),
             Self::Spare(obstacle) => {
-                if notes.spare_since.is_none() {
+                if attributes.spare_since.is_none() {
                     effects.write(ecs, Attribute::SpareSince, now.as_second());
                 }
                 obstacle.map_or(Verdict::Spare, Verdict::Stay)
@@ -131,7 +130,7 @@ impl Transition {
             }
             Self::KeepRetiring(obstacle) => {
                 if ecs.tasks.is_some()
-                    && notes.retiring.is_some_and(|last| progress.work < last.work)
+                    && attributes.retiring.is_some_and(|last| progress.work < last.work)
                 {
                     effects.write(ecs, Attribute::Retiring, progress);
                 }

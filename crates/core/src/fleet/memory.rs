@@ -1,6 +1,6 @@
 //! What the scaler remembers about its groups and its services: the record, and its stored form.
 //!
-//! A host's own state is in its attributes instead ([`Notes`](crate::model::Notes)). Losing the
+//! A host's own state is in its [`Attributes`](crate::model::Attributes) instead. Losing the
 //! record is safe: every limit in it has an end, and can be learned again.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, LaunchTemplate};
+use crate::model::{Labels, LaunchTemplate};
 use crate::model::{Port, Resources};
 use crate::settings::CapacitySettings;
 
@@ -48,7 +48,7 @@ impl Memory {
     /// This memory, without the groups that are no longer named.
     pub(super) fn about(&self, settings: &CapacitySettings) -> Self {
         let mut memory = Self { format: FORMAT, ..self.clone() };
-        memory.groups.retain(|name, _| settings.groups().any(|named| named == name));
+        memory.groups.retain(|name, _| settings.groups.contains(name));
         memory
     }
 

@@ -6,12 +6,12 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Memory;
 use super::index::{Fleet, Host, Workload};
 use super::placement::interfaces::Interfaces;
 use super::placement::{Allowed, Site};
 use super::template::kinds_of;
-use super::{GroupSnapshot, Memory, Snapshot};
-use crate::model::{Resource, Resources, Room, Shape};
+use crate::model::{Group, Resource, Resources, Room, Shape};
 use crate::settings::CapacitySettings;
 
 /// The size of a slot when no service gives one, in CPU units and in MiB.
@@ -26,6 +26,9 @@ pub struct Count {
     pub shape: Shape,
     /// Where that shape came from.
     pub origin: Origin,
+    /// The value of `SlotsPerHost`: what one host is worth of those slots. `None` with no host.
+    #[serde(skip)]
+    pub slots_per_host: Option<u64>,
 }
 
 /// Where a shape came from.
@@ -50,59 +53,27 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A count, and how it turns into hosts.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
-pub struct Measure {
-    /// The free slots.
-    pub count: Count,
-    /// The value of `SlotsPerHost`: what one host is worth of those slots. `None` with no host.
-    pub slots_per_host: Option<u64>,
-}
-
 /// Counts the free slots of the shape that has the fewest. Services' constraints are ignored.
-pub fn count(snapshot: &Snapshot, memory: &Memory, settings: &CapacitySettings) -> Count {
-    measure(snapshot, memory, settings).count
-}
-
-/// [`count`], with what one host is worth.
-#[doc(hidden)]
-pub fn measure(snapshot: &Snapshot, memory: &Memory, settings: &CapacitySettings) -> Measure {
-    let fleet = Fleet::new(snapshot);
-    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
-    let hosts = Vec::from_iter(ec2_hosts(&fleet));
-    fewest(&fleet, &hosts, &interfaces, settings, |_| true)
+pub fn count(fleet: &Fleet<'_>, memory: &Memory, settings: &CapacitySettings) -> Count {
+    let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
+    fewest(fleet, &Vec::from_iter(ec2_hosts(fleet)), &interfaces, settings, |_| true)
 }
 
 /// [`count`] for each group, on its own hosts and for the services that can run on one of them.
 pub fn count_by_group(
-    snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
+    fleet: &Fleet<'_>,
     memory: &Memory,
     settings: &CapacitySettings,
 ) -> Vec<Count> {
-    measure_by_group(snapshot, groups, memory, settings).into_iter().map(|m| m.count).collect()
-}
-
-/// [`count_by_group`], with what one host of each group is worth.
-#[doc(hidden)]
-pub fn measure_by_group(
-    snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
-    memory: &Memory,
-    settings: &CapacitySettings,
-) -> Vec<Measure> {
-    let fleet = Fleet::new(snapshot);
-    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
-    let measure = |seen: &GroupSnapshot| {
-        let hosts = ec2_hosts(&fleet).filter(|host| seen.group.members.contains_key(host.id()));
-        let hosts = Vec::from_iter(hosts);
-        let sites = Vec::from_iter(hosts.iter().map(|h| Site::of_host(&fleet, h, &interfaces)));
-        fewest(&fleet, &hosts, &interfaces, settings, |workload| {
+    let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
+    let count = |group: &Group| {
+        let hosts = Vec::from_iter(ec2_hosts(fleet).filter(|h| group.members.contains_key(h.id())));
+        let sites = Vec::from_iter(hosts.iter().map(|h| Site::of_host(fleet, h, &interfaces)));
+        fewest(fleet, &hosts, &interfaces, settings, |workload| {
             sites.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
         })
     };
-    groups.iter().map(measure).collect()
+    fleet.snapshot.groups.iter().map(count).collect()
 }
 
 fn fewest<'a>(
@@ -111,12 +82,12 @@ fn fewest<'a>(
     interfaces: &Interfaces,
     settings: &CapacitySettings,
     counts: impl Fn(&Workload<'_>) -> bool,
-) -> Measure {
+) -> Count {
     let open = hosts.iter().filter(|host| host.ecs.takes_tasks());
     let rooms = Vec::from_iter(open.map(|host| Site::of_host(fleet, host, interfaces).room));
     let count = |(shape, origin): (Shape, Origin)| {
         let slots = rooms.iter().map(|room| u64::from(room.slots(&shape))).sum();
-        Count { slots, shape, origin }
+        Count { slots, shape, origin, slots_per_host: None }
     };
     let empty = empty_rooms(fleet, hosts, interfaces);
     let all = Vec::from_iter(metric_shapes(fleet, &empty, settings, counts).into_iter().map(count));
@@ -130,38 +101,36 @@ fn fewest<'a>(
         let is_least = count.slots == least.slots;
         Some(if is_least { when_empty } else { (when_empty * least.slots).div_ceil(count.slots) })
     };
-    Measure { slots_per_host: all.iter().filter_map(worth).max(), count: least }
+    Count { slots_per_host: all.iter().filter_map(worth).max(), ..least }
 }
 
 /// For each host that the metric counts, by id: its slots of this shape, and what limits them.
 pub fn slots_by_host(
-    snapshot: &Snapshot,
+    fleet: &Fleet<'_>,
     memory: &Memory,
     settings: &CapacitySettings,
     shape: &Shape,
 ) -> BTreeMap<String, (u32, Resource)> {
-    let fleet = Fleet::new(snapshot);
-    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
-    let slots = |host: &Host<'_>| Site::of_host(&fleet, host, &interfaces).room.limit(shape);
-    counted_hosts(&fleet).map(|host| (host.id().to_owned(), slots(host))).collect()
+    let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
+    let slots = |host: &Host<'_>| Site::of_host(fleet, host, &interfaces).room.limit(shape);
+    counted_hosts(fleet).map(|host| (host.id().to_owned(), slots(host))).collect()
 }
 
 /// The most slots of this shape that one new host would bring.
 pub fn slots_when_new(
-    snapshot: &Snapshot,
+    fleet: &Fleet<'_>,
     settings: &CapacitySettings,
     shape: &Shape,
 ) -> Option<u32> {
-    let fleet = Fleet::new(snapshot);
-    let interfaces = Interfaces::new(&fleet, settings, &BTreeMap::new());
-    empty_rooms(&fleet, &Vec::from_iter(ec2_hosts(&fleet)), &interfaces)
+    let interfaces = Interfaces::new(fleet, settings, &BTreeMap::new());
+    empty_rooms(fleet, &Vec::from_iter(ec2_hosts(fleet)), &interfaces)
         .iter()
         .map(|room| room.slots(shape))
         .max()
 }
 
 fn ec2_hosts<'f, 'a>(fleet: &'f Fleet<'a>) -> impl Iterator<Item = &'f Host<'a>> {
-    fleet.hosts.iter().filter(|host| !host.labels.is_external())
+    fleet.hosts.iter().filter(|host| !host.labels().is_external())
 }
 
 pub(super) fn counted_hosts<'f, 'a>(fleet: &'f Fleet<'a>) -> impl Iterator<Item = &'f Host<'a>> {
@@ -197,7 +166,7 @@ pub(super) fn shapes_to_count(
 ) -> BTreeSet<Shape> {
     let empty = empty_rooms(fleet, &Vec::from_iter(ec2_hosts(fleet)), interfaces);
     let of_cluster = metric_shapes(fleet, &empty, settings, |_| true);
-    let of_groups = fleet.replicas().filter(|_| settings.has_several_groups());
+    let of_groups = fleet.replicas().filter(|_| settings.groups.len() > 1);
     let of_groups =
         of_groups.flat_map(|workload| shapes([workload].into_iter(), settings, |_| true));
     of_cluster.into_iter().chain(of_groups).map(|(shape, _)| shape).collect()

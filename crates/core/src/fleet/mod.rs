@@ -1,6 +1,6 @@
 //! The scaler's rules: how many more tasks fit, and what size each group should be.
 //!
-//! **Flow.** [`plan`] takes a [`Snapshot`] and the [`Memory`] through these steps, each a function
+//! **Flow.** [`plan`] takes a [`Fleet`] and the [`Memory`] through these steps, each a function
 //! of the values before it:
 //!
 //! ```text
@@ -38,27 +38,19 @@ mod query;
 mod reading;
 mod report;
 mod scene;
-mod snapshot;
 mod template;
 mod waiting;
 
-pub use effects::{Effects, Note, Plan};
+pub use effects::{Effects, Plan};
 pub use event::{Finding, Freeze, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
 pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
 pub use group::MANAGED_POLICY;
+pub use index::Fleet;
 pub use memory::Memory;
 pub use metric::{Count, Origin, count, count_by_group, slots_by_host, slots_when_new};
-#[doc(hidden)]
-pub use metric::{Measure, measure, measure_by_group};
 pub use placement::interfaces::knows_interfaces_of;
-pub use plan::{Scope, objections, plan, take_back};
-pub use reading::{
-    hosts_to_count, hosts_to_plan, needs_protection, needs_providers, services_to_refresh,
-};
-pub use snapshot::{
-    Cluster, GroupSnapshot, Instance, Labels, LaunchTemplate, PAUSE_TAG, Provider, ProviderShare,
-    Requirements, Scheduling, Snapshot, Version,
-};
+pub use plan::{Planned, Scope, objections, plan, take_back};
+pub use reading::{Lacks, hosts_to_count, hosts_to_read, needs_providers};
 
 #[cfg(test)]
 mod tests;

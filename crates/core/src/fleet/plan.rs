@@ -10,36 +10,50 @@ use super::index::{Fleet, Host};
 use super::launch::Request;
 use super::lifecycle::{State, Transition};
 use super::scene::Scene;
-use super::{Finding, GroupSnapshot, Memory, Plan, Snapshot, Stay, Undo, Verdict};
+use super::{Finding, Lacks, Memory, Plan, Stay, Undo, Verdict};
 use super::{headroom, health, launch, pool, report, template, waiting};
-use crate::settings::{CapacitySettings, ScalingMode};
+use crate::settings::CapacitySettings;
 
 /// How much of the plan a run makes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     /// All of it, on the schedule.
     Whole,
+    /// The same, for an operator: it also asks for the reads that only explain why a host stays.
+    Explained,
     /// Only scaling out, when a task finds no room. That can happen many times a minute.
     OutOnly,
 }
 
-/// Plans the size of each group, given in order of preference, and returns what to remember. In a
-/// mode that doesn't act, or where a finding blocks it, a group's plan is a dry run.
+/// What a run decides.
+#[derive(Debug, Clone, Default)]
+pub struct Planned {
+    /// One for each group. In a mode that doesn't act, or where a finding blocks it, it is a dry run.
+    pub plans: Vec<Plan>,
+    pub memory: Memory,
+    /// What to read before planning again. Mostly nothing.
+    pub lacks: Lacks,
+}
+
+/// Plans the size of each group.
 pub fn plan(
-    snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
+    fleet: &Fleet<'_>,
     known: &Memory,
     settings: &CapacitySettings,
     scope: Scope,
     now: Timestamp,
-) -> (Vec<Plan>, Memory) {
-    let (fleet, is_whole) = (Fleet::new(snapshot), scope == Scope::Whole);
-    let memory = learn(&fleet, groups, known, settings, now);
-    // What one check learns, such as a limit, can decide the next, so there are two.
-    let check =
-        |memory: &Memory| waiting::check(&Scene::new(&fleet, groups, memory, settings, now));
-    let memory = check(&check(&memory));
-    let scene = Scene::new(&fleet, groups, &memory, settings, now);
+) -> Planned {
+    let (groups, is_whole) = (&fleet.snapshot.groups, scope != Scope::OutOnly);
+    let learned = learn(fleet, known, settings, now);
+    let first = Scene::new(fleet, &learned, settings, now);
+    let mut memory = waiting::check(&first);
+    let scene = if memory == learned {
+        first.clone()
+    } else {
+        // What one check learns, such as a limit, can decide the next.
+        memory = waiting::check(&Scene::new(fleet, &memory, settings, now));
+        Scene::new(fleet, &memory, settings, now)
+    };
     let pools = pool::find(&scene);
     let headroom = headroom::find(&scene, &pools);
     let histories =
@@ -54,9 +68,8 @@ pub fn plan(
     let learned_minimum = take_back::learned_minimum(&scene, &undone);
 
     let left = Demand::of(&scene).packing().onto(scene.open_sites());
-    let requests = launch::requests(&scene, &left, |group| match scope {
-        Scope::Whole => fallback::hosts_wanted(&scene, group, learned_minimum),
-        Scope::OutOnly => 0,
+    let requests = launch::requests(&scene, &left, |group| {
+        if is_whole { fallback::hosts_wanted(&scene, group, learned_minimum) } else { 0 }
     });
 
     let mut transitions =
@@ -76,6 +89,9 @@ pub fn plan(
     let frees_a_busy_host = |(host, transition): &(&Host<'_>, Transition)| {
         matches!(transition, Transition::Spare(_) | Transition::Retire) && fleet.is_busy(host)
     };
+    let would_move_tasks =
+        requests.iter().any(|it| it.moves_work_back) || transitions.iter().any(frees_a_busy_host);
+    let lacks = Lacks::of(&first, would_move_tasks || scope == Scope::Explained);
     let mut plans = Vec::new();
     for ((group, sick), request) in scene.groups.iter().zip(sick).zip(requests) {
         let mut plan = Plan::new(group.auto_scaling, groups.len());
@@ -89,40 +105,36 @@ pub fn plan(
         (plan.sick_hosts, plan.purpose) = (sick.count, request.purpose);
         plan.asked_for = request.services;
         plan.resize(request.desired);
-        plan.would_move_tasks =
-            request.moves_work_back || transitions.iter().any(frees_a_busy_host);
         carry_out(&scene, group, &transitions, &mut plan);
-        if settings.mode != ScalingMode::Direct || group.declined {
-            plan.only_apply(take_back_in(&fleet, groups, group.index, now));
+        if !settings.mode.acts() || group.declined {
+            plan.only_apply(take_back_in(fleet, group.index, now));
         }
         plans.push(plan);
     }
-    (plans, memory)
+    Planned { plans, memory, lacks }
 }
 
-/// What would keep a mode that acts from sizing the group.
-pub fn objections(
-    snapshot: &Snapshot,
-    group: GroupSnapshot,
-    settings: &CapacitySettings,
-    now: Timestamp,
-) -> Vec<Finding> {
-    let (fleet, groups) = (Fleet::new(snapshot), [group]);
-    let memory = learn(&fleet, &groups, &Memory::default(), settings, now);
-    let scene = Scene::new(&fleet, &groups, &memory, settings, now);
-    report::of_group(&scene, &scene.groups[0]).into_iter().filter(Finding::blocks).collect()
+/// What would keep a mode that acts from sizing the groups.
+pub fn objections(fleet: &Fleet<'_>, settings: &CapacitySettings, now: Timestamp) -> Vec<Finding> {
+    let memory = learn(fleet, &Memory::default(), settings, now);
+    let scene = Scene::new(fleet, &memory, settings, now);
+    scene
+        .groups
+        .iter()
+        .flat_map(|group| report::of_group(&scene, group))
+        .filter(Finding::blocks)
+        .collect()
 }
 
 /// Brings the memory of each group up to date with what was observed.
 pub(super) fn learn(
     fleet: &Fleet<'_>,
-    groups: &[GroupSnapshot],
     known: &Memory,
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Memory {
     let mut memory = known.about(settings);
-    for group in groups {
+    for group in &fleet.snapshot.groups {
         let known = &memory.groups.entry(group.name.clone()).or_default().template;
         let template = template::learn(known, fleet, group, now);
         if template.launches_from != known.launches_from {
@@ -141,7 +153,7 @@ fn remember(scene: &Scene<'_>, transitions: &Transitions<'_>, requests: &[Reques
     let retired = transitions.iter().filter(|(_, transition)| *transition == Transition::Retire);
     let mut memory = waiting::check(&scene.with(retired.map(|(host, _)| *host), State::Retiring));
     for (group, request) in scene.groups.iter().zip(requests) {
-        let acts = scene.settings.mode == ScalingMode::Direct && !group.declined;
+        let acts = scene.settings.mode.acts() && !group.declined;
         let memory = memory.groups.get_mut(group.name());
         let Some(memory) = memory.filter(|_| acts && request.desired > group.desired) else {
             continue;
@@ -179,19 +191,19 @@ fn carry_out(
 
 /// The plans of a run that doesn't scale: take back the hosts that an earlier one was retiring, and
 /// forget which were spare, or a later run would retire them without the wait.
-pub fn take_back(snapshot: &Snapshot, groups: &[GroupSnapshot], now: Timestamp) -> Vec<Plan> {
-    let fleet = Fleet::new(snapshot);
-    (0..groups.len()).map(|index| take_back_in(&fleet, groups, index, now)).collect()
+pub fn take_back(fleet: &Fleet<'_>, now: Timestamp) -> Vec<Plan> {
+    (0..fleet.snapshot.groups.len()).map(|index| take_back_in(fleet, index, now)).collect()
 }
 
-fn take_back_in(fleet: &Fleet<'_>, groups: &[GroupSnapshot], index: usize, now: Timestamp) -> Plan {
+fn take_back_in(fleet: &Fleet<'_>, index: usize, now: Timestamp) -> Plan {
+    let groups = &fleet.snapshot.groups;
     let mut plan = Plan::new(&groups[index], groups.len());
     for host in &fleet.hosts {
-        let own = groups.iter().position(|group| group.group.members.contains_key(host.id()));
+        let own = groups.iter().position(|group| group.members.contains_key(host.id()));
         if own.unwrap_or(0) != index {
             continue;
         }
-        let state = State::of(host, groups[index].group.members.get(host.id()), now);
+        let state = State::of(host.registration(), groups[index].members.get(host.id()), now);
         if state == State::Retiring {
             let verdict =
                 Transition::TakeBack(Undo::NotScaling).make(host, state, now, &mut plan.effects);

@@ -42,7 +42,7 @@ pub(super) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     };
     for workload in scene.fleet.replicas() {
         let shares = workload.shares.iter().map(|&(name, tasks)| (Some(name), tasks));
-        let whole = workload.shares.is_empty().then_some((None, workload.version.wanted));
+        let whole = workload.shares.is_empty().then_some((None, workload.wanted));
         for (provider, tasks) in shares.chain(whole).filter(|&(_, tasks)| tasks > 0) {
             let Some(need) = Need::of(workload, provider) else { continue };
             let pool = pools.entry(groups_for(&need)).or_default();
@@ -52,7 +52,7 @@ pub(super) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     }
     for host in &scene.fleet.hosts {
         for job in host.jobs().filter(|_| scene.group_of(host).is_some()) {
-            let need = Need::standalone(job.details, false);
+            let need = Need::standalone(job.task, false);
             pools.entry(groups_for(&need)).or_default().add(need.shape, 1);
         }
     }

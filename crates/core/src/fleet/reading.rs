@@ -1,21 +1,23 @@
 //! What a run must read beyond the hosts and the services. Reading every task of a large cluster
 //! would take minutes.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::demand::Demand;
 use super::disruption::fallback::{belongs_in, open_groups};
 use super::disruption::underused::{MOST_CANDIDATES, candidates};
-use super::index::{Fleet, Host};
+use super::index::Fleet;
 use super::lifecycle::State;
 use super::metric::{counted_hosts, shapes_to_count};
 use super::placement::Site;
 use super::placement::interfaces::Interfaces;
-use super::plan::{learn, plan};
+use super::plan::learn;
 use super::scene::Scene;
-use super::{GroupSnapshot, Memory, Scope, Snapshot};
-use crate::model::{Room, Shape};
-use crate::settings::CapacitySettings;
+use super::{Memory, Scope};
+use crate::model::{Host, Room, Shape, Snapshot};
+use crate::settings::{CapacitySettings, ScalingMode};
 
 /// The most hosts whose tasks are read for one purpose in one run.
 const MOST_HOSTS: usize = MOST_CANDIDATES;
@@ -23,86 +25,117 @@ const MOST_SERVICES: usize = 200;
 
 /// The ids of the hosts whose slots depend on their tasks: on which take an interface or a GPU.
 pub fn hosts_to_count(
-    snapshot: &Snapshot,
+    fleet: &Fleet<'_>,
     memory: &Memory,
     settings: &CapacitySettings,
 ) -> Vec<String> {
-    let fleet = Fleet::new(snapshot);
-    let interfaces = Interfaces::new(&fleet, settings, &memory.interface_limits);
-    let shapes = shapes_to_count(&fleet, &interfaces, settings);
-    let unsure = counted_hosts(&fleet).filter(|host| host.is_unread()).filter(|host| {
-        let least = Site::of_host(&fleet, host, &interfaces).room;
+    let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
+    let shapes = shapes_to_count(fleet, &interfaces, settings);
+    let unsure = counted_hosts(fleet).filter(|host| host.is_unread()).filter(|host| {
+        let least = Site::of_host(fleet, host, &interfaces).room;
         let most = Room { interfaces: None, ..least.clone() };
         let depends = |shape: &Shape| {
             least.slots(shape) < most.slots(shape) || (shape.size.gpus > 0 && most.slots(shape) > 0)
         };
         shapes.iter().any(depends)
     });
-    ids(unsure)
+    ids(unsure.map(|host| host.ecs))
 }
 
-/// The ids of the hosts whose tasks the plan needs: those that are going, and for a whole run
-/// those that are disconnected, might be spare, or belong in a more preferred group.
-pub fn hosts_to_plan(
+/// The ids of the hosts whose tasks the plan needs, and that no listing has given yet.
+pub fn hosts_to_read(
     snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
     known: &Memory,
     settings: &CapacitySettings,
     scope: Scope,
     now: Timestamp,
 ) -> Vec<String> {
-    let fleet = Fleet::new(snapshot);
-    let memory = learn(&fleet, groups, known, settings, now);
-    let scene = Scene::new(&fleet, groups, &memory, settings, now);
-    let has_tasks = |host: &&Host<'_>| host.registration().task_count > 0;
-    let leaving = scene.hosts(|state| state == State::Leaving).filter(has_tasks);
-    let going = scene.hosts(State::is_retiring).chain(leaving);
+    let unread = || states(snapshot, now).filter(|(host, _)| host.tasks.is_none());
+    let going = unread().filter(is_going);
     if scope == Scope::OutOnly {
-        return ids(going);
+        return ids(going.map(|(host, _)| host));
     }
-    // ECS's count of a host's tasks leaves out those that it has told to stop.
-    let disconnected = scene.hosts(State::serves).filter(|host| !host.registration().connected);
-    let open = open_groups(&scene);
-    let candidates = candidates(&scene, |host| open.iter().any(|g| belongs_in(&scene, host, g)));
-    ids(going.chain(candidates.into_iter().filter(has_tasks).chain(disconnected)))
+    // Only a cluster that is too large to list whole leaves a choice of hosts to make.
+    if unread()
+        .any(|(host, state)| state.serves() && host.registration.connected && host.is_unread())
+    {
+        let fleet = Fleet::new(snapshot);
+        let memory = learn(&fleet, known, settings, now);
+        return hosts_concerned(&Scene::new(&fleet, &memory, settings, now));
+    }
+    ids(going.chain(unread().filter(is_disconnected)).map(|(host, _)| host))
 }
 
-/// Whether the tasks' protection can matter. It takes a call for each ten tasks, and most runs would
-/// move none, even if none were protected.
-pub fn needs_protection(
-    snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
-    known: &Memory,
-    settings: &CapacitySettings,
-    now: Timestamp,
-) -> bool {
-    let (plans, _) = plan(snapshot, groups, known, settings, Scope::Whole, now);
-    plans.iter().any(|plan| plan.would_move_tasks)
+/// What a plan was made without. It is safe as it is, and moves no task that may be protected.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Lacks {
+    /// The ids of the hosts on which it matters whether tasks are protected. That takes a call for
+    /// each ten tasks, and most runs would move none even if none were.
+    pub protection: Vec<String>,
+    /// The names of the services that seem short. They were read before the hosts, so a task that
+    /// was placed in between would count twice: as missing, and as room that is gone.
+    pub services: Vec<String>,
 }
 
-/// The names of the services that seem short. They were read before the hosts, so a task that was
-/// placed in between would count twice: as missing, and as room that is gone.
-pub fn services_to_refresh(
-    snapshot: &Snapshot,
-    groups: &[GroupSnapshot],
-    known: &Memory,
-    settings: &CapacitySettings,
-    now: Timestamp,
-) -> Vec<String> {
-    let fleet = Fleet::new(snapshot);
-    let memory = learn(&fleet, groups, known, settings, now);
-    let scene = Scene::new(&fleet, groups, &memory, settings, now);
-    let waiting = Demand::of(&scene).packing().waiting;
-    let names = waiting.iter().filter_map(|need| Some(need.workload?.name().to_owned()));
-    std::collections::BTreeSet::from_iter(names).into_iter().take(MOST_SERVICES).collect()
+impl Lacks {
+    pub(super) fn of(scene: &Scene<'_>, protection_matters: bool) -> Self {
+        let is_unread =
+            |id: &String| scene.fleet.snapshot.host(id).is_some_and(|h| !h.protection_read);
+        let mut protection = if protection_matters { hosts_concerned(scene) } else { Vec::new() };
+        protection.retain(is_unread);
+        let waiting = Demand::of(scene).packing().waiting;
+        let short =
+            BTreeSet::from_iter(waiting.iter().filter_map(|need| Some(need.workload?.name())));
+        Self {
+            protection,
+            services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.protection.is_empty() && self.services.is_empty()
+    }
 }
 
 /// Whether the plan depends on what the capacity providers are set to, or on which group has which.
 pub fn needs_providers(snapshot: &Snapshot, settings: &CapacitySettings) -> bool {
-    let has_strategies = snapshot.scheduling.values().any(|service| !service.strategy.is_empty());
-    settings.consolidates || (settings.has_several_groups() && has_strategies)
+    let has_strategies = snapshot.services.iter().any(|service| !service.strategy.is_empty());
+    settings.mode == ScalingMode::Consolidate || (settings.groups.len() > 1 && has_strategies)
 }
 
-fn ids<'h>(hosts: impl Iterator<Item = &'h Host<'h>>) -> Vec<String> {
+/// The ids of the hosts that are going, might be spare, belong in a more preferred group, or are
+/// disconnected.
+fn hosts_concerned(scene: &Scene<'_>) -> Vec<String> {
+    let all = || scene.fleet.hosts.iter().map(|host| (host.ecs, scene.state(host)));
+    let (retiring, leaving): (Vec<_>, Vec<_>) =
+        all().filter(is_going).partition(|(_, state)| state.is_retiring());
+    let open = open_groups(scene);
+    let candidates = candidates(scene, |host| open.iter().any(|g| belongs_in(scene, host, g)));
+    let candidates = candidates.into_iter().map(|host| host.ecs).filter(|host| has_tasks(host));
+    let going = retiring.into_iter().chain(leaving).map(|(host, _)| host);
+    ids(going.chain(candidates).chain(all().filter(is_disconnected).map(|(host, _)| host)))
+}
+
+fn states(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Host, State)> {
+    snapshot.hosts.iter().map(move |host| {
+        let member = snapshot.groups.iter().find_map(|group| group.members.get(host.id()));
+        (host, State::of(&host.registration, member, now))
+    })
+}
+
+fn is_going(&(host, state): &(&Host, State)) -> bool {
+    state.is_retiring() || (state == State::Leaving && has_tasks(host))
+}
+
+/// Such a host is read even if it seems empty: ECS's count leaves out the tasks that it has told to stop.
+fn is_disconnected(&(host, state): &(&Host, State)) -> bool {
+    state.serves() && !host.registration.connected
+}
+
+fn has_tasks(host: &Host) -> bool {
+    host.registration.task_count > 0
+}
+
+fn ids<'h>(hosts: impl Iterator<Item = &'h Host>) -> Vec<String> {
     hosts.take(MOST_HOSTS).map(|host| host.id().to_owned()).collect()
 }

@@ -9,12 +9,12 @@ use super::placement::Packing;
 use super::scene::Scene;
 use super::waiting::ROOM_BELIEVED_FOR;
 use super::{Finding, Waiting};
+use crate::model::Group;
 
 /// What concerns one group.
 pub(super) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding> {
-    let failure = group.auto_scaling.latest_launch_failure.as_ref();
-    let failure =
-        failure.filter(|_| group.launches_fail(scene.now)).or(group.launch_failure.as_ref());
+    let is_recent = scene.now.duration_since(group.launches.latest_at) < Group::REGISTERS_WITHIN;
+    let failure = group.launch_failure().filter(|_| is_recent || group.launches_fail(scene.now));
     let mut findings = group.objections.clone();
     findings.extend(group.suspends_launches().then_some(Finding::LaunchSuspended));
     findings.extend(failure.cloned().map(Finding::LaunchFailed));
@@ -48,7 +48,7 @@ pub(super) fn of_cluster(scene: &Scene<'_>) -> Vec<Finding> {
 /// minutes, by Ballast's memory or by the date of ECS's own complaint.
 pub(super) fn waiting(scene: &Scene<'_>, left: &Packing<'_>) -> Vec<Waiting> {
     let demand = Demand::of(scene);
-    let complaint = |workload: &Workload<'_>| workload.scheduling.complaint.clone();
+    let complaint = |workload: &Workload<'_>| workload.service.events.complaint().cloned();
     let mut waiting = Vec::new();
     for (index, workload) in scene.fleet.workloads.iter().enumerate() {
         let without_room = left.waiting.iter().filter(|need| need.is_of(workload));

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Memory;
 use super::group::{Ending, GroupView};
 use super::index::{Fleet, Host, Workload};
 use super::lifecycle::State;
@@ -12,7 +13,6 @@ use super::placement::interfaces::Interfaces;
 use super::placement::zones::Zones;
 use super::placement::{Headroom, Site};
 use super::template::BootTasks;
-use super::{GroupSnapshot, Memory};
 use crate::model::Member;
 use crate::settings::CapacitySettings;
 
@@ -40,20 +40,22 @@ impl<'a> Scene<'a> {
     /// The memory must know each of the groups.
     pub(super) fn new(
         fleet: &'a Fleet<'a>,
-        groups: &'a [GroupSnapshot],
         memory: &'a Memory,
         settings: &'a CapacitySettings,
         now: Timestamp,
     ) -> Self {
+        let groups = &fleet.snapshot.groups;
         let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
         let memberships = Vec::from_iter(fleet.hosts.iter().map(|host| {
             let mut groups = groups.iter().enumerate();
-            groups.find_map(|(index, seen)| Some((index, seen.group.members.get(host.id())?)))
+            groups.find_map(|(index, seen)| Some((index, seen.members.get(host.id())?)))
         }));
         let groups = Vec::from_iter(groups.iter().enumerate().map(|(index, seen)| {
             GroupView::new(fleet, (index, seen), &memory.groups[&seen.name], &interfaces, settings)
         }));
-        let state = |host: &Host<'_>| State::of(host, memberships[host.index].unzip().1, now);
+        let state = |host: &Host<'_>| {
+            State::of(host.registration(), memberships[host.index].unzip().1, now)
+        };
         let states = Vec::from_iter(fleet.hosts.iter().map(state));
         let sites = Vec::from_iter(fleet.hosts.iter().map(|host| {
             let mut site = Site::of_host(fleet, host, &interfaces).with_daemons(fleet, host);
@@ -154,7 +156,7 @@ impl<'a> Scene<'a> {
         let is_witness = |host: &&Host<'_>| {
             self.state(host).serves()
                 || self.state(host).is_retiring()
-                || host.registration().notes.retiring.is_some()
+                || host.registration().attributes.retiring.is_some()
         };
         BootTasks::of(&Vec::from_iter(self.members(group, |_| true).filter(is_witness)), self.now)
     }

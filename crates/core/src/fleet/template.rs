@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::index::{Fleet, Host, Work};
 use super::memory::{Kind, Template};
-use super::{GroupSnapshot, Labels, LaunchTemplate};
+use crate::model::{Group, Labels, LaunchTemplate};
 use crate::model::{Port, Resources};
 
 /// A standalone task that starts this soon after its host registers may have come with the host.
@@ -18,10 +18,10 @@ const HOSTS_TO_PROVE: usize = 3;
 pub(super) fn learn(
     known: &Template,
     fleet: &Fleet<'_>,
-    group: &GroupSnapshot,
+    group: &Group,
     now: Timestamp,
 ) -> Template {
-    let members = fleet.hosts.iter().filter(|host| group.group.members.contains_key(host.id()));
+    let members = fleet.hosts.iter().filter(|host| group.members.contains_key(host.id()));
     let members: Vec<_> = members.collect();
     let launches_from = resolve(known, &members, group);
     let is_current = |host: &&Host<'_>| launches_from.gave(host, group);
@@ -57,7 +57,7 @@ pub(super) fn learn(
 }
 
 /// The group's launch template, with `$Latest` or `$Default` as the newest host has had it.
-fn resolve(known: &Template, members: &[&Host<'_>], group: &GroupSnapshot) -> LaunchTemplate {
+fn resolve(known: &Template, members: &[&Host<'_>], group: &Group) -> LaunchTemplate {
     let given = &group.launch_template;
     if !given.floats() {
         return given.clone();
@@ -66,7 +66,7 @@ fn resolve(known: &Template, members: &[&Host<'_>], group: &GroupSnapshot) -> La
     let known_at =
         known.kinds.iter().map(|kind| kind.registered_at).max().filter(|_| same_template);
     let launched = members.iter().filter_map(|host| {
-        let instance = group.instances.get(host.id()).filter(|i| i.template_name == given.name)?;
+        let instance = group.members.get(host.id()).filter(|i| i.template_name == given.name)?;
         Some((host.registration().registered_at, &instance.template_version))
     });
     // Of hosts that registered together, the one with the highest number.
@@ -77,9 +77,9 @@ fn resolve(known: &Template, members: &[&Host<'_>], group: &GroupSnapshot) -> La
 
 impl LaunchTemplate {
     /// Whether the host was launched from this, as far as its group says.
-    pub(super) fn gave(&self, host: &Host<'_>, group: &GroupSnapshot) -> bool {
+    pub(super) fn gave(&self, host: &Host<'_>, group: &Group) -> bool {
         let Self { name, version, instance_types } = self;
-        group.instances.get(host.id()).is_none_or(|instance| {
+        group.members.get(host.id()).is_none_or(|instance| {
             (&instance.template_name, &instance.template_version) == (name, version)
                 && (instance_types.is_empty() || instance_types.contains(&instance.instance_type))
         })
@@ -102,14 +102,14 @@ pub(super) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
     let boot = BootTasks::of(hosts, now);
     let kind = |hosts: Vec<&Host<'_>>| {
         let newest = hosts.iter().max_by_key(|host| host.registration().registered_at)?;
-        let mut labels = newest.labels.clone();
+        let mut labels = newest.labels().clone();
         labels.attributes.retain(|name, _| name != Labels::ZONE && name != Labels::SUBNET);
         // The very newest may not have started its own yet.
         let booted = hosts.iter().filter(|host| boot.on(host).next().is_some());
         let booted = booted.max_by_key(|host| host.registration().registered_at);
         let boot_tasks = booted.into_iter().flat_map(|host| boot.on(host));
         let add =
-            |sum: Resources, work: &Work<'_>| sum.zip(work.details.shape.size, u32::saturating_add);
+            |sum: Resources, work: &Work<'_>| sum.zip(work.task.shape.size, u32::saturating_add);
         Some(Kind {
             instance_type: newest.registration().instance_type.to_string(),
             registered_at: newest.registration().registered_at,
@@ -157,15 +157,15 @@ impl<'a> BootTasks<'a> {
         let witnesses = hosts.iter().filter(shows);
         let mut tasks_by_host = BTreeMap::<&str, Vec<usize>>::new();
         for host in witnesses.clone() {
-            for family in BTreeSet::from_iter(early_jobs(host).map(|job| job.details.family())) {
-                let tasks = host.jobs().filter(|job| job.details.family() == family).count();
+            for family in BTreeSet::from_iter(early_jobs(host).map(|job| job.task.family())) {
+                let tasks = host.jobs().filter(|job| job.task.family() == family).count();
                 tasks_by_host.entry(family).or_default().push(tasks);
             }
         }
         let newest = witnesses.clone().map(|host| host.registration().registered_at).max();
         let newest = witnesses.clone().filter(|h| Some(h.registration().registered_at) == newest);
         let on_newest =
-            BTreeSet::from_iter(newest.flat_map(|h| early_jobs(h)).map(|job| job.details.family()));
+            BTreeSet::from_iter(newest.flat_map(|h| early_jobs(h)).map(|job| job.task.family()));
         let witnesses = witnesses.count();
         tasks_by_host.retain(|family, tasks| {
             let alone = tasks.iter().filter(|&&tasks| tasks == 1).count();
@@ -175,11 +175,11 @@ impl<'a> BootTasks<'a> {
     }
 
     pub(super) fn on<'h>(&self, host: &'h Host<'h>) -> impl Iterator<Item = &'h Work<'h>> {
-        early_jobs(host).filter(|work| self.families.contains(work.details.family()))
+        early_jobs(host).filter(|work| self.families.contains(work.task.family()))
     }
 }
 
 fn early_jobs<'h, 'a>(host: &'h Host<'a>) -> impl Iterator<Item = &'h Work<'a>> {
     let booted_at = host.registration().registered_at + BOOT_TIME;
-    host.jobs().filter(move |work| work.details.created_at.is_some_and(|at| at <= booted_at))
+    host.jobs().filter(move |work| work.task.created_at.is_some_and(|at| at <= booted_at))
 }

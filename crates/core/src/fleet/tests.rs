@@ -30,7 +30,7 @@ use std::collections::BTreeMap;
 use self::world::*;
 use super::*;
 use crate::fixtures::*;
-use crate::model::{Host, Service};
+use crate::model::*;
 
 /// The lines are: the raise, the tasks without room, the findings, then each host's verdict and
 /// effects. Hosts that are alike share a line, and one that only stays because it is needed has none.
@@ -73,8 +73,10 @@ fn lines(world: &World, plan: &Plan) -> Vec<String> {
         alike.entry(fate(host, plan)).or_default().push(host.id());
     }
     alike.retain(|fate, _| !matches!(fate.as_str(), "" | "Stay(Needed)"));
-    let unregistered =
-        world.cluster.unregistered(&world.group).filter(|id| plan.verdicts.contains_key(*id));
+    let unregistered = world
+        .cluster
+        .unregistered(&world.cluster.groups[0])
+        .filter(|id| plan.verdicts.contains_key(*id));
     lines.extend(unregistered.map(|id| format!("{id}: {:?}", plan.verdicts[id])));
     let mut hosts = Vec::from_iter(alike.iter().map(|(f, ids)| format!("{}: {f}", ids.join(" "))));
     hosts.sort();
@@ -91,7 +93,9 @@ fn lines(world: &World, plan: &Plan) -> Vec<String> {
 fn fate(host: &Host, plan: &Plan) -> String {
     let (effects, arn) = (&plan.effects, &host.registration.arn);
     let listed = |list: &[String], item, word: &str| list.contains(item).then(|| word.to_owned());
-    let notes = |notes: &[Note]| Vec::from_iter(notes.iter().filter(|n| &n.arn == arn).map(show));
+    let attributes = |attributes: &[AttributeChange]| {
+        Vec::from_iter(attributes.iter().filter(|n| &n.arn == arn).map(show))
+    };
     let verdict = plan.verdicts.get(host.id()).map(|verdict| match verdict {
         Verdict::Stay(Stay::NoRoomFor { .. }) => "Stay(Needed)".to_owned(),
         verdict => format!("{verdict:?}").replace('"', ""),
@@ -100,14 +104,14 @@ fn fate(host: &Host, plan: &Plan) -> String {
     words.extend(listed(&effects.terminate, &host.registration.host_id, "terminate"));
     words.extend(listed(&effects.replace, &host.registration.host_id, "replace"));
     words.extend(listed(&effects.activate, arn, "activate"));
-    words.extend(notes(&effects.write));
+    words.extend(attributes(&effects.write));
     words.extend(listed(&effects.drain, arn, "drain"));
-    words.extend(notes(&effects.erase));
+    words.extend(attributes(&effects.erase));
     words.join(", ")
 }
 
 /// "erase retiring", or "retiring=0:2" with the time in seconds from second 0.
-fn show(note: &Note) -> String {
+fn show(note: &AttributeChange) -> String {
     let name = note.attribute.name().trim_start_matches("ballast.");
     let Some(value) = &note.value else { return format!("erase {name}") };
     let (time, rest) = value.split_at(value.find(':').unwrap_or(value.len()));

@@ -103,7 +103,7 @@ fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
         .filter(|host| host.registration().registered_at <= refusal.hosts_until);
     let mut tasks =
         covered.flat_map(|host| &host.work).filter(|w| w.role == Role::Replica(workload));
-    let disproved = tasks.any(|work| work.details.created_at.is_some_and(|at| at > refusal.at));
+    let disproved = tasks.any(|work| work.task.created_at.is_some_and(|at| at > refusal.at));
     !disproved && scene.now.duration_since(refusal.at) < COOLDOWN
 }
 
@@ -149,10 +149,10 @@ impl<'a> Check<'_, 'a> {
         wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(now));
         let unused =
             wait.room_since.is_some_and(|since| now.duration_since(since) >= ROOM_BELIEVED_FOR);
-        let shown = self.workload.scheduling.complaint.as_ref().map(|(at, _)| *at);
+        let shown = self.workload.service.events.complaint().map(|(at, _)| *at);
         let remembered = wait.complained_at.filter(|&at| {
             now.duration_since(at) < COMPLAINT_LASTS
-                && self.workload.scheduling.steady_at <= Some(at)
+                && self.workload.service.events.steady_at <= Some(at)
         });
         wait.complained_at = shown.or(remembered);
         if let Some(complained_at) = wait.complained_at.filter(|_| unused) {
@@ -200,7 +200,7 @@ impl<'a> Check<'_, 'a> {
     /// awsvpc tasks as the fullest of that type. A host with fewer would point to another cause.
     fn interface_limits(&self, roomy: &[&Host<'a>]) -> Option<BTreeMap<String, Limit>> {
         let class =
-            |host: &Host<'_>| interfaces::class(&host.registration().instance_type, host.labels);
+            |host: &Host<'_>| interfaces::class(&host.registration().instance_type, host.labels());
         let mut most = BTreeMap::new();
         for host in &self.scene.fleet.hosts {
             let tasks = most.entry(class(host)).or_insert(1);

@@ -23,7 +23,6 @@ pub enum Level {
 
 /// One decision and its reason: a line of the log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Decision {
     /// How much attention it needs.
     pub level: Level,
@@ -39,7 +38,6 @@ pub struct Decision {
     pub tasks: BTreeMap<String, Vec<String>>,
     /// The drainer's reason, as a value.
     #[serde(skip)]
-    #[doc(hidden)]
     pub why: Option<Reason>,
 }
 

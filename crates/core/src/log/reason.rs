@@ -9,7 +9,6 @@ use super::{Decision, Level, counted};
 
 /// The reason for one line of the drainer's log.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[doc(hidden)]
 pub enum Reason {
     #[error(transparent)]
     Ignored(Ignored),
@@ -98,7 +97,6 @@ impl From<Reason> for Decision {
 
 /// Why a message asks for no drain.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[doc(hidden)]
 pub enum Ignored {
     #[error("Auto Scaling's test notification")]
     TestNotification,
@@ -125,7 +123,6 @@ pub enum Ignored {
 
 /// What may be left on a host that is otherwise empty, and is waited for only so long.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[doc(hidden)]
 pub enum Leftover {
     #[error("only daemons are left")]
     Daemons,
@@ -146,7 +143,6 @@ impl Leftover {
 
 /// The work that a drain waits for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Remaining {
     pub tasks: usize,
     /// How many standalone tasks run, by family and `startedBy`.

@@ -1,31 +1,144 @@
-//! The Auto Scaling group.
+//! Auto Scaling groups, and their capacity providers.
 
 use std::collections::BTreeMap;
 
-/// Where an instance stands in its group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lifecycle {
-    /// It is launching, or getting a new root volume.
-    Pending,
-    /// It serves.
-    InService,
-    /// It is terminating, and can't come back.
-    Terminating,
-    /// It is outside the desired capacity: on standby, detaching, or in a state new to Ballast.
-    Aside,
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// The tag of a group whose scale-in is paused. On the group, it outlives the scaler's record.
+pub const PAUSE_TAG: &str = "ballast.paused";
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Group {
+    pub name: String,
+    pub arn: String,
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+    /// By instance id.
+    pub members: BTreeMap<String, Member>,
+    pub zones: Vec<String>,
+    pub launch_template: LaunchTemplate,
+    /// The names of its suspended processes.
+    pub suspended: Vec<String>,
+    /// Its capacity is not a count of instances.
+    pub weighted: bool,
+    /// It has [`PAUSE_TAG`].
+    pub paused: bool,
+    /// It protects each new instance from scale-in.
+    pub protects_new_hosts: bool,
+    /// The names of its enabled scaling policies. ECS managed scaling shows as one.
+    pub policies: Vec<String>,
+    pub policies_unread: bool,
+    /// An instance refresh is under way.
+    pub refreshing: bool,
+    /// Read only while some host is awaited.
+    pub launches: Launches,
 }
 
-/// One instance of the group.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// One instance of a group.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Member {
-    /// Its state.
     pub lifecycle: Lifecycle,
-    /// Its Availability Zone.
     pub zone: String,
     /// It is protected from scale-in.
     pub protected: bool,
-    /// It joined within [`Group::REGISTERS_WITHIN`]. Read only when some member has not registered.
+    /// It was launched within [`Group::REGISTERS_WITHIN`]. Read with the group's launches.
     pub just_launched: bool,
+    pub instance_type: String,
+    /// As in [`LaunchTemplate`], but the version is always a number.
+    pub template_name: String,
+    pub template_version: String,
+    /// It stays in `Terminating:Retained` until an operator ends it.
+    pub retained: bool,
+}
+
+/// Where an instance stands in its group.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Lifecycle {
+    /// It is launching, or getting a new root volume.
+    Pending,
+    InService,
+    /// It can't come back.
+    Terminating,
+    /// It is outside the desired capacity: on standby, detaching, or in a state new to Ballast.
+    #[default]
+    Aside,
+}
+
+/// What a group launches from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaunchTemplate {
+    /// The template's id, or a launch configuration's name.
+    pub name: String,
+    /// A number, `$Latest` or `$Default`.
+    pub version: String,
+    /// The types that a mixed instances policy lists.
+    pub instance_types: Vec<String>,
+}
+
+/// How a group's launches go, by its activities.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Launches {
+    /// When the latest began.
+    pub latest_at: Timestamp,
+    /// Why that one failed, if it did.
+    pub latest_failure: Option<String>,
+    /// One has neither succeeded nor failed yet.
+    pub running: bool,
+    /// The activities could not be read, so any member may be new.
+    pub unread: bool,
+}
+
+/// A capacity provider.
+#[derive(Debug, Clone, Default)]
+pub struct Provider {
+    /// The name of its Auto Scaling group; empty if it has none.
+    pub group: String,
+    /// `targetCapacity`, if managed scaling is on.
+    pub target_percent: Option<u32>,
+    /// Managed termination protection is on.
+    pub protects_hosts: bool,
+}
+
+impl Group {
+    /// How long a new host may take to register before it counts as broken.
+    pub const REGISTERS_WITHIN: SignedDuration = SignedDuration::from_mins(10);
+
+    /// Whether a group with these tags is paused.
+    pub fn has_pause_tag<'a>(tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> bool {
+        let mut tags = tags.into_iter();
+        tags.any(|(key, value)| key == PAUSE_TAG && !value.trim().eq_ignore_ascii_case("false"))
+    }
+
+    /// How many members count toward the desired capacity.
+    pub fn size(&self) -> u32 {
+        self.members.values().map(|member| u32::from(member.counts())).sum()
+    }
+
+    pub(crate) fn in_service(&self, host_id: &str) -> bool {
+        self.members.get(host_id).is_some_and(|member| member.lifecycle == Lifecycle::InService)
+    }
+
+    /// The ids of the members that will soon have gone.
+    pub(crate) fn terminating(&self) -> impl Iterator<Item = &String> {
+        let is_going =
+            |member: &Member| member.lifecycle == Lifecycle::Terminating && !member.retained;
+        self.members.iter().filter(move |(_, member)| is_going(member)).map(|(id, _)| id)
+    }
+
+    pub fn suspends(&self, process: &str) -> bool {
+        self.suspended.iter().any(|name| name == process)
+    }
+
+    pub fn provider<'p>(&self, all: &'p BTreeMap<String, Provider>) -> Option<&'p Provider> {
+        all.values().find(|provider| provider.group == self.name)
+    }
+
+    /// Why its latest launch failed, if it did and the group still lacks hosts.
+    pub fn launch_failure(&self) -> Option<&String> {
+        self.launches.latest_failure.as_ref().filter(|_| self.size() < self.desired)
+    }
 }
 
 impl Member {
@@ -35,39 +148,43 @@ impl Member {
     }
 }
 
-/// The Auto Scaling group.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Group {
-    /// Its least size.
-    pub min: u32,
-    /// Its greatest size.
-    pub max: u32,
-    /// Its desired capacity.
-    pub desired: u32,
-    /// Its instances, by id.
-    pub members: BTreeMap<String, Member>,
-    /// The names of its suspended processes.
-    pub suspended: Vec<String>,
-    /// Its capacity is not a count of instances.
-    pub weighted: bool,
-    /// The names of its enabled scaling policies. ECS managed scaling shows as one.
-    pub policies: Vec<String>,
-    /// An instance refresh is under way.
-    pub refreshing: bool,
-    /// Why a launch failed lately, if one did.
-    pub launch_failure: Option<String>,
+impl Lifecycle {
+    /// Reads one of Auto Scaling's lifecycle states, which are an open set.
+    pub fn read(state: &str) -> Self {
+        match state {
+            "InService" => Self::InService,
+            _ if state.starts_with("Pending") => Self::Pending,
+            // The same instance comes back, so it still counts and no other is on its way.
+            _ if state.contains("RootVolume") => Self::Pending,
+            _ if state.starts_with("Terminat") => Self::Terminating,
+            _ => Self::Aside,
+        }
+    }
 }
 
-impl Group {
-    /// How long a new host may take to register before it counts as broken.
-    pub const REGISTERS_WITHIN: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
-
-    /// How many members count toward the desired capacity.
-    pub fn size(&self) -> u32 {
-        self.members.values().map(|member| u32::from(member.counts())).sum()
+impl LaunchTemplate {
+    /// Its version can move unseen: only EC2's API could tell.
+    pub(crate) fn floats(&self) -> bool {
+        self.version.starts_with('$')
     }
+}
 
-    pub(crate) fn in_service(&self, host_id: &str) -> bool {
-        self.members.get(host_id).is_some_and(|member| member.lifecycle == Lifecycle::InService)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lifecycle_states_are_an_open_set() {
+        for (state, expected) in [
+            ("InService", Lifecycle::InService),
+            ("Pending:Wait", Lifecycle::Pending),
+            ("ReplacingRootVolume:Wait", Lifecycle::Pending),
+            ("RootVolumeReplaced", Lifecycle::Pending),
+            ("Terminating:Retained", Lifecycle::Terminating),
+            ("Standby", Lifecycle::Aside),
+            ("Hovering", Lifecycle::Aside),
+        ] {
+            assert_eq!(Lifecycle::read(state), expected, "{state}");
+        }
     }
 }

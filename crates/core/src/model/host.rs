@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Notes, Port, Resources, Room, Task};
+use super::{Attributes, Labels, Port, Resources, Task};
 
 /// An EC2 instance id that is safe in a cluster query, a language with no way to escape text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +63,19 @@ pub enum Status {
     Defunct,
 }
 
+impl Status {
+    /// Reads a container instance's `status`.
+    pub fn read(status: &str) -> Self {
+        match status {
+            "ACTIVE" => Self::Active,
+            "DRAINING" => Self::Draining,
+            "INACTIVE" | "DEREGISTERING" | "REGISTRATION_FAILED" => Self::Defunct,
+            // REGISTERING, or a state new to Ballast: no room, and no early release.
+            _ => Self::Registering,
+        }
+    }
+}
+
 /// One ECS container instance.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Registration {
@@ -88,8 +101,9 @@ pub struct Registration {
     pub zone: Arc<str>,
     /// Its instance type.
     pub instance_type: Arc<str>,
+    pub labels: Arc<Labels>,
     /// Ballast's attributes on it.
-    pub notes: Notes,
+    pub attributes: Attributes,
 }
 
 impl Registration {
@@ -114,11 +128,13 @@ pub struct Host {
     /// Its tasks that have not stopped, if they were read. Those that are stopping are read only
     /// on a host with `ballast.retiring`.
     pub tasks: Option<Vec<Task>>,
+    /// ECS has been asked which of them are protected.
+    pub protection_read: bool,
 }
 
 impl From<Registration> for Host {
     fn from(registration: Registration) -> Self {
-        Self { registration, older: Vec::new(), tasks: None }
+        Self { registration, older: Vec::new(), tasks: None, protection_read: false }
     }
 }
 
@@ -137,7 +153,7 @@ impl Host {
             let same = older.id() == host.id();
             if same {
                 host.registration.task_count += older.registration.task_count;
-                host.registration.notes.keep |= older.registration.notes.keep;
+                host.registration.attributes.keep |= older.registration.attributes.keep;
                 host.older.push(older.registration.arn.clone());
             }
             same
@@ -165,24 +181,19 @@ impl Host {
         self.tasks.as_deref().unwrap_or_default()
     }
 
-    /// How many network interfaces its tasks take. Unread, each task might take one.
-    fn awsvpc_tasks(&self) -> u32 {
-        match &self.tasks {
-            Some(tasks) => tasks.iter().map(|task| u32::from(task.awsvpc)).sum(),
-            None => self.registration.task_count,
-        }
+    /// It has tasks, and they were not read.
+    pub(crate) fn is_unread(&self) -> bool {
+        self.tasks.is_none() && self.registration.task_count > 0
     }
 
     /// What it has free, whether or not it takes tasks.
-    pub fn room(&self, awsvpc_tasks_per_host: Option<u32>) -> Room {
-        let Registration { registered, mut remaining, .. } = self.registration;
+    pub(crate) fn free(&self) -> Resources {
+        let Registration { registered, remaining, .. } = self.registration;
         // It is unconfirmed that ECS leaves the GPUs in use out of the remaining ones.
-        let gpus_in_use = self.known_tasks().iter().map(|task| task.gpus).sum();
-        remaining.gpus = remaining.gpus.min(registered.gpus.saturating_sub(gpus_in_use));
-        Room {
-            free: remaining,
-            interfaces: awsvpc_tasks_per_host.map(|all| all.saturating_sub(self.awsvpc_tasks())),
-            taken_ports: self.registration.taken_ports.clone(),
+        let gpus_in_use = self.known_tasks().iter().map(|task| task.shape.size.gpus).sum();
+        Resources {
+            gpus: remaining.gpus.min(registered.gpus.saturating_sub(gpus_in_use)),
+            ..remaining
         }
     }
 }
@@ -201,11 +212,11 @@ mod tests {
             task_count: 2,
             ..registration("b", Status::Active)
         };
-        let kept = Notes { keep: true, ..Notes::default() };
+        let kept = Attributes { keep: true, ..Attributes::default() };
         let hosts = Host::gather(vec![
-            Registration { notes: kept.clone(), ..of_b("old", 0, true) },
+            Registration { attributes: kept.clone(), ..of_b("old", 0, true) },
             of_b("new", 10, true),
-            Registration { notes: kept, ..of_b("lost", 20, false) },
+            Registration { attributes: kept, ..of_b("lost", 20, false) },
             of_b("new", 10, true),
             registration("c", Status::Defunct),
             registration("d", Status::Registering),
@@ -214,7 +225,7 @@ mod tests {
         let [a, b] = &hosts[..] else { panic!("{hosts:?}") };
         assert_eq!((a.id(), b.id()), ("a", "b"));
         assert_eq!(Vec::from_iter(b.arns()), ["new", "old", "lost"]);
-        assert_eq!((b.registration.task_count, b.registration.notes.keep), (6, true));
+        assert_eq!((b.registration.task_count, b.registration.attributes.keep), (6, true));
     }
 
     #[test]

@@ -1,8 +1,10 @@
-//! Services, and the shapes that their task definitions give.
+//! Services, with their versions and their events.
+
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Port, Resources, Shape};
+use super::Definition;
 
 /// ECS suppresses a repeated service event for up to six hours, so an old one may still be true.
 const EVENT_STANDS_FOR: SignedDuration = SignedDuration::from_hours(7);
@@ -10,44 +12,102 @@ const EVENT_STANDS_FOR: SignedDuration = SignedDuration::from_hours(7);
 /// An active service that runs on EC2.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Service {
-    /// Its name.
     pub name: String,
-    /// It runs one task on every host.
     pub daemon: bool,
-    /// The tasks that it wants.
     pub desired: u32,
-    /// Its running tasks.
     pub running: u32,
-    /// Its tasks that are starting.
     pub pending: u32,
     /// `minimumHealthyPercent`.
     pub minimum_percent: u32,
-    /// `maximumPercent`.
     pub maximum_percent: u32,
-    /// Its deployment, while one is under way.
-    pub rollout: Option<Rollout>,
-    /// It has placement constraints of its own.
-    pub constrained: bool,
-    /// When it last reported that it was unable to place a task.
-    pub placement_failed_at: Option<Timestamp>,
-    /// The ARNs of its target groups.
+    /// The PRIMARY one first.
+    pub versions: Vec<Version>,
+    pub rollout: Rollout,
+    pub has_circuit_breaker: bool,
+    pub distinct_instance: bool,
+    pub member_of: Vec<String>,
+    /// Its capacity provider strategy; empty for a launch type.
+    pub strategy: Vec<ProviderShare>,
+    /// Their ARNs.
     pub target_groups: Vec<String>,
-    /// The ARN of its newest task definition.
-    pub definition_arn: String,
-    /// That definition; blank until it is read.
-    pub definition: Definition,
+    pub events: Events,
 }
 
-/// A deployment under way.
+/// How a service goes from one version to the next.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Rollout {
-    /// The running and pending tasks of the new version.
-    pub new_tasks: u32,
-    /// The tasks that a blue/green deployment lacks. It runs both versions in full, side by side.
-    pub missing_beside: u32,
+pub enum Rollout {
+    #[default]
+    Rolling,
+    /// ECS's own blue/green, linear or canary deployments.
+    BlueGreen,
+    /// CodeDeploy or an external controller makes each version a task set.
+    TaskSets,
+}
+
+/// One deployment or task set of a service.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Version {
+    /// What its tasks have as their `startedBy`.
+    pub id: String,
+    pub definition_arn: String,
+    /// `None` until it has been read.
+    pub definition: Option<Arc<Definition>>,
+    pub primary: bool,
+    /// It is a deployment that has FAILED, or a task set that is DRAINING.
+    pub abandoned: bool,
+    /// Its own count, which can trail the service's. See [`Service::wanted`].
+    pub desired: u32,
+    /// Its running and pending tasks.
+    pub live: u32,
+}
+
+/// One item of a capacity provider strategy.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ProviderShare {
+    pub provider: String,
+    pub base: u32,
+    pub weight: u32,
+}
+
+/// Of each kind of service event that matters, the latest.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Events {
+    pub any: Option<(Timestamp, String)>,
+    pub no_room: Option<(Timestamp, String)>,
+    pub steady_at: Option<Timestamp>,
 }
 
 impl Service {
+    /// That of its PRIMARY version, if it has been read.
+    pub fn definition(&self) -> Option<&Definition> {
+        self.versions.first()?.definition.as_deref()
+    }
+
+    pub fn is_deploying(&self) -> bool {
+        self.versions.len() > 1
+    }
+
+    /// Whether each of its versions runs in full.
+    pub(crate) fn runs_side_by_side(&self) -> bool {
+        self.rollout != Rollout::Rolling
+    }
+
+    /// The tasks that ECS is trying to give one of its versions.
+    pub fn wanted(&self, version: &Version) -> u32 {
+        match self.rollout {
+            _ if version.abandoned => 0,
+            Rollout::TaskSets => version.desired,
+            Rollout::BlueGreen if self.is_deploying() => version.desired,
+            _ if version.primary => self.desired,
+            _ => 0,
+        }
+    }
+
+    /// Whether one of its versions has tasks, or wants some.
+    pub fn uses(&self, version: &Version) -> bool {
+        self.daemon || self.wanted(version) > 0 || version.live > 0
+    }
+
     /// The fewest tasks that ECS keeps running while it replaces some.
     fn least_tasks(&self) -> u64 {
         (u64::from(self.desired) * u64::from(self.minimum_percent)).div_ceil(100)
@@ -79,73 +139,46 @@ impl Service {
 
     /// Whether its events say that placing a task may be failing now.
     pub(crate) fn fails_to_place(&self, now: Timestamp) -> bool {
-        self.placement_failed_at.is_some_and(|at| now.duration_since(at) < EVENT_STANDS_FOR)
+        let no_room = self.events.no_room.as_ref();
+        no_room.is_some_and(|(at, _)| now.duration_since(*at) < EVENT_STANDS_FOR)
     }
 }
 
-/// What Ballast needs of a task definition.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Definition {
-    /// What a task of it reserves.
-    pub shape: Shape,
-    /// It has placement constraints.
-    pub constrained: bool,
-}
-
-/// What one container of a task definition asks for.
-#[derive(Debug, Clone, Default)]
-pub struct ContainerSize {
-    /// `cpu`.
-    pub cpu: u32,
-    /// `memory`, the hard limit.
-    pub memory_mib: Option<u32>,
-    /// `memoryReservation`, the soft limit.
-    pub memory_reservation_mib: Option<u32>,
-    /// Whole GPUs.
-    pub gpus: u32,
-    /// Its fixed host ports.
-    pub ports: Vec<Port>,
-}
-
-impl Shape {
-    /// Adds up a task definition as the ECS agent does: a task-level size wins over the sum of the
-    /// containers', and a container's soft limit over its hard one.
-    pub fn of_task(
-        cpu: Option<&str>,
-        memory: Option<&str>,
-        awsvpc: bool,
-        containers: &[ContainerSize],
-    ) -> Self {
-        let sum =
-            |of: fn(&ContainerSize) -> u32| containers.iter().map(of).fold(0, u32::saturating_add);
-        let memory_of = |c: &ContainerSize| {
-            c.memory_reservation_mib.filter(|&soft| soft > 0).or(c.memory_mib).unwrap_or(0)
+impl Events {
+    /// Picks them out of a service's events, given as times and messages in any order.
+    pub fn read<'a>(events: impl Iterator<Item = (Timestamp, &'a str)> + Clone) -> Self {
+        let latest = |says: fn(&str) -> bool| {
+            // ECS lists the newest first, so few of a hundred messages need searching.
+            let is_later = |latest: Option<_>, event| Some(event) > latest;
+            events.clone().fold(None, |latest, event| {
+                if is_later(latest, event) && says(event.1) { Some(event) } else { latest }
+            })
         };
-        let size = Resources {
-            gpus: sum(|c| c.gpus),
-            cpu: task_size(cpu, "vcpu").unwrap_or_else(|| sum(|c| c.cpu)),
-            memory_mib: task_size(memory, "gb").unwrap_or_else(|| sum(memory_of)),
-        };
-        // An awsvpc task has its own address, so its ports are not the host's.
-        let ports = containers.iter().filter(|_| !awsvpc).flat_map(|c| c.ports.clone()).collect();
-        Self { size, awsvpc, ports }
+        let owned = |(at, message): (Timestamp, &str)| (at, message.to_owned());
+        Self {
+            any: latest(|_| true).map(owned),
+            no_room: latest(says_no_room).map(owned),
+            steady_at: latest(|text| text.contains("has reached a steady state")).map(|(at, _)| at),
+        }
+    }
+
+    /// The latest about a lack of room, unless the service has been steady since.
+    pub(crate) fn complaint(&self) -> Option<&(Timestamp, String)> {
+        self.no_room.as_ref().filter(|(at, _)| self.steady_at <= Some(*at))
     }
 }
 
-/// Reads "512", or a number of `unit`s worth 1024 each, such as "0.5 vCPU".
-fn task_size(text: Option<&str>, unit: &str) -> Option<u32> {
-    let text = text?.trim().to_ascii_lowercase();
-    let size = match text.strip_suffix(unit) {
-        Some(units) => (units.trim().parse::<f64>().ok()? * 1024.0) as u32,
-        None => text.parse().ok()?,
-    };
-    (size > 0).then_some(size)
+/// ECS has three wordings, and begins with the first also when an image or a secret can't be fetched.
+fn says_no_room(message: &str) -> bool {
+    let has = |words: &[&str]| words.iter().any(|words| message.contains(words));
+    has(&["unable to place a task", "could not launch", "Reason: No Container Instances"])
+        && !has(&["Reason: Cannot", "Reason: ResourceInit"])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::service;
+    use crate::fixtures::{at, service};
 
     #[test]
     fn percentages_round_as_ecs_rounds_them() {
@@ -166,34 +199,24 @@ mod tests {
     }
 
     #[test]
-    fn a_soft_limit_of_zero_is_none() {
-        let (memory_mib, memory_reservation_mib) = (Some(900), Some(0));
-        let container = ContainerSize { memory_mib, memory_reservation_mib, ..Default::default() };
-        assert_eq!(Shape::of_task(None, None, false, &[container]).size.memory_mib, 900);
+    fn a_failed_pull_is_no_lack_of_room() {
+        assert!(says_no_room("(service a) was unable to place a task because no container"));
+        assert!(!says_no_room("was unable to place a task. Reason: CannotPullContainerError"));
+        assert!(!says_no_room("was unable to place a task. Reason: ResourceInitializationError"));
+        assert!(!says_no_room("(service a) has reached a steady state."));
     }
 
     #[test]
-    fn a_task_level_size_wins_over_the_containers() {
-        let containers = [
-            ContainerSize {
-                cpu: 100,
-                memory_mib: Some(900),
-                memory_reservation_mib: Some(300),
-                gpus: 1,
-                ports: vec![Port::Tcp(80)],
-            },
-            ContainerSize { cpu: 28, memory_mib: Some(50), ..ContainerSize::default() },
-        ];
-        for (cpu, memory, expected) in [
-            (None, None, (128, 350)),
-            (Some("512"), None, (512, 350)),
-            (Some("0"), Some("2048"), (128, 2048)),
-            (Some(".25 vCPU"), Some("3GB"), (256, 3072)),
-        ] {
-            let Shape { size, ports, .. } = Shape::of_task(cpu, memory, false, &containers);
-            assert_eq!((size.cpu, size.memory_mib), expected);
-            assert_eq!((size.gpus, ports), (1, vec![Port::Tcp(80)]));
-        }
-        assert_eq!(Shape::of_task(None, None, true, &containers).ports, []);
+    fn a_complaint_stands_until_the_service_is_steady() {
+        const NO_ROOM: &str = "(service a) was unable to place a task";
+        let read = |steady_at| {
+            let steady = (at(steady_at), "(service a) has reached a steady state.");
+            Events::read(
+                [(at(1), NO_ROOM), (at(9), "started"), (at(5), NO_ROOM), steady].into_iter(),
+            )
+        };
+        assert_eq!(read(4).complaint(), Some(&(at(5), NO_ROOM.to_owned())));
+        assert_eq!((read(6).complaint(), read(6).steady_at), (None, Some(at(6))));
+        assert_eq!(read(6).any, Some((at(9), "started".to_owned())));
     }
 }

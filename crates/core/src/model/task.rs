@@ -11,36 +11,38 @@ pub struct Task {
     pub id: String,
     /// The service that runs it; `None` for a standalone task.
     pub service: Option<String>,
-    /// It was told to stop, and is leaving its load balancer or handling the signal.
-    pub stopping: bool,
-    /// It has scale-in protection.
-    pub protected: bool,
-    /// It takes a network interface.
-    pub awsvpc: bool,
-    /// The GPUs that it takes.
-    pub gpus: u32,
-}
-
-/// What else ECS says of a [`Task`].
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[doc(hidden)]
-pub struct TaskDetails {
-    /// The ARN of the registration that it is on.
-    pub registration: Option<String>,
-    pub on_fargate: bool,
-    pub capacity_provider: Option<String>,
     pub definition_arn: String,
     pub started_by: Option<String>,
     /// What it reserves, as far as the task itself says: not its ports.
     pub shape: Shape,
+    /// The ARN of the registration that it is on.
+    pub registration: Option<String>,
+    pub on_fargate: bool,
+    pub capacity_provider: Option<String>,
     pub created_at: Option<Timestamp>,
     /// It has yet to reach RUNNING.
     pub starting: bool,
-    /// When it was told to stop.
+    /// It was told to stop, and is leaving its load balancer or handling the signal.
+    pub stopping: bool,
+    /// ECS may give no time while it leaves its load balancer.
     pub stopping_at: Option<Timestamp>,
+    /// It has scale-in protection.
+    pub protected: bool,
 }
 
-impl TaskDetails {
+impl Task {
+    /// A task of which only the id is known. It may be anything, so it holds its host.
+    pub fn unknown(id: &str) -> Self {
+        Self { id: id.to_owned(), service: Some(String::new()), ..Self::default() }
+    }
+
+    /// The service that runs a task with this `group` and `startedBy`. Whoever runs a standalone
+    /// task can choose its group, so the group alone proves nothing.
+    pub fn service_of(group: &str, started_by: Option<&str>) -> Option<String> {
+        let by_scheduler = started_by.is_none_or(|by| by.starts_with("ecs-svc"));
+        group.strip_prefix("service:").filter(|_| by_scheduler).map(str::to_owned)
+    }
+
     /// The family of its task definition.
     pub fn family(&self) -> &str {
         let id = short_id(&self.definition_arn);

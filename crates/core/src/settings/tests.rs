@@ -8,7 +8,7 @@ fn defaults_are_the_documented_ones() {
     assert!(!drain.loop_allowed);
     let capacity = capacity_settings(&[]);
     assert_eq!((capacity.cpu, capacity.memory_mib), (None, None));
-    assert_eq!((capacity.mode, capacity.headroom), (ScalingMode::Alarms, 2));
+    assert_eq!((capacity.mode, capacity.headroom), (ScalingMode::Alarms, Headroom::Slots(2)));
     assert_eq!(capacity.scale_in_after.as_secs(), 300);
 }
 
@@ -21,7 +21,7 @@ fn spaces_case_and_empty_values_are_forgiven() {
         ("HEADROOM", "  "),
         ("CLUSTER", "arn:aws-cn:ecs:cn-north-1:111122223333:cluster/shop"),
     ]);
-    assert_eq!((settings.mode, settings.headroom), (ScalingMode::DryRun, 2));
+    assert_eq!((settings.mode, settings.headroom), (ScalingMode::DryRun, Headroom::Slots(2)));
     assert_eq!((settings.cpu, settings.memory_mib), (None, Some(512)));
     assert_eq!(settings.cluster.name(), "shop");
     assert!(drain_settings(&[("RECURSIVE_LOOP", "Allow")]).loop_allowed);
@@ -69,17 +69,16 @@ fn the_single_group_comes_first_unless_it_is_listed() {
         ("a,b", "", &["a,b"]),
     ] {
         let pairs = [("AUTO_SCALING_GROUP", single), ("AUTO_SCALING_GROUPS", listed)];
-        assert_eq!(Vec::from_iter(capacity_settings(&pairs).groups()), expected);
-        assert_eq!(Vec::from_iter(drain_settings(&pairs).groups()), expected);
+        assert_eq!(capacity_settings(&pairs).groups, expected);
+        assert_eq!(drain_settings(&pairs).groups, expected);
     }
 }
 
 #[test]
 fn consolidate_is_a_mode_that_applies_its_plan() {
     let settings = capacity_settings(&[("SCALING_MODE", "Consolidate")]);
-    assert_eq!((settings.mode, settings.consolidates), (ScalingMode::Direct, true));
-    assert_eq!(settings.mode_name(), "consolidate");
-    assert_eq!(capacity_settings(&[("SCALING_MODE", "direct")]).mode_name(), "direct");
+    assert_eq!(settings.mode, ScalingMode::Consolidate);
+    assert_eq!(settings.mode.to_string(), "consolidate");
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ballast_core::fleet::{GroupSnapshot, Provider};
 use ballast_core::model::Host;
+use ballast_core::model::{Group, Provider};
 use ballast_sim::zone_name;
 
 use super::Original;
@@ -11,8 +11,6 @@ use super::file::File;
 use super::kind::Kind;
 use crate::InputError;
 use crate::scenario::{QUOTA, distinct_names};
-
-const EXTERNAL: &str = "ecs.capability.external";
 
 /// Where each real host goes in the copy.
 pub(super) struct Layout<'a> {
@@ -35,22 +33,24 @@ pub(super) struct Place {
 
 impl<'a> Layout<'a> {
     pub(super) fn of(original: &'a Original) -> Self {
-        let hosts = original.snapshot.cluster.hosts.iter();
+        let hosts = original.snapshot.hosts.iter();
         let mut hosts =
             Vec::from_iter(hosts.filter_map(|host| Some((place(original, host)?, host))));
         hosts.sort_by(|a, b| a.0.cmp(&b.0));
-        let names = distinct_names(original.groups.iter().map(|group| group.name.as_str()));
+        let names =
+            distinct_names(original.snapshot.groups.iter().map(|group| group.name.as_str()));
         Self { original, hosts, names }
     }
 
     /// Every group's zones. The simulator names the first `us-east-1a`, and so on.
     pub(super) fn zones(&self) -> BTreeSet<&'a str> {
-        self.original.groups.iter().flat_map(zones).collect()
+        self.original.snapshot.groups.iter().flat_map(zones).collect()
     }
 
     /// The name of a group's capacity provider. Its hosts tell it where the providers weren't read.
     pub(super) fn provider_name(&self, group: usize) -> Option<&str> {
-        let listed = provider(self.original, &self.original.groups[group]).map(|(name, _)| name);
+        let listed =
+            provider(self.original, &self.original.snapshot.groups[group]).map(|(name, _)| name);
         listed.or_else(|| self.members(group).find_map(|place| place.kind.provider()))
     }
 
@@ -65,14 +65,14 @@ impl<'a> Layout<'a> {
                 .optional("zone", zone.map(zone_name))
                 .if_any("keep", *keep);
             let awsvpc_tasks = like.iter().map(|(_, host)| {
-                host.tasks.iter().flatten().filter(|task| task.awsvpc).count() as u32
+                host.tasks.iter().flatten().filter(|task| task.shape.awsvpc).count() as u32
             });
             kind.write(awsvpc_tasks.max().unwrap_or(0), &self.original.settings, file);
         }
         if self.hosts.iter().any(|(place, _)| place.group.is_none()) {
             file.guess("The hosts that are in none of these groups stay as they are.");
         }
-        let weighted = self.original.groups.iter().filter(|seen| seen.group.weighted);
+        let weighted = self.original.snapshot.groups.iter().filter(|seen| seen.weighted);
         file.guess_about(
             "Each host counts as one, whatever its weight, in",
             &Vec::from_iter(weighted.map(|seen| &*seen.name)),
@@ -85,14 +85,14 @@ impl<'a> Layout<'a> {
     }
 
     fn write_group(&self, index: usize, file: &mut File) {
-        let seen = &self.original.groups[index];
+        let seen = &self.original.snapshot.groups[index];
         // The groups' maximums may add up to more hosts than a cluster can have.
         let growth = QUOTA.saturating_sub(self.hosts.len() as u32) / self.names.len() as u32;
         let hosts = self.members(index).count() as u32;
-        let max = seen.group.max.clamp(hosts, hosts + growth);
+        let max = seen.max.clamp(hosts, hosts + growth);
         file.table("[[group]]")
             .key("name", self.names[index].as_str())
-            .key("min", seen.group.min.min(max))
+            .key("min", seen.min.min(max))
             .key("max", max)
             .key("zones", zones(seen).len().max(1) as u32)
             .optional("capacity_provider", self.provider_name(index));
@@ -106,7 +106,7 @@ impl<'a> Layout<'a> {
     /// Only EC2's API could tell what a group with no host would launch.
     fn write_empty_groups(&self, file: &mut File) -> Result<(), InputError> {
         let mut guessed = Vec::new();
-        for (index, seen) in self.original.groups.iter().enumerate() {
+        for (index, seen) in self.original.snapshot.groups.iter().enumerate() {
             if self.members(index).next().is_some() {
                 continue;
             }
@@ -134,14 +134,12 @@ impl<'a> Layout<'a> {
 
 /// `None` for a host that is leaving its group, or is of ECS Anywhere.
 fn place(original: &Original, host: &Host) -> Option<Place> {
-    let (kind, mut keep) = (Kind::of_host(host, &original.snapshot), host.registration.notes.keep);
-    let mut groups = original.groups.iter().enumerate();
-    let found = groups.find_map(|(i, seen)| Some((i, seen, seen.group.members.get(host.id())?)));
+    let (kind, mut keep) = (Kind::of_host(host), host.registration.attributes.keep);
+    let mut groups = original.snapshot.groups.iter().enumerate();
+    let found = groups.find_map(|(i, seen)| Some((i, seen, seen.members.get(host.id())?)));
     let Some((index, seen, member)) = found else {
-        let labels = original.snapshot.labels.get(&host.registration.arn);
-        let is_external = labels.is_some_and(|labels| labels.attributes.contains_key(EXTERNAL));
         // A registration can outlive its instance.
-        let serves = !is_external && host.registration.connected;
+        let serves = !host.registration.labels.is_external() && host.registration.connected;
         return serves.then_some(Place { group: None, kind, zone: None, keep });
     };
     let protected_by_ecs = provider(original, seen).is_some_and(|(_, p)| p.protects_hosts);
@@ -150,12 +148,12 @@ fn place(original: &Original, host: &Host) -> Option<Place> {
     member.counts().then_some(Place { group: Some(index), kind, zone, keep })
 }
 
-fn provider<'a>(original: &'a Original, group: &GroupSnapshot) -> Option<(&'a str, &'a Provider)> {
+fn provider<'a>(original: &'a Original, group: &Group) -> Option<(&'a str, &'a Provider)> {
     let mut providers = original.snapshot.providers.iter().flatten();
     providers.find(|(_, provider)| provider.group == group.name).map(|(name, p)| (name.as_str(), p))
 }
 
-fn zones(seen: &GroupSnapshot) -> BTreeSet<&str> {
-    let of_members = seen.group.members.values().map(|member| &member.zone);
+fn zones(seen: &Group) -> BTreeSet<&str> {
+    let of_members = seen.members.values().map(|member| &member.zone);
     seen.zones.iter().chain(of_members).map(String::as_str).collect()
 }

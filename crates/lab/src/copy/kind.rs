@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ballast_core::fleet::{Labels, Memory, Snapshot, slots_when_new};
-use ballast_core::model::{Host, Registration, Resources, Shape, Status};
+use ballast_core::fleet::{Fleet, Memory, slots_when_new};
+use ballast_core::model::{Host, Labels, Registration, Resources, Shape, Snapshot, Status};
 use ballast_core::settings::CapacitySettings;
 use ballast_sim::{Architecture, HostType};
 use serde::Deserialize;
@@ -24,10 +24,9 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    pub(super) fn of_host(host: &Host, snapshot: &Snapshot) -> Self {
+    pub(super) fn of_host(host: &Host) -> Self {
         let registration = &host.registration;
-        let labels = snapshot.labels.get(&registration.arn);
-        let mut labels = labels.map(|labels| Labels::clone(labels)).unwrap_or_default();
+        let mut labels = Labels::clone(&registration.labels);
         labels
             .attributes
             .retain(|name, _| is_custom(name) || [ARCHITECTURE, TRUNK].contains(&&**name));
@@ -87,14 +86,16 @@ impl Kind {
             registered: size,
             remaining: size,
             instance_type: self.instance_type.as_str().into(),
+            labels: Arc::new(self.labels.clone()),
             ..Registration::default()
         };
-        let mut empty = Snapshot::default();
-        empty.labels.insert(registration.arn.clone(), Arc::new(self.labels.clone()));
-        empty.cluster.hosts.push(registration.into());
+        let empty = Snapshot { hosts: vec![registration.into()], ..Snapshot::default() };
         let size = Resources { cpu: 1, memory_mib: 1, gpus: 0 };
-        let slots =
-            slots_when_new(&empty, settings, &Shape { size, awsvpc: true, ports: Vec::new() });
+        let slots = slots_when_new(
+            &Fleet::new(&empty),
+            settings,
+            &Shape { size, awsvpc: true, ports: Vec::new() },
+        );
         slots.filter(|&slots| slots < QUOTA)
     }
 }

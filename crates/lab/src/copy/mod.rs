@@ -10,8 +10,10 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use ballast_core::fleet::{GroupSnapshot, Memory, Snapshot};
-use ballast_core::settings::CapacitySettings;
+use ballast_core::fleet::Memory;
+use ballast_core::model::Snapshot;
+use ballast_core::settings::{CapacitySettings, Headroom};
+use toml::Value;
 
 use crate::{InputError, Scenario};
 use file::File;
@@ -26,8 +28,6 @@ const ALWAYS_GUESSED: &str = "A new host is like one of its group's present host
 #[derive(Debug)]
 pub struct Original {
     pub snapshot: Snapshot,
-    /// The most preferred is first.
-    pub groups: Vec<GroupSnapshot>,
     pub memory: Memory,
     /// The services whose placement strategy is to binpack.
     pub binpacked: BTreeSet<String>,
@@ -64,8 +64,13 @@ impl Original {
             .optional("CONTAINER_MAX_CPU", settings.cpu)
             .optional("CONTAINER_MAX_MEMORY", settings.memory_mib)
             .optional("AWSVPC_TASKS_PER_HOST", settings.awsvpc_tasks_per_host)
-            .optional("HEADROOM", settings.headroom_percent.is_none().then_some(settings.headroom))
-            .optional("HEADROOM", settings.headroom_percent.map(|_| settings.headroom_text()))
+            .key(
+                "HEADROOM",
+                match settings.headroom {
+                    Headroom::Slots(slots) => Value::from(slots),
+                    percent => percent.to_string().into(),
+                },
+            )
             .key("SCALE_IN_AFTER", settings.scale_in_after.as_secs())
             .key("MAX_SCALE_OUT_STEP", settings.max_scale_out_step)
             .key("DISRUPTION_BUDGET", settings.disruption_budget_percent)

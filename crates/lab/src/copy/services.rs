@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_core::fleet::{ProviderShare, Scheduling};
-use ballast_core::model::{Port, Resources, Service};
+use ballast_core::model::ProviderShare;
+use ballast_core::model::{Port, Resources, Service, Shape};
 use ballast_sim::{Expression, zone_name};
 use toml::Value;
 
@@ -29,6 +29,7 @@ const NOT_COPIED: [&str; 9] = [
 /// A service, and where its tasks are.
 struct Placed<'a> {
     service: &'a Service,
+    shape: Shape,
     /// The part of its strategy that the copy has the groups for.
     strategy: Vec<&'a ProviderShare>,
     /// The number of each task's host.
@@ -39,16 +40,17 @@ struct Placed<'a> {
 pub(super) fn write(layout: &Layout<'_>, file: &mut File) {
     let snapshot = &layout.original.snapshot;
     let providers =
-        (0..layout.original.groups.len()).filter_map(|group| layout.provider_name(group));
+        (0..layout.original.snapshot.groups.len()).filter_map(|group| layout.provider_name(group));
     let providers = BTreeSet::from_iter(providers);
     let (mut services, mut left_out) = (BTreeMap::new(), Vec::new());
-    for service in &snapshot.cluster.services {
-        let whole = snapshot.scheduling.get(&service.name).map_or(&[][..], |s| &s.strategy);
+    for service in &snapshot.services {
+        let whole = &service.strategy;
         let strategy = Vec::from_iter(whole.iter().filter(|s| providers.contains(&*s.provider)));
         if strategy.is_empty() && !whole.is_empty() {
             left_out.push(service.name.as_str());
         } else {
-            let placed = Placed { service, strategy, hosts: Vec::new(), protected: false };
+            let shape = service.definition().map(|it| it.shape.clone()).unwrap_or_default();
+            let placed = Placed { service, shape, strategy, hosts: Vec::new(), protected: false };
             services.insert(service.name.as_str(), placed);
         }
     }
@@ -96,10 +98,10 @@ fn place_tasks(
         for task in host.tasks.iter().flatten().filter(|task| !task.stopping) {
             let Some(placed) = task.service.as_deref().and_then(|name| services.get_mut(name))
             else {
-                (standalone, rest.gpus) = (true, rest.gpus + task.gpus);
+                (standalone, rest.gpus) = (true, rest.gpus + task.shape.size.gpus);
                 continue;
             };
-            let size = placed.service.definition.shape.size;
+            let size = placed.shape.size;
             rest.cpu = rest.cpu.saturating_sub(size.cpu);
             rest.memory_mib = rest.memory_mib.saturating_sub(size.memory_mib);
             placed.hosts.push(number);
@@ -112,7 +114,7 @@ fn place_tasks(
 
 impl Placed<'_> {
     fn write(&self, layout: &Layout<'_>, file: &mut File) {
-        let (service, shape) = (self.service, &self.service.definition.shape);
+        let (service, shape) = (self.service, &self.shape);
         let port = shape.ports.first().map(|&(Port::Tcp(port) | Port::Udp(port))| u32::from(port));
         file.table("[[service]]")
             .key("name", service.name.as_str())
@@ -147,16 +149,13 @@ impl Placed<'_> {
 
 /// False if some constraint had to be dropped.
 fn write_constraints(service: &Service, layout: &Layout<'_>, file: &mut File) -> bool {
-    let (snapshot, none) = (&layout.original.snapshot, Scheduling::default());
-    let scheduling = snapshot.scheduling.get(&service.name).unwrap_or(&none);
-    let requirements = snapshot.requirements.get(&service.definition_arn);
-    let mut platform = requirements.into_iter().flat_map(|found| &found.platform);
+    let definition = service.definition();
+    let mut platform = definition.into_iter().flat_map(|found| &found.platform);
     let architecture = platform.find(|(name, _)| *name == ARCHITECTURE).map(|&(_, value)| value);
-    file.if_any("distinct_hosts", scheduling.distinct_instance)
+    file.if_any("distinct_hosts", service.distinct_instance)
         .optional("requires.architecture", architecture);
 
-    let all =
-        scheduling.member_of.iter().chain(requirements.into_iter().flat_map(|r| &r.member_of));
+    let all = service.member_of.iter().chain(definition.into_iter().flat_map(|r| &r.member_of));
     let kept = Vec::from_iter(all.clone().filter_map(|text| translate(text, layout)));
     let joined = if kept.len() > 1 { format!("({})", kept.join(") and (")) } else { kept.concat() };
     let fits = joined.len() <= MOST_EXPRESSION_BYTES;

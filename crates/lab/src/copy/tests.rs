@@ -25,10 +25,9 @@ fn original(minutes: u64, build: impl FnOnce(&mut World)) -> Original {
         let settings =
             CapacitySettings::read(Variables(&crate::rig::variables(&VARIABLES))).unwrap();
         let scaler = Scaler::new(&rig.sim.config("operator"), settings.clone());
-        let survey = Box::pin(scaler.survey_with(&settings)).await.unwrap();
-        let groups = survey.planned.into_iter().map(|(group, _)| group).collect();
-        let (snapshot, memory) = (survey.snapshot, survey.memory);
-        Original { snapshot, groups, memory, binpacked: BTreeSet::new(), settings }
+        let survey = Box::pin(scaler.survey()).await.unwrap();
+        let (snapshot, memory) = (survey.snapshot, survey.planned.memory);
+        Original { snapshot, memory, binpacked: BTreeSet::new(), settings }
     })
 }
 
@@ -52,12 +51,12 @@ fn a_group_that_has_gone_to_zero_launches_what_the_scaler_remembers() {
 #[test]
 fn constraints_are_joined_and_name_the_copys_zones() {
     let mut original = original(0, |world| world.add_service(web()));
-    for group in &mut original.groups {
+    for group in &mut original.snapshot.groups {
         group.zones = ["eu-west-1b", "eu-west-1c"].map(Into::into).into();
-        group.group.members.values_mut().for_each(|member| member.zone = "eu-west-1b".into());
+        group.members.values_mut().for_each(|member| member.zone = "eu-west-1b".into());
     }
     let zone = "attribute:ecs.availability-zone";
-    original.snapshot.scheduling.get_mut("web").unwrap().member_of = vec![
+    original.snapshot.services[0].member_of = vec![
         format!("{zone} == eu-west-1c"),
         format!("{zone} =~ eu-.*"),
         "attribute:a exists".into(),

@@ -1,6 +1,6 @@
 //! `ballast pause`, in each mode.
 
-use ballast_core::fleet::PAUSE_TAG;
+use ballast_core::model::PAUSE_TAG;
 use ballast_tests::scene::{scaler, terminate};
 
 use super::consolidate::{CONSOLIDATE, spread_thin};

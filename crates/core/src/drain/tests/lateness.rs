@@ -12,10 +12,8 @@ impl Step {
         self.with(|step| step.chain.first_delivered_at = Some(at(0)))
     }
 
-    fn job_stopping_since(mut self, second: i64) -> Self {
-        let details = TaskDetails { stopping_at: Some(at(second)), ..TaskDetails::default() };
-        self.details.insert("job".into(), details);
-        self.tasks(&[stopping(job())])
+    fn job_stopping_since(self, second: i64) -> Self {
+        self.tasks(&[Task { stopping_at: Some(at(second)), ..stopping(job()) }])
     }
 
     /// The second that this step moves the deadline to, if it does.

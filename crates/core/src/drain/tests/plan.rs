@@ -1,7 +1,7 @@
 //! What a step does: drain, wait, stop or release.
 
 use super::*;
-use crate::model::Mark;
+use crate::model::Retirement;
 use crate::model::Status::{Active, Defunct, Draining, Registering};
 
 #[test]
@@ -17,7 +17,7 @@ fn every_active_registration_is_drained_after_the_heartbeat() {
 fn a_notice_takes_the_retirement_mark_off() {
     let marked = |step: &mut Step| {
         let first = &mut step.seen.registrations.as_mut().unwrap()[0];
-        first.notes.retiring = Some(Mark { since: at(-60), work: 2 });
+        first.attributes.retiring = Some(Retirement { since: at(-60), work: 2 });
     };
     check(first_step().with(marked), "heartbeat, unmark arn/a, drain arn/a, wait 5");
     check(

@@ -58,16 +58,16 @@ fn any_json() -> impl Strategy<Value = Value> {
 fn handle(body: &str, seen: &Seen, second: i64) {
     for step in [first_step(), first_step().under_loop_detection()] {
         let (settings, now) = (step.settings(), at(second));
-        let Ok(Message::Drain(chain, _)) = read(body, None, &settings, now) else { return };
+        let Ok(Request::Drain(chain, _)) = read(body, &settings, now) else { return };
         chain.needs_listing(seen, &settings, now);
         chain.to_list(seen, &settings, now);
         chain.services_to_read(seen, now);
         if let End::Wait(wait) | End::Release { retry: Some(wait), .. } =
-            super::super::plan(&chain, seen, &settings, now).end
+            plan_step(&chain, seen, &settings, now).end
         {
             assert!((1..=LONGEST_DELAY).contains(&wait.delay_seconds), "{body}: {wait:?}");
-            let read_back = read(&wait.chain.to_body(), None, &settings, now);
-            assert_eq!(read_back, Ok(Message::Drain(wait.chain.into(), None)), "{body}");
+            let read_back = read(&wait.chain.to_body(), &settings, now);
+            assert_eq!(read_back, Ok(Request::Drain(wait.chain.into(), None)), "{body}");
         }
     }
 }

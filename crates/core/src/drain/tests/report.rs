@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::log::{Ignored, Leftover, Remaining};
+use crate::model::Events;
 
 /// Compares each line of the log, as its level, its decision and the tasks that it names.
 #[track_caller]
@@ -69,13 +70,12 @@ fn the_levels_and_words_that_users_filter_on_are_fixed() {
 
 #[test]
 fn a_standalone_task_is_named_by_its_family_and_who_started_it() {
-    let details = TaskDetails {
+    let by_cron = |task| Task {
         definition_arn: "arn:aws:ecs:eu-west-1:1:task-definition/report:7".into(),
         started_by: Some("cron".into()),
-        ..TaskDetails::default()
+        ..task
     };
-    let mut step = step_at(20).tasks(&[job(), task("job-2", None), web()]);
-    step.details = ["job", "job-2", "web-1"].map(|id| (id.to_owned(), details.clone())).into();
+    let step = step_at(20).tasks(&[job(), task("job-2", None), web()].map(by_cron));
     let expected = Remaining {
         tasks: 3,
         standalone: [(("report".into(), Some("cron".into())), 2)].into(),
@@ -135,7 +135,10 @@ fn a_missing_permission_is_named_and_does_not_block_the_drain() {
 #[test]
 fn a_service_tells_why_its_task_has_not_moved() {
     let healthy = || service("web", 2, 256);
-    let failed_at = |second| Service { placement_failed_at: Some(at(second)), ..healthy() };
+    let failed_at = |second| {
+        let events = Events { no_room: Some((at(second), String::new())), ..Events::default() };
+        Service { events, ..healthy() }
+    };
     for (service, expected) in [
         (healthy(), Cause::Replacing),
         (failed_at(-60), Cause::NoRoom),

@@ -41,7 +41,7 @@ fn replaced_after(scene: &Scene<'_>, host: &Host<'_>) -> Option<SignedDuration> 
         host.ecs.known_tasks().len().max(host.registration().task_count as usize) == daemons;
     let setting =
         Some(scene.settings.replace_disconnected_after).filter(SignedDuration::is_positive);
-    if host.registration().notes.keep || host.ecs.tasks.is_none() {
+    if host.registration().attributes.keep || host.ecs.tasks.is_none() {
         None
     } else if only_daemons {
         Some(setting.map_or(IDLE_REPLACED_AFTER, |time| time.min(IDLE_REPLACED_AFTER)))

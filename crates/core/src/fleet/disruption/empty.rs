@@ -24,7 +24,7 @@ pub(in crate::fleet) fn finish<'a>(
     freeze: Option<&Freeze>,
 ) -> Transitions<'a> {
     let settled = |host: &Host<'_>| {
-        let last_progress = host.registration().notes.retiring;
+        let last_progress = host.registration().attributes.retiring;
         last_progress
             .is_some_and(|last| scene.now.duration_since(last.since) >= EMPTY_TRUSTED_AFTER)
     };

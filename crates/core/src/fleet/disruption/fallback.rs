@@ -14,6 +14,7 @@ use crate::fleet::memory::{LearnedMinimum, MovedBack};
 use crate::fleet::placement::Need;
 use crate::fleet::pool::may_hold;
 use crate::fleet::scene::Scene;
+use crate::settings::ScalingMode;
 
 /// The hosts that should be on their way to the group, for the work of later groups' hosts.
 pub(in crate::fleet) fn hosts_wanted<'a>(
@@ -76,7 +77,7 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     // Each step of a retirement changes what would fit where, so those come to their end first.
     let is_being_removed = |host: &Host<'_>| {
         let only_waits_for_jobs = host.jobs().next().is_some() && !scene.fleet.is_busy(host);
-        let is_ours = host.registration().notes.retiring.is_some();
+        let is_ours = host.registration().attributes.retiring.is_some();
         is_ours && scene.group_of(host).is_some() && !only_waits_for_jobs
     };
     // Where Ballast may not end those, trials would add them up.
@@ -89,7 +90,7 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
             && scene.now.duration_since(last.at) < COOLDOWN
     };
     later_hosts > 0
-        && !scene.settings.consolidates
+        && scene.settings.mode != ScalingMode::Consolidate
         && !scene.hosts(|state| !state.serves()).any(is_being_removed)
         && group.can_launch(scene.now)
         && !has_an_overdue_instance

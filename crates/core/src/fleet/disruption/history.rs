@@ -13,6 +13,7 @@ use crate::fleet::lifecycle::State;
 use crate::fleet::memory::{History, Rise, Rises};
 use crate::fleet::pool::{self, Load, Pool};
 use crate::fleet::scene::Scene;
+use crate::settings::ScalingMode;
 
 /// Long enough for an hourly peak to be seen twice at any moment.
 const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(3);
@@ -42,7 +43,11 @@ pub(in crate::fleet) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histori
                 .or_insert(load.map(|last| Rises { last, ..Rises::default() }));
         }
     }
-    let span = if scene.settings.consolidates { REMEMBERED_BESIDE_ECS } else { REMEMBERED_FOR };
+    let span = if scene.settings.mode == ScalingMode::Consolidate {
+        REMEMBERED_BESIDE_ECS
+    } else {
+        REMEMBERED_FOR
+    };
     for (key, history) in &mut histories {
         let load = loads.get(key).copied().unwrap_or_default();
         for (of_resource, amount) in history.iter_mut().zip(load) {
@@ -84,7 +89,7 @@ pub(super) fn keep<'a>(
 
 /// Without room for the headroom too, a host would be launched for that at each small rise.
 fn room_to_keep(scene: &Scene<'_>, key: &str, history: &History) -> Load {
-    let percent = if scene.settings.consolidates { 100 } else { KEPT_PERCENT };
+    let percent = if scene.settings.mode == ScalingMode::Consolidate { 100 } else { KEPT_PERCENT };
     let is_its = |group: &usize| names(key, &scene.groups[*group]);
     let headroom = scene.headroom.iter().filter(|headroom| headroom.groups.iter().any(is_its));
     let headroom = Vec::from_iter(headroom.map(|h| pool::of_tasks(&h.shape, h.slots)));

@@ -19,13 +19,14 @@ use super::lifecycle::{State, Transition};
 use super::scene::Scene;
 use super::{Finding, Freeze, Sickness};
 use crate::model::Lifecycle;
+use crate::settings::ScalingMode;
 
 /// What is done with some hosts.
 pub(super) type Transitions<'a> = Vec<(&'a Host<'a>, Transition)>;
 
 /// Why none of the group's hosts may be ended now, whatever its size.
 pub(super) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
-    (group.auto_scaling.pause()).or(group.refreshing.then_some(Freeze::Refresh)).or(scene
+    Freeze::by_operator(group).or(group.refreshing.then_some(Freeze::Refresh)).or(scene
         .fleet
         .snapshot
         .unread
@@ -44,7 +45,8 @@ pub(super) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
     let is_unread = going.any(Host::is_unread);
     let freeze = |(group, desired): (&GroupView<'_>, u32)| {
         // ECS's protection can hold a group above its desired capacity until a host is emptied.
-        let is_shrinking = group.size() > desired && !scene.settings.consolidates;
+        let is_shrinking =
+            group.size() > desired && scene.settings.mode != ScalingMode::Consolidate;
         let is_resizing = group.size() < desired || is_shrinking || group.replacements() > 0;
         pause(scene, group)
             .or(is_resizing.then_some(Freeze::Resizing))
@@ -57,8 +59,9 @@ pub(super) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
 
 /// While tasks queue for it, managed scaling would launch a host for each that is removed.
 fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    let mut providers = scene.fleet.queued.iter().map(|work| &work.details.capacity_provider);
-    scene.settings.consolidates && providers.any(|name| !scene.is_foreign(name.as_deref(), group))
+    let mut providers = scene.fleet.queued.iter().map(|work| &work.task.capacity_provider);
+    scene.settings.mode == ScalingMode::Consolidate
+        && providers.any(|name| !scene.is_foreign(name.as_deref(), group))
 }
 
 /// The sick members, and what is done about them.
@@ -78,7 +81,7 @@ pub(super) fn sick<'a>(scene: &Scene<'a>, group: &GroupView<'a>, may_end: bool) 
     let is_ours_to_end = |id: &str| {
         group.members.get(id).is_some_and(|m| m.lifecycle == Lifecycle::InService && !m.protected)
     };
-    let may_end = may_end && !scene.settings.consolidates && !group.declined;
+    let may_end = may_end && scene.settings.mode != ScalingMode::Consolidate && !group.declined;
     let most = match may_end && pause(scene, group).is_none() {
         true => budget::for_sick_hosts(scene, group).min(disconnected::most_to_end(scene, group)),
         false => 0,

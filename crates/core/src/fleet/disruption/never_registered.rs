@@ -6,10 +6,9 @@ use crate::fleet::group::GroupView;
 use crate::fleet::scene::Scene;
 
 pub(super) fn find<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Found<'a> {
-    let (health, cluster) = (&group.memory.health, &scene.fleet.snapshot.cluster);
-    let overdue = Vec::from_iter(
-        cluster.unregistered(&group.auto_scaling.group).filter(|id| !health.expects(id)),
-    );
+    let (health, snapshot) = (&group.memory.health, scene.fleet.snapshot);
+    let overdue =
+        Vec::from_iter(snapshot.unregistered(group.auto_scaling).filter(|id| !health.expects(id)));
     let mut findings = Vec::from_iter(overdue.iter().map(|&id| Finding::Unregistered(id.clone())));
     findings.extend(
         health.hosts_fail_to_join().then_some(Finding::HostsFailToJoin(health.failed_joins)),
@@ -23,8 +22,8 @@ pub(super) fn find<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Found<'a> {
             .get(*id)
             .is_some_and(|awaited| awaited.has_timed_out(scene.settings, scene.now))
     };
-    let due = cluster
-        .unregistered(&group.auto_scaling.group)
+    let due = snapshot
+        .unregistered(group.auto_scaling)
         .filter(|id| group_is_of_this_cluster && timed_out(id));
     Found { sick: overdue.len() as u32, due: due.map(String::as_str).collect(), findings }
 }

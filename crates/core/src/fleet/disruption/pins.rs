@@ -14,17 +14,17 @@ const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
 
 /// A pin in the host itself. Its tasks need not have been read.
 pub(in crate::fleet) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
-    let (registration, notes) = (host.registration(), &host.registration().notes);
+    let (registration, attributes) = (host.registration(), &host.registration().attributes);
     [
-        (notes.keep, Stay::Kept),
+        (attributes.keep, Stay::Kept),
         (
             !scene.group_of(host).is_some_and(|group| group.in_service(host.id())),
             Stay::NotInService,
         ),
         (scene.is_protected(host), Stay::Protected),
         (!registration.connected, Stay::Disconnected),
-        (notes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
-        (notes.crowded, Stay::Crowded),
+        (attributes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
+        (attributes.crowded, Stay::Crowded),
     ]
     .into_iter()
     .find_map(|(applies, stay)| applies.then_some(stay))
@@ -52,7 +52,7 @@ pub(super) fn of_tasks(
 }
 
 pub(super) fn is_long_job(job: &Work<'_>, now: Timestamp) -> bool {
-    job.details.created_at.is_none_or(|at| now.duration_since(at) >= SHORT_JOB)
+    job.task.created_at.is_none_or(|at| now.duration_since(at) >= SHORT_JOB)
 }
 
 /// Whether the host runs a task that ECS means to replace, for which the packing keeps no room.
@@ -64,7 +64,7 @@ pub(super) fn runs_a_deployment(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 fn is_deploying(workload: &Workload<'_>) -> bool {
-    workload.service.rollout.is_some() || workload.version.wanted < workload.service.desired
+    workload.service.is_deploying() || workload.wanted < workload.service.desired
 }
 
 fn of_task(scene: &Scene<'_>, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> {
@@ -77,7 +77,7 @@ fn of_task(scene: &Scene<'_>, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> 
     };
     let stay = if work.task.protected {
         Stay::ProtectedTask
-    } else if workload.requirements.is_none() {
+    } else if workload.definition().is_none() {
         return Some(Stay::NotExamined);
     } else if is_deploying(workload) {
         Stay::Deploying

@@ -13,6 +13,7 @@ use crate::fleet::launch::arrivals;
 use crate::fleet::lifecycle::{COOLDOWN, State, work_left};
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
+use crate::settings::ScalingMode;
 
 /// A retirement that makes no progress for this long is undone.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
@@ -51,13 +52,13 @@ pub(in crate::fleet) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
 }
 
 fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
-    let last_progress = host.registration().notes.retiring?;
+    let last_progress = host.registration().attributes.retiring?;
     let since_progress = scene.now.duration_since(last_progress.since);
     let no_progress_for = |time| work_left(host) >= last_progress.work && since_progress >= time;
     let is_replica =
         |name: &String| scene.fleet.workloads.iter().any(|w| w.name() == name && !w.service.daemon);
     let mut stopping = host.ecs.known_tasks().iter().filter(|task| task.stopping);
-    if host.registration().notes.keep || scene.is_protected(host) {
+    if host.registration().attributes.keep || scene.is_protected(host) {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
         Some(Undo::Paused)
@@ -90,7 +91,7 @@ fn has_tasks_in_the_queue(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         host.replicas().any(|own| own == index)
             || (stops_first && tasks.any(|task| task.service == queued.task.service))
     };
-    scene.settings.consolidates && scene.fleet.queued.iter().any(came_from_it)
+    scene.settings.mode == ScalingMode::Consolidate && scene.fleet.queued.iter().any(came_from_it)
 }
 
 /// The retiring hosts whose room is needed, even after the hosts that are on their way.
@@ -112,7 +113,7 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
 /// How many of the group's next hosts are waited for. Tasks that queue for managed scaling's hosts
 /// would wait longer than for one that is taken back.
 fn counted_on(scene: &Scene<'_>, group: &GroupView<'_>) -> usize {
-    if scene.settings.consolidates || group.memory.health.hosts_fail_to_join() {
+    if scene.settings.mode == ScalingMode::Consolidate || group.memory.health.hosts_fail_to_join() {
         return 0;
     }
     let can_launch = !group.launches_fail(scene.now) && !group.suspends_launches();
@@ -129,14 +130,14 @@ pub(in crate::fleet) fn learned_minimum(
 ) -> Option<LearnedMinimum> {
     let fleet = after.fleet;
     let had_tasks_to_move = |host: &Host<'_>| {
-        let work = host.registration().notes.retiring.map_or(0, |last| last.work);
+        let work = host.registration().attributes.retiring.map_or(0, |last| last.work);
         work > 2 * (fleet.daemons + host.jobs().count() as u32)
     };
     // The host that comes back need not be the one whose tasks found no room.
     let needed = || undone.iter().filter(|(_, why)| *why == Undo::Needed).map(|(host, _)| *host);
     let mut retired = needed().chain(after.hosts(|state| state == State::Retiring));
     // A service that may stop its tasks first leaves the host empty before they queue.
-    let outwaited_the_queue = after.settings.consolidates
+    let outwaited_the_queue = after.settings.mode == ScalingMode::Consolidate
         && !fleet.queued.is_empty()
         && undone.iter().any(|(_, why)| *why == Undo::CannotEnd);
     let taught =
@@ -147,7 +148,7 @@ pub(in crate::fleet) fn learned_minimum(
     };
     let stuck = Vec::from_iter(fleet.workloads.iter().filter(|w| is_stuck(w)).map(|w| w.name()));
     let deploying =
-        fleet.workloads.iter().any(|w| w.service.rollout.is_some() && !stuck.contains(&w.name()));
+        fleet.workloads.iter().any(|w| w.service.is_deploying() && !stuck.contains(&w.name()));
     let hosts =
         after.hosts(State::serves).filter(|host| host.registration().connected).count() as u32;
     let learned = LearnedMinimum { hosts, load: load(fleet), until: after.now + COOLDOWN };
@@ -161,7 +162,7 @@ pub(super) fn load(fleet: &Fleet<'_>) -> u32 {
     let replicas = fleet.workloads.iter().filter(|workload| !workload.service.daemon);
     let loads = replicas.filter_map(|workload| {
         let size = workload.shape()?.size;
-        Some(size.cpu.saturating_add(size.memory_mib).saturating_mul(workload.version.wanted))
+        Some(size.cpu.saturating_add(size.memory_mib).saturating_mul(workload.wanted))
     });
     loads.fold(0, u32::saturating_add)
 }

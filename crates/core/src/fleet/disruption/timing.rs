@@ -23,7 +23,7 @@ pub(super) fn too_early<'a>(
 ) -> Vec<(&'a Host<'a>, Transition)> {
     let after = scene.settings.scale_in_after;
     let has_waited = |host: &Host<'_>, time: SignedDuration| {
-        let since = host.registration().notes.spare_since.unwrap_or(scene.now);
+        let since = host.registration().attributes.spare_since.unwrap_or(scene.now);
         scene.now.duration_since(since) + SCHEDULE_DRIFT >= time
     };
     let tasks_to_weigh = |host: &Host<'_>| match history::is_restless(scene, histories, host) {
@@ -31,7 +31,7 @@ pub(super) fn too_early<'a>(
         false => 0,
     };
     let may_be_protected = |host: &Host<'_>| {
-        scene.fleet.is_busy(host) && scene.fleet.snapshot.protection_unread.contains(host.id())
+        scene.fleet.is_busy(host) && host.registration().task_count > 0 && !host.ecs.protection_read
     };
     let is_worth_it =
         |host: &Host<'_>| has_waited(host, after + after * tasks_to_weigh(host) / TASKS_PER_WAIT);

@@ -34,25 +34,16 @@ pub(super) struct Trial<'s, 'a> {
 impl<'s, 'a> Trial<'s, 'a> {
     pub(super) fn new(scene: &'s Scene<'a>, minimum: Option<LearnedMinimum>) -> Self {
         let demand = Demand::of(scene);
-        // The last release kept the learned minimum on a host.
-        let on_hosts = scene.fleet.hosts.iter().filter_map(|host| host.registration().notes.tight);
-        let minimums = on_hosts.map(|old| LearnedMinimum {
-            hosts: old.hosts,
-            load: old.load,
-            until: old.until,
-        });
         let load = take_back::load(scene.fleet);
-        let minimums = minimums.chain(minimum).filter(|m| scene.now < m.until && load >= m.load);
-        let is_as_learned = minimums.clone().any(|minimum| minimum.load == load);
+        let minimum = minimum.filter(|m| scene.now < m.until && load >= m.load);
         let serving =
             scene.hosts(State::serves).filter(|host| host.registration().connected).count();
         Self {
             scene,
             left_anyway: demand.packing().onto(scene.open_sites()),
             demand,
-            is_as_learned,
-            above_minimum: serving
-                .saturating_sub(minimums.map(|m| m.hosts as usize).max().unwrap_or(0)),
+            is_as_learned: minimum.is_some_and(|minimum| minimum.load == load),
+            above_minimum: serving.saturating_sub(minimum.map_or(0, |m| m.hosts as usize)),
             zones: scene
                 .groups
                 .iter()

@@ -134,7 +134,7 @@ fn keep_last_choice<'a>(
 }
 
 fn was_spare(host: &Host<'_>) -> bool {
-    host.registration().notes.spare_since.is_some()
+    host.registration().attributes.spare_since.is_some()
 }
 
 /// The free room of all the hosts that serve or could be taken back, and that of one host's

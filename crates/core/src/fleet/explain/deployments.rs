@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::fleet::Memory;
 use crate::fleet::index::{Fleet, Workload};
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::scene::Scene;
-use crate::fleet::{Memory, Snapshot};
+use crate::model::Snapshot;
 use crate::settings::CapacitySettings;
 
 /// A service whose next deployment lacks room.
@@ -18,10 +19,10 @@ pub struct Cramped {
     pub fit: u32,
 }
 
-/// The services whose circuit breaker could trip, if they were deployed now.
+/// The services whose circuit breaker could trip, if they were deployed now. The snapshot has no groups.
 pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> Vec<Cramped> {
     let (fleet, memory) = (Fleet::new(snapshot), Memory::default());
-    let scene = Scene::new(&fleet, &[], &memory, settings, Timestamp::default());
+    let scene = Scene::new(&fleet, &memory, settings, Timestamp::default());
     // A task that waits in a capacity provider's queue has not failed.
     let queues = |workload: &Workload<'_>| {
         let has_a_queue = |name| {
@@ -29,7 +30,7 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
         };
         !workload.shares.is_empty() && workload.shares.iter().all(|&(name, _)| has_a_queue(name))
     };
-    let at_risk = fleet.replicas().filter(|w| w.scheduling.has_circuit_breaker && !queues(w));
+    let at_risk = fleet.replicas().filter(|w| w.service.has_circuit_breaker && !queues(w));
     let mut cramped = Vec::from_iter(at_risk.filter_map(|workload| check(&scene, workload)));
     cramped.dedup_by(|a, b| a.service == b.service);
     cramped
@@ -37,7 +38,7 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
 
 fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
     let service = workload.service;
-    let tasks = match workload.scheduling.side_by_side {
+    let tasks = match workload.service.runs_side_by_side() {
         true => service.desired,
         false => (service.most_tasks() - service.desired).min(service.desired),
     };
@@ -45,7 +46,7 @@ fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
         [(only, _)] => Some(only),
         _ => None,
     };
-    let unseen = if workload.scheduling.distinct_instance { workload.version.live } else { 0 };
+    let unseen = if workload.service.distinct_instance { workload.version.live } else { 0 };
     let need = Need { tasks, unseen, ..Need::of(workload, provider)? };
     let left = Packing::new(vec![need], Vec::new()).onto(scene.open_sites());
     let failures: u32 = left.waiting.iter().map(|need| need.tasks).sum();

@@ -6,10 +6,10 @@ mod shortages;
 
 use jiff::Timestamp;
 
+use super::Planned;
 use super::index::Fleet;
 use super::scene::Scene;
-use super::{GroupSnapshot, Memory, Plan, Snapshot};
-use crate::settings::{CapacitySettings, ScalingMode};
+use crate::settings::CapacitySettings;
 pub use deployments::{Cramped, cramped_deployments};
 pub use pinned::Pinned;
 pub use shortages::{Shortage, Step};
@@ -22,20 +22,18 @@ pub struct Explanation {
     pub pinned: Pinned,
 }
 
-/// Explains the plans that a mode which acts would make, given the memory that came with them.
+/// Explains the plans that a mode which acts would make.
 /// The `settings` have the mode that is really deployed.
 pub fn explain(
-    snapshot: &Snapshot,
-    (groups, plans): (&[GroupSnapshot], &[Plan]),
-    memory: &Memory,
+    fleet: &Fleet<'_>,
+    Planned { plans, memory, .. }: &Planned,
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Explanation {
-    let (fleet, mut as_planned) = (Fleet::new(snapshot), settings.clone());
-    as_planned.mode = ScalingMode::Direct;
-    let scene = Scene::new(&fleet, groups, memory, &as_planned, now);
+    let as_planned = CapacitySettings { mode: settings.mode.or_direct(), ..settings.clone() };
+    let scene = Scene::new(fleet, memory, &as_planned, now);
     Explanation {
-        shortages: shortages::find(&scene, plans, settings.mode == ScalingMode::Direct),
+        shortages: shortages::find(&scene, plans, settings.mode.acts()),
         pinned: pinned::find(&scene, plans),
     }
 }

@@ -13,6 +13,7 @@ use crate::fleet::scene::Scene;
 use crate::fleet::waiting::room_believed_until;
 use crate::fleet::{Finding, Plan, Undo, Verdict, WhyNot};
 use crate::log::counted;
+use crate::settings::ScalingMode;
 
 /// A service that lacks tasks, or the standalone tasks in a capacity provider's queue.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -112,15 +113,15 @@ pub(super) fn find(scene: &Scene<'_>, plans: &[Plan], acts: bool) -> Vec<Shortag
 
 /// The counts and the events of the service that has these versions. With none, there are none.
 fn as_ecs_shows_it(scene: &Scene<'_>, versions: &[Workload<'_>]) -> Shortage {
-    let Some(Workload { service, scheduling, .. }) = versions.first() else {
+    let Some(Workload { service, .. }) = versions.first() else {
         return Shortage::default();
     };
     // A wait that the plan has only just begun to remember says nothing of how long it has lasted.
     let remembered = versions.iter().filter_map(|w| scene.wait(Some(w))?.short_since);
     let remembered = remembered.filter(|&since| since < scene.now).min();
-    let mut events = Vec::from_iter(scheduling.complaint.clone());
+    let mut events = Vec::from_iter(service.events.complaint().cloned());
     let complained_at = events.first().map(|(at, _)| *at);
-    events.extend(scheduling.latest_event.clone());
+    events.extend(service.events.any.clone());
     events.dedup();
     Shortage {
         service: Some(service.name.clone()),
@@ -151,7 +152,7 @@ fn without_room_steps(
         (true, 0) => Vec::new(),
         (true, hosts) => vec![Step::TakeBack(hosts)],
     };
-    let consolidates = scene.settings.consolidates;
+    let consolidates = scene.settings.mode == ScalingMode::Consolidate;
     if consolidates && first.waiting.iter().any(|waiting| waiting.service == *service) {
         let has_a_launch_type =
             |need: &Need<'_>| need.workload.is_some_and(|w| w.shares.is_empty());

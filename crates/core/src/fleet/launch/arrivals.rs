@@ -64,9 +64,9 @@ pub(in crate::fleet) fn arrivals<'s, 'a>(
         zones.iter().find(|site| site.zone() == zone).unwrap_or(&zones[0])
     };
     let booting = group.booting.iter().copied().filter(|_| !kinds.is_empty()).map(move |id| {
-        let instance_type = group.auto_scaling.instances.get(id).map(|i| &i.instance_type);
-        let kind = kinds.iter().position(|kind| Some(&kind.instance_type) == instance_type);
-        vec![site(kind.unwrap_or(0), &group.members[id].zone)]
+        let member = &group.members[id];
+        let kind = kinds.iter().position(|kind| kind.instance_type == member.instance_type);
+        vec![site(kind.unwrap_or(0), &member.zone)]
     });
 
     let share = |kind: &Kind| {

@@ -14,6 +14,7 @@ use super::group::GroupView;
 use super::placement::Packing;
 use super::scene::Scene;
 use crate::model::Lifecycle;
+use crate::settings::ScalingMode;
 pub(super) use arrivals::arrivals;
 pub(super) use route::fit_nowhere;
 
@@ -39,7 +40,7 @@ pub(super) fn requests<'a>(
     left: &Packing<'a>,
     work_back: impl Fn(&GroupView<'a>) -> u32,
 ) -> Vec<Request> {
-    if scene.settings.consolidates {
+    if scene.settings.mode == ScalingMode::Consolidate {
         let unchanged = |group: &GroupView<'_>| Request {
             desired: group.desired,
             purpose: Purpose::Headroom,
@@ -105,7 +106,7 @@ fn request<'a>(
 
 /// Lowering the desired capacity must not end a host, so no launch may be about to succeed.
 fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    let launching = group.auto_scaling.launch_running
+    let launching = group.auto_scaling.launches.running
         || group.members.values().any(|m| m.lifecycle == Lifecycle::Pending);
     group.launches_fail(scene.now)
         && !launching
@@ -116,11 +117,9 @@ fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 /// How many more hosts the group's maximum allows. One that is ending empty still counts for its
 /// few seconds, or the run after a termination would launch what the maximum had just forbidden.
 pub(super) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
-    let hosts = &scene.fleet.snapshot.cluster.hosts;
     let has_work = |id: &str| {
-        hosts
-            .binary_search_by(|host| host.id().cmp(id))
-            .is_ok_and(|i| hosts[i].registration.connected && hosts[i].registration.task_count > 0)
+        let host = scene.fleet.snapshot.host(id).map(|host| &host.registration);
+        host.is_some_and(|host| host.connected && host.task_count > 0)
     };
     let ending_soon = group.auto_scaling.terminating().filter(|id| !has_work(id)).count() as u32;
     group.max.saturating_sub(group.size() + ending_soon)

@@ -112,8 +112,8 @@ fn left_over(scene: &Scene<'_>, group: &GroupView<'_>, since: Timestamp) -> u32 
         Vec::from_iter(scene.members(group, |state| state.serves() || state.is_retiring()));
     let boot_tasks = scene.boot_tasks(group);
     let lingers = |host: &&&Host<'_>| {
-        let unwanted =
-            host.registration().notes.are_of_a_retirement() || boot_tasks.on(host).next().is_some();
+        let unwanted = host.registration().attributes.are_of_a_retirement()
+            || boot_tasks.on(host).next().is_some();
         host.registration().registered_at > since
             && group.memory.template.launches_from.gave(host, group.auto_scaling)
             && !scene.fleet.is_busy(host)

@@ -1,9 +1,10 @@
 //! Which hosts a workload's tasks may run on, whatever their room.
 
 use super::Site;
+use crate::fleet::WhyNot;
 use crate::fleet::index::Workload;
 use crate::fleet::query::Fact;
-use crate::fleet::{Labels, WhyNot};
+use crate::model::Labels;
 
 /// Whether constraints allow a task on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +21,7 @@ impl Site<'_> {
         if !shares.is_empty() && !shares.iter().any(|(name, _)| Some(*name) == provider) {
             return Allowed::No(WhyNot::CapacityProvider);
         }
-        let mut platform = workload.requirements.iter().flat_map(|r| &r.platform);
+        let mut platform = workload.definition().into_iter().flat_map(|r| &r.platform);
         // Old agents don't report their platform.
         if platform
             .any(|&(name, wanted)| self.labels.attributes.get(name).is_some_and(|v| v != wanted))

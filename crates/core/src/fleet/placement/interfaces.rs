@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::fleet::Labels;
 use crate::fleet::index::{Fleet, Host};
 use crate::fleet::memory::Limit;
+use crate::model::Labels;
 use crate::settings::CapacitySettings;
 
 /// Each instance type's tasks without a trunk and with one. `scripts/interfaces.py` writes it.
@@ -29,7 +29,7 @@ pub(in crate::fleet) fn class(instance_type: &str, labels: &Labels) -> String {
 
 /// The awsvpc tasks that run on it, as far as they were read.
 pub(in crate::fleet) fn in_use(host: &Host<'_>) -> u32 {
-    host.work.iter().map(|work| u32::from(work.task.awsvpc)).sum()
+    host.work.iter().map(|work| u32::from(work.task.shape.awsvpc)).sum()
 }
 
 /// All that is known of the hosts' limits.
@@ -49,7 +49,7 @@ impl Interfaces {
         let mut seen = BTreeMap::new();
         for host in fleet.hosts.iter().filter(|host| in_use(host) > 0) {
             let most =
-                seen.entry(class(&host.registration().instance_type, host.labels)).or_default();
+                seen.entry(class(&host.registration().instance_type, host.labels())).or_default();
             *most = in_use(host).max(*most);
         }
         Self { setting: settings.awsvpc_tasks_per_host, learned: learned.clone(), seen }

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 use super::WhyNot;
 use super::index::Workload;
-use crate::model::{Resources, Shape, TaskDetails};
+use crate::model::{Resources, Shape, Task};
 pub(super) use constraints::Allowed;
 pub(super) use site::Site;
 
@@ -43,7 +43,7 @@ pub(super) struct Need<'a> {
 }
 
 impl<'a> Need<'a> {
-    pub(super) fn standalone(task: &'a TaskDetails, by_choice: bool) -> Self {
+    pub(super) fn standalone(task: &'a Task, by_choice: bool) -> Self {
         Self {
             workload: None,
             shape: &task.shape,
@@ -176,7 +176,7 @@ fn place<'a>(need: &mut Need<'a>, site: &mut Cow<'_, Site<'a>>) -> bool {
     site.room.reserve(need.shape, placed);
     site.trusted_interfaces =
         site.trusted_interfaces.saturating_sub(placed * u32::from(need.shape.awsvpc));
-    site.holds.extend(need.workload.filter(|w| w.scheduling.distinct_instance).map(Workload::name));
+    site.holds.extend(need.workload.filter(|w| w.service.distinct_instance).map(Workload::name));
     if need.tasks > 0 {
         need.why = site.fit(need).err().map_or(need.why, |why| need.why.max(why));
     }

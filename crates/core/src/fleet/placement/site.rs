@@ -2,10 +2,10 @@
 
 use super::interfaces::{self, Interfaces};
 use super::{Allowed, Need};
+use crate::fleet::WhyNot;
 use crate::fleet::index::{Fleet, Host, Workload};
 use crate::fleet::memory::Kind;
-use crate::fleet::{Labels, WhyNot};
-use crate::model::{self, Resource, Room};
+use crate::model::{self, Labels, Resource, Room};
 
 #[derive(Clone)]
 pub(in crate::fleet) struct Site<'a> {
@@ -32,21 +32,24 @@ impl<'a> Site<'a> {
         interfaces: &Interfaces,
     ) -> Self {
         let registration = host.registration();
-        let (limit, trusted) = interfaces.of(&registration.instance_type, host.labels);
+        let (limit, trusted) = interfaces.of(&registration.instance_type, host.labels());
         let in_use =
             if host.is_unread() { registration.task_count } else { interfaces::in_use(host) };
         // A stopping task's room is free already, so it is not counted against the interfaces.
-        let room =
-            Room { interfaces: limit.map(|all| all.saturating_sub(in_use)), ..host.ecs.room(None) };
+        let room = Room {
+            free: host.ecs.free(),
+            interfaces: limit.map(|all| all.saturating_sub(in_use)),
+            taken_ports: registration.taken_ports.clone(),
+        };
         let workloads = host.replicas().map(|index| &fleet.workloads[index]);
         Self {
             host: Some(host.ecs),
-            labels: host.labels,
+            labels: host.labels(),
             zone: &registration.zone,
             room,
             trusted_interfaces: trusted.saturating_sub(in_use),
-            holds: workloads.filter(|w| w.scheduling.distinct_instance).map(|w| w.name()).collect(),
-            takes_tasks: registration.connected && !host.labels.is_external(),
+            holds: workloads.filter(|w| w.service.distinct_instance).map(|w| w.name()).collect(),
+            takes_tasks: registration.connected && !host.labels().is_external(),
             keeps_headroom_of: None,
             preference: 0,
         }
@@ -143,7 +146,7 @@ impl<'a> Site<'a> {
             if need.by_choice && need.shape.awsvpc && !workload.zones.contains(self.zone) {
                 return Err(WhyNot::Subnets);
             }
-            if workload.scheduling.distinct_instance {
+            if workload.service.distinct_instance {
                 most = u32::from(!self.holds.contains(&workload.name()));
             }
         }
@@ -170,6 +173,6 @@ impl<'a> Site<'a> {
 
     /// It has tasks that were not read, so it may hold one of any service.
     pub(super) fn is_unread(&self) -> bool {
-        self.host.is_some_and(|host| host.tasks.is_none() && host.registration.task_count > 0)
+        self.host.is_some_and(model::Host::is_unread)
     }
 }

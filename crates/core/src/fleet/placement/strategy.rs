@@ -1,6 +1,6 @@
 //! How a capacity provider strategy splits a service's tasks.
 
-use crate::fleet::ProviderShare;
+use crate::model::ProviderShare;
 
 /// Each provider's tasks: the base first, and the rest by weight. AWS doesn't say how it rounds.
 pub(in crate::fleet) fn shares(strategy: &[ProviderShare], tasks: u32) -> Vec<(&str, u32)> {

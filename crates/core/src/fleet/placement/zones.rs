@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::fleet::GroupSnapshot;
+use crate::model::Group;
 
 #[derive(Clone)]
 pub(in crate::fleet) struct Zones<'a> {
@@ -12,13 +12,13 @@ pub(in crate::fleet) struct Zones<'a> {
 
 impl<'a> Zones<'a> {
     /// Counts the members of the desired capacity, but for those that are `going`.
-    pub(in crate::fleet) fn of(snapshot: &'a GroupSnapshot, going: impl Fn(&str) -> bool) -> Self {
-        let GroupSnapshot { group, zones, .. } = snapshot;
-        let mut counts: BTreeMap<_, _> = zones.iter().map(|zone| (zone.as_str(), 0)).collect();
+    pub(in crate::fleet) fn of(group: &'a Group, going: impl Fn(&str) -> bool) -> Self {
+        let mut counts: BTreeMap<_, _> =
+            group.zones.iter().map(|zone| (zone.as_str(), 0)).collect();
         for (id, member) in group.members.iter().filter(|(_, member)| member.counts()) {
             *counts.entry(member.zone.as_str()).or_default() += u32::from(!going(id));
         }
-        Self { counts, rebalances: !group.suspended.iter().any(|name| name == "AZRebalance") }
+        Self { counts, rebalances: !group.suspends("AZRebalance") }
     }
 
     pub(in crate::fleet) fn total(&self) -> u32 {

@@ -6,7 +6,7 @@ use super::*;
 fn beside(world: World, target_percent: Option<u32>, protects_hosts: bool) -> World {
     let world = world.provider("hosts", &["a", "b", "c"]).strategy("web", &[("hosts", 0, 1)]);
     let world = world.group(|g| g.policies.insert(0, "ECSManagedAutoScalingPolicy-5f0c".into()));
-    world.set("SCALING_MODE", "consolidate").edit(move |snapshot, _| {
+    world.set("SCALING_MODE", "consolidate").edit(|snapshot| {
         let provider = Provider { group: "hosts".into(), target_percent, protects_hosts };
         snapshot.providers = Some([("hosts".to_owned(), provider)].into());
     })
@@ -41,7 +41,7 @@ fn protection_is_no_keep_when_ecs_sets_it() {
     check(managed(protected().retiring("b", 60, 2)), &["b: Retiring"]);
     check(beside(protected(), Some(100), false), &["a b: Stay(Protected)"]);
     check(
-        managed(protected().notes("b", |b| b.keep = true)),
+        managed(protected().attributes("b", |b| b.keep = true)),
         &["a: Spare, spare-since=0", "b: Stay(Kept)"],
     );
 }
@@ -82,7 +82,7 @@ fn a_service_that_managed_scaling_ignores_keeps_the_groups_that_it_can_run_in_wh
 }
 
 fn with_a_queued_task(world: World) -> World {
-    world.edit(|snapshot, _| snapshot.queued.push(task("queued", Some("web"))))
+    world.edit(|snapshot| snapshot.queued.push(task("queued", Some("web"))))
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_retirement_that_left_a_task_in_the_queue_is_not_tried_again_on_the_next_hos
 #[test]
 fn a_run_that_cannot_read_the_providers_still_knows_whose_the_protection_is() {
     let world = managed(hosts(&[3, 1]).member("b", |b| b.protected = true).retiring("b", 60, 2));
-    check(world.then_at(60).edit(|snapshot, _| snapshot.providers = None), &["b: Retiring"]);
+    check(world.then_at(60).edit(|snapshot| snapshot.providers = None), &["b: Retiring"]);
 }
 
 #[test]

@@ -1,12 +1,9 @@
 //! Placement constraints, in launching and in retiring.
 
-use std::sync::Arc;
-
 use super::*;
-use crate::model::Resource;
 
 fn distinct(world: World) -> World {
-    world.scheduling("web", |web| web.distinct_instance = true)
+    world.service("web", |web| web.distinct_instance = true)
 }
 
 fn why_it_waits(world: World) -> Vec<Option<WhyNot>> {
@@ -37,7 +34,7 @@ fn a_task_moves_only_to_a_host_that_its_member_of_allows() {
     let alone =
         hosts(&[1, 0]).attribute("a", "tier", "web").member_of("web", "attribute:tier == web");
     let stay = Stay::NoRoomFor { service: "web".into(), why: WhyNot::MemberOf };
-    assert_eq!(alone.notes("b", |b| b.keep = true).plan().verdicts["a"], Verdict::Stay(stay));
+    assert_eq!(alone.attributes("b", |b| b.keep = true).plan().verdicts["a"], Verdict::Stay(stay));
 }
 
 #[test]
@@ -53,24 +50,22 @@ fn an_expression_that_cannot_be_judged_pins_its_tasks_and_still_gets_hosts() {
 #[test]
 fn a_task_that_no_new_host_could_run_launches_nothing_and_blocks_nothing() {
     let stuck = || hosts(&[4]).define("gpu", shape(1, 0)).want("gpu", 2).out_only();
-    let on_arm = |snapshot: &mut Snapshot, _: &mut GroupSnapshot| {
-        Arc::make_mut(snapshot.requirements.get_mut("gpu").unwrap()).platform =
-            vec![("ecs.cpu-architecture", "arm64")];
-    };
+    let on_arm =
+        |gpu: &mut Service| definition(gpu).platform = vec![("ecs.cpu-architecture", "arm64")];
     for (world, why) in [
         (stuck().member_of("gpu", "attribute:gpu exists"), WhyNot::MemberOf),
         (
-            stuck().strategy("gpu", &[("other", 0, 1)]).edit(|snapshot, _| {
-                for host in &snapshot.cluster.hosts {
-                    snapshot.labels.insert(
-                        host.registration.arn.clone(),
-                        Labels::read([], Some("own")).into(),
-                    );
+            stuck().strategy("gpu", &[("other", 0, 1)]).edit(|snapshot| {
+                for host in &mut snapshot.hosts {
+                    host.registration.labels = Labels::read([], Some("own")).into();
                 }
             }),
             WhyNot::CapacityProvider,
         ),
-        (stuck().attribute("a", "ecs.cpu-architecture", "x86_64").edit(on_arm), WhyNot::Platform),
+        (
+            stuck().attribute("a", "ecs.cpu-architecture", "x86_64").service("gpu", on_arm),
+            WhyNot::Platform,
+        ),
     ] {
         let finding = format!("NoHostMatches(gpu, {why:?})");
         check(world.clone(), &["2 without room", &finding]);

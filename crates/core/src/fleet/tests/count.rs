@@ -1,12 +1,11 @@
 //! The metric.
 
 use super::*;
-use crate::model::{Port, Registration, Shape, Status};
 
 /// `origin` is a service's name, "settings" or "default".
 #[track_caller]
 fn check_count(world: World, slots: u64, origin: &str) {
-    let count = super::super::count(&world.snapshots().0, &world.memory, &world.settings());
+    let count = super::super::count(&world.fleet(), &world.memory, &world.settings());
     let actual = match &count.origin {
         Origin::Service(name) => name,
         Origin::Settings => "settings",
@@ -71,7 +70,7 @@ fn auto_leaves_out_shapes_that_would_pin_the_metric() {
 #[test]
 fn a_host_is_worth_the_slots_that_its_loss_could_take() {
     let worth = |world: World| {
-        super::super::measure(&world.snapshots().0, &world.memory, &world.settings()).slots_per_host
+        super::super::count(&world.fleet(), &world.memory, &world.settings()).slots_per_host
     };
     assert_eq!(worth(hosts(&[]).want("web", 1)), None);
     assert_eq!(worth(hosts(&[4, 4])), Some(4));

@@ -5,7 +5,7 @@ use super::*;
 /// A run that terminates `b`, retires `c` and takes `d` back.
 fn busy_run() -> World {
     let world = hosts(&[4, 0, 0, 0]).retiring("b", 60, 0).spare_for("c", 600);
-    world.retiring("d", 60, 0).notes("d", |d| d.keep = true)
+    world.retiring("d", 60, 0).attributes("d", |d| d.keep = true)
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn only_more_than_a_note_needs_the_group_to_be_read_again() {
 
 #[test]
 fn effects_hold_while_the_bounds_and_the_hosts_they_touch_are_unchanged() {
-    let (planned, effects) = (busy_run().group, busy_run().plan().effects);
+    let (planned, effects) = (busy_run().cluster.groups.remove(0), busy_run().plan().effects);
     let protect = |id| busy_run().member(id, |member| member.protected = true);
     for (now, holds) in [
         (busy_run(), true),
@@ -41,7 +41,8 @@ fn effects_hold_while_the_bounds_and_the_hosts_they_touch_are_unchanged() {
         (busy_run().group(|group| group.max -= 1), false),
         (busy_run().group(|group| group.suspended.push("Terminate".into())), false),
     ] {
-        assert_eq!(effects.still_hold(&planned, &now.group), holds, "{:?}", now.group);
+        let now = &now.cluster.groups[0];
+        assert_eq!(effects.still_hold(&planned, now), holds, "{now:?}");
     }
 }
 
@@ -61,7 +62,8 @@ fn a_host_is_terminated_only_if_nothing_has_made_it_useful_since() {
     let (planned, dead) = (host(world()), host(world().disconnected("b")));
     assert!(Effects::may_still_end(&planned, &planned));
     assert!(!Effects::may_still_end(&dead, &planned));
-    for now in [hosts(&[4, 0]), world().notes("b", |b| b.keep = true), world().standalone("b")] {
+    for now in [hosts(&[4, 0]), world().attributes("b", |b| b.keep = true), world().standalone("b")]
+    {
         assert!(!Effects::may_still_end(&planned, &host(now)));
     }
 }

@@ -2,7 +2,6 @@
 
 use super::consolidate::managed;
 use super::*;
-use crate::model::Resource;
 
 fn only_shortage(world: &World, mode: &str) -> Shortage {
     let mut shortages = world.explanation(mode).shortages;
@@ -84,7 +83,7 @@ fn consolidate_mode_says_what_keeps_managed_scaling_from_launching() {
     let full = Step::Full { group: "g".into(), max: 1 };
     assert_eq!(steps(short().group(|group| group.max = 1)), [Step::ManagedScaling, full]);
     let huge = steps(
-        hosts(&[0]).service("web", |web| web.definition.shape = shape(9999, 1)).want("web", 1),
+        hosts(&[0]).service("web", |web| definition(web).shape = shape(9999, 1)).want("web", 1),
     );
     assert!(matches!(huge[..], [Step::NoHostWouldHelp(Finding::TooLarge { .. })]), "{huge:?}");
     let launch_type = managed(short()).strategy("web", &[]);
@@ -93,9 +92,9 @@ fn consolidate_mode_says_what_keeps_managed_scaling_from_launching() {
 
 #[test]
 fn the_tasks_that_a_deployment_would_replace_still_need_their_hosts() {
-    let world = hosts(&[4, 4, 1]).notes("a", |a| a.keep = true);
+    let world = hosts(&[4, 4, 1]).attributes("a", |a| a.keep = true);
     let pinned =
-        world.scheduling("web", |web| web.versions[0].wanted = 0).explanation("direct").pinned;
+        world.service("web", |web| web.versions[0].abandoned = true).explanation("direct").pinned;
     assert_eq!((pinned.by.values().flatten().count(), pinned.not_needed), (3, vec![]));
 }
 
@@ -109,7 +108,8 @@ fn the_service_that_lacks_the_most_comes_first() {
 #[test]
 fn a_pin_costs_a_host_only_if_the_others_could_take_its_tasks() {
     let pinned = |tasks| {
-        let world = hosts(tasks).notes("b", |b| b.keep = true).notes("c", |c| c.keep = true);
+        let world =
+            hosts(tasks).attributes("b", |b| b.keep = true).attributes("c", |c| c.keep = true);
         world.explanation("direct").pinned
     };
     assert_eq!(pinned(&[4, 4, 4]).by, [(Stay::Kept, vec!["b".into(), "c".into()])].into());
@@ -123,8 +123,8 @@ fn a_pin_costs_a_host_only_if_the_others_could_take_its_tasks() {
 #[test]
 fn a_circuit_breaker_is_at_risk_from_its_threshold_on() {
     let cramped = |world: World| {
-        let world = world.scheduling("web", |web| web.has_circuit_breaker = true);
-        let all = cramped_deployments(&world.snapshots().0, &world.settings());
+        let world = world.service("web", |web| web.has_circuit_breaker = true);
+        let all = cramped_deployments(&world.cluster, &world.settings());
         Vec::from_iter(all.into_iter().map(|Cramped { tasks, fit, .. }| (tasks, fit)))
     };
     // The threshold is half of the tasks, and at least 3.
@@ -137,5 +137,5 @@ fn a_circuit_breaker_is_at_risk_from_its_threshold_on() {
     assert_eq!(cramped(hosts(&[4]).service("web", gentle)), [(1, 0)]);
 
     let plain = hosts(&[4, 2]);
-    assert_eq!(cramped_deployments(&plain.snapshots().0, &plain.settings()), []);
+    assert_eq!(cramped_deployments(&plain.cluster, &plain.settings()), []);
 }

@@ -78,7 +78,7 @@ fn only_hosts_that_could_then_go_are_made_room_for() {
     for (world, raise) in [
         (fallen_back().last_group(|base| base.min = 1), Some(2)),
         (fallen_back().last_group(|base| base.refreshing = true), None),
-        (fallen_back().notes("b", |b| b.keep = true), Some(2)),
+        (fallen_back().attributes("b", |b| b.keep = true), Some(2)),
         (fallen_back().group(|group| group.max = 2), Some(2)),
         (
             fallen_back().larger("b", one_gpu()).define("model", one_gpu()).run("b", "model", 1),

@@ -30,10 +30,8 @@ fn a_group_at_zero_wakes_only_for_tasks_that_no_earlier_group_can_hold() {
 
 #[test]
 fn a_launch_template_that_may_have_moved_is_tried_only_as_a_last_resort() {
-    let latest = |_: &mut Snapshot, group: &mut GroupSnapshot| {
-        group.launch_template.version = "$Latest".into()
-    };
-    let world = with_a_gpu_group(hosts(&[4])).want("model", 1).edit(latest);
+    let latest = |group: &mut Group| group.launch_template.version = "$Latest".into();
+    let world = with_a_gpu_group(hosts(&[4])).want("model", 1).group(latest);
     check(world.clone(), &["1 without room", "gpu: raise to 1"]);
     check(
         world.last_group(|gpu| gpu.max = 0),
@@ -84,12 +82,11 @@ fn a_group_counts_only_the_services_that_can_run_there() {
     let world = hosts(&[1, 0]).then_group("gpu", &["b"]).larger("b", one_gpu());
     let world = world.define("model", one_gpu()).run("b", "model", 1).then_group("empty", &[]);
     let slots = |world: World| {
-        let ((snapshot, groups), settings) = (world.snapshots(), world.settings());
-        let counts = count_by_group(&snapshot, &groups, &world.memory, &settings);
+        let counts = count_by_group(&world.fleet(), &world.memory, &world.settings());
         Vec::from_iter(counts.iter().map(|count| count.slots))
     };
     assert_eq!(slots(world), [3, 0, 0]);
-    let unlike = two_colours(1, 0).service("api", |api| api.definition.shape = shape(1024, 1));
+    let unlike = two_colours(1, 0).service("api", |api| definition(api).shape = shape(1024, 1));
     assert_eq!(slots(unlike.want("api", 1)), [3, 2]);
 }
 
@@ -101,7 +98,7 @@ fn a_line_about_one_group_names_it() {
 
 #[test]
 fn room_in_a_later_group_makes_no_host_spare_unless_that_group_must_keep_hosts() {
-    let world = hosts(&[1, 0]).then_group("base", &["b"]).notes("b", |b| b.keep = true);
+    let world = hosts(&[1, 0]).then_group("base", &["b"]).attributes("b", |b| b.keep = true);
     check(world.clone(), &["base: b: Stay(Kept)"]);
     let world = world.last_group(|base| base.min = 1);
     check(world, &["a: Spare, spare-since=0", "base: b: Stay(Kept)"]);

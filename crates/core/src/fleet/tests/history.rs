@@ -57,13 +57,11 @@ fn history_launches_nothing() {
 
 #[test]
 fn a_load_that_was_read_in_part_is_no_fall() {
-    let unread = |snapshot: &mut Snapshot, _: &mut GroupSnapshot| {
-        if snapshot.cluster.services[0].desired == 5 {
-            snapshot.unread.push("a task definition".into());
-        }
+    let wanting = |world: World, all: u32| {
+        let unread = Vec::from_iter((all == 5).then(|| "a task definition".to_owned()));
+        world.service("web", |web| web.desired = all).edit(|snapshot| snapshot.unread = unread)
     };
-    let wanting = |world: World, all: u32| world.service("web", |web| web.desired = all);
-    let mut world = hosts(&[4, 0, 0, 0]).edit(unread);
+    let mut world = hosts(&[4, 0, 0, 0]);
     for (second, tasks) in [(60, 16), (120, 5), (180, 16), (240, 4)] {
         world = wanting(world.then_at(second), tasks);
     }
@@ -91,8 +89,8 @@ fn fates(world: World) -> [&'static str; 2] {
 fn while_the_load_goes_up_and_down_tasks_are_moved_later_and_together() {
     let spare_for = |d: i64, e: i64| {
         let since = |seconds: i64| Some(at(300 - seconds));
-        let world = restless().notes("d", |notes| notes.spare_since = since(d));
-        fates(world.notes("e", |notes| notes.spare_since = since(e)))
+        let world = restless().attributes("d", |attributes| attributes.spare_since = since(d));
+        fates(world.attributes("e", |attributes| attributes.spare_since = since(e)))
     };
     assert_eq!(spare_for(300, 300), ["cost", "cost"]);
     assert_eq!(spare_for(375, 375), ["retire", "retire"]);

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_job_pins_its_host_only_after_an_hour() {
     let world =
-        |age: i64| hosts(&[3, 0]).job("b", "report", 512, -age).notes("a", |a| a.keep = true);
+        |age: i64| hosts(&[3, 0]).job("b", "report", 512, -age).attributes("a", |a| a.keep = true);
     check(world(3599), &["a: Stay(Kept)", "b: Spare, spare-since=0"]);
     check(world(3600), &["a: Stay(Kept)", "b: Stay(Standalone)"]);
 }

@@ -1,7 +1,6 @@
 //! What keeps a host, however much room there is elsewhere.
 
 use super::*;
-use crate::model::{Lifecycle, Rollout};
 
 /// `b` runs one task of `api`, which would fit on `a`.
 fn nearly_idle() -> World {
@@ -20,9 +19,9 @@ fn protect_tasks(host: &mut Host) {
 #[test]
 fn a_host_can_be_held_itself() {
     for (world, stay) in [
-        (nearly_idle().notes("b", |b| b.keep = true), Stay::Kept),
-        (nearly_idle().notes("b", |b| b.rest_until = Some(at(1))), Stay::Resting),
-        (nearly_idle().notes("b", |b| b.crowded = true), Stay::Crowded),
+        (nearly_idle().attributes("b", |b| b.keep = true), Stay::Kept),
+        (nearly_idle().attributes("b", |b| b.rest_until = Some(at(1))), Stay::Resting),
+        (nearly_idle().attributes("b", |b| b.crowded = true), Stay::Crowded),
         (nearly_idle().member("b", |b| b.protected = true), Stay::Protected),
         (nearly_idle().member("b", |b| b.lifecycle = Lifecycle::Pending), Stay::NotInService),
         (nearly_idle().disconnected("b"), Stay::Disconnected),
@@ -38,9 +37,9 @@ fn a_host_can_be_held_by_one_of_its_tasks() {
     for (world, stay) in [
         (nearly_idle().standalone("b"), Stay::Standalone),
         (nearly_idle().host("b", protect_tasks), Stay::ProtectedTask("api".into())),
-        (api(|api| api.rollout = Some(Rollout::default())), Stay::Deploying("api".into())),
-        (api(|api| api.constrained = true), Stay::Constrained("api".into())),
-        (api(|api| api.definition.constrained = true), Stay::Constrained("api".into())),
+        (api(deploying), Stay::Deploying("api".into())),
+        (api(|api| api.member_of = vec!["?".into()]), Stay::Constrained("api".into())),
+        (api(|api| definition(api).member_of = vec!["?".into()]), Stay::Constrained("api".into())),
         (api(|api| api.maximum_percent = 100), Stay::Immovable("api".into())),
     ] {
         check_b(world, Verdict::Stay(stay));
@@ -51,9 +50,9 @@ fn a_host_can_be_held_by_one_of_its_tasks() {
 fn these_hold_no_host() {
     for world in [
         nearly_idle(),
-        nearly_idle().notes("b", |b| b.rest_until = Some(at(0))),
+        nearly_idle().attributes("b", |b| b.rest_until = Some(at(0))),
         nearly_idle().stopping("b", None),
-        nearly_idle().daemon(64).service("logs", |logs| logs.constrained = true),
+        nearly_idle().daemon(64).service("logs", |logs| logs.member_of = vec!["?".into()]),
         hosts(&[3, 0]).unread("b"),
     ] {
         check_b(world, Verdict::Spare);
@@ -76,7 +75,7 @@ fn a_host_that_is_plainly_needed_is_not_called_unexamined() {
 #[test]
 fn an_awsvpc_task_is_moved_only_to_a_zone_in_which_its_service_runs() {
     let world = hosts(&[3, 0]).in_the_west(&["b"]).define("api", awsvpc(64)).run("b", "api", 1);
-    let world = world.notes("a", |a| a.keep = true).set("AWSVPC_TASKS_PER_HOST", 2);
+    let world = world.attributes("a", |a| a.keep = true).set("AWSVPC_TASKS_PER_HOST", 2);
     let why = Stay::NoRoomFor { service: "api".into(), why: WhyNot::Subnets };
     assert_eq!(world.plan().verdicts["b"], Verdict::Stay(why));
     assert_eq!(world.run("a", "api", 1).plan().verdicts["b"], Verdict::Spare);

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::*;
-use crate::capacity::{hosts_to_count, hosts_to_plan};
 
+/// In a cluster that is too large to list whole.
 fn to_plan(world: &World, second: i64) -> Vec<String> {
-    hosts_to_plan(&world.cluster, &world.group, &world.settings(), world.scope, at(second))
+    let mut cluster = world.cluster.clone();
+    cluster.hosts.iter_mut().for_each(|host| host.tasks = None);
+    hosts_to_read(&cluster, &world.memory, &world.settings(), world.scope, at(second))
 }
 
 fn numbered(ranges: &[Range<u32>]) -> Vec<String> {
@@ -28,7 +30,10 @@ fn the_metric_reads_a_host_only_if_interfaces_or_gpus_may_limit_it() {
     ] {
         let mut cluster = world.cluster.clone();
         cluster.hosts.iter_mut().for_each(|host| host.tasks = None);
-        assert_eq!(hosts_to_count(&cluster, &world.settings()).join(" "), expected);
+        assert_eq!(
+            hosts_to_count(&Fleet::new(&cluster), &world.memory, &world.settings()).join(" "),
+            expected
+        );
     }
 }
 
@@ -39,7 +44,7 @@ fn the_plan_reads_the_hosts_that_are_going_then_those_that_might_be_spare() {
         (hosts(&[4, 3, 2]), ""),
         (hosts(&[3, 1, 2, 0]), "b c a"),
         (hosts(&[3, 1, 2, 0]).spare_for("a", 60), "a b c"),
-        (hosts(&[3, 1, 2, 0]).notes("b", |b| b.keep = true), "c a"),
+        (hosts(&[3, 1, 2, 0]).attributes("b", |b| b.keep = true), "c a"),
         (hosts(&[3, 1, 2, 0]).group(|group| group.min = 4), ""),
         // It may have tasks that were told to stop.
         (hosts(&[3, 0]).disconnected("b"), "b"),
@@ -81,20 +86,29 @@ fn a_host_whose_turn_it_is_not_is_said_to_be_unexamined() {
 
 #[test]
 fn a_host_whose_tasks_may_be_protected_is_not_retired() {
-    let unread = |snapshot: &mut Snapshot, _: &mut GroupSnapshot| {
-        snapshot.protection_unread = ["a".to_owned(), "b".to_owned()].into();
-    };
-    let world = hosts(&[1, 1]).set("SCALE_IN_AFTER", 0).edit(unread);
+    let world = protection_unread(hosts(&[1, 1])).set("SCALE_IN_AFTER", 0);
     check(world, &["a: Stay(NotExamined), spare-since=0"]);
 }
 
+fn protection_unread(world: World) -> World {
+    world.edit(|snapshot| snapshot.hosts.iter_mut().for_each(|host| host.protection_read = false))
+}
+
 #[test]
-fn protection_is_read_only_when_a_task_might_be_moved() {
-    let is_read = |world: World| {
-        let (snapshot, groups) = world.snapshots();
-        needs_protection(&snapshot, &groups, &Memory::default(), &world.settings(), at(0))
-    };
-    assert!(is_read(hosts(&[1, 1])));
-    assert!(is_read(hosts(&[4, 4]).then_group("base", &["b"])));
-    assert!(!is_read(hosts(&[4, 1])) && !is_read(hosts(&[4, 0])));
+fn a_plan_asks_for_protection_only_when_a_task_might_be_moved() {
+    let lacks = |world: World| protection_unread(world).planned().lacks.protection.join(" ");
+    assert_eq!(lacks(hosts(&[1, 1])), "a b");
+    assert_eq!(lacks(hosts(&[4, 4]).then_group("base", &["b"])), "b");
+    assert_eq!([lacks(hosts(&[4, 1])), lacks(hosts(&[4, 0]))], ["", ""]);
+    let mut explained = hosts(&[4, 0]);
+    explained.scope = Scope::Explained;
+    assert_eq!(lacks(explained), "a");
+    assert!(hosts(&[1, 1]).planned().lacks.is_empty(), "it has been read");
+}
+
+#[test]
+fn a_plan_asks_again_for_the_services_that_seem_short() {
+    let world = hosts(&[2]).define("api", shape(1, 1)).run("a", "api", 1);
+    assert!(world.planned().lacks.is_empty());
+    assert_eq!(world.want("web", 1).planned().lacks.services, ["web"]);
 }

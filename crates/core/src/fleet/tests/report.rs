@@ -40,15 +40,15 @@ fn a_policy_is_remembered_while_the_policies_cannot_be_read() {
     let removed = steered.then_at(60).group(|group| group.policies.clear());
     check(removed.clone(), &["raise to 2", "1 without room"]);
     check(
-        removed.edit(|_, group| group.policies_unread = true),
+        removed.group(|group| group.policies_unread = true),
         &["dry run", "1 without room", r#"Steered("up")"#],
     );
 }
 
 #[test]
 fn a_failed_launch_is_reported_and_blocks_nothing() {
-    let world = hosts(&[4]).want("web", 1).group(|g| g.launch_failure = Some("no capacity".into()));
-    check(world, &["raise to 2", "1 without room", r#"LaunchFailed("no capacity")"#]);
+    let world = hosts(&[4]).want("web", 5).fails_to_launch(1);
+    check(world, &["raise to 3", "5 without room", r#"LaunchFailed("sold out")"#]);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_launch_says_how_many_and_for_what() {
 fn hosts_with_the_same_verdict_share_a_line() {
     let world = hosts(&[4, 4, 0, 0, 0, 0, 0]).retiring("c", 60, 0).spare_for("d", 600);
     check_log(
-        world.retiring("e", 60, 0).notes("e", |e| e.keep = true).retiring("f", 5, 0),
+        world.retiring("e", 60, 0).attributes("e", |e| e.keep = true).retiring("f", 5, 0),
         &[
             "Info terminate [c] it has been drained, and is empty",
             "Info retire [d] it has not been needed",

@@ -1,14 +1,14 @@
 //! What would otherwise launch hosts, or move tasks, without end.
 
 use super::*;
-use crate::model::{Notes, Port, Rollout, Shape, Status};
 
 #[test]
 fn a_host_that_is_needed_after_its_tasks_began_to_move_sets_a_minimum() {
     let after_taking_back = |world: World, work, second| {
         let world = world.retiring("b", 60, work).set("HEADROOM", 2).then_at(second);
         let active = |b: &mut Host| {
-            (b.registration.status, b.registration.notes) = (Status::Active, Default::default())
+            (b.registration.status, b.registration.attributes) =
+                (Status::Active, Default::default())
         };
         world.host("b", active).set("HEADROOM", 0)
     };
@@ -18,7 +18,6 @@ fn a_host_that_is_needed_after_its_tasks_began_to_move_sets_a_minimum() {
     assert!(!stays(after_taking_back(hosts(&[2, 1]), 2, 60).service("web", |web| web.desired = 2)));
     // No task moved off a host that had only a daemon.
     assert!(!stays(after_taking_back(hosts(&[3, 0]).daemon(1), 2, 60)));
-    let deploying = |api: &mut Service| api.rollout = Some(Rollout::default());
     assert!(!stays(after_taking_back(
         hosts(&[2, 1]).define("api", shape(1, 1)).service("api", deploying),
         2,
@@ -40,16 +39,18 @@ fn no_more_hosts_are_tried_while_ecs_leaves_the_first_ones_unused() {
 }
 
 #[test]
-fn a_released_attribute_keeps_its_hosts_until_the_load_falls_or_it_expires() {
-    let noted = |seconds, load, count| {
-        let value = format!("{}:{load}:{count}", at(seconds).as_second());
-        hosts(&[1, 1, 1]).notes("c", |c| *c = Notes::read([("ballast.tight", &*value)]))
+fn a_learned_minimum_keeps_its_hosts_until_the_load_falls_or_it_expires() {
+    let learned = |seconds, load, count| {
+        let mut world = hosts(&[1, 1, 1]);
+        world.memory.learned_minimum =
+            Some(memory::LearnedMinimum { hosts: count, load, until: at(seconds) });
+        world
     };
     const TWO_SPARE: [&str; 1] = ["a b: Spare, spare-since=0"];
-    check(noted(1, 3072, 3), &["a b c: Stay(Tight)"]);
-    check(noted(1, 3000, 2), &["a: Spare, spare-since=0", "b c: Stay(Tight)"]);
-    check(noted(1, 3073, 3), &TWO_SPARE);
-    check(noted(0, 3072, 3), &TWO_SPARE);
+    check(learned(1, 3072, 3), &["a b c: Stay(Tight)"]);
+    check(learned(1, 3000, 2), &["a: Spare, spare-since=0", "b c: Stay(Tight)"]);
+    check(learned(1, 3073, 3), &TWO_SPARE);
+    check(learned(0, 3072, 3), &TWO_SPARE);
 }
 
 #[test]

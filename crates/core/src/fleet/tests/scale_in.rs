@@ -1,7 +1,6 @@
 //! A host is found spare, retired, and terminated.
 
 use super::*;
-use crate::model::{Group, Lifecycle, Port, Shape};
 
 fn at_once(world: World) -> World {
     world.set("SCALE_IN_AFTER", 0)
@@ -36,7 +35,7 @@ fn the_host_that_saves_most_for_each_task_moved_goes_first() {
 #[test]
 fn room_in_total_is_not_room_for_a_task() {
     let world = hosts(&[3, 3, 0]).define("large", shape(1024, 512)).run("c", "large", 1);
-    let world = world.notes("a", |a| a.keep = true).notes("b", |b| b.keep = true);
+    let world = world.attributes("a", |a| a.keep = true).attributes("b", |b| b.keep = true);
     check(world.clone(), &["a b: Stay(Kept)"]);
     // Its zone is not the reason, as it would stay in any.
     check(world.in_the_west(&["c"]), &["a b: Stay(Kept)"]);
@@ -236,7 +235,7 @@ fn the_zone_rule_applies_only_while_azrebalance_runs() {
 fn a_service_that_ecs_may_stop_entirely_keeps_a_running_task() {
     let fragile =
         |world: World| world.service("web", |w| (w.minimum_percent, w.maximum_percent) = (0, 100));
-    let kept = |world: World| world.notes("a", |a| a.keep = true);
+    let kept = |world: World| world.attributes("a", |a| a.keep = true);
     check(kept(fragile(hosts(&[0, 1]))), &["a: Stay(Kept)", "b: Stay(LastTask(web))"]);
     check(
         kept(fragile(hosts(&[0, 1, 1]))),
@@ -248,16 +247,15 @@ fn a_service_that_ecs_may_stop_entirely_keeps_a_running_task() {
     // The service's counts lag: they still hold a task that has gone, or miss that one is pending.
     let gone = fragile(hosts(&[0, 1])).service("web", |w| (w.running, w.desired) = (2, 2));
     check(kept(gone), &["a: Stay(Kept)", "b: Stay(LastTask(web))"]);
-    let pending = fragile(hosts(&[1, 1]))
-        .host("a", |a| a.tasks.as_mut().unwrap()[0].id = "new".into())
-        .edit(|snapshot, _| snapshot.details.entry("new".into()).or_default().starting = true);
+    let pending =
+        fragile(hosts(&[1, 1])).host("a", |a| a.tasks.as_mut().unwrap()[0].starting = true);
     check(kept(pending), &["a: Stay(Kept)", "b: Stay(LastTask(web))"]);
 }
 
 #[test]
 fn nothing_is_retired_while_something_that_scale_in_needs_is_unread() {
     let world =
-        hosts(&[4, 0]).spare_for("b", 600).edit(|snapshot, _| snapshot.unread = vec!["x".into()]);
+        hosts(&[4, 0]).spare_for("b", 600).edit(|snapshot| snapshot.unread = vec!["x".into()]);
     check(world.clone(), &["b: Stay(Frozen(CannotRead(x)))"]);
     check(
         world.want("web", 5),

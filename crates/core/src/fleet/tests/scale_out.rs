@@ -1,7 +1,6 @@
 //! How many hosts are launched.
 
 use super::*;
-use crate::model::{Port, Rollout, Shape};
 
 #[test]
 fn the_hosts_that_the_waiting_tasks_need_are_launched_in_one_step() {
@@ -67,34 +66,23 @@ fn the_tasks_of_a_host_that_is_going_need_room_elsewhere() {
 
 #[test]
 fn in_a_rolling_update_the_newest_version_has_demand_within_the_maximum_percent() {
-    let deploying = |wanted, maximum_percent| {
-        let world = hosts(&[4]).out_only().define("next", shape(1024, 1024));
-        world.service("web", |web| web.maximum_percent = maximum_percent).scheduling(
-            "web",
-            move |web| {
-                web.versions[0].wanted = 0;
-                web.versions.insert(
-                    0,
-                    Version { definition_arn: "next".into(), wanted, ..Version::default() },
-                );
-            },
-        )
+    let rolling = |maximum_percent| {
+        hosts(&[4]).out_only().service("web", |web| {
+            (web.maximum_percent, web.versions[0].primary) = (maximum_percent, false);
+            web.versions.insert(0, version("next", shape(1024, 1024)));
+        })
     };
-    check(deploying(4, 200), &["raise to 3", "4 without room"]);
-    check(deploying(4, 125), &["raise to 2", "1 without room"]);
-    check(deploying(4, 100), &[]);
-    // It has failed.
-    check(deploying(0, 200), &[]);
+    check(rolling(200), &["raise to 3", "4 without room"]);
+    check(rolling(125), &["raise to 2", "1 without room"]);
+    check(rolling(100), &[]);
+    check(rolling(200).service("web", |web| web.versions[0].abandoned = true), &[]);
 }
 
 #[test]
 fn a_task_that_waits_in_provisioning_is_demand() {
     let queued = |service: Option<&'static str>| {
-        hosts(&[4]).edit(move |snapshot, _| {
-            snapshot.queued.push(task("queued", service));
-            let details =
-                crate::model::TaskDetails { shape: shape(512, 512), ..Default::default() };
-            snapshot.details.insert("queued".into(), details);
+        hosts(&[4]).edit(|snapshot| {
+            snapshot.queued.push(Task { shape: shape(512, 512), ..task("queued", service) });
         })
     };
     check(queued(None), &["raise to 2", "1 without room"]);
@@ -135,14 +123,22 @@ fn a_request_that_fails_is_never_added_to_and_is_withdrawn_when_not_needed() {
     check(failing(4), &["withdraw to 2", "4 without room", FAILED]);
     check(failing(0).group(|group| group.min = 3), &["withdraw to 3", FAILED]);
     check(failing(0).group(|group| group.refreshing = true), &[FAILED]);
-    check(failing(0).edit(|_, group| group.launch_running = true), &[FAILED]);
-    check(failing(0).edit(|_, group| group.latest_launch_failure = None), &[]);
+    check(failing(0).group(|group| group.launches.running = true), &[FAILED]);
+    check(failing(0).group(|group| group.launches.latest_failure = None), &[]);
 }
 
 #[test]
 fn a_blue_green_deployment_needs_room_for_the_whole_new_version() {
-    let rollout = Some(Rollout { new_tasks: 0, missing_beside: 8 });
-    let world = hosts(&[4, 4]).out_only().service("web", |web| web.rollout = rollout);
+    let world = hosts(&[4, 4]).out_only().service("web", |web| {
+        (web.rollout, web.versions[0].desired) = (Rollout::BlueGreen, 8);
+        web.versions.push(Version {
+            desired: 8,
+            primary: false,
+            ..version("next", shape(512, 512))
+        });
+        // A task that names neither version counts as the last one's.
+        web.versions.reverse();
+    });
     check(world, &["raise to 4", "8 without room"]);
 }
 

@@ -1,7 +1,6 @@
 //! Instances that never join, and hosts whose agent stays disconnected.
 
 use super::*;
-use crate::model::Lifecycle;
 
 const UNREGISTERED: &str = r#"Unregistered("x")"#;
 
@@ -46,8 +45,7 @@ fn with_no_record_of_their_launch_two_such_instances_still_mean_one_trial_at_a_t
 
 #[test]
 fn while_the_launches_cannot_be_read_any_unregistered_member_may_be_booting() {
-    let world =
-        hosts(&[4]).want("web", 4).overdue("x").edit(|_, group| group.launches_unread = true);
+    let world = hosts(&[4]).want("web", 4).overdue("x").group(|group| group.launches.unread = true);
     assert_eq!(world.plan().hosts_added, 0);
     let later = world.then_at(9000);
     assert_eq!((later.plan().hosts_added, ended(later).len()), (1, 0));
@@ -55,12 +53,10 @@ fn while_the_launches_cannot_be_read_any_unregistered_member_may_be_booting() {
 
 #[test]
 fn a_retained_instance_uses_neither_the_budget_nor_the_maximum() {
-    let retained = Instance { retained: true, ..Instance::default() };
     let world =
         launched(awaiting(900), "r").terminating("r").group(|g| (g.desired, g.max) = (2, 3));
     assert_eq!((world.plan().hosts_added, ended(world.clone()).len()), (0, 0));
-    let world =
-        world.edit(move |_, group| drop(group.instances.insert("r".into(), retained.clone())));
+    let world = world.member("r", |r| r.retained = true);
     assert_eq!((world.plan().hosts_added, ended(world).len()), (1, 1));
 }
 
@@ -120,7 +116,10 @@ fn a_disconnected_host_is_headroom_for_five_minutes_and_if_idle_is_replaced_afte
     check(away(299), &[AWAY, "b: Stay(Disconnected)"]);
     check(away(300), &["raise to 3", AWAY, "b: Stay(Disconnected)"]);
     check(away(900), &["raise to 3", AWAY, "b: Replace(Disconnected), terminate"]);
-    assert_eq!(ended(away(899)).len() + ended(away(900).notes("b", |b| b.keep = true)).len(), 0);
+    assert_eq!(
+        ended(away(899)).len() + ended(away(900).attributes("b", |b| b.keep = true)).len(),
+        0
+    );
     let reconnected = away(500).host("b", |b| b.registration.connected = true).then_at(560);
     assert_eq!(ended(reconnected.disconnected("b").then_at(1000)), [""; 0]);
 }

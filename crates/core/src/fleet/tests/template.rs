@@ -4,13 +4,11 @@ use super::*;
 
 /// The group launches this version. The hosts of `newer` are of version 2, and the others of 1.
 fn version(world: World, version: &'static str, newer: &'static [&'static str]) -> World {
-    world.edit(move |_, group| {
+    world.group(|group| {
         group.launch_template.version = version.into();
-        let instance = |id: &String| {
-            let template_version = if newer.contains(&id.as_str()) { "2" } else { "1" }.into();
-            (id.clone(), Instance { template_version, ..Instance::default() })
-        };
-        group.instances = group.group.members.keys().map(instance).collect();
+        for (id, member) in &mut group.members {
+            member.template_version = if newer.contains(&id.as_str()) { "2" } else { "1" }.into();
+        }
     })
 }
 

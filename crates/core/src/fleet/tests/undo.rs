@@ -78,7 +78,7 @@ fn hosts_that_fail_to_launch_are_no_reason_to_go_on_retiring() {
 fn keeping_or_protecting_a_host_takes_it_back() {
     let world = || hosts(&[4, 0]).retiring("b", 60, 0).out_only();
     for world in
-        [world().notes("b", |b| b.keep = true), world().member("b", |b| b.protected = true)]
+        [world().attributes("b", |b| b.keep = true), world().member("b", |b| b.protected = true)]
     {
         check(world, &["b: TakeBack(Kept), activate, erase retiring"]);
     }
@@ -96,7 +96,10 @@ fn a_raised_minimum_takes_back_as_many_as_it_needs() {
     check(world(1), &[]);
     check(world(2), &["b: TakeBack(MinimumSize), activate, erase retiring"]);
     check(world(3), &["b c: TakeBack(MinimumSize), activate, erase retiring"]);
-    check(world(2).notes("c", |c| c.keep = true), &["c: TakeBack(Kept), activate, erase retiring"]);
+    check(
+        world(2).attributes("c", |c| c.keep = true),
+        &["c: TakeBack(Kept), activate, erase retiring"],
+    );
 }
 
 #[test]
@@ -109,7 +112,7 @@ fn only_ballasts_own_drains_of_hosts_in_service_are_undone() {
 #[test]
 fn leaving_direct_mode_takes_the_marked_hosts_back() {
     let world = hosts(&[4, 0, 0, 0]).retiring("b", 60, 0).marked("c", 600, 0).drained("d");
-    let plan = crate::capacity::take_back(&world.cluster, &world.group, &world.settings(), at(0));
+    let plan = take_back(&world.fleet(), at(0)).remove(0);
     assert_eq!(
         Vec::from_iter(world.cluster.hosts.iter().map(|host| fate(host, &plan))),
         ["", "TakeBack(NotScaling), activate, erase retiring", "erase retiring", ""]

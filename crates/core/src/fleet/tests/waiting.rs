@@ -22,7 +22,7 @@ fn room_that_stays_unused_for_two_minutes_counts_as_none() {
 
 #[test]
 fn a_complaint_that_newer_events_pushed_out_counts_until_ecs_would_have_repeated_it() {
-    let gone = |world: World| world.scheduling("web", |scheduling| scheduling.complaint = None);
+    let gone = |world: World| world.service("web", |service| service.events.no_room = None);
     assert_eq!(raise(&gone(refused(2, 110))), Some(2));
     assert_eq!(raise(&gone(refused(2, 6 * 3600))), None);
     // It says nothing about the next shortage.
@@ -30,7 +30,7 @@ fn a_complaint_that_newer_events_pushed_out_counts_until_ecs_would_have_repeated
     let short_again = recovered.service("web", |web| web.pending = 0).then_at(200);
     assert_eq!(raise(&short_again), None);
     let steady_between_runs =
-        gone(refused(2, 110)).scheduling("web", |s| s.steady_at = Some(at(90)));
+        gone(refused(2, 110)).service("web", |s| s.events.steady_at = Some(at(90)));
     assert_eq!(raise(&steady_between_runs), None);
 }
 
@@ -92,27 +92,24 @@ fn the_interfaces_that_ecs_refuses_override_the_setting() {
 
 #[test]
 fn a_refused_awsvpc_task_tries_the_other_zones_at_once() {
-    let zones = |_: &mut Snapshot, group: &mut GroupSnapshot| {
-        group.zones = ["east", "north", "west"].map(Into::into).into()
-    };
-    let world = hosts(&[]).define("api", awsvpc(64)).want("api", 1).complains("api", 0).edit(zones);
+    let zones = |group: &mut Group| group.zones = ["east", "north", "west"].map(Into::into).into();
+    let world =
+        hosts(&[]).define("api", awsvpc(64)).want("api", 1).complains("api", 0).group(zones);
     assert_eq!(raise(&world.out_only().then_at(90).joins("a").then_at(200)), Some(3));
 }
 
 #[test]
 fn a_refused_awsvpc_service_that_runs_somewhere_gets_enough_hosts_to_reach_the_fullest_zone() {
-    let zones = |_: &mut Snapshot, group: &mut GroupSnapshot| {
-        group.zones = ["east", "north", "west"].map(Into::into).into()
-    };
+    let zones = |group: &mut Group| group.zones = ["east", "north", "west"].map(Into::into).into();
     let world = hosts(&[0, 0]).in_the_west(&["b"]).define("api", awsvpc(64)).run("a", "api", 1);
-    let world = world.want("api", 1).complains("api", 0).edit(zones).out_only().then_at(110);
+    let world = world.want("api", 1).complains("api", 0).group(zones).out_only().then_at(110);
     assert_eq!(raise(&world), Some(2 + 4));
 }
 
 /// The group has an east and a west zone. ECS has refused one task of `api` the room on `a`.
 fn refused_in_two_zones(world: World) -> World {
     let world = world.define("api", awsvpc(64)).want("api", 1).complains("api", 0);
-    world.edit(|_, group| group.zones = ["east", "west"].map(Into::into).into()).then_at(110)
+    world.group(|group| group.zones = ["east", "west"].map(Into::into).into()).then_at(110)
 }
 
 #[test]
@@ -138,7 +135,7 @@ fn a_zone_that_a_constraint_rules_out_is_no_reason_to_doubt_a_new_host() {
 #[test]
 fn after_a_failed_trial_a_task_that_needs_the_fullest_zone_still_gets_enough_hosts() {
     let world = hosts(&[4, 4, 4, 4]).member_of("web", "attribute:ecs.availability-zone == east");
-    let world = world.edit(|_, group| group.zones = ["east", "west"].map(Into::into).into());
+    let world = world.group(|group| group.zones = ["east", "west"].map(Into::into).into());
     let world = world.want("web", 1).out_only();
     assert_eq!(raise(&world), Some(4 + 6));
     let in_vain = world.then_at(90).joins("e").joins("f").joins("g").in_the_west(&["e", "f", "g"]);

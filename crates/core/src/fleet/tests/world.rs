@@ -1,55 +1,55 @@
 //! Builds the cases.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::*;
-use crate::model::{
-    Group, Lifecycle, Mark, Member, Notes, Resources, Shape, Status, Task, TaskDetails,
-};
 use crate::settings::CapacitySettings;
-
-type Edit = Rc<dyn Fn(&mut Snapshot, &mut GroupSnapshot)>;
 
 #[derive(Clone)]
 pub(super) struct World {
-    pub(super) cluster: Cluster,
-    pub(super) group: Group,
-    /// The less preferred groups, in their order.
-    later: Vec<(&'static str, Group)>,
+    pub(super) cluster: Snapshot,
     pub(super) scope: Scope,
     pub(super) second: i64,
     pub(super) memory: Memory,
-    /// Applied to the snapshots, for what a [`Cluster`] and a [`Group`] can't say.
-    edits: Vec<Edit>,
     variables: Vec<(&'static str, String)>,
 }
 
 /// Hosts `a`, `b`, … with this many tasks each of the service `web`. A task takes 512 CPU units and
 /// MiB, so four fill a host. The mode is `direct`, there is no headroom, and the group has one zone.
 pub(super) fn hosts(tasks: &[u32]) -> World {
-    let group = Group { max: 1000, desired: tasks.len() as u32, ..Group::default() };
-    let cluster = Cluster { hosts: Vec::new(), services: vec![service("web", 0, 512)] };
-    let (later, memory, edits, variables) = Default::default();
-    let mut world =
-        World { cluster, group, later, scope: Scope::Whole, second: 0, memory, edits, variables };
+    let (services, groups) = (vec![service("web", 0, 512)], vec![group("hosts")]);
+    let cluster = Snapshot { services, groups, ..Snapshot::default() };
+    let (memory, variables) = Default::default();
+    let mut world = World { cluster, scope: Scope::Whole, second: 0, memory, variables };
     for (index, &count) in tasks.iter().enumerate() {
         // Many hosts are numbered instead: 000, 001, …
         let id = match tasks.len() {
             ..=26 => char::from(b'a' + index as u8).to_string(),
             _ => format!("{index:03}"),
         };
-        let host = Host { tasks: Some(Vec::new()), ..registration(&id, Status::Active).into() };
-        world.cluster.hosts.push(host);
-        world.cluster.hosts[index].registration.zone = "east".into();
-        world.group.members.insert(id.clone(), member(Lifecycle::InService));
+        world =
+            world.joins(&id).host(&id, |host| host.registration.registered_at = Default::default());
         world = world.run(&id, "web", count);
     }
     world.set("SCALING_MODE", "direct").set("HEADROOM", 0)
 }
 
+fn group(name: &str) -> Group {
+    Group { name: name.into(), max: 1000, zones: vec!["east".into()], ..Group::default() }
+}
+
 fn member(lifecycle: Lifecycle) -> Member {
-    Member { lifecycle, zone: "east".into(), protected: false, just_launched: false }
+    Member { lifecycle, zone: "east".into(), ..Member::default() }
+}
+
+/// The definition of its PRIMARY version.
+pub(super) fn definition(service: &mut Service) -> &mut Definition {
+    Arc::make_mut(service.versions[0].definition.as_mut().unwrap())
+}
+
+/// Gives it an old version, which has no task left.
+pub(super) fn deploying(service: &mut Service) {
+    service.versions.push(Version { definition_arn: "old".into(), ..Version::default() });
 }
 
 pub(super) fn awsvpc(size: u32) -> Shape {
@@ -81,43 +81,31 @@ impl World {
     }
 
     pub(super) fn plans(&self) -> Vec<Plan> {
-        self.plan_and_memory().0
+        self.planned().plans
     }
 
-    fn plan_and_memory(&self) -> (Vec<Plan>, Memory) {
-        let (snapshot, groups) = self.snapshots();
-        plan(&snapshot, &groups, &self.memory, &self.settings(), self.scope, at(self.second))
+    pub(super) fn planned(&self) -> Planned {
+        plan(&self.fleet(), &self.memory, &self.settings(), self.scope, at(self.second))
+    }
+
+    pub(super) fn fleet(&self) -> Fleet<'_> {
+        Fleet::new(&self.cluster)
     }
 
     /// As `status` does it, which plans as `direct` would in every mode that doesn't act.
     pub(super) fn explanation(&self, deployed_mode: &str) -> Explanation {
-        let ((snapshot, groups), (plans, memory)) = (self.snapshots(), self.plan_and_memory());
         let settings = self.clone().set("SCALING_MODE", deployed_mode).settings();
-        explain(&snapshot, (&groups, &plans), &memory, &settings, at(self.second))
+        explain(&self.fleet(), &self.planned(), &settings, at(self.second))
     }
 
-    pub(super) fn snapshots(&self) -> (Snapshot, Vec<GroupSnapshot>) {
-        let mut snapshot = (&self.cluster).into();
-        let mut group =
-            GroupSnapshot { name: self.settings().group.unwrap(), ..(&self.group).into() };
-        self.edits.iter().for_each(|edit| edit(&mut snapshot, &mut group));
-        let later = self.later.iter();
-        let later =
-            later.map(|(name, group)| GroupSnapshot { name: (*name).into(), ..group.into() });
-        (snapshot, [group].into_iter().chain(later).collect())
-    }
-
-    pub(super) fn edit(
-        mut self,
-        edit: impl Fn(&mut Snapshot, &mut GroupSnapshot) + 'static,
-    ) -> Self {
-        self.edits.push(Rc::new(edit));
+    pub(super) fn edit(mut self, change: impl FnOnce(&mut Snapshot)) -> Self {
+        change(&mut self.cluster);
         self
     }
 
     /// There is a run now, whose memory goes through its stored form. The next is at `second`.
     pub(super) fn then_at(self, second: i64) -> Self {
-        Self { memory: Memory::read(&self.plan_and_memory().1.to_body()), second, ..self }
+        Self { memory: Memory::read(&self.planned().memory.to_body()), second, ..self }
     }
 }
 
@@ -126,24 +114,21 @@ impl World {
     /// Adds a service with no tasks yet.
     pub(super) fn define(mut self, name: &str, shape: Shape) -> Self {
         self.cluster.services.push(service(name, 0, 0));
-        self.service(name, |service| service.definition.shape = shape)
+        self.service(name, |service| definition(service).shape = shape)
     }
 
+    /// A service's only version has all its tasks.
     pub(super) fn service(mut self, name: &str, change: impl FnOnce(&mut Service)) -> Self {
-        change(self.cluster.services.iter_mut().find(|service| service.name == name).unwrap());
+        let service = self.cluster.services.iter_mut().find(|it| it.name == name).unwrap();
+        change(service);
+        if let [only] = &mut service.versions[..] {
+            only.live = service.running + service.pending;
+        }
         self
     }
 
-    pub(super) fn scheduling(
-        self,
-        name: &'static str,
-        change: impl Fn(&mut Scheduling) + 'static,
-    ) -> Self {
-        self.edit(move |snapshot, _| change(snapshot.scheduling.get_mut(name).unwrap()))
-    }
-
     pub(super) fn member_of(self, name: &'static str, expression: &'static str) -> Self {
-        self.scheduling(name, move |scheduling| scheduling.member_of = vec![expression.into()])
+        self.service(name, |service| service.member_of = vec![expression.into()])
     }
 
     /// Gives the service a strategy: each provider with its base and its weight.
@@ -153,32 +138,22 @@ impl World {
             base,
             weight,
         };
-        self.scheduling(name, move |scheduling| {
-            scheduling.strategy = items.iter().map(item).collect()
-        })
+        self.service(name, |service| service.strategy = items.iter().map(item).collect())
     }
 
     /// ECS last said at this second that it can't place a task of the service.
     pub(super) fn complains(self, name: &'static str, second: i64) -> Self {
-        self.scheduling(name, move |scheduling| {
-            scheduling.complaint = Some((at(second), "no room".into()))
-        })
+        self.service(name, |service| service.events.no_room = Some((at(second), "no room".into())))
     }
 
     /// Runs a standalone task of this family and size, which started at this second.
     pub(super) fn job(self, id: &str, family: &str, size: u32, second: i64) -> Self {
-        let task_id = format!("{family}-{id}-{second}");
-        let (shape, created_at) = (shape(size, size), Some(at(second)));
-        let details = TaskDetails {
+        let job = Task {
             definition_arn: format!("{family}:1"),
-            shape,
-            created_at,
-            ..Default::default()
+            created_at: Some(at(second)),
+            ..task(&format!("{family}-{id}-{second}"), None)
         };
-        let world = self.place(id, task(&task_id, None), &details.shape);
-        world.edit(move |snapshot, _| {
-            drop(snapshot.details.insert(task_id.clone(), details.clone()))
-        })
+        self.place(id, job, &shape(size, size))
     }
 
     /// The service wants this many more tasks.
@@ -191,7 +166,7 @@ impl World {
         let mut shape = Shape::default();
         let world = self.want(name, count).service(name, |service| {
             service.running += count;
-            shape = service.definition.shape.clone();
+            shape = definition(service).shape.clone();
         });
         (0..count).fold(world, |world, _| world.place(id, task("t", Some(name)), &shape))
     }
@@ -215,7 +190,7 @@ impl World {
 
     fn place(self, id: &str, task: Task, shape: &Shape) -> Self {
         self.host(id, |host| {
-            let task = Task { awsvpc: shape.awsvpc, gpus: shape.size.gpus, ..task };
+            let task = Task { shape: Shape { ports: Vec::new(), ..shape.clone() }, ..task };
             host.tasks.as_mut().unwrap().push(task);
             let host = &mut host.registration;
             host.task_count += 1;
@@ -232,8 +207,8 @@ impl World {
         self
     }
 
-    pub(super) fn notes(self, id: &str, change: impl FnOnce(&mut Notes)) -> Self {
-        self.host(id, |host| change(&mut host.registration.notes))
+    pub(super) fn attributes(self, id: &str, change: impl FnOnce(&mut Attributes)) -> Self {
+        self.host(id, |host| change(&mut host.registration.attributes))
     }
 
     /// The host has this much more than the others.
@@ -245,11 +220,11 @@ impl World {
     }
 
     pub(super) fn attribute(self, id: &str, name: &'static str, value: &'static str) -> Self {
-        let arn = format!("arn/{id}");
-        self.edit(move |snapshot, _| {
-            let labels = Arc::make_mut(snapshot.labels.entry(arn.clone()).or_default());
-            labels.attributes.insert(name.into(), value.into());
-        })
+        self.labels(id, |labels| drop(labels.attributes.insert(name.into(), value.into())))
+    }
+
+    pub(super) fn labels(self, id: &str, change: impl FnOnce(&mut Labels)) -> Self {
+        self.host(id, |host| change(Arc::make_mut(&mut host.registration.labels)))
     }
 
     pub(super) fn of_type(mut self, instance_type: &str) -> Self {
@@ -262,19 +237,20 @@ impl World {
 
     /// An empty host registers now. Its id sorts after the others'.
     pub(super) fn joins(mut self, id: &str) -> Self {
-        let mut host = Host { tasks: Some(Vec::new()), ..registration(id, Status::Active).into() };
-        (host.registration.registered_at, host.registration.zone) =
-            (at(self.second), "east".into());
+        let (registered_at, zone) = (at(self.second), "east".into());
+        let registration = Registration { registered_at, zone, ..registration(id, Status::Active) };
+        let host = Host { tasks: Some(Vec::new()), protection_read: true, ..registration.into() };
         self.cluster.hosts.push(host);
-        self.group.members.insert(id.into(), member(Lifecycle::InService));
-        self.group.desired = self.group.desired.max(self.group.size());
-        self
+        self.group(|group| {
+            group.members.insert(id.into(), member(Lifecycle::InService));
+            group.desired = group.desired.max(group.size());
+        })
     }
 
     /// The host has ended, with a decrement.
     pub(super) fn without(mut self, id: &str) -> Self {
         self.cluster.hosts.retain(|host| host.id() != id);
-        for group in [&mut self.group].into_iter().chain(self.later.iter_mut().map(|(_, g)| g)) {
+        for group in &mut self.cluster.groups {
             group.desired -= u32::from(group.members.remove(id).is_some());
         }
         self
@@ -294,12 +270,14 @@ impl World {
     }
 
     pub(super) fn spare_for(self, id: &str, seconds: i64) -> Self {
-        self.notes(id, |notes| notes.spare_since = Some(at(-seconds)))
+        self.attributes(id, |attributes| attributes.spare_since = Some(at(-seconds)))
     }
 
     /// Marked so many seconds ago, with this much work left then: 2 for each task.
     pub(super) fn marked(self, id: &str, seconds: i64, work: u32) -> Self {
-        self.notes(id, |notes| notes.retiring = Some(Mark { since: at(-seconds), work }))
+        self.attributes(id, |attributes| {
+            attributes.retiring = Some(Retirement { since: at(-seconds), work })
+        })
     }
 
     pub(super) fn retiring(self, id: &str, seconds: i64, work: u32) -> Self {
@@ -310,7 +288,7 @@ impl World {
 /// The group.
 impl World {
     pub(super) fn group(mut self, change: impl FnOnce(&mut Group)) -> Self {
-        change(&mut self.group);
+        change(&mut self.cluster.groups[0]);
         self
     }
 
@@ -320,7 +298,7 @@ impl World {
 
     /// An operator has run `ballast pause`.
     pub(super) fn paused(self) -> Self {
-        self.edit(|_, group| group.paused = true)
+        self.group(|group| group.paused = true)
     }
 
     /// The group is ending the host, and wants no other in its place.
@@ -344,7 +322,8 @@ impl World {
 
     /// Moves these hosts to a second zone.
     pub(super) fn in_the_west(self, ids: &[&str]) -> Self {
-        ids.iter().fold(self, |world, id| {
+        let world = self.group(|group| group.zones = vec!["east".into(), "west".into()]);
+        ids.iter().fold(world, |world, id| {
             let world = world.host(id, |host| host.registration.zone = "west".into());
             world.member(id, |member| member.zone = "west".into())
         })
@@ -354,36 +333,32 @@ impl World {
     pub(super) fn fails_to_launch(self, hosts: u32) -> Self {
         let world = self.group(|group| group.desired += hosts);
         let failed_at = at(world.second);
-        world.edit(move |_, group| {
-            (group.latest_launch_failure, group.latest_launch_at) =
+        world.group(|group| {
+            (group.launches.latest_failure, group.launches.latest_at) =
                 (Some("sold out".into()), failed_at)
         })
     }
 
     /// Adds a less preferred group, and moves these hosts to it.
     pub(super) fn then_group(mut self, name: &'static str, ids: &[&str]) -> Self {
-        let members = ids.iter().map(|id| self.group.members.remove_entry(*id).unwrap()).collect();
-        let desired = ids.len() as u32;
-        self.group.desired -= desired;
-        self.later.push((name, Group { max: 1000, desired, members, ..Group::default() }));
-        let names = Vec::from_iter(self.later.iter().map(|(name, _)| *name)).join(",");
+        let (groups, desired) = (&mut self.cluster.groups, ids.len() as u32);
+        let members = ids.iter().map(|id| groups[0].members.remove_entry(*id).unwrap()).collect();
+        groups[0].desired -= desired;
+        groups.push(Group { desired, members, ..group(name) });
+        let names = Vec::from_iter(groups.iter().map(|group| group.name.as_str())).join(",");
         self.set("AUTO_SCALING_GROUPS", names)
     }
 
     pub(super) fn last_group(mut self, change: impl FnOnce(&mut Group)) -> Self {
-        change(&mut self.later.last_mut().unwrap().1);
+        change(self.cluster.groups.last_mut().unwrap());
         self
     }
 
     /// The group has a capacity provider of its own name, and these hosts belong to it.
-    pub(super) fn provider(self, name: &'static str, ids: &'static [&str]) -> Self {
-        self.edit(move |snapshot, _| {
-            let provider = Provider { group: name.into(), ..Provider::default() };
-            snapshot.providers.get_or_insert_default().insert(name.into(), provider);
-            for id in ids {
-                let labels = Arc::make_mut(snapshot.labels.entry(format!("arn/{id}")).or_default());
-                labels.capacity_provider = Some(name.into());
-            }
-        })
+    pub(super) fn provider(mut self, name: &str, ids: &[&str]) -> Self {
+        let provider = Provider { group: name.into(), ..Provider::default() };
+        self.cluster.providers.get_or_insert_default().insert(name.into(), provider);
+        ids.iter()
+            .fold(self, |world, id| world.labels(id, |it| it.capacity_provider = Some(name.into())))
     }
 }

@@ -1,32 +1,11 @@
-//! Capacity providers.
-
-use std::collections::BTreeMap;
+//! Reads ECS's description of a capacity provider.
 
 use aws_sdk_ecs::types::{CapacityProvider, ManagedScalingStatus, ManagedTerminationProtection};
-use ballast_core::fleet::Provider;
+use ballast_core::model::Provider;
 
-use super::{Ecs, next_page};
-use crate::Error;
-use crate::config::unsigned;
+use super::unsigned;
 
-impl Ecs {
-    /// The cluster's capacity providers, by name.
-    pub(crate) async fn providers(&self) -> Result<BTreeMap<String, Provider>, Error> {
-        let request = self.client.describe_capacity_providers().cluster(&self.cluster);
-        let (mut providers, mut token) = (BTreeMap::new(), None);
-        loop {
-            let page = request.clone().set_next_token(token).send().await;
-            let page = page.map_err(Error::of("ecs:DescribeCapacityProviders"))?;
-            providers.extend(page.capacity_providers().iter().map(convert));
-            token = next_page(page.next_token);
-            if token.is_none() {
-                return Ok(providers);
-            }
-        }
-    }
-}
-
-fn convert(provider: &CapacityProvider) -> (String, Provider) {
+pub(super) fn convert(provider: &CapacityProvider) -> (String, Provider) {
     let name = provider.name().unwrap_or_default().to_owned();
     let Some(of_group) = provider.auto_scaling_group_provider() else {
         return (name, Provider::default());

@@ -1,0 +1,262 @@
+//! The calls that the two functions make: a method for each, in Ballast's own types.
+//!
+//! [`Sdk`](crate::Sdk) makes them on AWS, and a simulator can answer them directly. A method makes
+//! one call, with its retries. Paging, batching, pacing and the order of calls are the caller's, so
+//! they are the same code either way.
+#![allow(async_fn_in_trait, reason = "each function runs on one thread")]
+
+use std::time::Duration;
+
+use ballast_core::model::{
+    AttributeChange, Definition, Group, InstanceId, Provider, Registration, Service, Task,
+};
+use jiff::Timestamp;
+
+use crate::Error;
+
+/// The largest page, and the most hosts or tasks that one call describes.
+pub const PAGE: usize = 100;
+/// The most services, states, attributes or tasks' protections in one call.
+pub const SMALL_BATCH: usize = 10;
+
+/// One attempt at a call gets this long. The SDK's own limit is longer than either function lives.
+pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
+/// The wait before a retry doubles from the first to the second, less a random part.
+pub const BACK_OFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
+
+/// All of AWS, as one function sees it.
+pub trait Aws: EcsApi + AutoScalingApi + DynamoDbApi + CloudWatchApi + SqsApi {
+    fn now(&self) -> Timestamp;
+
+    /// The time until Lambda's deadline, given in milliseconds since 1970. An emulator may give
+    /// none, or one on another clock; then `usual` stands in.
+    fn time_until(&self, deadline_ms: u64, usual: Duration) -> Duration {
+        let now_ms = self.now().as_millisecond().unsigned_abs();
+        let left = Duration::from_millis(deadline_ms.saturating_sub(now_ms));
+        if left.is_zero() || left > Duration::from_secs(900) { usual } else { left }
+    }
+}
+
+/// ECS, for one cluster. What ECS doesn't know is left out of a reply; any other entry of
+/// `failures[]` is an error. Listings ask for pages of [`PAGE`].
+pub trait EcsApi {
+    /// The ARNs of the registrations of one instance or of all, in one state or in any but INACTIVE.
+    async fn list_container_instances(
+        &self,
+        host: Option<&InstanceId>,
+        status: Option<HostState>,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error>;
+
+    async fn describe_container_instances(
+        &self,
+        arns: &[String],
+    ) -> Result<Vec<Registration>, Error>;
+
+    async fn update_container_instances_state(
+        &self,
+        arns: &[String],
+        state: HostState,
+    ) -> Result<(), Error>;
+
+    async fn put_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error>;
+
+    async fn delete_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error>;
+
+    /// The ids of a registration's tasks, or without one the cluster's.
+    async fn list_tasks(
+        &self,
+        registration: Option<&str>,
+        desired: DesiredStatus,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error>;
+
+    /// Each task with its id, or `None` in its place if it has stopped.
+    async fn describe_tasks(&self, ids: &[String]) -> Result<Vec<(String, Option<Task>)>, Error>;
+
+    /// The ids of those that are protected.
+    async fn get_task_protection(&self, ids: &[String]) -> Result<Vec<String>, Error>;
+
+    /// False if the task had already stopped.
+    async fn stop_task(&self, id: &str, reason: &str) -> Result<bool, Error>;
+
+    /// Their ARNs.
+    async fn list_services(&self, token: Option<String>) -> Result<Page<String>, Error>;
+
+    /// Those that are active and run on EC2, without their definitions.
+    async fn describe_services(&self, names: &[String]) -> Result<Vec<Service>, Error>;
+
+    async fn describe_task_definition(&self, arn: &str) -> Result<Definition, Error>;
+
+    /// Each with its name.
+    async fn describe_capacity_providers(
+        &self,
+        token: Option<String>,
+    ) -> Result<Page<(String, Provider)>, Error>;
+}
+
+pub trait AutoScalingApi {
+    /// Without what other calls tell: policies, refreshes and launches.
+    async fn describe_auto_scaling_groups(
+        &self,
+        names: &[String],
+        with_members: bool,
+    ) -> Result<Vec<Group>, Error>;
+
+    /// The names of those that change the group's size.
+    async fn describe_policies(
+        &self,
+        group: &str,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error>;
+
+    /// Their names.
+    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error>;
+
+    /// Whether one is under way.
+    async fn describe_instance_refreshes(&self, group: &str) -> Result<bool, Error>;
+
+    /// Unfinished activities come first, then the rest from the newest.
+    async fn describe_scaling_activities(
+        &self,
+        group: &str,
+        token: Option<String>,
+    ) -> Result<Page<Activity>, Error>;
+
+    /// Tried again only if it was throttled, and so took no effect. A repeat of a call whose reply
+    /// was lost could undo someone else's change.
+    async fn set_desired_capacity(&self, group: &str, desired: u32) -> Result<(), Error>;
+
+    /// Tried again only if it was throttled, or it could decrement twice.
+    async fn terminate_instance(&self, id: &str, decrement: bool) -> Result<(), Error>;
+
+    async fn record_lifecycle_action_heartbeat(
+        &self,
+        action: LifecycleAction<'_>,
+    ) -> Result<(), Error>;
+
+    /// Always with CONTINUE: ABANDON would skip the other hooks, ECS's own among them.
+    async fn complete_lifecycle_action(&self, action: LifecycleAction<'_>) -> Result<(), Error>;
+}
+
+pub trait DynamoDbApi {
+    /// A consistent read.
+    async fn get_item(&self, table: &str, id: &str) -> Result<Option<Item>, Error>;
+
+    /// Writes only if the stored item has that revision or, with none given, if there is no item.
+    async fn put_item(
+        &self,
+        table: &str,
+        id: &str,
+        item: &Item,
+        last_revision: Option<u64>,
+    ) -> Result<(), Error>;
+}
+
+pub trait CloudWatchApi {
+    /// Each value is a count, with the dimension `ClusterName`.
+    async fn put_metric_data(
+        &self,
+        namespace: &str,
+        cluster: &str,
+        data: &[Datum<'_>],
+    ) -> Result<(), Error>;
+}
+
+pub trait SqsApi {
+    /// A call that gets no reply is tried again only if the message `may_double`.
+    async fn send_message(
+        &self,
+        queue_url: &str,
+        body: String,
+        delay_seconds: u32,
+        may_double: bool,
+    ) -> Result<(), Error>;
+}
+
+/// A short or empty page is not the end; only a missing token is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn new(items: impl IntoIterator<Item = T>, next: Option<String>) -> Self {
+        Self { items: items.into_iter().collect(), next: next.filter(|token| !token.is_empty()) }
+    }
+}
+
+/// Reads every page.
+pub(crate) async fn all_pages<T>(
+    read: impl AsyncFn(Option<String>) -> Result<Page<T>, Error>,
+) -> Result<Vec<T>, Error> {
+    let (mut all, mut token) = (Vec::new(), None);
+    loop {
+        let Page { items, next } = read(token).await?;
+        all.extend(items);
+        token = next;
+        if token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
+/// The two states that a registration can be set to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HostState {
+    Active,
+    Draining,
+}
+
+impl HostState {
+    /// As ECS writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Active => "ACTIVE",
+            Self::Draining => "DRAINING",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DesiredStatus {
+    Running,
+    Stopped,
+}
+
+/// One of a group's scaling activities.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Activity {
+    pub description: String,
+    pub started_at: Timestamp,
+    pub has_ended: bool,
+    /// Its `StatusCode`.
+    pub status: String,
+    pub message: Option<String>,
+}
+
+/// A lifecycle action, named by its token or else by its instance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LifecycleAction<'a> {
+    pub group: &'a str,
+    pub hook: &'a str,
+    pub token: Option<&'a str>,
+    pub instance: Option<&'a str>,
+}
+
+/// The scaler's record, as it is stored.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    pub revision: u64,
+    pub body: String,
+}
+
+/// One value of a metric.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Datum<'a> {
+    pub name: &'static str,
+    pub value: u64,
+    /// The dimension `AutoScalingGroupName`.
+    pub group: Option<&'a str>,
+}

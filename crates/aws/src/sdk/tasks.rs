@@ -1,0 +1,38 @@
+//! Reads ECS's description of a task.
+
+use aws_sdk_ecs::types;
+use ballast_core::model::{Shape, Task, short_id};
+
+use super::timestamp;
+
+pub(crate) fn has_stopped(task: &types::Task) -> bool {
+    matches!(task.last_status(), Some("STOPPED" | "DELETED"))
+}
+
+/// Its id, and the task unless it has stopped.
+pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
+    let id = short_id(task.task_arn().unwrap_or_default()).to_owned();
+    if has_stopped(task) {
+        return (id, None);
+    }
+    let awsvpc = task.attachments().iter().any(|a| a.r#type() == Some("ElasticNetworkInterface"));
+    let mut shape = Shape::of_task(task.cpu(), task.memory(), awsvpc, &[]);
+    shape.size.gpus = task.containers().iter().map(|it| it.gpu_ids().len() as u32).sum();
+    let fargate = task.capacity_provider_name().is_some_and(|name| name.starts_with("FARGATE"));
+    let live = Task {
+        id: id.clone(),
+        service: Task::service_of(task.group().unwrap_or_default(), task.started_by()),
+        definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
+        started_by: task.started_by().map(str::to_owned),
+        shape,
+        registration: task.container_instance_arn().map(str::to_owned),
+        on_fargate: fargate || task.launch_type() == Some(&types::LaunchType::Fargate),
+        capacity_provider: task.capacity_provider_name().map(str::to_owned),
+        created_at: task.created_at().map(timestamp),
+        starting: matches!(task.last_status(), Some("PROVISIONING" | "PENDING" | "ACTIVATING")),
+        stopping: task.desired_status() == Some("STOPPED"),
+        stopping_at: task.stopping_at().map(timestamp),
+        protected: false,
+    };
+    (id, Some(live))
+}

@@ -1,0 +1,44 @@
+//! All that was read of a cluster.
+
+use std::collections::BTreeMap;
+
+use super::{Group, Host, Provider, Service, Task};
+
+/// What was observed. No step of a plan changes it.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    /// In order of instance id.
+    pub hosts: Vec<Host>,
+    /// Those that run on EC2; none if the run needs none.
+    pub services: Vec<Service>,
+    /// Tasks that wait in PROVISIONING, on no host.
+    pub queued: Vec<Task>,
+    /// The most preferred first.
+    pub groups: Vec<Group>,
+    /// By name. `None` if they were not read.
+    pub providers: Option<BTreeMap<String, Provider>>,
+    /// What only scale-in needs, and could not be read.
+    pub unread: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn host(&self, id: &str) -> Option<&Host> {
+        self.hosts.binary_search_by(|host| host.id().cmp(id)).ok().map(|index| &self.hosts[index])
+    }
+
+    /// The ids of the members that count toward the desired capacity, and have no registration.
+    pub fn unregistered<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = &'a String> {
+        let members = group.members.iter();
+        members.filter(|(id, member)| member.counts() && self.host(id).is_none()).map(|(id, _)| id)
+    }
+
+    /// Those of them that should have registered by now.
+    pub fn overdue<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = &'a String> {
+        self.unregistered(group).filter(|id| !group.members[*id].just_launched)
+    }
+
+    /// Whether some host has yet to launch or to register. Only then do the group's launches matter.
+    pub fn awaits_hosts(&self, group: &Group) -> bool {
+        group.size() < group.desired || self.unregistered(group).next().is_some()
+    }
+}
