@@ -1,14 +1,14 @@
 //! The ways of sizing a scenario's groups, and what each deploys.
 
 use ballast_core::settings::SettingError;
-use ballast_sim::{STATE_TABLE, StepPolicy};
-use serde::Serialize;
+use ballast_sim::{STATE_TABLE, StepPolicy, World};
+use serde::{Deserialize, Serialize};
 
 use crate::stage::Stage;
-use crate::{Rig, add_template_policies};
+use crate::{Rig, Scenario, add_template_policies};
 
 /// A way of sizing the groups.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Direct,
@@ -51,19 +51,17 @@ impl Mode {
     }
 
     /// `scale_in_minutes` replaces the delay of the alarms and of managed scaling.
-    pub(crate) fn deploy(
+    pub(crate) fn add_policies(
         self,
-        rig: &mut Rig,
+        world: &mut World,
         stage: &Stage<'_>,
-        vars: &[(&str, &str)],
         scale_in_minutes: Option<u32>,
-    ) -> Result<(), SettingError> {
+    ) {
         for (name, managed) in &stage.groups {
             let mut managed = managed.clone();
             managed.scale_in_minutes = scale_in_minutes.unwrap_or(managed.scale_in_minutes);
             // Where Ballast runs, its drainer is what is measured.
             managed.drains = self == Self::Managed;
-            let mut world = rig.world();
             let group = world.group_named(name);
             match self {
                 Self::Alarms => add_template_policies(group),
@@ -77,16 +75,52 @@ impl Mode {
             }
             group.managed = self.has_managed_scaling().then_some(managed);
         }
+    }
+
+    pub(crate) fn deploy_drainer(
+        self,
+        rig: &mut Rig,
+        scenario: &Scenario,
+    ) -> Result<(), SettingError> {
         if self == Self::Managed {
             return Ok(());
         }
-
-        let names = Vec::from_iter(stage.groups.iter().map(|(name, _)| name.as_str())).join(",");
-        let groups = [("AUTO_SCALING_GROUP", ""), ("AUTO_SCALING_GROUPS", &names)];
-        let scaling_mode = if self == Self::Reference { Self::Alarms } else { self }.name();
-        let table = if scaling_mode == "alarms" { "" } else { STATE_TABLE };
-        let scaling = [("SCALING_MODE", scaling_mode), ("STATE_TABLE", table)];
-        rig.deploy_drainer(&[vars, &groups].concat())?;
-        rig.deploy_scaler(&[vars, &groups, &scaling].concat()).map(drop)
+        let (aws, names) = (&scenario.aws, group_names(scenario, &[]));
+        let mapping = &mut rig.lambda.mapping;
+        mapping.loop_detection = aws.loop_detection;
+        mapping.batch_size = aws.batch_size.map_or(mapping.batch_size, |size| size.0 as usize);
+        let wiring = [
+            ("AUTO_SCALING_GROUP", ""),
+            ("AUTO_SCALING_GROUPS", &names),
+            ("RECURSIVE_LOOP", if aws.loop_detection { "terminate" } else { "allow" }),
+        ];
+        rig.deploy_drainer(&[&scenario.variables()[..], &wiring].concat()).map(drop)
     }
+
+    /// Deployed again, the scaler forgets all that its process knew.
+    pub(crate) fn deploy_scaler(
+        self,
+        rig: &mut Rig,
+        scenario: &Scenario,
+        unlisted: &[&str],
+    ) -> Result<(), SettingError> {
+        let scaling_mode = match self {
+            Self::Managed => return Ok(()),
+            Self::Reference => Self::Alarms,
+            _ => self,
+        };
+        let has_table = scaling_mode != Self::Alarms && scenario.has_state_table();
+        let wiring = [
+            ("AUTO_SCALING_GROUP", ""),
+            ("AUTO_SCALING_GROUPS", &group_names(scenario, unlisted)),
+            ("SCALING_MODE", scaling_mode.name()),
+            ("STATE_TABLE", if has_table { STATE_TABLE } else { "" }),
+        ];
+        rig.deploy_scaler(&[&scenario.variables()[..], &wiring].concat()).map(drop)
+    }
+}
+
+fn group_names(scenario: &Scenario, unlisted: &[&str]) -> String {
+    let names = scenario.groups.iter().map(|group| group.name());
+    Vec::from_iter(names.filter(|name| !unlisted.contains(name))).join(",")
 }

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_core::log::Level;
-use ballast_core::settings::{CapacitySettings, SettingError, Variables};
 use ballast_sim::{Sim, World, virtual_time};
 use serde::Serialize;
 
 use crate::least::least_hosts;
-use crate::{InputError, Mode, Rig, Scenario, stage};
+use crate::{InputError, Mode, Play, Rig, Scenario};
 
 /// Enough for a chart.
 pub(crate) const MOST_POINTS: u64 = 1440;
@@ -106,32 +105,22 @@ async fn play(
     tick: impl Fn(),
 ) -> Result<Outcome, InputError> {
     scenario.check_prices()?;
-    let (mut rig, vars) = (Rig::new(Sim::new(seed)), scenario.variables());
-    let refused = |error: SettingError| InputError(error.to_string());
-    let settings =
-        CapacitySettings::read(Variables(&crate::rig::variables(&vars))).map_err(refused)?;
-    let mut stage =
-        stage::build(scenario, mode, settings.headroom.slots(), seed, &mut rig.world())?;
-    // An alarm counts whole minutes, and at least one.
-    let delay = (settings.scale_in_after.as_secs() as u32).div_ceil(60).max(1);
-    let delay = scenario.equal_scale_in_delay.then_some(delay);
-    mode.deploy(&mut rig, &stage, &vars, delay).map_err(refused)?;
+    let mut play = Play::start(scenario, mode, seed, Rig::new(Sim::new(seed)))?;
 
     let seconds = u64::from(scenario.minutes()) * 60;
-    let mut outcome = Outcome { first_hosts: rig.world().gauge().hosts, ..Outcome::default() };
+    let mut outcome = Outcome { first_hosts: play.rig.world().gauge().hosts, ..Outcome::default() };
     let mut waiting = 0;
     let (mut second, between_points) = (0, seconds.div_ceil(MOST_POINTS));
     while second < seconds {
         let (gauge, least) = {
-            let world = &mut *rig.world();
-            stage.cues.play(second, world);
+            let world = &*play.rig.world();
             count_groups(world, &mut outcome.groups);
-            let least = least_hosts(&world.demand(), &stage.host, settings.headroom.slots());
+            let least = least_hosts(&world.demand(), &play.stage.host, play.headroom);
             (world.gauge(), least.max(world.groups.iter().map(|group| group.min).sum()))
         };
-        rig.lambda.step(stage.cues.due().unwrap_or(seconds).min(seconds)).await;
+        play.step(seconds).await;
         // The cluster was as measured in each of these seconds.
-        let span = second..rig.world().now();
+        let span = second..play.rig.world().now();
         let length = span.end - span.start;
         outcome.host_seconds += u64::from(gauge.hosts) * length;
         outcome.least_host_seconds += u64::from(least) * length;
@@ -145,13 +134,13 @@ async fn play(
             }
         }
         for _ in span.start / 60..span.end / 60 {
-            take_logs(&rig, &mut outcome.warnings);
+            take_logs(&play.rig, &mut outcome.warnings);
             tick();
         }
         second = span.end;
     }
 
-    let world = rig.world();
+    let world = play.rig.world();
     count_groups(&world, &mut outcome.groups);
     let paid = world.paid_seconds().map(|(group, name, seconds)| (group, name, seconds as f64));
     Ok(Outcome {

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use crate::input::{InputError, decode, quoted};
 use aws::Aws;
 pub(crate) use check::MOST_SERVICES;
-pub(crate) use fault::{Fault, FaultKind};
+pub use fault::{Fault, FaultKind, Struck};
 use group::Group;
 pub(crate) use hosts::{Hosts, Outside};
 pub(crate) use job::Job;
@@ -179,6 +179,20 @@ impl Scenario {
         checked.map_err(|error| InputError(error.to_string()))?;
         self.settings.insert(name.to_owned(), value.into());
         Ok(())
+    }
+
+    /// The value that it gives one of the functions' variables.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name)?.as_str()
+    }
+
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    /// Whether the scaler has a table for its record, in the modes that keep one.
+    pub fn has_state_table(&self) -> bool {
+        self.aws.state_table.unwrap_or(true)
     }
 
     pub(crate) fn variables(&self) -> Vec<(&str, &str)> {

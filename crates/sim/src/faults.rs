@@ -38,6 +38,8 @@ pub struct Faults {
     pub denied: BTreeSet<String>,
     /// Actions whose every call is throttled.
     pub throttled: BTreeSet<&'static str>,
+    /// Actions whose every call has no effect, and no reply.
+    pub hanging: BTreeSet<&'static str>,
     /// Actions whose every call takes effect, and loses its reply.
     pub replies_lost: BTreeSet<&'static str>,
 }

@@ -169,7 +169,7 @@ pub struct Removal {
     pub act: Act,
 }
 
-/// What a call took away. A host is as it was just before.
+/// What a call did to the capacity. A host is as it was just before.
 #[derive(Debug, Clone)]
 pub enum Act {
     /// It set an ACTIVE host to DRAINING.
@@ -178,4 +178,9 @@ pub enum Act {
     /// It set a desired capacity below its group's size, which leaves the choice of hosts to
     /// Auto Scaling.
     Shrank,
+    /// It raised a desired capacity by so many hosts.
+    Raised {
+        group: String,
+        hosts: u32,
+    },
 }

@@ -145,7 +145,7 @@ impl Sim {
             let crashes = invocation.is_some() && world.chance(world.faults.crash);
             (
                 Duration::from_millis(world.latency_ms / 2),
-                world.chance(world.faults.timeout),
+                world.chance(world.faults.timeout) || world.faults.hanging.contains(action),
                 crashes,
                 crashes && world.rng.bool(),
                 world.chance(world.faults.lost_reply) || world.faults.replies_lost.contains(action),

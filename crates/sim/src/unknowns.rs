@@ -82,6 +82,33 @@ impl Default for Unknowns {
 }
 
 impl Unknowns {
+    /// Each yes-or-no question by its name in a scenario's `assume`. The sweeps try both answers.
+    pub fn questions(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
+        [
+            ("refusal_is_exception", &mut self.refusal_is_exception),
+            ("redrain_is_refused", &mut self.redrain_is_refused),
+            ("lost_host_is_error", &mut self.lost_host_is_error),
+            ("lost_host_is_client_error", &mut self.lost_host_is_client_error),
+            ("daemons_wait_for_standalone", &mut self.daemons_wait_for_standalone),
+            ("protection_holds_drain", &mut self.protection_holds_drain),
+            ("used_gpus_are_listed", &mut self.used_gpus_are_listed),
+            ("placement_events_repeat", &mut self.placement_events_repeat),
+            ("rate_exceeded", &mut self.rate_exceeded),
+            ("refresh_waits_for_drain", &mut self.refresh_waits_for_drain),
+            ("interface_is_freed_early", &mut self.interface_is_freed_early),
+            ("distinct_per_deployment", &mut self.distinct_per_deployment),
+            ("says_could_not_launch", &mut self.says_could_not_launch),
+            ("protection_takes_ten", &mut self.protection_takes_ten),
+            ("queued_tasks_count_as_pending", &mut self.queued_tasks_count_as_pending),
+            ("empty_hosts_stay_protected", &mut self.empty_hosts_stay_protected),
+            ("joins_left_to_right", &mut self.dialect.joins_left_to_right),
+            ("patterns_match_a_part", &mut self.dialect.patterns_match_a_part),
+            ("absent_fails_negations", &mut self.dialect.absent_fails_negations),
+            ("orders_as_text", &mut self.dialect.orders_as_text),
+        ]
+        .into_iter()
+    }
+
     /// Picks by chance the answers that a drain meets.
     pub fn draw_for_draining(&mut self, rng: &mut fastrand::Rng) {
         self.refusal_is_exception = rng.bool();

@@ -44,7 +44,7 @@ impl Scenario {
             .chain(self.groups.iter().flat_map(|group| group.refresh_at.iter().copied()))
             .chain(self.hosts.iter().filter_map(|hosts| hosts.at))
             .chain(self.jobs.iter().filter_map(|job| job.at))
-            .chain(self.faults.iter().map(|fault| fault.at));
+            .chain(self.faults.iter().map(|fault| Within((fault.at.0 / 60) as u32)));
         let deployments = services.flat_map(|s| &s.deployments).flat_map(Deployment::times);
         match starts.map(|at| at.0).chain(deployments).find(|&at| at >= end) {
             Some(late) => {

@@ -9,7 +9,7 @@ fn read(tables: &str) -> Result<Scenario, InputError> {
 fn check(cases: &[(&str, &str)]) {
     for (tables, cause) in cases {
         let error = read(tables).expect_err(cause).to_string();
-        assert!(error.contains(cause) && error.len() < 600, "{error:?} lacks {cause:?}");
+        assert!(error.contains(cause) && error.len() < 1200, "{error:?} lacks {cause:?}");
     }
 }
 
@@ -35,6 +35,10 @@ fn a_bad_value_is_refused_with_its_line() {
         ("subnet_zones = ['b']", "line 4, \"subnet_zones = ['b']\": expected a zone"),
         ("member_of = 'pool == a'", "line 4, \"member_of = 'pool == a'\": the expression"),
         ("[[fault]]\nkind = 'fire'\nat = 1", "line 5, \"kind = 'fire'\": unknown variant"),
+        ("[[fault]]\nkind = 'lose'\nat = nan", "line 6, \"at = nan\": expected a number"),
+        ("[[fault]]\nactions = ['ecs:ListTask']", "line 5, \"actions = ['ecs:ListTask']\": exp"),
+        ("[[fault]]\nchance = 1.5", "line 5, \"chance = 1.5\": expected a chance"),
+        ("[aws]\nassume.fire = true", "line 5, \"assume.fire = true\": expected one of"),
         ("[aws]\ntasks_per_minute = 0", "line 5"),
     ]);
 }
@@ -71,7 +75,18 @@ fn keys_that_contradict_each_other_are_refused() {
         (&fault("lose", "until = 9"), "can have no until"),
         (&fault("disconnect", "until = 5"), "later than its at"),
         (&fault("launches-fail", "hosts = [1]"), "can have no hosts"),
-        (&fault("launches-fail", "count = 1"), "is for launches-never-join"),
+        (
+            &fault("launches-fail", "count = 1"),
+            "can have no count: its kind takes at, until, group",
+        ),
+        (&fault("lose", "hosts = [1]\ncount = 1"), "both hosts and a count"),
+        (&fault("lose", "count = 0"), "a count above 0"),
+        (&fault("set-desired", ""), "needs a count"),
+        (&fault("suspend", ""), "needs a process"),
+        (&fault("disconnect", "every = 5"), "can have no every"),
+        (&fault("calls-fail", ""), "exactly one key of these: actions, chance"),
+        (&fault("calls-denied", "actions = []"), "an empty list"),
+        (&fault("unlist", ""), "leaves the scaler no group"),
         (&fault("lose", "group = 'a'"), "no group has that name"),
     ]);
 }

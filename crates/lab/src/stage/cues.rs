@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use ballast_sim::World;
 
-use super::hosts::numbered;
-use crate::input::{InputError, seconds};
-use crate::scenario::{Fault, FaultKind, Minute, Scenario, Service};
+use crate::input::seconds;
+use crate::scenario::{Minute, Scenario, Service};
 
 type Cue<'a> = Box<dyn FnOnce(&mut World) + 'a>;
 
@@ -56,53 +55,6 @@ impl<'a> Cues<'a> {
             }
             for at in &group.refresh_at {
                 self.add(seconds(at.0), move |w| w.group_named(name).start_refresh(true));
-            }
-        }
-    }
-
-    /// `hosts` are those that the scenario starts with.
-    pub(super) fn add_fault(
-        &mut self,
-        fault: &'a Fault,
-        scenario: &'a Scenario,
-        hosts: &[String],
-    ) -> Result<(), InputError> {
-        let named = fault.hosts.as_ref().map(|numbers| numbered(numbers, hosts, "a fault"));
-        let group = scenario.groups[scenario.group_index(fault.group.as_ref()).unwrap_or(0)].name();
-        let start = Strike { fault, hosts: named.transpose()?, group };
-        if let Some(until) = fault.until {
-            // First in its second, or it would undo a fault that begins as this one ends.
-            let end = start.clone();
-            let cue = Box::new(move |world: &mut World| end.switch(false, world));
-            self.0.entry(seconds(until.0)).or_default().insert(0, cue);
-        }
-        self.add(seconds(fault.at.0), move |world| start.switch(true, world));
-        Ok(())
-    }
-}
-
-/// A fault, with the simulator's names for what it strikes.
-#[derive(Clone)]
-struct Strike<'a> {
-    fault: &'a Fault,
-    hosts: Option<Vec<String>>,
-    group: &'a str,
-}
-
-impl Strike<'_> {
-    fn switch(self, on: bool, world: &mut World) {
-        let hosts = self.hosts.unwrap_or_else(|| {
-            let all = world.hosts().into_iter();
-            all.filter(|host| host.group.as_deref() == Some(self.group)).map(|h| h.id).collect()
-        });
-        match self.fault.kind {
-            FaultKind::Disconnect => hosts.iter().for_each(|host| world.set_connected(host, !on)),
-            FaultKind::Lose => hosts.iter().for_each(|host| world.lose(host)),
-            FaultKind::SpotInterruption => hosts.iter().for_each(|host| world.interrupt(host)),
-            FaultKind::LaunchesFail => world.group_named(self.group).launches_fail = on,
-            FaultKind::LaunchesNeverJoin => {
-                let count = self.fault.count.map_or(u32::MAX, |count| count.0);
-                world.group_named(self.group).launches_that_never_join = if on { count } else { 0 };
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod counts;
 mod cues;
+mod faults;
 mod homes;
 mod hosts;
 #[cfg(test)]
@@ -10,11 +11,12 @@ mod tests;
 use ballast_sim::{HostType, ManagedScaling, ServiceSpec, World};
 use fastrand::Rng;
 
-use crate::Mode;
 use crate::input::{InputError, quoted, seconds};
 use crate::least::least_hosts;
 use crate::scenario::{Job, Scenario, Service};
+use crate::{Mode, Rig};
 use cues::Cues;
+use faults::Faults;
 
 const DAY_MINUTES: u32 = 1440;
 /// ECS keeps 100 for each service, and the scaler is sent them all each minute to read the latest.
@@ -22,11 +24,28 @@ const EVENTS_IN_A_LONG_RUN: usize = 20;
 
 /// A scenario, built.
 pub(crate) struct Stage<'a> {
-    pub(crate) cues: Cues<'a>,
+    cues: Cues<'a>,
+    faults: Faults<'a>,
     /// The room on the largest kind of host.
     pub(crate) host: HostType,
     /// Each group's name, and its managed scaling in a mode that has it. The most preferred is first.
     pub(crate) groups: Vec<(String, ManagedScaling)>,
+}
+
+impl Stage<'_> {
+    /// Does what is due by now.
+    pub(crate) fn play(&mut self, rig: &mut Rig) {
+        let now = rig.world().now();
+        while let Some(second) = self.cues.due().filter(|&second| second <= now) {
+            self.cues.play(second, &mut rig.world());
+        }
+        self.faults.play(now, rig);
+    }
+
+    /// The next second at which it has something to do.
+    pub(crate) fn due(&self) -> Option<u64> {
+        self.cues.due().into_iter().chain(self.faults.due()).min()
+    }
 }
 
 /// The seed picks the phase of each wave, and where in its minute each step comes.
@@ -52,15 +71,15 @@ pub(crate) fn build<'a>(
     }
     let (daemons, replicas): (Vec<_>, Vec<_>) = specs.into_iter().partition(|(s, _)| s.daemon);
 
-    scenario.aws.apply(world);
     if scenario.minutes() > DAY_MINUTES {
         world.scheduler.events_kept = EVENTS_IN_A_LONG_RUN;
     }
+    scenario.aws.apply(world);
     let is_managed = mode.has_managed_scaling();
     hosts::add_groups(scenario, is_managed, world);
     let hosts = hosts::add(scenario, &least_by_group(scenario, &replicas, headroom, world), world);
     cues.add_group_changes(scenario);
-    scenario.faults.iter().try_for_each(|fault| cues.add_fault(fault, scenario, &hosts))?;
+    let faults = Faults::new(scenario, mode, seed, &hosts)?;
 
     // Daemons and jobs have first call on the room.
     daemons.into_iter().for_each(|(_, spec)| world.add_service(spec));
@@ -73,7 +92,7 @@ pub(crate) fn build<'a>(
     let types = indices.clone().flat_map(|group| scenario.templates(group).into_values());
     let host = hosts::room_on_largest(&Vec::from_iter(types.flatten()), scenario);
     let group = |i: usize| (scenario.groups[i].name().into(), hosts::managed_scaling(scenario, i));
-    Ok(Stage { cues, host, groups: indices.map(group).collect() })
+    Ok(Stage { cues, faults, host, groups: indices.map(group).collect() })
 }
 
 /// The hosts that each group needs for the tasks that belong in it.

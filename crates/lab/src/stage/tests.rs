@@ -3,7 +3,6 @@
 use ballast_sim::{BackOff, HostView, ServiceView, Sim, virtual_time};
 
 use super::*;
-use crate::Rig;
 
 /// What `look` sees at the start of each of these minutes.
 fn play<T, const N: usize>(tables: &str, minutes: [u64; N], look: impl Fn(&World) -> T) -> Vec<T> {
@@ -15,7 +14,7 @@ fn play<T, const N: usize>(tables: &str, minutes: [u64; N], look: impl Fn(&World
             if minutes.map(|minute| minute * 60).contains(&second) {
                 seen.push(look(&rig.world()));
             }
-            stage.cues.play(second, &mut rig.world());
+            stage.play(&mut rig);
             rig.run(1).await;
         }
         seen
@@ -99,6 +98,13 @@ fn a_fault_strikes_its_hosts_for_as_long_as_it_says() {
         ("{ kind = 'disconnect', at = 3, hosts = [2] }", [(3, 3), (3, 2), (3, 2)]),
         ("{ kind = 'lose', at = 1, hosts = [1, 2] }", [(3, 1), (3, 3), (3, 3)]),
         ("{ kind = 'spot-interruption', at = 1, hosts = [1] }", [(3, 3), (3, 2), (3, 3)]),
+        ("{ kind = 'disconnect', at = 1.5, until = 4.5, count = 2 }", [(3, 1), (3, 1), (3, 3)]),
+        ("{ kind = 'set-desired', at = 0, count = 5 }", [(5, 5), (5, 5), (5, 5)]),
+        (
+            "{ kind = 'suspend', at = 0, process = 'Launch' },
+             { kind = 'lose', at = 1, every = 2, until = 5, count = 1 }",
+            [(2, 2), (1, 1), (1, 1)],
+        ),
         (
             "{ kind = 'lose', at = 1 }, { kind = 'launches-fail', at = 3, until = 5 },
              { kind = 'launches-fail', at = 0, until = 3 }",
@@ -113,6 +119,16 @@ fn a_fault_strikes_its_hosts_for_as_long_as_it_says() {
         let look = |world: &World| (world.hosts().len(), count(world, |host| host.connected));
         assert_eq!(play(&text, [2, 4, 8], look), expected, "{faults}");
     }
+}
+
+#[test]
+fn a_fault_strikes_calls_by_action_or_by_chance() {
+    let text = format!(
+        "fault = [{{ kind = 'calls-throttled', at = 1, until = 3, actions = ['dynamodb:*'] }},
+                  {{ kind = 'calls-throttled', at = 1, until = 5, chance = 0.25 }}]\n{WEB}"
+    );
+    let look = |world: &World| (world.faults.throttled.len(), world.faults.throttle);
+    assert_eq!(play(&text, [0, 2, 4, 6], look), [(0, 0.0), (2, 0.25), (0, 0.25), (0, 0.0)]);
 }
 
 #[test]
@@ -157,12 +173,13 @@ fn the_aws_table_sets_the_simulators_delays() {
     let text = format!(
         "{WEB}[aws]\nscheduler_back_off = 'abrupt'\nnew_host_ends_back_off = true
          tasks_per_minute = 7\nstale_count_seconds = 1\nstale_registration_seconds = 2
-         health_check_seconds = 3"
+         health_check_seconds = 3\nassume.rate_exceeded = true"
     );
     let (scheduler, u) = play(&text, [0], |w| (w.scheduler.clone(), w.unknowns.clone())).remove(0);
     assert_eq!((scheduler.back_off, scheduler.tasks_per_minute), (Some(BackOff::REPORTED), 7));
     assert_eq!((u.service_counts_lag_seconds, u.orphan_listed_seconds), (1, 2));
     assert_eq!((u.lost_instance_listed_seconds, u.new_host_ends_pause), (3, true));
+    assert!(u.rate_exceeded && !u.redrain_is_refused);
 }
 
 #[test]

@@ -81,6 +81,9 @@ impl World {
         let before = std::mem::replace(&mut self.groups[group].desired, desired);
         if desired < before.min(self.groups[group].members.len() as u32) {
             self.record_removal(caller, Act::Shrank);
+        } else if desired > before {
+            let (group, hosts) = (self.groups[group].name.clone(), desired - before);
+            self.record_removal(caller, Act::Raised { group, hosts });
         }
         self.note_group(group, format!("is set from {before} to {desired} hosts"));
         Ok(())

@@ -58,6 +58,7 @@ impl Removals {
                     let premature = || premature(host, at, is_calm, setup, storm);
                     ("terminated", host, not_its_own(world, host, setup).or_else(premature))
                 }
+                Act::Raised { .. } => continue,
                 Act::Shrank => {
                     let text =
                         "promise 4: the scaler set the desired capacity below the group's size";
