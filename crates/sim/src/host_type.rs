@@ -1,33 +1,8 @@
-//! Instance types, and what else a launch template decides about a host.
+//! What a launch template decides about a host.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::TaskSpec;
-
-/// Name, vCPUs, GiB, GPUs, and the awsvpc tasks that it holds without a trunk and with one.
-type Row = (&'static str, u32, u32, u32, u32, Option<u32>);
-
-const TYPES: [Row; 16] = [
-    ("t3.medium", 2, 4, 0, 2, None),
-    ("t3.large", 2, 8, 0, 2, None),
-    ("c5.large", 2, 4, 0, 2, Some(10)),
-    ("c5.xlarge", 4, 8, 0, 3, Some(20)),
-    ("c5.2xlarge", 8, 16, 0, 3, Some(40)),
-    ("c5.4xlarge", 16, 32, 0, 7, Some(60)),
-    ("m5.large", 2, 8, 0, 2, Some(10)),
-    ("m5.xlarge", 4, 16, 0, 3, Some(20)),
-    ("m5.2xlarge", 8, 32, 0, 3, Some(40)),
-    ("m5.4xlarge", 16, 64, 0, 7, Some(60)),
-    ("r5.large", 2, 16, 0, 2, Some(10)),
-    ("r5.xlarge", 4, 32, 0, 3, Some(20)),
-    ("m6g.large", 2, 8, 0, 2, Some(10)),
-    ("m6g.xlarge", 4, 16, 0, 3, Some(20)),
-    ("g4dn.xlarge", 4, 16, 1, 2, None),
-    ("g4dn.12xlarge", 48, 192, 4, 7, None),
-];
-
-/// The operating system keeps the rest.
-const REGISTERED_MIB_PER_GIB: u32 = 960;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -93,34 +68,6 @@ impl HostType {
             capabilities: BTreeSet::new(),
             boot_tasks: Vec::new(),
         }
-    }
-
-    /// A real instance type, without a trunk, that joins in 90 s.
-    pub fn named(name: &str) -> Option<Self> {
-        let &(_, vcpus, gib, gpus, interfaces, _) = TYPES.iter().find(|row| row.0 == name)?;
-        let (cpu, memory_mib) = (vcpus * 1024, gib * REGISTERED_MIB_PER_GIB);
-        let graviton = name.contains("g.");
-        let architecture = if graviton { Architecture::Arm64 } else { Architecture::X86_64 };
-        Some(Self {
-            name: name.to_owned(),
-            gpus,
-            interfaces,
-            architecture,
-            ..Self::sized(cpu, memory_mib)
-        })
-    }
-
-    /// The names that [`Self::named`] knows.
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        TYPES.iter().map(|row| row.0)
-    }
-
-    /// As launched with `awsvpcTrunking` on, which does nothing for a type that can't have a trunk.
-    pub fn with_trunking(mut self) -> Self {
-        if let Some(tasks) = TYPES.iter().find(|row| row.0 == self.name).and_then(|row| row.5) {
-            (self.trunk, self.interfaces) = (true, tasks);
-        }
-        self
     }
 
     pub fn with_attribute(mut self, name: &str, value: &str) -> Self {

@@ -93,8 +93,8 @@ impl Hosts {
     pub(super) fn problem(&self, scenario: &Scenario) -> Option<String> {
         let has_size = self.known_type().is_some() || (self.cpu.is_some() && self.memory.is_some());
         if let Some(name) = self.instance_type.as_ref().filter(|_| !has_size) {
-            let (name, known) = (quoted(&name.0), Vec::from_iter(HostType::names()).join(", "));
-            return Some(format!("needs cpu and memory for the type {name}, or one of {known}"));
+            let name = quoted(&name.0);
+            return Some(format!("needs cpu and memory for the type {name}, which is not known"));
         }
         let lists = [self.attributes.len(), self.capabilities.len(), self.boot_tasks.len()];
         if lists.iter().any(|&items| items > MOST_ITEMS) {
