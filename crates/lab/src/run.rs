@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_core::log::Level;
-use ballast_sim::{Sim, World, virtual_time};
+use ballast_sim::{ServiceRecord, World, virtual_time};
 use serde::Serialize;
 
 use crate::least::least_hosts;
@@ -48,6 +48,8 @@ pub struct Outcome {
     pub last_hosts: u32,
     /// The hosts of each group, by its name.
     pub groups: BTreeMap<String, Sizes>,
+    /// What each replica service went through, by its name.
+    pub services: BTreeMap<String, ServiceRecord>,
     /// A deployment or an instance refresh was still under way at the end.
     pub unfinished: bool,
     /// The first few different warnings that the functions logged.
@@ -105,7 +107,7 @@ async fn play(
     tick: impl Fn(),
 ) -> Result<Outcome, InputError> {
     scenario.check_prices()?;
-    let mut play = Play::start(scenario, mode, seed, Rig::new(Sim::new(seed)))?;
+    let mut play = Play::start(scenario, mode, seed, Rig::new(scenario.sim(seed)))?;
 
     let seconds = u64::from(scenario.minutes()) * 60;
     let mut outcome = Outcome { first_hosts: play.rig.world().gauge().hosts, ..Outcome::default() };
@@ -151,6 +153,7 @@ async fn play(
         tasks_stopped_early: world.record.tasks_stopped_early,
         jobs_refused: world.record.jobs_refused,
         tasks_moved: world.record.tasks_moved,
+        services: world.record.services.clone(),
         tasks_cut: world.record.tasks_cut(),
         dips: world.record.dips.len(),
         calls: world.record.calls_to(""),

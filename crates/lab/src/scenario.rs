@@ -2,12 +2,14 @@
 
 mod aws;
 mod check;
+mod clock;
 mod fault;
 mod group;
 mod hosts;
 mod job;
 mod prices;
 mod service;
+mod task;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -63,7 +65,7 @@ pub struct Scenario {
     /// Every mode waits `SCALE_IN_AFTER` before it scales in.
     #[serde(default)]
     pub equal_scale_in_delay: bool,
-    #[serde(skip)]
+    #[serde(default, deserialize_with = "clock::read")]
     pub(crate) starts_at: Option<Timestamp>,
     /// Never empty. The most preferred is first.
     #[serde(default = "group::lone", rename = "group", deserialize_with = "group::one_or_more")]
@@ -161,7 +163,7 @@ impl Scenario {
         self.minutes.0
     }
 
-    /// The time of day at its start, if it replays a known time. One in 1970 has no known date.
+    /// The time of day at its start, if it has one. One in 1970 has no known date.
     pub fn starts_at(&self) -> Option<Timestamp> {
         self.starts_at
     }

@@ -19,7 +19,7 @@ const PROCESSES: [Process; 7] = [
     Process { run: World::advance_groups, due: World::groups_due },
     Process { run: World::run_scheduler, due: World::scheduler_due },
     Process { run: World::run_jobs, due: World::jobs_due },
-    Process { run: World::publish_task_counts, due: World::task_counts_due },
+    Process { run: World::publish_metrics, due: World::metrics_due },
 ];
 
 impl World {

@@ -32,6 +32,8 @@ pub struct Faults {
     pub hide_stopping: bool,
     /// Every ECS call fails.
     pub ecs_down: bool,
+    /// The zones, by index, whose subnet EC2 no longer knows, though a group or a service names it.
+    pub deleted_subnets: BTreeSet<usize>,
     /// Actions that fail for good, each after this many more calls.
     pub failing: BTreeMap<String, u32>,
     /// Actions that every caller is denied.

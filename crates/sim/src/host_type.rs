@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::TaskSpec;
+use crate::{LaunchTemplate, Start, TaskSpec};
+
+pub(crate) const VPC: &str = "vpc-00000000000000001";
+/// One for each letter.
+pub(crate) const ZONES: usize = 26;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,10 +44,26 @@ pub struct HostType {
     pub trunk: bool,
     /// The custom attributes that its agent registers.
     pub attributes: BTreeMap<String, String>,
-    /// What its agent can do, beyond what every task needs. No call shows these.
+    /// What its agent can do, beyond what every task needs, by the names of its attributes.
     pub capabilities: BTreeSet<String>,
     /// The standalone tasks that it starts on itself as it registers. They never end.
-    pub boot_tasks: Vec<TaskSpec>,
+    pub boot_tasks: Vec<BootTask>,
+    /// The id of its AMI. With none, its launch template's version decides.
+    pub image: Option<String>,
+    /// What comes of every task that is placed on it.
+    pub task_starts: Start,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct BootTask {
+    pub family: String,
+    pub task: TaskSpec,
+}
+
+impl From<TaskSpec> for BootTask {
+    fn from(task: TaskSpec) -> Self {
+        Self { family: "host-agent".to_owned(), task }
+    }
 }
 
 impl Default for HostType {
@@ -67,6 +87,8 @@ impl HostType {
             attributes: BTreeMap::new(),
             capabilities: BTreeSet::new(),
             boot_tasks: Vec::new(),
+            image: None,
+            task_starts: Start::Succeed,
         }
     }
 
@@ -78,7 +100,12 @@ impl HostType {
 
 /// The name of the zone with this index.
 pub fn zone_name(zone: usize) -> String {
-    format!("us-east-1{}", char::from(b'a' + (zone % 26) as u8))
+    format!("us-east-1{}", char::from(b'a' + (zone % ZONES) as u8))
+}
+
+/// The account has one subnet in each zone.
+pub(crate) fn subnet_id(zone: usize) -> String {
+    format!("subnet-{:017x}", zone + 1)
 }
 
 /// A host's type and where it is: what never changes about it.
@@ -99,15 +126,17 @@ impl Machine {
         host_type: HostType,
         zone: usize,
         provider: Option<String>,
-        template_version: u32,
+        template: &LaunchTemplate,
     ) -> Self {
+        let (template_version, image) =
+            (template.in_use, template.image(template.in_use, &host_type));
         let mut built_in = platform(&host_type);
         built_in.extend([
             ("ecs.availability-zone", zone_name(zone)),
             ("ecs.instance-type", host_type.name.clone()),
-            ("ecs.ami-id", format!("ami-{template_version:017x}")),
-            ("ecs.vpc-id", format!("vpc-{:017x}", 1)),
-            ("ecs.subnet-id", format!("subnet-{:017x}", zone + 1)),
+            ("ecs.ami-id", image),
+            ("ecs.vpc-id", VPC.to_owned()),
+            ("ecs.subnet-id", subnet_id(zone)),
         ]);
         Self { host_type, zone, provider, external: false, template_version, built_in }
     }
@@ -116,6 +145,10 @@ impl Machine {
         let mut built_in = platform(&host_type);
         built_in.push(("ecs.capability.external", String::new()));
         Self { host_type, zone: 0, provider: None, external: true, template_version: 0, built_in }
+    }
+
+    pub(crate) fn image(&self) -> Option<&str> {
+        self.built_in.iter().find(|(name, _)| *name == "ecs.ami-id").map(|(_, id)| id.as_str())
     }
 
     /// Gives it a trunk's id, which is different on every host, if its type has a trunk.

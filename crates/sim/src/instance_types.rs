@@ -34,6 +34,20 @@ impl<'a> InstanceType<'a> {
         TABLE.get(name).copied()
     }
 
+    /// The hardware that would register as this host does.
+    pub(crate) fn made_up(host: &'a HostType) -> Self {
+        Self {
+            name: &host.name,
+            architecture: host.architecture,
+            vcpus: host.cpu.div_ceil(1024),
+            memory_mib: host.memory_mib.saturating_mul(16).div_ceil(REGISTERED_OF_16),
+            interfaces: host.interfaces.saturating_add(1),
+            gpus: host.gpus,
+            gpu_memory_mib: 0,
+            with_trunk: None,
+        }
+    }
+
     fn parse(row: &'a str) -> Option<Self> {
         let mut cells = row.split(' ');
         let (name, is_arm) = (cells.next()?, cells.next()? == Architecture::Arm64.name());

@@ -7,7 +7,7 @@
 //! It shares no code with Ballast's planners. It enforces AWS's limits on pages, batches and rates,
 //! and [`Unknowns`] picks the answer where AWS's behaviour is unconfirmed.
 //!
-//! It does not model images, networks, health checks, warm pools or weighted capacity.
+//! It does not model networks, container health checks, warm pools or weighted capacity.
 
 pub mod api;
 mod autoscaling;
@@ -32,16 +32,20 @@ mod world;
 
 pub use api::Table;
 pub use api::wire::{Deployed, Roles};
-pub use autoscaling::{Group, Hook, ManagedScaling, SparePolicy, StepPolicy};
+pub use autoscaling::{
+    Group, Hook, LaunchTemplate, ManagedScaling, SparePolicy, StepPolicy, VersionName,
+};
 pub use control::Home;
-pub use ecs::{BackOff, Scheduler};
+pub use ecs::{BackOff, Scheduler, Start, StartFault, Usage};
 pub use expression::Expression;
 pub use faults::Faults;
-pub use host_type::{Architecture, HostType, zone_name};
+pub use host_type::{Architecture, BootTask, HostType, zone_name};
 pub use instance_types::InstanceType;
 pub use lambda::{Function, Lambda, Mapping};
 pub use queue::{Overdue, Queue};
-pub use record::{Act, Call, Dip, Ending, Event, Fate, Record, Removal, Sample, Topic};
+pub use record::{
+    Act, Call, Dip, Ending, Event, Fate, Record, Removal, Sample, ServiceRecord, Topic,
+};
 pub use transport::{Sim, virtual_time};
 pub use unknowns::{Dialect, Unknowns};
 pub use view::{Gauge, HostView, ServiceView, Shortfall};

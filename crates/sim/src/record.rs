@@ -17,6 +17,10 @@ pub struct Record {
     pub metrics: Vec<Sample>,
     /// Service tasks that ECS stopped because their host was draining.
     pub tasks_moved: u32,
+    /// Each replica service, by its name.
+    pub services: BTreeMap<String, ServiceRecord>,
+    /// Tasks that went from PENDING to STOPPED by themselves.
+    pub starts_failed: u32,
     /// When each StopTask took effect, and on which host.
     pub stop_calls: Vec<(u64, String)>,
     /// Calls that were refused for leaving the group's bounds.
@@ -64,6 +68,16 @@ impl Record {
     pub fn tasks_cut(&self) -> usize {
         self.endings.iter().map(|ending| ending.cut.len()).sum()
     }
+}
+
+/// What one service went through.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+pub struct ServiceRecord {
+    /// The fewest RUNNING tasks that it ever had, whatever it wanted then.
+    pub fewest_serving: u32,
+    pub tasks_moved: u32,
+    /// A task and its replacements count as one.
+    pub most_moves_of_a_task: u32,
 }
 
 /// A line of the timeline.

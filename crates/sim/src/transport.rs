@@ -27,9 +27,6 @@ use crate::api::Fault;
 use crate::api::wire::{Reply, Request};
 use crate::lambda::INVOCATION;
 
-/// 2026-01-01T00:00:00Z.
-const EPOCH: Timestamp = Timestamp::constant(1_767_225_600, 0);
-
 /// Runs a future on a clock that jumps to the next timer whenever nothing else can run.
 ///
 /// # Panics
@@ -51,11 +48,19 @@ pub struct Sim {
 }
 
 impl Sim {
+    /// 2026-01-01T00:00:00Z, a Thursday.
+    pub const EPOCH: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
     /// An empty world on a fixed date, for [`virtual_time`]. The same seed gives the same run.
     pub fn new(seed: u64) -> Self {
+        Self::at(seed, Self::EPOCH)
+    }
+
+    /// The same at another time.
+    pub fn at(seed: u64, time: Timestamp) -> Self {
         // The SDK draws its retry jitter from this thread's generator.
         fastrand::seed(seed);
-        Self::starting_at(seed, EPOCH)
+        Self::starting_at(seed, time)
     }
 
     /// An empty world on the system's clock, for other processes to call.

@@ -49,6 +49,8 @@ pub struct Unknowns {
     pub empty_hosts_stay_protected: bool,
     /// How long a published value takes to reach an alarm.
     pub alarm_lag_seconds: u64,
+    /// ECS places no task on a host that it calls IMPAIRED.
+    pub impaired_host_is_skipped: bool,
 }
 
 impl Default for Unknowns {
@@ -77,6 +79,7 @@ impl Default for Unknowns {
             queue_seconds: 1800,
             empty_hosts_stay_protected: false,
             alarm_lag_seconds: 0,
+            impaired_host_is_skipped: false,
         }
     }
 }

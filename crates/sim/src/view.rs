@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::ecs::{Cluster, Owner, Rollout, Service};
-use crate::{Group, TaskSpec, World};
+use crate::{Group, Start, TaskSpec, Usage, World};
 
 /// The cluster at one instant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct HostView {
     pub id: String,
     pub group: Option<String>,
     pub instance_type: String,
-    /// It comes from the version of the launch template that its group has now.
+    /// It has the launch template version and the image that its group would launch now.
     pub up_to_date: bool,
     /// The index of its zone.
     pub zone: usize,
@@ -40,6 +40,12 @@ pub struct HostView {
     pub attributes: BTreeMap<String, String>,
     /// It has registered, and its agent is connected.
     pub connected: bool,
+    /// ECS calls its container runtime IMPAIRED.
+    pub impaired: bool,
+    /// Nothing about it, and no fault that strikes all services, keeps a task from starting on it.
+    pub starts_tasks: bool,
+    /// What its tasks really use.
+    pub used: Usage,
     /// It is protected from scale-in.
     pub protected: bool,
     /// The caller that set it to DRAINING or terminated it, if one did.
@@ -85,6 +91,8 @@ pub struct ServiceView {
     pub deploying: bool,
     /// Its newest deployment has failed.
     pub failed: bool,
+    /// The last start of one of its versions failed, or a task is PENDING that won't come to run.
+    pub failing_to_start: bool,
     /// The instance of each of its RUNNING and PENDING tasks.
     pub hosts: Vec<String>,
 }
@@ -115,9 +123,11 @@ impl World {
             id: instance.id.clone(),
             group: self.group_of(index).map(|group| group.name.clone()),
             instance_type: instance.machine.host_type.name.clone(),
-            up_to_date: self
-                .group_of(index)
-                .is_some_and(|g| g.template_version == instance.machine.template_version),
+            up_to_date: self.group_of(index).is_some_and(|Group { template, .. }| {
+                let machine = &instance.machine;
+                machine.template_version == template.in_use
+                    && machine.image() == Some(&template.image(template.in_use, &machine.host_type))
+            }),
             zone: instance.machine.zone,
             state: instance.state.name(),
             launched_at: instance.launched_at,
@@ -126,6 +136,9 @@ impl World {
             statuses: registrations.map(|registration| registration.facts().status).collect(),
             attributes: newest.map(|r| r.facts().attributes.clone()).unwrap_or_default(),
             connected: newest.is_some_and(|registration| registration.connected),
+            impaired: instance.impaired,
+            starts_tasks: self.start_on(index, None) == Start::Succeed,
+            used: self.usage_on(index),
             protected: instance.protected,
             retired_by: instance.retired_by.clone(),
             service_tasks: count(|owner| matches!(owner, Owner::Service { .. })),
@@ -154,6 +167,9 @@ impl World {
 
     fn service_view(&self, service: &Service) -> ServiceView {
         let host = |&task: &usize| self.host_id(self.cluster.tasks[task].registration());
+        let is_doomed = |&task: &usize| {
+            self.cluster.tasks[task].started_at.is_none() && self.start_of(task) != Start::Succeed
+        };
         ServiceView {
             name: service.spec.name.clone(),
             desired: service.spec.desired,
@@ -164,6 +180,8 @@ impl World {
             paused_until: service.pause.map(|pause| pause.until).filter(|&at| at > self.now()),
             deploying: service.newest().rollout == Rollout::InProgress,
             failed: service.newest().rollout == Rollout::Failed,
+            failing_to_start: service.deployments.iter().any(|d| d.failed_starts.tasks > 0)
+                || service.tasks.all.iter().any(is_doomed),
             hosts: service.tasks.all.iter().map(host).collect(),
         }
     }

@@ -1,8 +1,9 @@
 //! Descriptions of tasks, services and jobs. Times are in seconds.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::{Architecture, Expression};
+use crate::{Architecture, Expression, Start, Usage};
 
 /// What a task definition asks of a host, besides room.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -10,7 +11,7 @@ pub struct Requirements {
     pub member_of: Vec<Expression>,
     /// Its `runtimePlatform`.
     pub architecture: Option<Architecture>,
-    /// One of [`HostType::capabilities`](crate::HostType::capabilities). No call shows it.
+    /// One of [`HostType::capabilities`](crate::HostType::capabilities).
     pub capability: Option<String>,
 }
 
@@ -28,6 +29,12 @@ pub struct TaskSpec {
     /// The sizes are the task's, rather than its containers'.
     pub task_level: bool,
     pub requires: Requirements,
+    /// What each task really uses once it runs.
+    pub uses: Usage,
+    pub start: Start,
+    /// The `startedBy` of a standalone task, in which `{container_instance}` and `{instance}` stand
+    /// for its host's ids. With none, a boot-time task has the former, and a job "nightly".
+    pub started_by: Option<String>,
     /// Time in PENDING.
     pub start_seconds: u32,
     /// Time in DEACTIVATING, leaving its load balancer.
@@ -47,6 +54,9 @@ impl TaskSpec {
             port: None,
             task_level: false,
             requires: Requirements::default(),
+            uses: Usage::default(),
+            start: Start::Succeed,
+            started_by: None,
             start_seconds: 10,
             deregister_seconds: 0,
             stop_seconds: 5,
@@ -126,13 +136,14 @@ pub struct ServiceSpec {
     pub providers: Vec<ProviderShare>,
     /// Its launch type is EXTERNAL, so it runs on ECS Anywhere hosts and on no others.
     pub external: bool,
-    /// The zones of its subnets, by index, unless they cover every zone. No call shows them.
+    /// The zones of its subnets, by index, unless they cover every zone.
     pub subnet_zones: Option<Vec<usize>>,
     /// `availabilityZoneRebalancing` is ENABLED.
     pub rebalances_zones: bool,
     pub deployer: Deployer,
-    /// A deployment fails when its tasks have gone unplaced often enough. It isn't rolled back.
+    /// A deployment fails when enough of its tasks find no host or don't start. It isn't rolled back.
     pub circuit_breaker: bool,
+    pub tags: BTreeMap<String, String>,
 }
 
 impl ServiceSpec {
@@ -155,6 +166,7 @@ impl ServiceSpec {
             rebalances_zones: false,
             deployer: Deployer::Rolling,
             circuit_breaker: false,
+            tags: BTreeMap::new(),
         }
     }
 

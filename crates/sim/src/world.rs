@@ -10,7 +10,7 @@ use crate::api::{Buckets, Table};
 use crate::autoscaling::Instance;
 use crate::ecs::Cluster;
 use crate::record::{Event, Record, Topic};
-use crate::{Faults, Group, Queue, Scheduler, Unknowns};
+use crate::{Faults, Group, Queue, Scheduler, StartFault, Unknowns};
 
 /// The simulated account.
 #[derive(Debug)]
@@ -45,6 +45,7 @@ pub struct World {
     /// The CPU units of the EC2 instances that run.
     pub(crate) paid_cpu: u64,
     pub(crate) cluster: Cluster,
+    pub(crate) start_faults: Vec<StartFault>,
     pub(crate) buckets: Buckets,
     /// Placement-failure events that no function has been given yet.
     pub(crate) placement_events: VecDeque<Value>,
@@ -79,6 +80,7 @@ impl World {
             changing: BTreeSet::new(),
             paid_cpu: 0,
             cluster: Cluster::default(),
+            start_faults: Vec::new(),
             buckets: Buckets::default(),
             placement_events: VecDeque::new(),
             queued_task_events: VecDeque::new(),

@@ -13,6 +13,7 @@ use crate::input::{InputError, decode, quoted};
 use crate::scenario::{MOST_MINUTES, Scenario, Service, Within, distinct_names};
 use table::Table;
 pub use time::DateOrder;
+pub(crate) use time::instant;
 
 /// A replay runs on this long after its last row, so that the row's effect shows.
 const TAIL_MINUTES: u32 = 30;
@@ -125,7 +126,7 @@ impl Load {
             last = counts.keys().last().map_or(last, |&second| second.max(last));
         }
         scenario.minutes = Within::clamped(last.div_ceil(60) as u32 + TAIL_MINUTES);
-        scenario.starts_at = self.starts_at;
+        scenario.starts_at = self.starts_at.or(scenario.starts_at);
         scenario.check().map(|()| scenario)
     }
 }

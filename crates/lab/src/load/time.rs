@@ -69,7 +69,7 @@ pub(super) fn offsets(
 }
 
 /// Seconds since 1970, taking a time with no zone as UTC.
-fn instant(text: &str, order: DateOrder) -> Result<i64, String> {
+pub(crate) fn instant(text: &str, order: DateOrder) -> Result<i64, String> {
     let text = text.trim_start_matches('\'').trim();
     let read = match text.parse::<f64>() {
         Ok(ms) if (1e12..1e13).contains(&ms) => Some((ms / 1e3) as i64),

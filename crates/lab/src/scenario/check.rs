@@ -41,7 +41,7 @@ impl Scenario {
         let (services, end) = (self.services.iter(), self.minutes());
         let starts = (services.clone().flat_map(|s| s.steps.iter().map(|step| step.at)))
             .chain(services.clone().flat_map(|service| service.deploy_at.iter().copied()))
-            .chain(self.groups.iter().flat_map(|group| group.refresh_at.iter().copied()))
+            .chain(self.groups.iter().flat_map(Group::times))
             .chain(self.hosts.iter().filter_map(|hosts| hosts.at))
             .chain(self.jobs.iter().filter_map(|job| job.at))
             .chain(self.faults.iter().map(|fault| Within((fault.at.0 / 60) as u32)));
@@ -66,12 +66,15 @@ impl Scenario {
         let job_totals = jobs.clone().map(|job| job.totals(self.minutes()));
         let outside = self.hosts.iter().filter(|hosts| hosts.outside.is_some());
         let hosts = self.groups.iter().map(|group| group.max.0).chain(outside.map(|h| h.count()));
-        let limits: [(&str, u64, u64); 9] = [
+        let schedule = self.groups.iter().flat_map(|group| &group.schedule);
+        let scheduled = schedule.map(|action| action.minutes(self.minutes()).count() as u64);
+        let limits: [(&str, u64, u64); 10] = [
             ("services", services.len() as u64, MOST_SERVICES),
             ("daemons", services.clone().filter(|s| s.daemon).count() as u64, MOST_DAEMONS),
             ("tasks", services.clone().map(|s| u64::from(s.peak())).sum(), MOST_TASKS),
             ("hosts", hosts.map(u64::from).sum(), QUOTA.into()),
             ("deployments", services.map(|s| s.deployments.len() as u64).sum(), MOST_TABLES),
+            ("scheduled changes", scheduled.sum(), MOST_TASKS),
             ("faults", self.faults.len() as u64, MOST_TABLES),
             ("jobs without a host", jobs.count() as u64, MOST_TABLES),
             ("tasks of jobs", job_totals.clone().map(|(all, _)| all).sum(), MOST_TASKS),
@@ -101,7 +104,9 @@ impl Scenario {
                 "an earlier group has its name",
             ),
             (shares_provider, "an earlier group has its capacity provider"),
-        ])?;
+        ]);
+        let versions = Vec::from_iter(self.templates(index).into_keys());
+        let problem = problem.or_else(|| self.groups[index].change_problem(&versions))?;
         let several = self.groups.len() > 1;
         Some(if several { format!("[[group]] number {}: {problem}", index + 1) } else { problem })
     }

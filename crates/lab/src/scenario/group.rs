@@ -2,15 +2,18 @@
 
 use std::fmt;
 
-use ballast_sim::GROUP;
+use ballast_sim::{GROUP, VersionName};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::Scenario;
-use super::values::{Count, MOST_ZONES, Minute, Name, Within};
+use super::check::first;
+use super::values::{Count, MOST_ZONES, Minute, Name, Tags, Within};
+use super::{MOST_MINUTES, Scenario};
 
 const MOST_GROUPS: usize = 20;
+/// Auto Scaling's quota of scheduled actions for a group.
+const MOST_SCHEDULED: usize = 125;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,7 +24,15 @@ pub(crate) struct Group {
     pub(crate) zones: Within<1, MOST_ZONES>,
     pub(crate) refresh_at: Vec<Minute>,
     pub(crate) capacity_provider: Option<Name>,
-    pub(crate) latest_template: bool,
+    pub(crate) az_rebalance: bool,
+    pub(crate) tags: Tags,
+    pub(crate) schedule: Vec<ScheduledMinimum>,
+    template_version: Option<VersionName>,
+    /// The older way to write a `template_version` of `$Latest`.
+    latest_template: bool,
+    pub(crate) template_steps: Vec<TemplateStep>,
+    /// When the SSM parameter that names its image changes.
+    pub(crate) new_image_at: Vec<Minute>,
     /// The capacity provider's settings, in the modes that have managed scaling.
     pub(crate) managed_target: Within<1, 100>,
     pub(crate) managed_protection: bool,
@@ -36,14 +47,84 @@ impl Default for Group {
             zones: Within(3),
             refresh_at: Vec::new(),
             capacity_provider: None,
+            az_rebalance: true,
+            tags: Tags::default(),
+            schedule: Vec::new(),
+            template_version: None,
             latest_template: false,
+            template_steps: Vec::new(),
+            new_image_at: Vec::new(),
             managed_target: Within(100),
             managed_protection: true,
         }
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ScheduledMinimum {
+    pub(crate) at: Minute,
+    pub(crate) min: Count,
+    every: Option<Within<1, MOST_MINUTES>>,
+}
+
+impl ScheduledMinimum {
+    /// When it acts, in a scenario of this length.
+    pub(crate) fn minutes(&self, length: u32) -> impl Iterator<Item = u32> + use<> {
+        (self.at.0..length).step_by(self.every.map_or(usize::MAX, |every| every.0 as usize))
+    }
+}
+
+/// A move to a version of the launch template that exists already.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TemplateStep {
+    pub(crate) at: Minute,
+    pub(crate) version: Within<1, MOST_MINUTES>,
+}
+
 impl Group {
+    pub(crate) fn version_name(&self) -> VersionName {
+        let older = if self.latest_template { VersionName::Latest } else { VersionName::Number };
+        self.template_version.unwrap_or(older)
+    }
+
+    /// The minutes at which something first happens to it.
+    pub(super) fn times(&self) -> impl Iterator<Item = Minute> {
+        (self.refresh_at.iter().chain(&self.new_image_at).copied())
+            .chain(self.schedule.iter().map(|action| action.at))
+            .chain(self.template_steps.iter().map(|step| step.at))
+    }
+
+    /// `versions` are the minutes at which its launch template's versions come.
+    pub(super) fn change_problem(&self, versions: &[Option<u32>]) -> Option<String> {
+        let is_missing = |step: &TemplateStep| {
+            versions.get(step.version.0 as usize - 1).is_none_or(|&at| at > Some(step.at.0))
+        };
+        first([
+            (
+                self.schedule.len() > MOST_SCHEDULED,
+                &format!("the group's schedule has over {MOST_SCHEDULED} items"),
+            ),
+            (
+                self.schedule.iter().any(|action| action.min.0 > self.max.0),
+                "the group's schedule has a min above its max",
+            ),
+            (
+                self.latest_template && self.template_version.is_some(),
+                "the group has both latest_template and template_version",
+            ),
+            (
+                self.version_name() == VersionName::Latest && !self.template_steps.is_empty(),
+                "the group launches $Latest, so it can have no template_steps",
+            ),
+            (
+                self.template_steps.iter().any(is_missing),
+                "template_steps names a version that no [[hosts]] with an at has made by then",
+            ),
+        ])
+    }
+
     /// Its name in the simulator. Only the first can lack one of its own.
     pub(crate) fn name(&self) -> &str {
         self.name.as_ref().map_or(GROUP, |name| &name.0)

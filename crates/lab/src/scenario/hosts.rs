@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ballast_sim::{Architecture, HostType, TaskSpec};
+use ballast_sim::{Architecture, HostType, Start, TaskSpec};
 use serde::Deserialize;
 
 use super::check::first;
-use super::values::{Count, Gpus, InstanceType, Minute, Name, Seconds, Size, Within, Zone};
+use super::task::{StartedBy, Uses};
+use super::values::{
+    Capability, Count, Gpus, Image, InstanceType, Minute, Name, Seconds, Size, Within, Zone,
+};
 use super::{QUOTA, Scenario};
 use crate::input::quoted;
 
@@ -29,8 +32,11 @@ pub(crate) struct Hosts {
     pub(crate) trunking: bool,
     pub(crate) architecture: Option<Architecture>,
     pub(crate) attributes: BTreeMap<String, String>,
-    pub(crate) capabilities: Vec<Name>,
+    pub(crate) capabilities: Vec<Capability>,
     pub(crate) boot_tasks: Vec<BootTask>,
+    image: Option<Image>,
+    joins: Option<bool>,
+    task_starts: Start,
     pub(crate) zone: Option<Zone>,
     pub(crate) group: Option<Name>,
     pub(crate) outside: Option<Outside>,
@@ -40,11 +46,27 @@ pub(crate) struct Hosts {
     pub(crate) keep: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BootTask {
     cpu: Size,
     memory: Size,
+    #[serde(default)]
+    uses: Uses,
+    family: Option<Name>,
+    started_by: Option<StartedBy>,
+}
+
+impl BootTask {
+    fn task(&self) -> ballast_sim::BootTask {
+        let usual = ballast_sim::BootTask::from(TaskSpec {
+            uses: self.uses.usage(),
+            started_by: self.started_by.clone().map(|text| text.0),
+            ..TaskSpec::sized(self.cpu.0, self.memory.0)
+        });
+        let family = self.family.clone().map_or(usual.family, |name| name.0);
+        ballast_sim::BootTask { family, ..usual }
+    }
 }
 
 /// Where hosts of no group run.
@@ -71,17 +93,19 @@ impl Hosts {
         let usual = named.as_ref().unwrap_or(&unnamed);
         let cpu = self.cpu.map_or(usual.cpu, |cpu| cpu.0);
         let sized = HostType::sized(cpu, self.memory.map_or(usual.memory_mib, |memory| memory.0));
-        let boot_task = |task: &BootTask| TaskSpec::sized(task.cpu.0, task.memory.0);
+        let boot_seconds = self.boot_seconds.map(|seconds| seconds.0).or(usual.boot_seconds);
         HostType {
             name: self.instance_type.clone().map_or(sized.name, |name| name.0),
             gpus: self.gpus.map_or(usual.gpus, |gpus| gpus.0),
             interfaces: self.awsvpc_tasks.map_or(usual.interfaces, |tasks| tasks.0),
-            boot_seconds: self.boot_seconds.map(|seconds| seconds.0).or(usual.boot_seconds),
+            boot_seconds: boot_seconds.filter(|_| self.joins != Some(false)),
             architecture: self.architecture.unwrap_or(usual.architecture),
             trunk: named.as_ref().map_or(self.trunking, |named| named.trunk),
             attributes: self.attributes.clone(),
             capabilities: self.capabilities.iter().map(|name| name.0.clone()).collect(),
-            boot_tasks: self.boot_tasks.iter().map(boot_task).collect(),
+            boot_tasks: self.boot_tasks.iter().map(BootTask::task).collect(),
+            image: self.image.clone().map(|id| id.0),
+            task_starts: self.task_starts,
             ..sized
         }
     }
@@ -123,6 +147,7 @@ impl Hosts {
             (self.outside.is_some() && self.count.is_none(), "is outside, so it needs a count"),
             (self.at.is_some() && self.count.is_some(), "has at, so it can have no starting count"),
             (self.zone.is_some() && self.count.is_none(), "needs a count of hosts for its zone"),
+            (self.joins == Some(false) && self.at.is_none(), "never joins, so it needs an at"),
             (zone_is_missing, "is in a zone that its group doesn't span"),
         ])
         .or_else(|| scenario.unknown_group(self.group.as_ref()))

@@ -4,8 +4,8 @@ use ballast_sim::{Placement, TaskSpec};
 use serde::Deserialize;
 
 use super::check::first;
-use super::service::Requires;
-use super::values::{Gpus, HostNumber, MemberOf, Minute, Name, Size, Within};
+use super::task::{Requires, StartedBy, Uses};
+use super::values::{Gpus, HostNumber, MemberOf, Minute, Name, Seconds, Size, Within};
 use super::{MOST_MINUTES, QUOTA, Scenario};
 use crate::input::seconds;
 
@@ -18,6 +18,12 @@ pub(crate) struct Job {
     memory: Size,
     pub(crate) minutes: Option<Minute>,
     gpus: Option<Gpus>,
+    #[serde(default)]
+    awsvpc: bool,
+    #[serde(default)]
+    uses: Uses,
+    stop_seconds: Option<Seconds>,
+    started_by: Option<StartedBy>,
     name: Option<Name>,
     count: Option<Within<1, QUOTA>>,
     max_minutes: Option<Minute>,
@@ -33,8 +39,15 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn task(&self) -> TaskSpec {
-        let gpus = self.gpus.unwrap_or_default().0;
-        TaskSpec { gpus, ..TaskSpec::sized(self.cpu.0, self.memory.0) }
+        let usual = TaskSpec::sized(self.cpu.0, self.memory.0);
+        TaskSpec {
+            gpus: self.gpus.unwrap_or_default().0,
+            awsvpc: self.awsvpc,
+            uses: self.uses.usage(),
+            started_by: self.started_by.clone().map(|text| text.0),
+            stop_seconds: self.stop_seconds.map_or(usual.stop_seconds, |seconds| seconds.0),
+            ..usual
+        }
     }
 
     pub(crate) fn for_run_task(&self) -> ballast_sim::Job {
@@ -66,18 +79,27 @@ impl Job {
     }
 
     pub(super) fn problem(&self, scenario: &Scenario) -> Option<String> {
-        let Self { host, cpu, memory, minutes, gpus, .. } = *self;
-        let plain = Self { host, cpu, memory, minutes, gpus, ..Self::default() };
+        let Self { host, minutes, .. } = *self;
+        let for_run_task = [
+            ("name", self.name.is_some()),
+            ("count", self.count.is_some()),
+            ("max_minutes", self.max_minutes.is_some()),
+            ("at", self.at.is_some()),
+            ("every", self.every.is_some()),
+            ("placement", self.placement.is_some()),
+            ("member_of", self.member_of.is_some()),
+            ("capacity_provider", self.capacity_provider.is_some()),
+            ("requires", self.requires != Requires::default()),
+        ];
+        if let Some(key) = first(for_run_task.map(|(key, given)| (given && host.is_some(), key))) {
+            return Some(format!("has a host, so it can have no {key}"));
+        }
         let bad_range =
             self.max_minutes.is_some_and(|most| minutes.is_none_or(|least| least.0 > most.0));
         let ends_first = self.until.is_some_and(|until| until.0 <= self.first_minute());
         let lacks_provider =
             self.capacity_provider.as_ref().is_some_and(|name| !scenario.has_provider(name));
         first([
-            (
-                host.is_some() && *self != plain,
-                "has a host, so its other keys can only be cpu, memory, gpus and minutes",
-            ),
             (bad_range, "has max_minutes, so it needs minutes that are no more than that"),
             (self.until.is_some() && self.every.is_none(), "has until, so it needs every"),
             (ends_first, "needs an until that is later than its at"),

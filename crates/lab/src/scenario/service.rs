@@ -1,13 +1,12 @@
 //! `[[service]]`.
 
-use ballast_sim::{
-    Architecture, Deployer, Placement, ProviderShare, Requirements, ServiceSpec, TaskSpec,
-};
+use ballast_sim::{Deployer, Placement, ProviderShare, ServiceSpec, Start, TaskSpec};
 use serde::Deserialize;
 
 use super::check::first;
+use super::task::{Requires, Uses};
 use super::values::{
-    Count, Gpus, HostNumber, MemberOf, Minute, NAME_RULE, Name, Seconds, Size, Within, Zone,
+    Count, Gpus, HostNumber, MemberOf, Minute, NAME_RULE, Name, Seconds, Size, Tags, Within, Zone,
     is_name,
 };
 use super::{MOST_MINUTES, Scenario};
@@ -20,6 +19,10 @@ pub(crate) struct Service {
     pub(crate) cpu: Size,
     pub(crate) memory: Size,
     pub(crate) gpus: Gpus,
+    pub(crate) task_level: bool,
+    pub(crate) uses: Uses,
+    pub(crate) task_starts: Start,
+    pub(crate) tags: Tags,
     pub(crate) awsvpc: bool,
     pub(crate) port: Option<Within<1, 65_535>>,
     pub(crate) daemon: bool,
@@ -42,6 +45,8 @@ pub(crate) struct Service {
     pub(crate) member_of: Option<MemberOf>,
     pub(crate) requires: Requires,
     pub(crate) capacity_providers: Vec<Share>,
+    /// It keeps its launch type in the modes that have managed scaling.
+    pub(crate) launch_type: bool,
     pub(crate) external: bool,
     pub(crate) subnet_zones: Option<Vec<Zone>>,
     pub(crate) zone_rebalancing: bool,
@@ -59,6 +64,10 @@ impl Default for Service {
             cpu: Within(256),
             memory: Within(256),
             gpus: Within(0),
+            task_level: false,
+            uses: Uses::default(),
+            task_starts: Start::Succeed,
+            tags: Tags::default(),
             awsvpc: false,
             port: None,
             daemon: false,
@@ -81,6 +90,7 @@ impl Default for Service {
             member_of: None,
             requires: Requires::default(),
             capacity_providers: Vec::new(),
+            launch_type: false,
             external: false,
             subnet_zones: None,
             zone_rebalancing: false,
@@ -113,6 +123,7 @@ pub(crate) struct Deployment {
     cpu: Option<Size>,
     memory: Option<Size>,
     requires: Option<Requires>,
+    task_starts: Option<Start>,
     pub(crate) fail_at: Option<Minute>,
     pub(crate) roll_back_at: Option<Minute>,
 }
@@ -131,25 +142,6 @@ pub(crate) enum DeploymentType {
     Codedeploy,
 }
 
-/// What a task definition asks of a host, besides room.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Requires {
-    member_of: Option<MemberOf>,
-    architecture: Option<Architecture>,
-    capability: Option<Name>,
-}
-
-impl Requires {
-    pub(super) fn requirements(&self) -> Requirements {
-        Requirements {
-            member_of: Vec::from_iter(self.member_of.clone().map(|constraint| constraint.0)),
-            architecture: self.architecture,
-            capability: self.capability.clone().map(|name| name.0),
-        }
-    }
-}
-
 /// An item of a capacity provider strategy.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -164,6 +156,9 @@ impl Service {
     pub(crate) fn task(&self) -> TaskSpec {
         TaskSpec {
             gpus: self.gpus.0,
+            task_level: self.task_level,
+            uses: self.uses.usage(),
+            start: self.task_starts,
             awsvpc: self.awsvpc,
             port: self.port.and_then(|port| port.0.try_into().ok()),
             start_seconds: self.start_seconds.0,
@@ -178,7 +173,8 @@ impl Service {
         let (cpu, memory_mib) =
             (deployment.cpu.unwrap_or(self.cpu).0, deployment.memory.unwrap_or(self.memory).0);
         let requires = deployment.requires.as_ref().unwrap_or(&self.requires);
-        TaskSpec { cpu, memory_mib, requires: requires.requirements(), ..self.task() }
+        let start = deployment.task_starts.unwrap_or(self.task_starts);
+        TaskSpec { cpu, memory_mib, start, requires: requires.requirements(), ..self.task() }
     }
 
     pub(crate) fn spec(&self) -> ServiceSpec {
@@ -210,6 +206,7 @@ impl Service {
                 DeploymentType::Codedeploy => Deployer::CodeDeploy { bake_seconds },
             },
             circuit_breaker: self.circuit_breaker,
+            tags: self.tags.0.clone(),
             ..plain
         }
     }
@@ -263,6 +260,7 @@ impl Service {
                 self.external && !shares.is_empty(),
                 "is external, so it can use no capacity provider",
             ),
+            (self.launch_type && !shares.is_empty(), "has both launch_type and capacity_providers"),
             (weightless, "needs a capacity provider with a weight above 0"),
             (self.subnet_zones.as_ref().is_some_and(Vec::is_empty), "has no zone in subnet_zones"),
         ])

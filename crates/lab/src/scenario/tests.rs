@@ -40,6 +40,14 @@ fn a_bad_value_is_refused_with_its_line() {
         ("[[fault]]\nchance = 1.5", "line 5, \"chance = 1.5\": expected a chance"),
         ("[aws]\nassume.fire = true", "line 5, \"assume.fire = true\": expected one of"),
         ("[aws]\ntasks_per_minute = 0", "line 5"),
+        ("task_starts = 'never'", "expected one of `succeed`, `fail`, `hang`"),
+        ("uses = { mem = 1 }", "expected `cpu` or `memory`"),
+        ("tags = { ballast.move = 'never' }", "a key with a dot needs quotes"),
+        ("tags = { size = 2 }", "a tag's value needs quotes"),
+        ("requires.capability = 'a.b'", "expected a capability"),
+        ("[group]\ntemplate_version = 'latest'", "`number`, `$Latest`, `$Default`"),
+        ("[[hosts]]\nimage = 'al2023'", "expected an image"),
+        ("[[job]]\ncpu = 1\nmemory = 1\nstarted_by = '{host}'", "or {instance} for the host's id"),
     ]);
 }
 
@@ -61,6 +69,13 @@ fn keys_that_contradict_each_other_are_refused() {
         ("[[hosts]]\noutside = 'ec2'", "needs a count"),
         ("[[hosts]]\ncount = 1\nzone = 'us-east-1d'", "a zone that its group doesn't span"),
         ("[[hosts]]\nattributes = { 'ecs.os-type' = 'x' }", "which only ECS can"),
+        ("[[hosts]]\njoins = false", "never joins, so it needs an at"),
+        ("[group]\nschedule = [{ at = 5, min = 101 }]", "a min above its max"),
+        ("[group]\nschedule = [{ at = 600, min = 1 }]", "minute 600 never comes"),
+        ("[group]\nlatest_template = true\ntemplate_version = 'number'", "has both"),
+        ("[group]\nlatest_template = true\ntemplate_steps = [{ at = 5, version = 1 }]", "$Latest"),
+        ("[group]\ntemplate_steps = [{ at = 5, version = 2 }]\n[[hosts]]\nat = 6", "made by then"),
+        (&format!("launch_type = true\n{}", shares("{ name = 'a' }")), "has both launch_type"),
         ("bake_minutes = 5", "but rolling deployments"),
         ("daemon = true\nzone_rebalancing = true", "is a daemon"),
         ("deployments = [{ at = 5, fail_at = 4 }]", "out of order"),
@@ -104,4 +119,31 @@ fn what_passes_a_limit_is_refused() {
         (&format!("[[hosts]]\ncapabilities = [{}]", "'a',".repeat(11)), "has over 10"),
     ]);
     assert_eq!(read(&job("count = 10\nminutes = 500")).err(), None);
+}
+
+#[test]
+fn the_clock_starts_at_the_scenarios_time() {
+    let start = |value: &str| {
+        let scenario = Scenario::parse(&format!("minutes = 1\nstarts_at = {value}"))?;
+        let time = ballast_sim::virtual_time(async { scenario.sim(1).time() });
+        Ok::<_, InputError>(time.to_string())
+    };
+    for (value, time) in [
+        ("'08:30'", "2026-01-01T08:30:00Z"),
+        ("08:30:00", "2026-01-01T08:30:00Z"),
+        ("'00:30+01:00'", "2026-01-01T23:30:00Z"),
+        ("2027-03-28", "2027-03-28T00:00:00Z"),
+        ("2027-03-28T08:30:00+02:00", "2027-03-28T06:30:00Z"),
+        ("'28 Mar 2027 8:30 PM'", "2027-03-28T20:30:00Z"),
+    ] {
+        assert_eq!(start(value).as_deref(), Ok(time), "{value}");
+    }
+    for (value, cause) in [
+        ("8", "expected a time such as"),
+        ("'noon'", "expected a time such as"),
+        ("'01/02/2026 08:00'", "two ways"),
+        ("9999-12-30", "a year from 2000 to 2199"),
+    ] {
+        assert!(start(value).unwrap_err().to_string().contains(cause), "{value}");
+    }
 }

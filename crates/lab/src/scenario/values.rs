@@ -1,6 +1,6 @@
 //! Values that are checked as they are parsed, so that an error names their line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_sim::{Expression, zone_name};
 use serde::Deserialize;
@@ -100,6 +100,67 @@ impl TryFrom<String> for InstanceType {
     fn try_from(name: String) -> Result<Self, Self::Error> {
         let is_legal = is_name(&name.replace('.', "-"));
         is_legal.then_some(Self(name)).ok_or("expected an instance type such as m5.large")
+    }
+}
+
+/// The attribute that shows a capability of the agent. A name with no dot is short for one of ECS's.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Capability(pub(crate) String);
+
+impl TryFrom<String> for Capability {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let prefixes = ["ecs.capability.", "com.amazonaws.ecs.capability."];
+        let is_whole = prefixes.iter().any(|prefix| name.starts_with(prefix));
+        if is_whole && is_name(&name.replace('.', "-")) {
+            Ok(Self(name))
+        } else if is_name(&name) {
+            Ok(Self(format!("{}{name}", prefixes[0])))
+        } else {
+            Err("expected a capability such as efs or ecs.capability.efs")
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Image(pub(crate) String);
+
+impl TryFrom<String> for Image {
+    type Error = &'static str;
+
+    fn try_from(id: String) -> Result<Self, Self::Error> {
+        let is_legal = id.strip_prefix("ami-").is_some_and(is_name);
+        is_legal.then_some(Self(id)).ok_or("expected an image such as ami-0abc")
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(try_from = "toml::Table")]
+pub(crate) struct Tags(pub(crate) BTreeMap<String, String>);
+
+impl TryFrom<toml::Table> for Tags {
+    type Error = &'static str;
+
+    fn try_from(table: toml::Table) -> Result<Self, Self::Error> {
+        let tag = |(key, value): (String, toml::Value)| match value {
+            toml::Value::String(value) if (1..=128).contains(&key.len()) && value.len() <= 256 => {
+                Ok((key, value))
+            }
+            toml::Value::String(_) => {
+                Err("a tag's key has 1 to 128 characters, and its value 256 at most")
+            }
+            toml::Value::Table(_) => {
+                Err("a key with a dot needs quotes: \"ballast.move\" = \"never\"")
+            }
+            _ => Err("a tag's value needs quotes"),
+        };
+        if table.len() > 50 {
+            return Err("expected 50 tags at most");
+        }
+        table.into_iter().map(tag).collect::<Result<_, _>>().map(Self)
     }
 }
 

@@ -53,6 +53,17 @@ impl<'a> Cues<'a> {
                 let Some(at) = at else { continue };
                 self.add(seconds(at), move |w| w.group_named(name).change_template(types));
             }
+            for step in &group.template_steps {
+                self.add(seconds(step.at.0), |w| w.group_named(name).use_version(step.version.0));
+            }
+            for at in &group.new_image_at {
+                self.add(seconds(at.0), |w| w.group_named(name).publish_image());
+            }
+            for action in &group.schedule {
+                for at in action.minutes(scenario.minutes()) {
+                    self.add(seconds(at), |w| w.group_named(name).set_minimum(action.min.0));
+                }
+            }
             for at in &group.refresh_at {
                 self.add(seconds(at.0), move |w| w.group_named(name).start_refresh(true));
             }

@@ -16,7 +16,10 @@ pub(super) fn add_groups(scenario: &Scenario, is_managed: bool, world: &mut Worl
         // No name in a scenario has a dot.
         let made_up = is_managed.then(|| format!("{}.provider", group.name()));
         made.capacity_provider = group.capacity_provider.clone().map(|name| name.0).or(made_up);
-        made.follows_latest = group.latest_template;
+        made.template.named_as = group.version_name();
+        made.template.parameter_images = (!group.new_image_at.is_empty()).then_some(1);
+        made.tags.clone_from(&group.tags.0);
+        made.suspended.extend((!group.az_rebalance).then(|| "AZRebalance".to_owned()));
     }
 }
 
@@ -87,7 +90,8 @@ pub(super) fn room_on_largest(types: &[HostType], scenario: &Scenario) -> HostTy
     };
     let daemons = scenario.services.iter().filter(|s| s.daemon && s.runs_on_any_host());
     let mut room = largest.clone();
-    for task in daemons.map(|daemon| daemon.task()).chain(largest.boot_tasks.iter().cloned()) {
+    let at_boot = largest.boot_tasks.iter().map(|boot| boot.task.clone());
+    for task in daemons.map(|daemon| daemon.task()).chain(at_boot) {
         room.cpu = room.cpu.saturating_sub(task.cpu);
         room.memory_mib = room.memory_mib.saturating_sub(task.memory_mib);
     }

@@ -143,7 +143,7 @@ fn add_replica(
 ) -> Result<(), InputError> {
     let what = format!("the service {}", quoted(&service.name));
     let placed = hosts::numbered(&service.on_hosts, hosts, &what)?;
-    if is_managed && spec.providers.is_empty() {
+    if is_managed && spec.providers.is_empty() && !service.launch_type {
         spec.providers.extend(homes::provider(world, &spec, placed.first()));
     }
     match placed.is_empty() {

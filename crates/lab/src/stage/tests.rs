@@ -1,5 +1,7 @@
 //! What each key does to the simulated account, with no mode at work.
 
+mod changes;
+
 use ballast_sim::{BackOff, HostView, ServiceView, Sim, virtual_time};
 
 use super::*;

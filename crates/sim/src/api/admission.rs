@@ -31,9 +31,13 @@ impl World {
     pub(crate) fn admit(&mut self, caller: &str, action: &str) -> Result<(), Fault> {
         self.record.calls.entry((caller.to_owned(), action.to_owned())).or_default().count += 1;
         let (service, operation) = action.split_once(':').unwrap_or_default();
-        let json = !matches!(service, "autoscaling" | "cloudwatch" | "iam");
+        let json = !matches!(service, "autoscaling" | "cloudwatch" | "ec2" | "iam");
         if self.faults.denied.contains(action) {
-            let code = if json { "AccessDeniedException" } else { "AccessDenied" };
+            let code = match service {
+                "ec2" => "UnauthorizedOperation",
+                _ if json => "AccessDeniedException",
+                _ => "AccessDenied",
+            };
             let message = format!("User: {caller} is not authorized to perform: {action}");
             return Err(Fault { status: if json { 400 } else { 403 }, code, message });
         }
@@ -51,6 +55,7 @@ impl World {
         if throttled || self.chance(self.faults.throttle) || !self.take_token(operation) {
             let code = match service {
                 "autoscaling" if self.unknowns.rate_exceeded => "RateExceeded",
+                "ec2" => "RequestLimitExceeded",
                 _ if json => "ThrottlingException",
                 _ => "Throttling",
             };

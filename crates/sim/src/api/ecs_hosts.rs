@@ -17,6 +17,8 @@ pub struct ContainerInstance<'a> {
     pub capacity_provider: Option<&'a str>,
     pub status: &'static str,
     pub agent_connected: bool,
+    /// Its CONTAINER_RUNTIME check fails. Health is shown only to a call that includes it.
+    pub runtime_impaired: bool,
     pub registered_at: Timestamp,
     pub running_tasks: u32,
     pub pending_tasks: u32,
@@ -109,18 +111,20 @@ impl World {
         };
         let built_in = machine.built_in.iter().map(|(name, value)| (*name, value.as_str()));
         let custom = facts.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let capabilities = size.capabilities.iter().map(|name| (name.as_str(), ""));
         Some(ContainerInstance {
             arn: &registration.arn,
             instance_id: &instance.id,
             capacity_provider: machine.provider.as_deref(),
             status: facts.status,
             agent_connected: registration.connected,
+            runtime_impaired: instance.impaired,
             registered_at: self.whole_second_at(registration.registered_at),
             running_tasks: in_phase(Phase::Running),
             pending_tasks: in_phase(Phase::Pending),
             registered: resources(&Used::default()),
             remaining: resources(&registration.reserved),
-            attributes: built_in.chain(custom).collect(),
+            attributes: built_in.chain(capabilities).chain(custom).collect(),
         })
     }
 

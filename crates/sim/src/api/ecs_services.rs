@@ -6,15 +6,18 @@ use jiff::Timestamp;
 
 use super::{Batch, Fault, Page, Paging, last_part};
 use crate::ecs::{Counts, Deployment, Rollout, Service};
+use crate::host_type::subnet_id;
 use crate::{Deployer, ServiceSpec, World};
 
 #[derive(Debug)]
 pub struct ServiceDescription<'a> {
     pub arn: &'a str,
-    /// Its settings. No call shows the zones of its subnets, and its task is in its definition.
+    /// Its settings. Its task is in its definition, and its tags need `include`.
     pub spec: &'a ServiceSpec,
     /// `None` if it has a capacity provider strategy.
     pub launch_type: Option<&'static str>,
+    /// Those of its awsvpc configuration.
+    pub subnets: Vec<String>,
     pub desired: u32,
     pub running: u32,
     pub pending: u32,
@@ -35,7 +38,7 @@ pub struct Version<'a> {
     pub running: u32,
     pub pending: u32,
     pub created_at: Timestamp,
-    pub failed_tasks: usize,
+    pub failed_tasks: u32,
     /// `None` for a task set.
     pub rollout_state: Option<&'static str>,
 }
@@ -85,7 +88,14 @@ impl World {
             Vec::from_iter(versions.map(|d| self.version(service, d, d.id == primary.id, at)));
         let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
         let launch_type = if spec.fargate { "FARGATE" } else { on_hosts };
+        let every_zone = || {
+            let zones = self.groups.iter().map(|group| group.zones).max();
+            Vec::from_iter(0..zones.filter(|_| spec.task.awsvpc).unwrap_or(0))
+        };
+        let subnets =
+            spec.subnet_zones.clone().unwrap_or_else(every_zone).into_iter().map(subnet_id);
         ServiceDescription {
+            subnets: subnets.collect(),
             arn: &service.arn,
             spec,
             launch_type: spec.providers.is_empty().then_some(launch_type),
@@ -123,7 +133,7 @@ impl World {
             running,
             pending,
             created_at: self.whole_second_at(deployment.created_at),
-            failed_tasks: deployment.failures.len(),
+            failed_tasks: deployment.failed_tasks(),
             rollout_state: (!is_task_set).then_some(match deployment.rollout {
                 Rollout::InProgress => "IN_PROGRESS",
                 Rollout::Completed => "COMPLETED",

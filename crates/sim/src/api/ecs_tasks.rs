@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::{Batch, Fault, Page, Paging, index_of, last_part};
 use crate::World;
-use crate::ecs::{Deployment, Owner, Phase};
+use crate::ecs::{Owner, Phase};
+
+const NO_IMAGE: &str = "CannotPullContainerError: the image could not be pulled.";
 
 /// Which tasks ListTasks lists.
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,7 +26,7 @@ pub struct TaskDescription<'a> {
     pub container_instance_arn: Option<&'a str>,
     pub definition_arn: &'a str,
     pub group: String,
-    pub started_by: Cow<'a, str>,
+    pub started_by: Option<Cow<'a, str>>,
     pub launch_type: &'static str,
     pub capacity_provider: Option<&'a str>,
     /// By its index.
@@ -83,7 +85,7 @@ impl World {
             let is_of = |name| self.cluster.service_of(task).is_some_and(|s| s.spec.name == name);
             self.cluster.tasks[task].phase_at(at).is_some_and(|p| p.desired() == desired)
                 && service.is_none_or(is_of)
-                && filter.started_by.is_none_or(|starter| self.started_by(task) == starter)
+                && filter.started_by.is_none_or(|by| self.started_by(task).as_deref() == Some(by))
         });
         tasks.sort_unstable();
         Ok(self.page(paging, 100, tasks)?.map(|index| &*self.cluster.tasks[index].arn))
@@ -110,15 +112,6 @@ impl World {
         })
     }
 
-    fn started_by(&self, index: usize) -> Cow<'_, str> {
-        let task = &self.cluster.tasks[index];
-        match task.owner {
-            Owner::Service { deployment, .. } => Deployment::name(deployment).into(),
-            Owner::Job { .. } => "nightly".into(),
-            Owner::Host => (&self.cluster.registrations[task.registration()].arn).into(),
-        }
-    }
-
     pub(crate) fn describe_task(&self, index: usize, phase: Phase) -> TaskDescription<'_> {
         let (task, spec) = (&self.cluster.tasks[index], self.cluster.spec_of(index));
         let host = task.host.filter(|_| phase > Phase::Provisioning);
@@ -130,6 +123,7 @@ impl World {
         let lost_host = host.filter(|_| task.lost_its_host && phase == Phase::Stopped);
         let reason =
             lost_host.map(|h| format!("Host EC2 (instance {}) terminated.", self.host_id(h)));
+        let reason = reason.or_else(|| host.filter(|_| failed).map(|_| NO_IMAGE.to_owned()));
         let time = |at: u64| self.whole_second_at(at);
         TaskDescription {
             arn: &task.arn,

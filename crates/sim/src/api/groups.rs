@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Fault, Page, Paging};
 use crate::autoscaling::{Activity, Work};
-use crate::{Group, HOOK, World, zone_name};
+use crate::host_type::subnet_id;
+use crate::{Group, HOOK, VersionName, World, zone_name};
 
 const MOST_RECORDS: usize = 100;
 const MANAGED_POLICY: &str = "ECSManagedAutoScalingPolicy-00000000-0000-4000-b000-000000000000";
@@ -20,6 +21,7 @@ pub struct GroupDescription<'a> {
     pub max: u32,
     pub desired: u32,
     pub zones: Vec<String>,
+    pub subnets: Vec<String>,
     pub suspended: &'a BTreeSet<String>,
     pub tags: &'a BTreeMap<String, String>,
     /// Its launch template has the group's name.
@@ -106,7 +108,6 @@ impl World {
             }
         });
         let types = BTreeSet::from_iter(group.types.iter().map(|kind| kind.name.as_str()));
-        let hash = |id: u64, byte: u8| id.wrapping_mul(31).wrapping_add(byte.into());
         GroupDescription {
             name: &group.name,
             arn: Group::arn(&group.name),
@@ -114,12 +115,14 @@ impl World {
             max: group.max,
             desired: group.desired,
             zones: (0..group.zones.max(1)).map(zone_name).collect(),
+            subnets: (0..group.zones.max(1)).map(subnet_id).collect(),
             suspended: &group.suspended,
             tags: &group.tags,
-            template_id: format!("lt-{:017x}", group.name.bytes().fold(1, hash)),
-            template_version: match group.follows_latest {
-                true => "$Latest".to_owned(),
-                false => group.template_version.to_string(),
+            template_id: group.template_id(),
+            template_version: match group.template.named_as {
+                VersionName::Number => group.template.in_use.to_string(),
+                VersionName::Latest => "$Latest".to_owned(),
+                VersionName::Default => "$Default".to_owned(),
             },
             overrides: if types.len() > 1 { Vec::from_iter(types) } else { Vec::new() },
             instances: instances.collect(),

@@ -7,12 +7,14 @@
 mod admission;
 mod autoscaling;
 mod dynamodb;
+mod ec2;
 mod ecs_definitions;
 mod ecs_hosts;
 mod ecs_providers;
 mod ecs_services;
 mod ecs_tasks;
 mod groups;
+mod metrics;
 mod telemetry;
 pub(crate) mod wire;
 
@@ -23,6 +25,7 @@ use crate::{Act, CLUSTER, QUEUE_URL, Removal, World, arn};
 pub(crate) use admission::Buckets;
 pub use autoscaling::LifecycleAction;
 pub use dynamodb::{Condition, Table};
+pub use ec2::{Subnet, TemplateVersion};
 pub use ecs_definitions::TaskDefinition;
 pub use ecs_hosts::{Attribute, ContainerInstance, Resources};
 pub use ecs_providers::CapacityProvider;
@@ -32,6 +35,7 @@ pub use groups::{
     ActivityDescription, ActivityFilter, GroupDescription, InstanceDescription, LifecycleHook,
     ScalingPolicy,
 };
+pub use metrics::EcsMetric;
 pub use telemetry::Datum;
 
 /// An error reply.

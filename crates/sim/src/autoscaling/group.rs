@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Activity;
+use super::{Activity, LaunchTemplate};
 use crate::api::queue_arn;
 use crate::host_type::Machine;
 use crate::{GROUP, HostType, ManagedScaling, SparePolicy, StepPolicy, World, arn};
@@ -33,10 +33,11 @@ pub struct Group {
     pub launches_fail: bool,
     /// The capacity provider of the hosts that it launches from now on.
     pub capacity_provider: Option<String>,
-    /// It names its launch template's version as `$Latest`, so only its instances show a change.
-    pub follows_latest: bool,
+    pub template: LaunchTemplate,
     /// So many of its next launches come into service, and never register.
     pub launches_that_never_join: u32,
+    /// The hosts that it launches into these zones, by index, do the same.
+    pub zones_that_never_join: BTreeSet<usize>,
     pub spare_policies: Vec<SparePolicy>,
     /// A new host's warm-up starts only once it has registered, as under the templates' launch hook.
     pub has_launch_hook: bool,
@@ -44,7 +45,6 @@ pub struct Group {
     /// The ARN that its hook notifies. Only the simulated queue's leads anywhere.
     pub hook_target: Option<String>,
     pub(crate) name: String,
-    pub(crate) template_version: u32,
     /// The instances that it lists.
     pub(crate) listed: BTreeSet<usize>,
     /// Those that count toward the desired capacity, and how many of them each zone has.
@@ -73,14 +73,14 @@ impl Default for Group {
             managed: None,
             launches_fail: false,
             capacity_provider: None,
-            follows_latest: false,
+            template: LaunchTemplate::default(),
             launches_that_never_join: 0,
+            zones_that_never_join: BTreeSet::new(),
             spare_policies: Vec::new(),
             has_launch_hook: false,
             tags: BTreeMap::new(),
             hook_target: Some(queue_arn()),
             name: GROUP.to_owned(),
-            template_version: 1,
             listed: BTreeSet::new(),
             members: BTreeSet::new(),
             members_by_zone: BTreeMap::new(),
@@ -105,6 +105,12 @@ impl Group {
         self.desired = desired.min(self.max).max(self.min);
     }
 
+    /// As a scheduled action does: the desired capacity rises to it, and doesn't fall with it.
+    pub fn set_minimum(&mut self, min: u32) {
+        self.min = min;
+        self.resize(self.desired);
+    }
+
     /// Starts an instance refresh, one host at a time.
     pub fn start_refresh(&mut self, launch_first: bool) {
         let below = self.listed.last().map_or(0, |newest| newest + 1);
@@ -125,12 +131,6 @@ impl Group {
         name.clone_into(&mut self.name);
     }
 
-    /// Moves it to a new version of its launch template. Its hosts stay as they are.
-    pub fn change_template(&mut self, types: Vec<HostType>) {
-        self.types = types;
-        self.template_version += 1;
-    }
-
     pub fn is_refreshing(&self) -> bool {
         self.refresh.is_some()
     }
@@ -144,7 +144,7 @@ impl Group {
     pub(crate) fn machine(&self, host_type: HostType, zone: Option<usize>) -> Machine {
         let emptiest = || self.zone_sizes().into_iter().enumerate().min_by_key(|&(_, size)| size);
         let zone = zone.or_else(|| emptiest().map(|(zone, _)| zone)).unwrap_or(0);
-        Machine::on_ec2(host_type, zone, self.capacity_provider.clone(), self.template_version)
+        Machine::on_ec2(host_type, zone, self.capacity_provider.clone(), &self.template)
     }
 
     pub(crate) fn zone_sizes(&self) -> Vec<usize> {

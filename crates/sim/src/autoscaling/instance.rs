@@ -51,6 +51,8 @@ pub(crate) struct Instance {
     pub(crate) registers_at: Option<u64>,
     pub(crate) registrations: Vec<usize>,
     pub(crate) protected: bool,
+    /// Its container runtime hangs.
+    pub(crate) impaired: bool,
     pub(crate) notice_at: Option<u64>,
     pub(crate) reclaimed_at: Option<u64>,
     pub(crate) emptied_at: Option<u64>,
@@ -114,6 +116,7 @@ impl World {
             paid: now..u64::MAX,
             registrations: Vec::new(),
             protected: false,
+            impaired: false,
             notice_at: None,
             reclaimed_at: None,
             emptied_at: None,

@@ -6,9 +6,11 @@ mod group;
 mod instance;
 mod managed;
 mod sizing;
+mod template;
 
 pub(crate) use activity::{Activity, Work};
 pub use alarms::{SparePolicy, StepPolicy};
 pub use group::{Group, Hook};
 pub(crate) use instance::{Instance, State, token};
 pub use managed::ManagedScaling;
+pub use template::{LaunchTemplate, VersionName};

@@ -86,7 +86,10 @@ impl World {
             found.launches_that_never_join -= 1;
             host_type.boot_seconds = None;
         }
-        let machine = found.machine(host_type, zone);
+        let mut machine = found.machine(host_type, zone);
+        if found.zones_that_never_join.contains(&machine.zone) {
+            machine.host_type.boot_seconds = None;
+        }
         let index = self.create_instance(machine, Some(group), true);
         self.record.launches += 1;
         self.note(Topic::Host, self.instances[index].id.clone(), "launched");
@@ -97,13 +100,15 @@ impl World {
         self.instances[index].protected || self.is_protected_by_ecs(index)
     }
 
-    /// The default termination policy: a largest zone, the oldest launch template, then chance.
-    /// It is blind to tasks.
+    /// The default termination policy: a largest zone, the oldest outdated version of the launch
+    /// template, then chance. It is blind to tasks.
     fn victim(&mut self, group: usize) -> Option<usize> {
         let (found, sizes) = (&self.groups[group], self.groups[group].zone_sizes());
         let rank = |index: usize| {
             let machine = &self.instances[index].machine;
-            (sizes[machine.zone % sizes.len()], std::cmp::Reverse(machine.template_version))
+            let version = machine.template_version;
+            let is_outdated = version != found.template.in_use;
+            (sizes[machine.zone % sizes.len()], is_outdated, std::cmp::Reverse(version))
         };
         let mut open = Vec::from_iter(found.members.iter().copied());
         open.retain(|&index| !self.is_protected(index));

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::autoscaling::State;
 use crate::host_type::Machine;
 use crate::record::{Fate, Topic};
-use crate::{GROUP, Group, HostType, World};
+use crate::{GROUP, Group, HostType, LaunchTemplate, World};
 
 /// What a host belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,10 @@ impl World {
     fn add_instance(&mut self, home: Home<'_>, host_type: HostType, zone: Option<usize>) -> usize {
         let (machine, group) = match home {
             Home::Anywhere => (Machine::external(host_type), None),
-            Home::NoGroup => (Machine::on_ec2(host_type, zone.unwrap_or(0), None, 0), None),
+            Home::NoGroup => {
+                let template = &LaunchTemplate::default();
+                (Machine::on_ec2(host_type, zone.unwrap_or(0), None, template), None)
+            }
             Home::Group(name) => {
                 let index = self.index_or_new_group(name);
                 let group = &mut self.groups[index];
@@ -86,6 +89,15 @@ impl World {
         self.cluster.registrations[registration].connected = connected;
         self.cluster.changes += 1;
         self.note(Topic::Host, host, if connected { "reconnects" } else { "disconnects" });
+    }
+
+    /// Hangs a host's container runtime, or frees it. Its agent stays connected and its tasks go on
+    /// serving, but ECS calls it IMPAIRED and new tasks stay PENDING.
+    pub fn set_impaired(&mut self, host: &str, impaired: bool) {
+        let Some(index) = self.find_running(host) else { return };
+        self.instances[index].impaired = impaired;
+        self.cluster.changes += 1;
+        self.note(Topic::Host, host, if impaired { "is IMPAIRED" } else { "is healthy again" });
     }
 
     /// Sets the status of a host's newest registration, as an operator or ECS would.

@@ -1,7 +1,7 @@
 //! Adding services and jobs, and changing them.
 
 use crate::ecs::Owner;
-use crate::{Job, ServiceSpec, TaskSpec, World};
+use crate::{Job, ServiceRecord, ServiceSpec, StartFault, TaskSpec, World};
 
 impl World {
     /// Adds a service. As many of its tasks as fit are running at once.
@@ -29,6 +29,23 @@ impl World {
     fn run_all_at_once(&mut self, service: usize) {
         for task in self.cluster.services[service].tasks.all.clone() {
             self.run_at_once(task);
+        }
+        let service = &self.cluster.services[service];
+        if service.is_replica() {
+            let record =
+                ServiceRecord { fewest_serving: service.tasks.running, ..ServiceRecord::default() };
+            self.record.services.insert(service.spec.name.clone(), record);
+        }
+    }
+
+    pub fn add_start_fault(&mut self, fault: StartFault) {
+        self.start_faults.push(fault);
+    }
+
+    /// Ends one such fault. The tasks that it held in PENDING then run.
+    pub fn remove_start_fault(&mut self, fault: &StartFault) {
+        if let Some(index) = self.start_faults.iter().position(|other| other == fault) {
+            self.start_faults.remove(index);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Service;
 
-const LONGEST_PAUSE_SECONDS: u64 = 27 * 60;
+pub(super) const LONGEST_PAUSE_SECONDS: u64 = 27 * 60;
 
 /// When the scheduler pauses. Each pause is twice the last, up to 27 minutes. AWS documents only
 /// that limit.

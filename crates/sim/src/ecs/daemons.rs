@@ -4,11 +4,12 @@ use crate::World;
 
 impl World {
     /// Gives each host that suits the daemon one task of its newest version. True unless a task
-    /// waits to leave a draining host.
+    /// waits to leave a draining host, or for ECS to try its start again.
     pub(super) fn schedule_daemon(&mut self, service: usize) -> bool {
         let newest = self.cluster.services[service].newest();
         let (definition, owner) = (newest.definition, newest.owner(service));
-        let (mut lacking, mut in_place) = (self.cluster.present.clone(), true);
+        let throttled = newest.is_throttled(self.now());
+        let (mut lacking, mut in_place) = (self.cluster.present.clone(), !throttled);
         for task in self.cluster.services[service].tasks.all.clone() {
             let host = self.cluster.tasks[task].registration();
             lacking.remove(&host);
@@ -20,7 +21,7 @@ impl World {
             }
         }
         for host in lacking {
-            if self.refusal(self.rules(service, definition), host).is_none() {
+            if !throttled && self.refusal(self.rules(service, definition), host).is_none() {
                 self.start_task(host, definition, owner);
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::service::Tasks;
+use super::start::FailedStarts;
 use super::{Owner, Service, Task};
 use crate::history::History;
 use crate::record::Topic;
@@ -42,14 +43,19 @@ pub(crate) struct Deployment {
     pub(crate) counts: History<Counts>,
     /// The tasks that it may start, and has found no host for. That includes the queued.
     pub(crate) unplaced: u32,
-    /// When each failure came that the circuit breaker has counted.
-    pub(crate) failures: Vec<u64>,
+    /// When each failure to place a task came that the circuit breaker has counted.
+    failures: Vec<u64>,
+    pub(crate) failed_starts: FailedStarts,
 }
 
 impl Deployment {
     /// Its id in the API, which is also its tasks' `startedBy`.
     pub(crate) fn name(id: usize) -> String {
         format!("ecs-svc/{:019}", id + 1)
+    }
+
+    pub(crate) fn failed_tasks(&self) -> u32 {
+        self.failures.len() as u32 + self.failed_starts.tasks
     }
 
     pub(crate) fn launches_tasks(&self) -> bool {
@@ -101,6 +107,7 @@ impl World {
             counts: History::new(self.now_ms, Counts::default()),
             unplaced: 0,
             failures: Vec::new(),
+            failed_starts: FailedStarts::default(),
         }
     }
 
@@ -167,15 +174,21 @@ impl World {
     pub(super) fn count_failure(&mut self, index: usize) {
         let now = self.now();
         let service = &mut self.cluster.services[index];
-        let (guarded, desired) = (service.spec.circuit_breaker, service.spec.desired);
+        let guarded = service.spec.circuit_breaker;
         let newest = service.newest_mut();
         let is_failing = guarded && newest.rollout == Rollout::InProgress && newest.unplaced > 0;
         let is_new = newest.failures.last().is_none_or(|at| now >= at + SECONDS_BETWEEN_FAILURES);
         if is_failing && is_new {
             newest.failures.push(now);
-            if newest.failures.len() as u32 >= desired.div_ceil(2).clamp(3, 200) {
-                self.fail_newest_deployment(index);
-            }
+            self.trip_circuit_breaker(index);
+        }
+    }
+
+    pub(super) fn trip_circuit_breaker(&mut self, index: usize) {
+        let service = &self.cluster.services[index];
+        let threshold = service.spec.desired.div_ceil(2).clamp(3, 200);
+        if service.spec.circuit_breaker && service.newest().failed_tasks() >= threshold {
+            self.fail_newest_deployment(index);
         }
     }
 

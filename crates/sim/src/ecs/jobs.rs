@@ -1,11 +1,14 @@
 //! Standalone tasks: those that RunTask places, and those that a host starts on itself.
 
-use super::{Definition, Owner, Phase, Rules};
-use crate::record::Topic;
-use crate::{Job, Placement, World};
+use std::borrow::Cow;
 
-/// The family of the tasks that hosts start at boot.
-const BOOT_FAMILY: &str = "host-agent";
+use super::{Definition, Deployment, Owner, Phase, Rules};
+use crate::record::Topic;
+use crate::{BootTask, Job, Placement, World};
+
+/// What stands for a host's ids in a `startedBy`. AWS's recipe for boot-time tasks uses the first.
+const CONTAINER_INSTANCE: &str = "{container_instance}";
+const INSTANCE: &str = "{instance}";
 
 impl World {
     pub(crate) fn plan_job(&mut self, job: Job) {
@@ -61,13 +64,30 @@ impl World {
         self.choose_host(hosts, rules, (placement, &spread), salt).ok()
     }
 
+    pub(crate) fn started_by(&self, index: usize) -> Option<Cow<'_, str>> {
+        let task = &self.cluster.tasks[index];
+        let text = match (task.owner, self.cluster.spec_of(index).started_by.as_deref()) {
+            (Owner::Service { deployment, .. }, _) => {
+                return Some(Deployment::name(deployment).into());
+            }
+            (_, Some(text)) => text,
+            (Owner::Job { .. }, None) => "nightly",
+            (Owner::Host, None) => CONTAINER_INSTANCE,
+        };
+        let Some(host) = task.host.filter(|_| text.contains('{')) else {
+            return (!text.is_empty()).then_some(text.into());
+        };
+        let text = text.replace(CONTAINER_INSTANCE, &format!("{host:032x}"));
+        Some(text.replace(INSTANCE, &self.host_id(host)).into())
+    }
+
     /// As user data does with StartTask, before the scheduler has seen the host.
     pub(crate) fn start_boot_tasks(&mut self, host: usize) -> Vec<usize> {
         let mut started = Vec::new();
-        for task in self.machine(host).host_type.boot_tasks.clone() {
-            let same = |known: &Definition| known.family == BOOT_FAMILY && known.task == task;
+        for BootTask { family, task } in self.machine(host).host_type.boot_tasks.clone() {
+            let same = |known: &Definition| known.family == family && known.task == task;
             let known = self.cluster.definitions.iter().position(same);
-            let definition = known.unwrap_or_else(|| self.cluster.define(BOOT_FAMILY, task));
+            let definition = known.unwrap_or_else(|| self.cluster.define(&family, task));
             if self.refusal(self.standalone_rules(definition), host).is_none() {
                 started.push(self.start_task(host, definition, Owner::Host));
             }

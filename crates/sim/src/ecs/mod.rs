@@ -7,6 +7,8 @@ mod daemons;
 mod deployment;
 mod events;
 mod jobs;
+mod metrics;
+mod moves;
 mod placement;
 mod provisioning;
 mod rebalance;
@@ -14,6 +16,7 @@ mod registration;
 mod room;
 mod scheduler;
 mod service;
+mod start;
 mod task;
 mod waiting;
 
@@ -22,11 +25,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{CLUSTER, Placement, TaskSpec, arn};
 pub use back_off::BackOff;
 pub(crate) use deployment::{Counts, Deployment, Rollout};
+pub use metrics::Usage;
+pub(crate) use metrics::Utilization;
 pub(crate) use placement::{Candidate, Rules};
 pub(crate) use registration::{Facts, Registration};
 pub(crate) use room::{RESERVED_PORTS, Used};
 pub use scheduler::Scheduler;
 pub(crate) use service::Service;
+pub use start::{Start, StartFault};
 pub(crate) use task::{Owner, Phase, Task};
 
 /// A revision of a task definition.
@@ -54,6 +60,10 @@ pub(crate) struct Cluster {
     pub(crate) changes: u64,
     /// Service tasks missing for lack of room, when the scheduler last ran.
     pub(crate) without_room: u32,
+    /// Each second at which CloudWatch was given a new utilization, which needs a host.
+    pub(crate) published: Vec<(u64, Option<Utilization>)>,
+    /// What the tasks that have started and not stopped really use.
+    used: Usage,
     /// When each task that is in a passing phase leaves it, and the task.
     due: BTreeSet<(u64, usize)>,
     /// When each registration that has outlived its instance goes, and the registration.

@@ -83,6 +83,10 @@ impl World {
         if registration.facts().status != "ACTIVE" || mismatch == Some(Refusal::NotACandidate) {
             return Some(Refusal::NotACandidate);
         }
+        if self.unknowns.impaired_host_is_skipped && self.instances[registration.instance].impaired
+        {
+            return Some(Refusal::NotACandidate);
+        }
         if !registration.connected {
             return Some(Refusal::Disconnected);
         }

@@ -7,7 +7,7 @@ use crate::{Placement, World};
 
 impl World {
     /// Starts an extra task in the thinnest zone. Once that runs, the scheduler stops the surplus,
-    /// which it takes from the fullest. True if no task was started.
+    /// which it takes from the fullest. True if it has nothing more to do.
     pub(super) fn rebalance_zones(&mut self, index: usize) -> bool {
         let service = &self.cluster.services[index];
         let rules = self.rules(index, service.newest().definition);
@@ -20,6 +20,10 @@ impl World {
             && !constraints.any(|c| c.to_string().contains("ecs.availability-zone"));
         if !applies {
             return true;
+        }
+
+        if service.newest().is_throttled(self.now()) {
+            return false;
         }
 
         let version = Version { service: index, deployment: 0 };

@@ -144,8 +144,10 @@ impl World {
                 if failed && !draining { found.spec.desired } else { found.least_running() };
             let pending = self.cluster.tasks[task].phase() == Phase::Pending;
             if pending || (!held && found.counted(deployment).running > floor) {
+                if draining {
+                    self.record_move(service, task);
+                }
                 self.stop_task(task);
-                self.record.tasks_moved += u32::from(draining);
             }
         }
         staying
@@ -205,6 +207,11 @@ impl World {
         let found = &mut self.cluster.services[service];
         let missing = found.missing(deployment, &staying);
         let mut wanted = missing.saturating_sub(found.deployments[deployment].queued.len() as u32);
+        // A throttled deployment doesn't look for room, so it lacks none.
+        if found.deployments[deployment].is_throttled(now) {
+            found.deployments[deployment].unplaced = missing - wanted;
+            return None;
+        }
         if wanted == 0 || found.is_paused(now) {
             found.deployments[deployment].unplaced = missing;
             return None;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::back_off::Pause;
 use super::events::Events;
+use super::moves::Moves;
 use super::{Counts, Deployment, Phase, Rollout};
 use crate::{CLUSTER, ServiceSpec, World, arn};
 
@@ -43,6 +44,7 @@ pub(crate) struct Service {
     pub(crate) deployments: Vec<Deployment>,
     pub(crate) tasks: Tasks,
     pub(crate) events: Events,
+    pub(super) moves: Moves,
     /// Each second at which CloudWatch was given a new count of its tasks, and the count.
     pub(crate) published: Vec<(u64, u32)>,
     /// Since when every try to place a task has failed.
@@ -110,6 +112,7 @@ impl World {
             deployments: vec![deployment],
             tasks: Tasks::default(),
             events: Events::default(),
+            moves: Moves::default(),
             published: Vec::new(),
             failing_since: None,
             pause: None,

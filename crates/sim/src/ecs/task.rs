@@ -3,7 +3,7 @@
 use crate::faults::MOST_STALE_MS;
 use crate::history::History;
 use crate::record::{Dip, Topic};
-use crate::{CLUSTER, World, arn};
+use crate::{CLUSTER, Start, World, arn};
 
 /// A task's `lastStatus`. From `Deactivating` on, its desired status is STOPPED.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +44,7 @@ pub(crate) struct Task {
     pub(crate) host: Option<usize>,
     /// The capacity provider that it was queued for, or that RunTask was given.
     pub(crate) provider: Option<String>,
-    /// It was stopped for waiting too long in the queue.
+    /// It stopped without having run: in the queue if it has no host.
     pub(crate) failed_to_start: bool,
     /// It stopped because its host ended.
     pub(crate) lost_its_host: bool,
@@ -164,6 +164,9 @@ impl World {
         task.history.set(self.now_ms, phase, MOST_STALE_MS);
         if phase == Phase::Running {
             task.started_at = Some(now);
+            self.cluster.used += spec.uses;
+        } else if phase == Phase::Stopped && task.started_at.is_some() {
+            self.cluster.used -= spec.uses;
         }
         let lasts = match (phase, task.owner) {
             (Phase::Running, Owner::Job { seconds }) => seconds,
@@ -201,8 +204,10 @@ impl World {
     pub(crate) fn advance_tasks(&mut self) {
         let due = self.cluster.due.range(..=(self.now(), usize::MAX));
         for index in due.map(|&(_, task)| task).collect::<Vec<_>>() {
-            if let Some(phase) = self.next_phase(index) {
-                self.set_phase(index, phase);
+            match (self.cluster.tasks[index].phase(), self.next_phase(index)) {
+                (Phase::Pending, Some(phase)) => self.finish_start(index, phase),
+                (_, Some(phase)) => self.set_phase(index, phase),
+                (_, None) => {}
             }
         }
     }
@@ -214,7 +219,11 @@ impl World {
         match (task.phase(), self.cluster.registrations[task.registration()].connected) {
             (Phase::Deactivating, _) => Some(Phase::Stopping),
             (_, false) => None,
-            (Phase::Pending, true) => Some(Phase::Running),
+            (Phase::Pending, true) => match self.start_of(index) {
+                Start::Succeed => Some(Phase::Running),
+                Start::Fail => Some(Phase::Stopped),
+                Start::Hang => None,
+            },
             (_, true) => Some(Phase::Stopped),
         }
     }
@@ -269,6 +278,7 @@ impl World {
         let most_lag_ms = MOST_STALE_MS + 1000 * self.unknowns.service_counts_lag_seconds;
         let (service, phase) = (&mut self.cluster.services[service], task.phase());
         service.tasks.update(index, before, phase);
+        service.follow_moves(index, before, phase);
         if let Some(deployment) = service.deployments.iter_mut().find(|d| d.id == deployment) {
             deployment.tasks.update(index, before, phase);
             deployment.queued.remove(&index);
@@ -300,6 +310,9 @@ impl World {
             host: instance.id.clone(),
             retired_by: instance.retired_by.clone().filter(|_| !is_replaced),
         };
+        if let Some(record) = self.record.services.get_mut(&service.spec.name) {
+            record.fewest_serving = record.fewest_serving.min(service.tasks.running);
+        }
         if service.tasks.running < service.least_running() {
             self.record.dips.push(dip());
         }

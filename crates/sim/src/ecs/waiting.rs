@@ -78,7 +78,8 @@ impl World {
         let daemons =
             daemons.filter(|&(i, s)| self.permits(self.rules(i, s.newest().definition), host));
         let mut used = Used::default();
-        for task in machine.host_type.boot_tasks.iter().chain(daemons.map(|(_, s)| &s.spec.task)) {
+        let at_boot = machine.host_type.boot_tasks.iter().map(|boot| &boot.task);
+        for task in at_boot.chain(daemons.map(|(_, s)| &s.spec.task)) {
             if used.leaves_room(&machine.host_type, task) {
                 used.add(task);
             }

@@ -26,10 +26,14 @@ fn each_group_has_its_own_size_types_and_notices() {
 }
 
 #[test]
-fn under_latest_only_instances_show_a_new_template() {
-    for (follows_latest, version) in [(false, "2"), (true, "$Latest")] {
+fn under_an_alias_only_instances_show_a_new_template() {
+    for (named_as, version) in [
+        (VersionName::Number, "2"),
+        (VersionName::Latest, "$Latest"),
+        (VersionName::Default, "$Default"),
+    ] {
         let (mut world, _) = world_with(1);
-        world.groups[0].follows_latest = follows_latest;
+        world.groups[0].template.named_as = named_as;
         world.groups[0].change_template(vec![real("m5.xlarge")]);
         world.groups[0].resize(2);
         run(&mut world, 1);

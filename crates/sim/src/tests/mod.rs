@@ -2,10 +2,13 @@
 
 mod alarms;
 mod deployments;
+mod ec2;
 mod groups;
 mod managed;
+mod measures;
 mod placement;
 mod scheduler;
+mod starts;
 mod table;
 
 use serde_json::{Value, json};

@@ -92,7 +92,7 @@ fn an_anywhere_host_takes_only_external_tasks() {
 #[test]
 fn a_new_host_loses_room_to_its_boot_tasks_and_to_the_daemons_that_match_it() {
     let (mut world, _) = world_with(0);
-    let boot_tasks = vec![TaskSpec::sized(512, 1)];
+    let boot_tasks = vec![TaskSpec::sized(512, 1).into()];
     world.groups[0].types = vec![HostType { boot_tasks, ..real("c5.large") }];
     let daemon = ServiceSpec::daemon("logs", TaskSpec::sized(512, 1));
     world.add_service(member_of("attribute:ecs.availability-zone == us-east-1b", daemon));

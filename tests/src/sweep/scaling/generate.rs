@@ -82,7 +82,7 @@ impl Setup {
             let unknown = || HostType { interfaces: 3, ..HostType::default() };
             let mut host_type = HostType::named(name).unwrap_or_else(unknown);
             host_type.boot_seconds = Some(boot_seconds);
-            host_type.boot_tasks.clone_from(&self.boot_tasks);
+            host_type.boot_tasks = self.boot_tasks.iter().cloned().map(Into::into).collect();
             host_type.capabilities.extend(self.has_capability.then(|| CAPABILITY.to_owned()));
             host_type.attributes.extend(gold.then(|| ("tier".to_owned(), "gold".to_owned())));
             if trunking { host_type.with_trunking() } else { host_type }
@@ -202,7 +202,9 @@ fn add_group(
     let group = world.group_named(name);
     group.types = setup.host_types(rng);
     group.zones = rng.usize(1..=3);
-    group.follows_latest = one_in(rng, 3);
+    if one_in(rng, 3) {
+        group.template.named_as = ballast_sim::VersionName::Latest;
+    }
     group.capacity_provider = (setup.consolidates || !one_in(rng, 3)).then(|| name.to_owned());
     group.managed = setup.consolidates.then(|| managed_scaling(rng));
     group.suspended.extend(one_in(rng, 6).then(|| "AZRebalance".to_owned()));
@@ -216,7 +218,7 @@ fn add_group(
         group.min,
         group.max,
         group.zones,
-        group.follows_latest,
+        group.template.named_as == ballast_sim::VersionName::Latest,
         group.capacity_provider,
         group.suspended,
         group.managed,

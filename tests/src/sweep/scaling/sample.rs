@@ -212,7 +212,7 @@ fn outlook(
 
     // The scaler believes the hosts that it sees, until a group shows it a new template.
     let mut samples = members.iter().filter(|host| host.up_to_date && host.connected);
-    let change_is_hidden = group.follows_latest
+    let change_is_hidden = group.template.named_as == ballast_sim::VersionName::Latest
         && setup.changed_templates.contains(group.name())
         && samples.clone().next().is_none();
     let types = group.types.iter().zip(by_type);

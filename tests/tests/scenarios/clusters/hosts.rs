@@ -7,7 +7,7 @@ use super::*;
 #[test]
 fn a_task_that_fits_only_without_the_boot_time_agent_gets_one_trial_at_most() {
     let scene = |world: &mut World| {
-        let boot_tasks = vec![TaskSpec::sized(256, 128)];
+        let boot_tasks = vec![TaskSpec::sized(256, 128).into()];
         world.groups[0].types = vec![HostType { boot_tasks, ..HostType::default() }];
         world.add_hosts(2);
         world.add_service(service("web", 2, 128));

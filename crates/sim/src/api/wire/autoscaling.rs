@@ -110,6 +110,7 @@ fn group(group: GroupDescription<'_>) -> Value {
         "MaxSize": group.max,
         "DesiredCapacity": group.desired,
         "AvailabilityZones": group.zones,
+        "VPCZoneIdentifier": group.subnets.join(","),
         "SuspendedProcesses": suspended.collect::<Value>(),
     });
     encoded["Instances"] = instances.collect();

@@ -18,7 +18,10 @@ impl World {
         let size = request.input["maxResults"].as_u64().map(|size| size as usize);
         let paging = Paging { size, token: text("nextToken") };
         let padding = self.capability_attributes;
-        let hosts = |found| batch("containerInstances", found, |host| instance(host, padding));
+        let includes = |field: &str| request.list("include").iter().any(|item| item == field);
+        let health = includes("CONTAINER_INSTANCE_HEALTH");
+        let hosts =
+            |found| batch("containerInstances", found, |host| instance(host, padding, health));
         Ok(match request.operation.as_str() {
             "ListClusters" => json!({"clusterArns": [cluster_arn()]}),
             "ListContainerInstances" => {
@@ -64,7 +67,8 @@ impl World {
                 page("serviceArns", arns, Value::from)
             }
             "DescribeServices" => {
-                batch("services", self.describe_services(&list("services"))?, service)
+                let found = self.describe_services(&list("services"))?;
+                batch("services", found, |found| service(found, includes("TAGS")))
             }
             "DescribeTaskDefinition" => {
                 let found = self.describe_task_definition(request.text("taskDefinition"))?;
@@ -101,7 +105,7 @@ fn batch<T>(name: &str, batch: Batch<T>, encode: impl Fn(T) -> Value) -> Value {
     Value::from_iter([(name, found), ("failures", json!(batch.failures))])
 }
 
-fn instance(host: ContainerInstance<'_>, padding: u32) -> Value {
+fn instance(host: ContainerInstance<'_>, padding: u32, with_health: bool) -> Value {
     let has_gpus = !host.registered.gpus.is_empty();
     let resources = |amounts: Resources| {
         let number = |name, value| json!({"name": name, "type": "INTEGER", "integerValue": value});
@@ -130,6 +134,16 @@ fn instance(host: ContainerInstance<'_>, padding: u32) -> Value {
         "runningTasksCount": host.running_tasks,
         "pendingTasksCount": host.pending_tasks,
     });
+    if with_health {
+        let status = |impaired| if impaired { "IMPAIRED" } else { "OK" };
+        encoded["healthStatus"] = json!({
+            "overallStatus": status(host.runtime_impaired || !host.agent_connected),
+            "details": [
+                {"type": "CONTAINER_RUNTIME", "status": status(host.runtime_impaired)},
+                {"type": "AGENT_CONNECTIVITY", "status": status(!host.agent_connected)},
+            ],
+        });
+    }
     encoded["registeredResources"] = resources(host.registered);
     encoded["remainingResources"] = resources(host.remaining);
     encoded["attributes"] = attributes.chain((0..padding).map(capability)).collect();
@@ -162,7 +176,7 @@ pub(crate) fn task(task: TaskDescription<'_>) -> Value {
     })
 }
 
-fn service(service: ServiceDescription<'_>) -> Value {
+fn service(service: ServiceDescription<'_>, with_tags: bool) -> Value {
     let spec = service.spec;
     let (strategy, bake_minutes) = match spec.deployer {
         Deployer::Rolling => (Some("ROLLING"), None),
@@ -193,6 +207,13 @@ fn service(service: ServiceDescription<'_>) -> Value {
         "availabilityZoneRebalancing": enabled(spec.rebalances_zones),
     });
     add_capacity(&service, &mut encoded);
+    if !service.subnets.is_empty() {
+        encoded["networkConfiguration"] =
+            json!({"awsvpcConfiguration": {"subnets": service.subnets}});
+    }
+    if with_tags {
+        encoded["tags"] = spec.tags.iter().map(|(k, v)| json!({"key": k, "value": v})).collect();
+    }
     let distinct = spec.distinct_hosts.then(|| json!({"type": "distinctInstance"}));
     encoded["placementConstraints"] =
         distinct.into_iter().chain(spec.member_of.iter().map(member_of)).collect();
@@ -263,6 +284,7 @@ fn definition(definition: TaskDefinition<'_>) -> Value {
         "family": definition.family,
         "revision": definition.revision,
         "runtimePlatform": platform,
+        "requiresAttributes": spec.requires.capability.as_ref().map(|name| json!({"name": name})).as_slice(),
         "placementConstraints": spec.requires.member_of.iter().map(member_of).collect::<Value>(),
         "networkMode": if spec.awsvpc { "awsvpc" } else { "bridge" },
         "cpu": spec.task_level.then(|| spec.cpu.to_string()),

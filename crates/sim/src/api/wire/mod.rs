@@ -1,6 +1,7 @@
 //! The calls as they are on the wire: a request is decoded, answered, and its reply encoded.
 
 mod autoscaling;
+mod ec2;
 mod ecs;
 mod iam;
 mod metric_data;
@@ -34,6 +35,7 @@ impl World {
         match (request.service, request.operation.as_str()) {
             ("ecs", _) => self.answer_ecs(request),
             ("autoscaling", _) => self.answer_autoscaling(request),
+            ("ec2", _) => self.answer_ec2(request),
             ("dynamodb", "GetItem") => {
                 let item = self.table.get_item(table, text(&input["Key"]["id"]["S"]))?;
                 Ok(item.map_or_else(|| json!({}), |item| json!({"Item": item})))

@@ -1,5 +1,5 @@
-//! AWS's wire protocols: JSON for ECS, SQS, DynamoDB and Lambda, query and XML for Auto Scaling
-//! and IAM, and CBOR for CloudWatch. Each is turned into JSON values, and back.
+//! AWS's wire protocols: JSON for ECS, SQS, DynamoDB and Lambda, query and XML for Auto Scaling,
+//! EC2 and IAM, and CBOR for CloudWatch. Each is turned into JSON values, and back.
 
 use std::fmt::Write;
 
@@ -63,6 +63,7 @@ impl Request {
             Some("ecs") => "ecs",
             Some("autoscaling") => "autoscaling",
             Some("dynamodb") => "dynamodb",
+            Some("ec2") => "ec2",
             Some("sqs") => "sqs",
             Some("monitoring") => "cloudwatch",
             Some("lambda") => "lambda",
@@ -100,8 +101,13 @@ impl Request {
 
     /// A list parameter of the query protocol.
     pub(super) fn members(&self, name: &str) -> Vec<&str> {
-        let members = (1..).map(|n| self.text(&format!("{name}.member.{n}")));
-        members.take_while(|member| !member.is_empty()).collect()
+        self.numbered(&format!("{name}.member"))
+    }
+
+    /// The same in EC2's dialect: `SubnetId.1`.
+    pub(super) fn numbered(&self, name: &str) -> Vec<&str> {
+        let items = (1..).map(|n| self.text(&format!("{name}.{n}")));
+        items.take_while(|item| !item.is_empty()).collect()
     }
 
     /// A list parameter of the other protocols.
@@ -141,17 +147,19 @@ impl Request {
                 ("application/cbor", body)
             }
             Protocol::Query => {
-                let operation = &self.operation;
+                let (operation, is_ec2) = (&self.operation, self.service == "ec2");
+                let error =
+                    |fault: Fault| json!({"Error": {"Code": fault.code, "Message": fault.message}});
                 let document = match answer {
+                    Ok(result) if is_ec2 => json!({format!("{operation}Response"): result}),
+                    Err(fault) if is_ec2 => json!({"Response": {"Errors": error(fault)}}),
                     Ok(result) => {
                         json!({format!("{operation}Response"): {format!("{operation}Result"): result}})
                     }
-                    Err(fault) => {
-                        json!({"ErrorResponse": {"Error": {"Code": fault.code, "Message": fault.message}}})
-                    }
+                    Err(fault) => json!({"ErrorResponse": error(fault)}),
                 };
                 let mut body = String::new();
-                write_xml(&document, &mut body);
+                write_xml(&document, if is_ec2 { "item" } else { "member" }, &mut body);
                 ("text/xml", body.into_bytes())
             }
         };
@@ -188,17 +196,18 @@ fn to_cbor(value: Value) -> Cbor {
     }
 }
 
-fn write_xml(value: &Value, out: &mut String) {
+/// `item` is the name of the elements of a list.
+fn write_xml(value: &Value, item: &str, out: &mut String) {
     let mut element = |name: &str, value| {
         let _ = write!(out, "<{name}>");
-        write_xml(value, out);
+        write_xml(value, item, out);
         let _ = write!(out, "</{name}>");
     };
     match value {
         Value::Object(fields) => {
             fields.iter().filter(|(_, value)| !value.is_null()).for_each(|(k, v)| element(k, v));
         }
-        Value::Array(items) => items.iter().for_each(|item| element("member", item)),
+        Value::Array(items) => items.iter().for_each(|value| element(item, value)),
         Value::String(text) => out.push_str(&text.replace('&', "&amp;").replace('<', "&lt;")),
         other => out.push_str(&other.to_string()),
     }
