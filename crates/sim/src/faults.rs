@@ -32,6 +32,10 @@ pub struct Faults {
     pub hide_stopping: bool,
     /// Every ECS call fails.
     pub ecs_down: bool,
+    /// The hook's queue no longer exists, though the hook still names it.
+    pub queue_deleted: bool,
+    /// GetMetricData succeeds, but each result has this `StatusCode` and no points.
+    pub metric_status: Option<&'static str>,
     /// The zones, by index, whose subnet EC2 no longer knows, though a group or a service names it.
     pub deleted_subnets: BTreeSet<usize>,
     /// Actions that fail for good, each after this many more calls.

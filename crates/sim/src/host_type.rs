@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{LaunchTemplate, Start, TaskSpec};
+use crate::{LaunchTemplate, MANAGED_INSTANCES, Start, TaskSpec};
 
 pub(crate) const VPC: &str = "vpc-00000000000000001";
 /// One for each letter.
@@ -35,6 +35,8 @@ pub struct HostType {
     pub cpu: u32,
     pub memory_mib: u32,
     pub gpus: u32,
+    /// Of each GPU.
+    pub gpu_memory_mib: u32,
     /// How many awsvpc tasks it has network interfaces for.
     pub interfaces: u32,
     /// From launch to registration; `None` never registers.
@@ -80,6 +82,7 @@ impl HostType {
             cpu,
             memory_mib,
             gpus: 0,
+            gpu_memory_mib: 16_384,
             interfaces: 1000,
             boot_seconds: Some(90),
             architecture: Architecture::default(),
@@ -145,6 +148,10 @@ impl Machine {
         let mut built_in = platform(&host_type);
         built_in.push(("ecs.capability.external", String::new()));
         Self { host_type, zone: 0, provider: None, external: true, template_version: 0, built_in }
+    }
+
+    pub(crate) fn is_managed_instance(&self) -> bool {
+        self.provider.as_deref() == Some(MANAGED_INSTANCES)
     }
 
     pub(crate) fn image(&self) -> Option<&str> {

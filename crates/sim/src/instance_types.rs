@@ -43,7 +43,7 @@ impl<'a> InstanceType<'a> {
             memory_mib: host.memory_mib.saturating_mul(16).div_ceil(REGISTERED_OF_16),
             interfaces: host.interfaces.saturating_add(1),
             gpus: host.gpus,
-            gpu_memory_mib: 0,
+            gpu_memory_mib: host.gpu_memory_mib,
             with_trunk: None,
         }
     }
@@ -72,6 +72,7 @@ impl HostType {
         Some(Self {
             name: name.to_owned(),
             gpus: real.gpus,
+            gpu_memory_mib: real.gpu_memory_mib,
             interfaces: real.interfaces - 1,
             architecture: real.architecture,
             ..Self::sized(real.vcpus * 1024, real.memory_mib * REGISTERED_OF_16 / 16)

@@ -36,7 +36,7 @@ pub use autoscaling::{
     Group, Hook, LaunchTemplate, ManagedScaling, SparePolicy, StepPolicy, VersionName,
 };
 pub use control::Home;
-pub use ecs::{BackOff, Scheduler, Start, StartFault, Usage};
+pub use ecs::{BackOff, GpuUse, Scheduler, Start, StartFault, Usage};
 pub use expression::Expression;
 pub use faults::Faults;
 pub use host_type::{Architecture, BootTask, HostType, zone_name};
@@ -59,6 +59,8 @@ pub const GROUP: &str = "demo-hosts";
 pub const HOOK: &str = "demo-drain";
 /// The URL of the hook's queue. The SDK sends it as a parameter, and doesn't connect to it.
 pub const QUEUE_URL: &str = "http://127.0.0.1/123456789012/demo-lifecycle-hook";
+/// The name of the capacity provider of ECS Managed Instances.
+pub const MANAGED_INSTANCES: &str = "managed-instances";
 pub const STATE_TABLE: &str = "demo-state";
 
 /// The ARN of a resource in the simulated account.

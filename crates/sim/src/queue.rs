@@ -88,7 +88,9 @@ impl Queue {
 impl World {
     /// Sends a message to the hook's queue, from outside any Lambda function.
     pub fn send(&mut self, body: String, delay_seconds: u64) {
-        self.enqueue(body, delay_seconds, 0);
+        if !self.faults.queue_deleted {
+            self.enqueue(body, delay_seconds, 0);
+        }
     }
 
     /// Moves the dead letters back. SQS makes a new message of each.

@@ -129,6 +129,8 @@ pub enum Fate {
     ReleasedByOther,
     TimedOut,
     NoHook,
+    /// The hook could not send its notice.
+    Undelivered,
     /// It crashed, or EC2 reclaimed it.
     Lost,
 }

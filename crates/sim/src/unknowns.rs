@@ -51,6 +51,10 @@ pub struct Unknowns {
     pub alarm_lag_seconds: u64,
     /// ECS places no task on a host that it calls IMPAIRED.
     pub impaired_host_is_skipped: bool,
+    /// A task whose launch type is EC2 can be placed on ECS Managed Instances.
+    pub launch_type_uses_managed_instances: bool,
+    /// A hook whose role can't send its notice still holds the instance.
+    pub denied_hook_waits: bool,
 }
 
 impl Default for Unknowns {
@@ -80,6 +84,8 @@ impl Default for Unknowns {
             empty_hosts_stay_protected: false,
             alarm_lag_seconds: 0,
             impaired_host_is_skipped: false,
+            launch_type_uses_managed_instances: false,
+            denied_hook_waits: false,
         }
     }
 }
@@ -104,6 +110,9 @@ impl Unknowns {
             ("protection_takes_ten", &mut self.protection_takes_ten),
             ("queued_tasks_count_as_pending", &mut self.queued_tasks_count_as_pending),
             ("empty_hosts_stay_protected", &mut self.empty_hosts_stay_protected),
+            ("impaired_host_is_skipped", &mut self.impaired_host_is_skipped),
+            ("launch_type_uses_managed_instances", &mut self.launch_type_uses_managed_instances),
+            ("denied_hook_waits", &mut self.denied_hook_waits),
             ("joins_left_to_right", &mut self.dialect.joins_left_to_right),
             ("patterns_match_a_part", &mut self.dialect.patterns_match_a_part),
             ("absent_fails_negations", &mut self.dialect.absent_fails_negations),

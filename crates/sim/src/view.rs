@@ -156,8 +156,10 @@ impl World {
             .unwrap_or_default()
     }
 
+    /// The service of this name, if it runs on hosts.
     pub fn service(&self, name: &str) -> Option<ServiceView> {
-        Some(self.service_view(&self.cluster.services[*self.cluster.service_names.get(name)?]))
+        let service = &self.cluster.services[*self.cluster.service_names.get(name)?];
+        (!service.spec.fargate).then(|| self.service_view(service))
     }
 
     /// The replica services that run on hosts.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::{Architecture, Expression, Start, Usage};
+use crate::{Architecture, Expression, GpuUse, Start, Usage};
 
 /// What a task definition asks of a host, besides room.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -21,7 +21,9 @@ pub struct TaskSpec {
     /// CPU units.
     pub cpu: u32,
     pub memory_mib: u32,
+    /// The whole GPUs that it takes, at least.
     pub gpus: u32,
+    pub gpu_use: GpuUse,
     /// It takes a network interface.
     pub awsvpc: bool,
     /// Its fixed host port.
@@ -50,6 +52,7 @@ impl TaskSpec {
             cpu,
             memory_mib,
             gpus: 0,
+            gpu_use: GpuUse::Whole,
             awsvpc: false,
             port: None,
             task_level: false,
@@ -128,7 +131,7 @@ pub struct ServiceSpec {
     pub placement: Placement,
     /// It has the `distinctInstance` constraint.
     pub distinct_hosts: bool,
-    /// It runs on Fargate, so it has no tasks here.
+    /// Its tasks run on Fargate, where they need no host and start and stop at once.
     pub fargate: bool,
     /// Its own `memberOf` constraints.
     pub member_of: Vec<Expression>,

@@ -29,6 +29,8 @@ pub struct World {
     pub capability_attributes: u32,
     /// ECS's rate limits apply.
     pub rate_limits: bool,
+    /// A rule sends the queue the warnings of interruptible Capacity Reservations, as one does Spot's.
+    pub routes_reservation_warnings: bool,
     /// No second is skipped. That is slower, and must change nothing.
     pub steps_every_second: bool,
     pub scheduler: Scheduler,
@@ -45,6 +47,7 @@ pub struct World {
     /// The CPU units of the EC2 instances that run.
     pub(crate) paid_cpu: u64,
     pub(crate) cluster: Cluster,
+    pub(crate) has_managed_instances: bool,
     pub(crate) start_faults: Vec<StartFault>,
     pub(crate) buckets: Buckets,
     /// Placement-failure events that no function has been given yet.
@@ -69,6 +72,7 @@ impl World {
             latency_ms: 30,
             capability_attributes: 0,
             rate_limits: true,
+            routes_reservation_warnings: false,
             steps_every_second: false,
             unknowns: Unknowns::default(),
             scheduler: Scheduler::default(),
@@ -80,6 +84,7 @@ impl World {
             changing: BTreeSet::new(),
             paid_cpu: 0,
             cluster: Cluster::default(),
+            has_managed_instances: false,
             start_faults: Vec::new(),
             buckets: Buckets::default(),
             placement_events: VecDeque::new(),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use ballast_sim::MANAGED_INSTANCES;
+
 use super::group::Group;
 use super::service::Deployment;
 use super::values::{Name, Within};
@@ -104,6 +106,10 @@ impl Scenario {
                 "an earlier group has its name",
             ),
             (shares_provider, "an earlier group has its capacity provider"),
+            (
+                capacity_provider.as_ref().is_some_and(|name| name.0 == MANAGED_INSTANCES),
+                &format!("{MANAGED_INSTANCES} is the capacity provider of ECS Managed Instances"),
+            ),
         ]);
         let versions = Vec::from_iter(self.templates(index).into_keys());
         let problem = problem.or_else(|| self.groups[index].change_problem(&versions))?;

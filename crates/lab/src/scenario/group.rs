@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use ballast_sim::{GROUP, VersionName};
+use ballast_sim::{GROUP, MANAGED_INSTANCES, VersionName};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::check::first;
 use super::values::{Count, MOST_ZONES, Minute, Name, Tags, Within};
-use super::{MOST_MINUTES, Scenario};
+use super::{MOST_MINUTES, Outside, Scenario};
 
 const MOST_GROUPS: usize = 20;
 /// Auto Scaling's quota of scheduled actions for a group.
@@ -36,6 +36,7 @@ pub(crate) struct Group {
     /// The capacity provider's settings, in the modes that have managed scaling.
     pub(crate) managed_target: Within<1, 100>,
     pub(crate) managed_protection: bool,
+    pub(crate) managed_by_scaling_plan: bool,
 }
 
 impl Default for Group {
@@ -56,6 +57,7 @@ impl Default for Group {
             new_image_at: Vec::new(),
             managed_target: Within(100),
             managed_protection: true,
+            managed_by_scaling_plan: false,
         }
     }
 }
@@ -133,7 +135,9 @@ impl Group {
 
 impl Scenario {
     pub(super) fn has_provider(&self, name: &Name) -> bool {
+        let mut managed = self.hosts.iter().filter(|hosts| hosts.outside == Some(Outside::Managed));
         self.groups.iter().any(|group| group.capacity_provider.as_ref() == Some(name))
+            || (name.0 == MANAGED_INSTANCES && managed.any(|hosts| hosts.count() > 0))
     }
 
     /// The index of the group of this name, or with none given, of the first.

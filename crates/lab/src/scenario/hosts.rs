@@ -26,6 +26,7 @@ pub(crate) struct Hosts {
     pub(crate) cpu: Option<Size>,
     pub(crate) memory: Option<Size>,
     pub(crate) gpus: Option<Gpus>,
+    gpu_memory: Option<Size>,
     pub(crate) awsvpc_tasks: Option<Count>,
     pub(crate) boot_seconds: Option<Seconds>,
     pub(crate) instance_type: Option<InstanceType>,
@@ -75,6 +76,8 @@ impl BootTask {
 pub(crate) enum Outside {
     Ec2,
     Anywhere,
+    /// ECS Managed Instances.
+    Managed,
 }
 
 impl Hosts {
@@ -97,6 +100,7 @@ impl Hosts {
         HostType {
             name: self.instance_type.clone().map_or(sized.name, |name| name.0),
             gpus: self.gpus.map_or(usual.gpus, |gpus| gpus.0),
+            gpu_memory_mib: self.gpu_memory.map_or(usual.gpu_memory_mib, |memory| memory.0),
             interfaces: self.awsvpc_tasks.map_or(usual.interfaces, |tasks| tasks.0),
             boot_seconds: boot_seconds.filter(|_| self.joins != Some(false)),
             architecture: self.architecture.unwrap_or(usual.architecture),

@@ -4,8 +4,8 @@ use ballast_sim::{Placement, TaskSpec};
 use serde::Deserialize;
 
 use super::check::first;
-use super::task::{Requires, StartedBy, Uses};
-use super::values::{Gpus, HostNumber, MemberOf, Minute, Name, Seconds, Size, Within};
+use super::task::{Requires, StartedBy, TaskGpus, Uses};
+use super::values::{HostNumber, MemberOf, Minute, Name, Seconds, Size, Within};
 use super::{MOST_MINUTES, QUOTA, Scenario};
 use crate::input::seconds;
 
@@ -17,7 +17,8 @@ pub(crate) struct Job {
     cpu: Size,
     memory: Size,
     pub(crate) minutes: Option<Minute>,
-    gpus: Option<Gpus>,
+    #[serde(default)]
+    gpus: TaskGpus,
     #[serde(default)]
     awsvpc: bool,
     #[serde(default)]
@@ -39,9 +40,8 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn task(&self) -> TaskSpec {
-        let usual = TaskSpec::sized(self.cpu.0, self.memory.0);
+        let usual = self.gpus.give_to(TaskSpec::sized(self.cpu.0, self.memory.0));
         TaskSpec {
-            gpus: self.gpus.unwrap_or_default().0,
             awsvpc: self.awsvpc,
             uses: self.uses.usage(),
             started_by: self.started_by.clone().map(|text| text.0),

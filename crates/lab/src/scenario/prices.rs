@@ -78,7 +78,10 @@ impl Scenario {
             let types = self.templates(index).into_values().flatten();
             types.map(|kind| (Some(group.name()), kind.name))
         });
-        let outside = self.hosts.iter().filter(|hosts| hosts.outside == Some(Outside::Ec2));
+        let outside = self
+            .hosts
+            .iter()
+            .filter(|hosts| matches!(hosts.outside, Some(Outside::Ec2 | Outside::Managed)));
         of_groups.chain(outside.map(|hosts| (None, hosts.host_type().name))).collect()
     }
 }

@@ -4,9 +4,9 @@ use ballast_sim::{Deployer, Placement, ProviderShare, ServiceSpec, Start, TaskSp
 use serde::Deserialize;
 
 use super::check::first;
-use super::task::{Requires, Uses};
+use super::task::{Requires, TaskGpus, Uses};
 use super::values::{
-    Count, Gpus, HostNumber, MemberOf, Minute, NAME_RULE, Name, Seconds, Size, Tags, Within, Zone,
+    Count, HostNumber, MemberOf, Minute, NAME_RULE, Name, Seconds, Size, Tags, Within, Zone,
     is_name,
 };
 use super::{MOST_MINUTES, Scenario};
@@ -18,7 +18,7 @@ pub(crate) struct Service {
     pub(crate) name: String,
     pub(crate) cpu: Size,
     pub(crate) memory: Size,
-    pub(crate) gpus: Gpus,
+    pub(crate) gpus: TaskGpus,
     pub(crate) task_level: bool,
     pub(crate) uses: Uses,
     pub(crate) task_starts: Start,
@@ -47,6 +47,7 @@ pub(crate) struct Service {
     pub(crate) capacity_providers: Vec<Share>,
     /// It keeps its launch type in the modes that have managed scaling.
     pub(crate) launch_type: bool,
+    pub(crate) fargate: bool,
     pub(crate) external: bool,
     pub(crate) subnet_zones: Option<Vec<Zone>>,
     pub(crate) zone_rebalancing: bool,
@@ -63,7 +64,7 @@ impl Default for Service {
             name: String::new(),
             cpu: Within(256),
             memory: Within(256),
-            gpus: Within(0),
+            gpus: TaskGpus::default(),
             task_level: false,
             uses: Uses::default(),
             task_starts: Start::Succeed,
@@ -91,6 +92,7 @@ impl Default for Service {
             requires: Requires::default(),
             capacity_providers: Vec::new(),
             launch_type: false,
+            fargate: false,
             external: false,
             subnet_zones: None,
             zone_rebalancing: false,
@@ -155,7 +157,6 @@ pub(crate) struct Share {
 impl Service {
     pub(crate) fn task(&self) -> TaskSpec {
         TaskSpec {
-            gpus: self.gpus.0,
             task_level: self.task_level,
             uses: self.uses.usage(),
             start: self.task_starts,
@@ -165,7 +166,7 @@ impl Service {
             deregister_seconds: self.deregister_seconds.0,
             stop_seconds: self.stop_seconds.0,
             requires: self.requires.requirements(),
-            ..TaskSpec::sized(self.cpu.0, self.memory.0)
+            ..self.gpus.give_to(TaskSpec::sized(self.cpu.0, self.memory.0))
         }
     }
 
@@ -197,6 +198,7 @@ impl Service {
         ServiceSpec {
             member_of: Vec::from_iter(self.member_of.clone().map(|constraint| constraint.0)),
             providers: self.capacity_providers.iter().map(share).collect(),
+            fargate: self.fargate,
             external: self.external,
             subnet_zones: self.subnet_zones.as_ref().map(|all| all.iter().map(|z| z.0).collect()),
             rebalances_zones: self.zone_rebalancing,
@@ -261,6 +263,11 @@ impl Service {
                 "is external, so it can use no capacity provider",
             ),
             (self.launch_type && !shares.is_empty(), "has both launch_type and capacity_providers"),
+            (
+                self.fargate && (self.daemon || self.external || replicas_only),
+                "is on Fargate, so it can have no daemon, external, deployment_type, \
+                 zone_rebalancing, on_hosts or capacity_providers",
+            ),
             (weightless, "needs a capacity provider with a weight above 0"),
             (self.subnet_zones.as_ref().is_some_and(Vec::is_empty), "has no zone in subnet_zones"),
         ])

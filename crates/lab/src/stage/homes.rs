@@ -4,7 +4,7 @@ use ballast_sim::{ProviderShare, ServiceSpec, World};
 
 /// The index of the most preferred group that could run the service's tasks.
 fn first_to_run(world: &World, service: &ServiceSpec) -> Option<usize> {
-    world.groups.iter().position(|group| world.could_run(group.name(), service))
+    world.groups.iter().position(|group| !service.fargate && world.could_run(group.name(), service))
 }
 
 /// How many of a service's tasks belong in each group, by the group's index.

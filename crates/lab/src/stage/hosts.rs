@@ -31,6 +31,7 @@ pub(super) fn managed_scaling(scenario: &Scenario, index: usize) -> ManagedScali
     let mut managed = ManagedScaling::new(u64::from(boot_seconds) + 30);
     managed.target_percent = scenario.groups[index].managed_target.0;
     managed.protects_hosts = scenario.groups[index].managed_protection;
+    managed.by_scaling_plan = scenario.groups[index].managed_by_scaling_plan;
     managed
 }
 
@@ -74,6 +75,7 @@ fn add_one(kind: &Hosts, scenario: &Scenario, world: &mut World) -> String {
         None => Home::Group(group),
         Some(Outside::Ec2) => Home::NoGroup,
         Some(Outside::Anywhere) => Home::Anywhere,
+        Some(Outside::Managed) => Home::ManagedInstances,
     };
     let host = world.add_host(home, kind.host_type(), kind.zone.map(|zone| zone.0));
     if kind.keep {

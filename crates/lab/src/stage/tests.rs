@@ -45,6 +45,8 @@ fn a_service_runs_only_on_the_hosts_that_it_asks_for() {
             { count = 1, group = 'spot' },
             { count = 1, outside = 'anywhere' },
             { count = 1, outside = 'ec2', instance_type = 'c5.large' },
+            { count = 1, outside = 'managed' },
+            { count = 1, gpus = 1, gpu_memory = 3000 },
         ]\n";
     for (key, host) in [
         ("member_of = 'attribute:pool == a'", 0),
@@ -54,6 +56,8 @@ fn a_service_runs_only_on_the_hosts_that_it_asks_for() {
         ("capacity_providers = [{ name = 'cheap' }]", 4),
         ("external = true", 5),
         ("requires.member_of = 'attribute:ecs.instance-type == c5.large'", 6),
+        ("capacity_providers = [{ name = 'managed-instances' }]", 7),
+        ("gpus = { memory = 1000 }", 8),
     ] {
         let only_there =
             |world: &World| web(world).hosts == vec![world.hosts()[host].id.clone(); 3];

@@ -41,6 +41,9 @@ impl World {
             let message = format!("User: {caller} is not authorized to perform: {action}");
             return Err(Fault { status: if json { 400 } else { 403 }, code, message });
         }
+        if service == "sqs" && self.faults.queue_deleted {
+            return Err(Fault::new("QueueDoesNotExist", "The specified queue does not exist."));
+        }
         let broken = self.faults.failing.get_mut(action).is_some_and(|left| {
             let broken = *left == 0;
             *left = left.saturating_sub(1);

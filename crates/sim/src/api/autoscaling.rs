@@ -1,6 +1,6 @@
 //! Auto Scaling's calls that change something.
 
-use super::Fault;
+use super::{ActivityDescription, Fault};
 use crate::autoscaling::{State, token};
 use crate::record::Fate;
 use crate::{Act, HOOK, World};
@@ -94,8 +94,8 @@ impl World {
         caller: &str,
         id: &str,
         decrement: bool,
-    ) -> Result<(), Fault> {
-        let member = self.find(id).filter(|&index| self.instances[index].counts());
+    ) -> Result<ActivityDescription, Fault> {
+        let member = self.find(id).filter(|&index| self.instances[index].can_terminate());
         let Some((index, group)) = member.and_then(|i| Some((i, self.group_of(i)?))) else {
             let why = format!("No managed instance found for instance ID {id}");
             return Err(Fault::validation(why));
@@ -103,6 +103,9 @@ impl World {
         if self.instances[index].state == State::Pending {
             let why = "The activity that launches the instance is in progress.";
             return Err(Fault::new("ScalingActivityInProgress", why));
+        }
+        if decrement && self.instances[index].state == State::Retained {
+            return Err(Fault::validation("A retained instance is outside the desired capacity."));
         }
         if decrement && group.desired <= group.min {
             self.record.out_of_bounds += 1;
@@ -116,6 +119,8 @@ impl World {
             self.send_notice(index);
         }
         self.instances[index].retired_by = Some(caller.to_owned());
-        Ok(())
+        let activities = self.group_of(index).map_or(&[][..], |group| &group.activities);
+        let begun = activities.last().map(|last| self.activity(activities.len() - 1, last));
+        begun.ok_or_else(|| Fault::validation("The termination did not begin."))
     }
 }

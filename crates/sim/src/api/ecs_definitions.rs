@@ -1,7 +1,7 @@
 //! ECS's call on task definitions.
 
 use super::Fault;
-use crate::{TaskSpec, World};
+use crate::{GpuUse, TaskSpec, World};
 
 #[derive(Debug)]
 pub struct TaskDefinition<'a> {
@@ -9,6 +9,18 @@ pub struct TaskDefinition<'a> {
     pub family: &'a str,
     pub revision: usize,
     pub task: &'a TaskSpec,
+}
+
+impl TaskSpec {
+    /// The `value` of each container's GPU requirement, for those that have one. It is empty for
+    /// a shared GPU, which both containers ask for.
+    pub fn gpu_requirements(&self) -> Vec<String> {
+        match self.gpu_use {
+            GpuUse::Whole => Vec::from_iter((self.gpus > 0).then(|| self.gpus.to_string())),
+            GpuUse::All => vec!["ALL".to_owned()],
+            GpuUse::Shared { .. } => vec![String::new(); 2],
+        }
+    }
 }
 
 impl World {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Batch, Fault, Page, Paging, check_length, index_of};
 use crate::ecs::{Facts, Phase, RESERVED_PORTS, Used};
-use crate::{Act, Expression, World};
+use crate::{Act, Expression, HostType, World};
 
 const MOST_CUSTOM_ATTRIBUTES: usize = 10;
 
@@ -24,6 +24,7 @@ pub struct ContainerInstance<'a> {
     pub pending_tasks: u32,
     pub registered: Resources,
     pub remaining: Resources,
+    pub gpu_devices: Vec<GpuDevice>,
     /// Names and values. An empty value is no value.
     pub attributes: Vec<(&'a str, &'a str)>,
 }
@@ -38,12 +39,20 @@ pub struct Resources {
     pub gpus: Range<u32>,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct GpuDevice {
+    pub sharing_mode: &'static str,
+    pub total_memory_mib: u32,
+    pub remaining_memory_mib: u32,
+}
+
 /// What PutAttributes or DeleteAttributes is given.
 #[derive(Debug)]
 pub struct Attribute<'a> {
     pub target: &'a str,
     pub name: &'a str,
-    pub value: &'a str,
+    /// It needs none, but can't have an empty one.
+    pub value: Option<&'a str>,
 }
 
 impl World {
@@ -103,7 +112,10 @@ impl World {
             cpu: size.cpu - used.cpu,
             memory_mib: size.memory_mib - used.memory_mib,
             ports: RESERVED_PORTS.iter().chain(&used.ports).copied().collect(),
-            gpus: if self.unknowns.used_gpus_are_listed { 0 } else { used.gpus }..size.gpus,
+            gpus: match self.unknowns.used_gpus_are_listed {
+                true => 0..size.gpus,
+                false => size.gpus - used.gpus.idle(size)..size.gpus,
+            },
         };
         let in_phase = |phase| {
             let tasks = registration.live.iter();
@@ -124,6 +136,7 @@ impl World {
             pending_tasks: in_phase(Phase::Pending),
             registered: resources(&Used::default()),
             remaining: resources(&registration.reserved),
+            gpu_devices: gpu_devices(size, &registration.reserved),
             attributes: built_in.chain(capabilities).chain(custom).collect(),
         })
     }
@@ -182,14 +195,14 @@ impl World {
             let target = self.registration(target).filter(|r| self.cluster.present.contains(r));
             let target =
                 target.ok_or_else(|| Fault::new("TargetNotFoundException", "No such target."))?;
-            if !legal(name, "") || (put && !legal(value, "@: ")) {
+            if !legal(name, "") || (put && value.is_some_and(|value| !legal(value, "@: "))) {
                 return Err(Fault::invalid("An attribute's name or value is not valid."));
             }
             let present = &self.cluster.registrations[target].facts().attributes;
             if put && present.len() >= MOST_CUSTOM_ATTRIBUTES && !present.contains_key(name) {
                 return Err(Fault::new("AttributeLimitExceededException", "Too many attributes."));
             }
-            changes.push((target, name, value));
+            changes.push((target, name, value.unwrap_or_default()));
         }
         for (target, name, value) in changes {
             self.change(target, |facts| {
@@ -199,4 +212,17 @@ impl World {
         }
         Ok(())
     }
+}
+
+fn gpu_devices(host: &HostType, used: &Used) -> Vec<GpuDevice> {
+    let total_memory_mib = host.gpu_memory_mib;
+    let dedicated = (0..used.gpus.dedicated(host)).map(|_| ("DEDICATED", 0));
+    let shared = used.gpus.shared(host).into_iter().map(|left| ("NVIDIA_MPS", left));
+    let all = dedicated.chain(shared).chain(std::iter::repeat(("IDLE", total_memory_mib)));
+    let device = |(sharing_mode, remaining_memory_mib)| GpuDevice {
+        sharing_mode,
+        total_memory_mib,
+        remaining_memory_mib,
+    };
+    all.take(host.gpus as usize).map(device).collect()
 }

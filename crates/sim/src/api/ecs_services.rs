@@ -1,6 +1,6 @@
 //! ECS's calls on services.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 
@@ -73,6 +73,9 @@ impl World {
         names: &[String],
     ) -> Result<Batch<ServiceDescription<'_>>, Fault> {
         let at = self.read_ms().saturating_sub(1000 * self.unknowns.service_counts_lag_seconds);
+        if names.iter().map(|name| last_part(name)).collect::<BTreeSet<_>>().len() < names.len() {
+            return Err(Fault::invalid("The list of services has duplicates."));
+        }
         Batch::of(("services", 10), names, |name| {
             let index = self.cluster.service_names.get(last_part(name)).ok_or("MISSING")?;
             Ok(self.describe_service(&self.cluster.services[*index], at))

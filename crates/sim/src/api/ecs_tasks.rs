@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 
 use super::{Batch, Fault, Page, Paging, index_of, last_part};
-use crate::World;
 use crate::ecs::{Owner, Phase};
+use crate::{GpuUse, World};
 
 const NO_IMAGE: &str = "CannotPullContainerError: the image could not be pulled.";
 
@@ -18,6 +18,7 @@ pub struct TaskFilter<'a> {
     pub desired_status: Option<&'a str>,
     pub service: Option<&'a str>,
     pub started_by: Option<&'a str>,
+    pub launch_type: Option<&'a str>,
 }
 
 #[derive(Debug)]
@@ -76,15 +77,22 @@ impl World {
             None if desired == "RUNNING" && at == self.now_ms => {
                 let hosts = self.cluster.present.iter().map(|&r| &self.cluster.registrations[r]);
                 let live = hosts.flat_map(|registration| &registration.live);
-                live.chain(self.cluster.provisioning.keys()).copied().collect()
+                live.chain(self.cluster.provisioning.keys())
+                    .chain(&self.cluster.on_fargate)
+                    .copied()
+                    .collect()
             }
             None => (0..self.cluster.tasks.len()).collect(),
         };
         let service = filter.service.map(last_part);
+        if service.is_some_and(|name| !self.cluster.service_names.contains_key(name)) {
+            return Err(Fault::new("ServiceNotFoundException", "Service not found."));
+        }
         tasks.retain(|&task| {
             let is_of = |name| self.cluster.service_of(task).is_some_and(|s| s.spec.name == name);
             self.cluster.tasks[task].phase_at(at).is_some_and(|p| p.desired() == desired)
                 && service.is_none_or(is_of)
+                && filter.launch_type.is_none_or(|wanted| self.launch_type(task) == wanted)
                 && filter.started_by.is_none_or(|by| self.started_by(task).as_deref() == Some(by))
         });
         tasks.sort_unstable();
@@ -112,6 +120,15 @@ impl World {
         })
     }
 
+    fn launch_type(&self, index: usize) -> &'static str {
+        match self.cluster.tasks[index].host.map(|host| self.machine(host)) {
+            Some(machine) if machine.external => "EXTERNAL",
+            Some(machine) if machine.is_managed_instance() => "MANAGED_INSTANCES",
+            None if self.cluster.service_of(index).is_some_and(|s| s.spec.fargate) => "FARGATE",
+            _ => "EC2",
+        }
+    }
+
     pub(crate) fn describe_task(&self, index: usize, phase: Phase) -> TaskDescription<'_> {
         let (task, spec) = (&self.cluster.tasks[index], self.cluster.spec_of(index));
         let host = task.host.filter(|_| phase > Phase::Provisioning);
@@ -131,7 +148,7 @@ impl World {
             definition_arn: &self.cluster.definitions[task.definition].arn,
             group: self.cluster.task_group(index),
             started_by: self.started_by(index),
-            launch_type: if machine.is_some_and(|host| host.external) { "EXTERNAL" } else { "EC2" },
+            launch_type: self.launch_type(index),
             capacity_provider: task.provider.as_deref().or(provider),
             zone: machine.filter(|host| !host.external).map(|host| host.zone),
             cpu: spec.cpu,
@@ -144,7 +161,11 @@ impl World {
             stop_code: failed.then_some("TaskFailedToStart"),
             stopped_reason: reason.or_else(|| task.stop_reason.clone()),
             has_interface: host.is_some() && spec.awsvpc,
-            gpus: host.map_or(0, |_| spec.gpus),
+            gpus: machine.map_or(0, |host| match spec.gpu_use {
+                GpuUse::Whole => spec.gpus,
+                GpuUse::All => host.host_type.gpus,
+                GpuUse::Shared { .. } => 1,
+            }),
         }
     }
 

@@ -9,7 +9,9 @@ use crate::autoscaling::{Activity, Work};
 use crate::host_type::subnet_id;
 use crate::{Group, HOOK, VersionName, World, zone_name};
 
-const MOST_RECORDS: usize = 100;
+/// Made up: only the plan's name is documented.
+const PLAN_POLICY: &str =
+    "AutoScaling-ECSManagedAutoScalingPlan-00000000-0000-4000-b000-000000000000";
 const MANAGED_POLICY: &str = "ECSManagedAutoScalingPolicy-00000000-0000-4000-b000-000000000000";
 const NO_CAPACITY: &str = "There is no capacity for this instance type.";
 
@@ -47,6 +49,8 @@ pub struct InstanceDescription<'a> {
 pub struct ScalingPolicy {
     pub name: &'static str,
     pub policy_type: &'static str,
+    /// The metric that it tracks.
+    pub metric: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -72,6 +76,8 @@ pub struct ActivityDescription {
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub status: &'static str,
+    /// In percent.
+    pub progress: u32,
     pub message: Option<&'static str>,
 }
 
@@ -83,12 +89,16 @@ impl World {
 
     /// With no names, all of them.
     pub fn describe_groups(
-        &self,
+        &mut self,
         names: &[&str],
         with_instances: bool,
-    ) -> Vec<GroupDescription<'_>> {
-        let groups = self.groups.iter().filter(|g| names.is_empty() || names.contains(&g.name()));
-        groups.map(|group| self.describe_group(group, with_instances)).collect()
+        paging: Paging<'_>,
+    ) -> Result<Page<GroupDescription<'_>>, Fault> {
+        let is_asked =
+            |&index: &usize| names.is_empty() || names.contains(&self.groups[index].name());
+        let asked = (0..self.groups.len()).filter(is_asked).collect();
+        let page = self.page(paging, paging.records(50)?, asked)?;
+        Ok(page.map(|index| self.describe_group(&self.groups[index], with_instances)))
     }
 
     fn describe_group<'a>(
@@ -131,7 +141,7 @@ impl World {
 
     pub fn describe_policies(&self, group: &str) -> Result<Vec<ScalingPolicy>, Fault> {
         let group = self.named_group(group)?;
-        let policy = |name, policy_type| ScalingPolicy { name, policy_type };
+        let policy = |name, policy_type| ScalingPolicy { name, policy_type, metric: None };
         let steps = group.policies.iter().map(|step| {
             policy(if step.scales_out() { "scale-out" } else { "scale-in" }, "StepScaling")
         });
@@ -139,7 +149,11 @@ impl World {
             let is_simple = spare.cooldown_seconds > 0;
             policy(spare.name, if is_simple { "SimpleScaling" } else { "StepScaling" })
         }));
-        let managed = group.managed.iter().map(|_| policy(MANAGED_POLICY, "TargetTrackingScaling"));
+        let managed = group.managed.iter().map(|managed| ScalingPolicy {
+            name: if managed.by_scaling_plan { PLAN_POLICY } else { MANAGED_POLICY },
+            policy_type: "TargetTrackingScaling",
+            metric: Some("CapacityProviderReservation"),
+        });
         Ok(steps.chain(managed).collect())
     }
 
@@ -171,10 +185,7 @@ impl World {
         filter: &ActivityFilter<'_>,
         paging: Paging<'_>,
     ) -> Result<Page<ActivityDescription>, Fault> {
-        let (group, size) = (self.named_group(group)?, paging.size.unwrap_or(MOST_RECORDS));
-        if !(1..=MOST_RECORDS).contains(&size) {
-            return Err(Fault::validation("MaxRecords must be between 1 and 100."));
-        }
+        let (group, size) = (self.named_group(group)?, paging.records(100)?);
         let all = group.activities.iter().enumerate().rev().filter(|(_, activity)| {
             let started_at = || self.time_at(activity.started_at);
             filter.statuses.as_ref().is_none_or(|wanted| wanted.contains(&activity.status()))
@@ -189,7 +200,7 @@ impl World {
         Ok(Page { items, next_token: rest.next().map(|_| (paging.start() + size).to_string()) })
     }
 
-    fn activity(&self, number: usize, activity: &Activity) -> ActivityDescription {
+    pub(super) fn activity(&self, number: usize, activity: &Activity) -> ActivityDescription {
         let id = |index: usize| &self.instances[index].id;
         ActivityDescription {
             number,
@@ -199,13 +210,28 @@ impl World {
                     format!("Launching a new EC2 instance.  Status Reason: {NO_CAPACITY}")
                 }
                 Work::Termination(index) => format!("Terminating EC2 instance: {}", id(index)),
+                Work::WarmPoolLaunch => {
+                    format!("Launching a new EC2 instance into warm pool: i-1{number:016x}")
+                }
+                Work::Attachment(index) => {
+                    format!("Attaching an existing EC2 instance: {}", id(index))
+                }
+                Work::Detachment(index) => format!("Detaching EC2 instance: {}", id(index)),
+                Work::Standby(index) => format!("Moving EC2 instance to Standby: {}", id(index)),
             },
             started_at: self.time_at(activity.started_at),
             ended_at: activity.ended_at.map(|at| self.time_at(at)),
             status: activity.status(),
-            message: match activity.status() {
-                "Failed" => Some(NO_CAPACITY),
-                "Cancelled" => {
+            progress: match activity.status() {
+                "PreInService" => 30,
+                "MidLifecycleAction" => 40,
+                "MidTerminatingLifecycleAction" => 60,
+                _ if activity.ended_at.is_none() => 0,
+                _ => 100,
+            },
+            message: match (activity.work, activity.status()) {
+                (_, "Failed") => Some(NO_CAPACITY),
+                (Work::Launch(_), "Cancelled") => {
                     Some("Instance became unhealthy while waiting for it to be in service.")
                 }
                 _ => None,

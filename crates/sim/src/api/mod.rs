@@ -27,7 +27,7 @@ pub use autoscaling::LifecycleAction;
 pub use dynamodb::{Condition, Table};
 pub use ec2::{Subnet, TemplateVersion};
 pub use ecs_definitions::TaskDefinition;
-pub use ecs_hosts::{Attribute, ContainerInstance, Resources};
+pub use ecs_hosts::{Attribute, ContainerInstance, GpuDevice, Resources};
 pub use ecs_providers::CapacityProvider;
 pub use ecs_services::{ServiceDescription, Version};
 pub use ecs_tasks::{TaskDescription, TaskFilter, TaskProtection};
@@ -72,6 +72,15 @@ impl Paging<'_> {
     /// A token is the number at which its page starts.
     fn start(self) -> usize {
         self.token.and_then(|token| token.parse().ok()).unwrap_or(0)
+    }
+
+    /// Auto Scaling's checks. Returns the size of the page.
+    fn records(self, default_size: usize) -> Result<usize, Fault> {
+        if self.token.is_some_and(|token| token.parse::<u32>().is_err()) {
+            return Err(Fault::new("InvalidNextToken", "The token is invalid."));
+        }
+        let size = Some(self.size.unwrap_or(default_size)).filter(|size| (1..=100).contains(size));
+        size.ok_or_else(|| Fault::validation("MaxRecords must be between 1 and 100."))
     }
 }
 

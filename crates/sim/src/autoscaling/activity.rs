@@ -5,6 +5,10 @@ pub(crate) enum Work {
     Launch(usize),
     FailedLaunch,
     Termination(usize),
+    WarmPoolLaunch,
+    Attachment(usize),
+    Detachment(usize),
+    Standby(usize),
 }
 
 #[derive(Debug)]
@@ -12,13 +16,13 @@ pub(crate) struct Activity {
     pub(crate) work: Work,
     pub(crate) started_at: u64,
     pub(crate) ended_at: Option<u64>,
-    /// Its instance ended, or began to, before it was in service.
+    /// Its instance ended, or began to, before it was in service; or is retained.
     pub(super) cancelled: bool,
 }
 
 impl Activity {
-    pub(super) fn begin(work: Work, now: u64) -> Self {
-        let ended_at = (work == Work::FailedLaunch).then_some(now);
+    pub(crate) fn begin(work: Work, now: u64) -> Self {
+        let ended_at = (!matches!(work, Work::Launch(_) | Work::Termination(_))).then_some(now);
         Self { work, started_at: now, ended_at, cancelled: false }
     }
 
@@ -29,7 +33,7 @@ impl Activity {
             _ if self.cancelled => "Cancelled",
             (_, Some(_)) => "Successful",
             (Work::Launch(_), None) => "PreInService",
-            (Work::Termination(_), None) => "MidTerminatingLifecycleAction",
+            (_, None) => "MidTerminatingLifecycleAction",
         }
     }
 }

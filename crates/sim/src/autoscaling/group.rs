@@ -147,6 +147,19 @@ impl Group {
         Machine::on_ec2(host_type, zone, self.capacity_provider.clone(), &self.template)
     }
 
+    pub(crate) fn count_member(&mut self, instance: usize, zone: usize) {
+        self.listed.insert(instance);
+        self.members.insert(instance);
+        *self.members_by_zone.entry(zone).or_default() += 1;
+    }
+
+    /// It stays listed.
+    pub(crate) fn discount_member(&mut self, instance: usize, zone: usize) {
+        if self.members.remove(&instance) {
+            self.members_by_zone.entry(zone).and_modify(|members| *members -= 1);
+        }
+    }
+
     pub(crate) fn zone_sizes(&self) -> Vec<usize> {
         let zones = self.zones.max(1);
         let mut sizes = vec![0; zones];

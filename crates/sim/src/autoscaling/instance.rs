@@ -19,8 +19,13 @@ const GLOBAL_TIMEOUT_SECONDS: u64 = 48 * 3600;
 pub(crate) enum State {
     Pending,
     InService,
-    Wait { heartbeat_at: u64 },
+    Wait {
+        heartbeat_at: u64,
+    },
     Proceed(Fate),
+    /// Its hook was abandoned, in a group that keeps such instances running.
+    Retained,
+    Standby,
     Ended,
 }
 
@@ -31,6 +36,8 @@ impl State {
             Self::InService => "InService",
             Self::Wait { .. } => "Terminating:Wait",
             Self::Proceed(_) => "Terminating:Proceed",
+            Self::Retained => "Terminating:Retained",
+            Self::Standby => "Standby",
             Self::Ended => "Terminated",
         }
     }
@@ -68,6 +75,10 @@ impl Instance {
         matches!(self.state, State::Pending | State::InService)
     }
 
+    pub(crate) fn can_terminate(&self) -> bool {
+        self.counts() || matches!(self.state, State::Retained | State::Standby)
+    }
+
     pub(super) fn is_younger_than(&self, seconds: u64, now: u64) -> bool {
         self.launched_at.is_some_and(|at| now < at + seconds)
     }
@@ -75,7 +86,8 @@ impl Instance {
     /// Whether nothing happens to it unless someone acts.
     fn is_at_rest(&self) -> bool {
         let timers = [self.registers_at, self.reclaimed_at, self.missed_at];
-        self.state == State::Ended || (self.state == State::InService && timers == [None; 3])
+        let lasts = matches!(self.state, State::InService | State::Retained | State::Standby);
+        self.state == State::Ended || (lasts && timers == [None; 3])
     }
 }
 
@@ -126,10 +138,8 @@ impl World {
         });
         self.running.insert(index);
         self.changing.insert(index);
-        if let Some(group) = group.map(|group| &mut self.groups[group]) {
-            group.listed.insert(index);
-            group.members.insert(index);
-            *group.members_by_zone.entry(zone).or_default() += 1;
+        if let Some(group) = group {
+            self.groups[group].count_member(index, zone);
         }
         if launched {
             self.begin_activity(index, Work::Launch(index));
@@ -148,17 +158,17 @@ impl World {
         let (now, instance) = (self.now(), &mut self.instances[index]);
         let before = std::mem::replace(&mut instance.state, state);
         let (counts, zone) = (instance.counts(), instance.machine.zone);
-        let finished =
-            instance.activity.take_if(|_| before == State::Pending || state == State::Ended);
+        let is_over = before == State::Pending || matches!(state, State::Ended | State::Retained);
+        let finished = instance.activity.take_if(|_| is_over);
         self.changing.insert(index);
         let Some(group) = instance.group else { return };
         let group = &mut self.groups[group];
         if let Some(activity) = finished.map(|activity| &mut group.activities[activity]) {
             activity.ended_at = Some(now);
-            activity.cancelled = before == State::Pending && !counts;
+            activity.cancelled = (before == State::Pending && !counts) || state == State::Retained;
         }
-        if !counts && group.members.remove(&index) {
-            group.members_by_zone.entry(zone).and_modify(|members| *members -= 1);
+        if !counts {
+            group.discount_member(index, zone);
         }
         if state == State::Ended {
             group.listed.remove(&index);
@@ -200,6 +210,14 @@ impl World {
     pub(crate) fn send_notice(&mut self, index: usize) {
         let group = self.group_of(index).filter(|group| group.hook_target == Some(queue_arn()));
         let Some(group) = group else { return };
+        let is_denied = !self.roles.allow(HOOK, "sqs:SendMessage");
+        if is_denied && self.unknowns.denied_hook_waits {
+            return;
+        }
+        if is_denied || self.faults.queue_deleted {
+            // The hook's default result applies at once.
+            return self.set_state(index, State::Proceed(Fate::Undelivered));
+        }
         let notice = json!({
             "Service": "AWS Auto Scaling",
             "Time": self.time_at(self.now()),

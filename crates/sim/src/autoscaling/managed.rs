@@ -23,6 +23,8 @@ pub struct ManagedScaling {
     pub protects_hosts: bool,
     /// `managedDraining`, which takes the place of the group's own hook.
     pub drains: bool,
+    /// The provider is from before June 2022, so its policy belongs to a scaling plan.
+    pub by_scaling_plan: bool,
     warm_up_seconds: u64,
     minutes_over: u32,
 }
@@ -35,6 +37,7 @@ impl ManagedScaling {
             target_percent: 100,
             protects_hosts: true,
             drains: true,
+            by_scaling_plan: false,
             warm_up_seconds,
             minutes_over: 0,
         }

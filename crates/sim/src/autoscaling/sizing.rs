@@ -1,6 +1,6 @@
 //! How a group comes to its desired capacity, keeps its zones even, and refreshes its instances.
 
-use super::{Activity, Work};
+use super::Work;
 use crate::record::Topic;
 use crate::{Group, HostType, World};
 
@@ -76,7 +76,7 @@ impl World {
         }
         if found.launches_fail {
             found.retry_at = now + RETRY_SECONDS;
-            found.activities.push(Activity::begin(Work::FailedLaunch, now));
+            self.add_activity(group, Work::FailedLaunch);
             self.note_group(group, "a launch fails");
             return None;
         }

@@ -1,11 +1,13 @@
 //! Adding groups and hosts, and what can befall a host.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::autoscaling::State;
 use crate::host_type::Machine;
 use crate::record::{Fate, Topic};
-use crate::{GROUP, Group, HostType, LaunchTemplate, World};
+use crate::{GROUP, Group, HOOK, HostType, LaunchTemplate, MANAGED_INSTANCES, World};
+
+const WARNING_SECONDS: u64 = 120;
 
 /// What a host belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +16,8 @@ pub enum Home<'a> {
     /// Nothing: it is an EC2 instance that someone launched by hand.
     NoGroup,
     Anywhere,
+    /// The capacity provider [`MANAGED_INSTANCES`], whose hosts stay as they are.
+    ManagedInstances,
 }
 
 impl World {
@@ -55,9 +59,11 @@ impl World {
     fn add_instance(&mut self, home: Home<'_>, host_type: HostType, zone: Option<usize>) -> usize {
         let (machine, group) = match home {
             Home::Anywhere => (Machine::external(host_type), None),
-            Home::NoGroup => {
+            Home::NoGroup | Home::ManagedInstances => {
+                let provider = (home != Home::NoGroup).then(|| MANAGED_INSTANCES.to_owned());
+                self.has_managed_instances |= provider.is_some();
                 let template = &LaunchTemplate::default();
-                (Machine::on_ec2(host_type, zone.unwrap_or(0), None, template), None)
+                (Machine::on_ec2(host_type, zone.unwrap_or(0), provider, template), None)
             }
             Home::Group(name) => {
                 let index = self.index_or_new_group(name);
@@ -121,7 +127,9 @@ impl World {
 
     /// Has its group terminate a host, with or without a replacement.
     pub fn terminate(&mut self, host: &str, decrement: bool) {
-        let Some(index) = self.find(host).filter(|&i| self.instances[i].counts()) else { return };
+        let Some(index) = self.find(host).filter(|&i| self.instances[i].can_terminate()) else {
+            return;
+        };
         let Some(group) = self.instances[index].group else { return };
         let group = &mut self.groups[group];
         group.desired -= u32::from(decrement && group.desired > group.min);
@@ -143,16 +151,43 @@ impl World {
 
     /// Warns the queue that a Spot host ends in two minutes, which it then does.
     pub fn interrupt(&mut self, host: &str) {
-        let Some(index) = self.find_running(host) else { return };
-        self.instances[index].reclaimed_at = Some(self.now() + 120);
-        self.changing.insert(index);
-        let detail = json!({"instance-id": host, "instance-action": "terminate"});
-        let event = self.bridge_event("aws.ec2", "EC2 Spot Instance Interruption Warning", detail);
-        self.send(event.to_string(), 0);
-        self.note(Topic::Host, host, "gets a Spot warning");
+        if let Some(event) = self.reclaim(host, "EC2 Spot Instance Interruption Warning") {
+            self.send(event.to_string(), 0);
+            self.note(Topic::Host, host, "gets a Spot warning");
+        }
     }
 
-    fn find_running(&self, host: &str) -> Option<usize> {
+    /// The same for a host in an interruptible Capacity Reservation, if a rule routes that warning.
+    pub fn interrupt_reservation(&mut self, host: &str) {
+        let kind = "EC2 Capacity Reservation Instance Interruption Warning";
+        let Some(mut event) = self.reclaim(host, kind) else { return };
+        event["detail"]["instance-termination-time"] =
+            json!(self.time_at(self.now() + WARNING_SECONDS));
+        if self.routes_reservation_warnings {
+            self.send(event.to_string(), 0);
+        }
+        self.note(Topic::Host, host, "is losing its Capacity Reservation");
+    }
+
+    /// Returns the warning.
+    fn reclaim(&mut self, host: &str, kind: &str) -> Option<Value> {
+        let index = self.find_running(host)?;
+        self.instances[index].reclaimed_at = Some(self.now() + WARNING_SECONDS);
+        self.changing.insert(index);
+        let detail = json!({"instance-id": host, "instance-action": "terminate"});
+        Some(self.bridge_event("aws.ec2", kind, detail))
+    }
+
+    /// Takes the permission to send a notice from the hook's role, or gives it back.
+    pub fn deny_hook_role(&mut self, denied: bool) {
+        let permission = (HOOK.to_owned(), "sqs:SendMessage".to_owned());
+        match denied {
+            true => self.roles.lacking.insert(permission),
+            false => self.roles.lacking.remove(&permission),
+        };
+    }
+
+    pub(super) fn find_running(&self, host: &str) -> Option<usize> {
         self.find(host).filter(|index| self.running.contains(index))
     }
 

@@ -6,6 +6,8 @@ mod back_off;
 mod daemons;
 mod deployment;
 mod events;
+mod fargate;
+mod gpus;
 mod jobs;
 mod metrics;
 mod moves;
@@ -25,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{CLUSTER, Placement, TaskSpec, arn};
 pub use back_off::BackOff;
 pub(crate) use deployment::{Counts, Deployment, Rollout};
+pub use gpus::GpuUse;
 pub use metrics::Usage;
 pub(crate) use metrics::Utilization;
 pub(crate) use placement::{Candidate, Rules};
@@ -54,6 +57,8 @@ pub(crate) struct Cluster {
     pub(crate) definitions: Vec<Definition>,
     /// The standalone tasks that have not stopped.
     pub(crate) standalone: BTreeSet<usize>,
+    /// The tasks that run on Fargate.
+    pub(crate) on_fargate: BTreeSet<usize>,
     /// The tasks that wait in PROVISIONING, the oldest first, and how each picks its host.
     pub(crate) provisioning: BTreeMap<usize, Placement>,
     /// Counts the changes, so that the scheduler can skip a service that has seen them all.

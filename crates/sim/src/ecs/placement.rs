@@ -72,14 +72,14 @@ impl World {
 
     /// Whether the task may run on the host, given the room.
     pub(crate) fn permits(&self, rules: Rules<'_>, host: Candidate<'_>) -> bool {
-        mismatch(rules, host.machine).is_none() && self.is_member(rules, host)
+        self.mismatch(rules, host.machine).is_none() && self.is_member(rules, host)
     }
 
     /// Why the host can't take the task now, `distinctInstance` aside.
     pub(crate) fn refusal(&self, rules: Rules<'_>, index: usize) -> Option<Refusal> {
         let (registration, host) = (&self.cluster.registrations[index], self.candidate(index));
         let (spec, task) = (&host.machine.host_type, &rules.definition.task);
-        let mismatch = mismatch(rules, host.machine);
+        let mismatch = self.mismatch(rules, host.machine);
         if registration.facts().status != "ACTIVE" || mismatch == Some(Refusal::NotACandidate) {
             return Some(Refusal::NotACandidate);
         }
@@ -201,19 +201,27 @@ impl World {
         });
         hosts.min_by_key(|&host| self.rank(placement, host, spread, salt)).ok_or(closest)
     }
-}
 
-/// What keeps the task off such a machine for good, constraints and size aside.
-fn mismatch(rules: Rules<'_>, machine: &Machine) -> Option<Refusal> {
-    let (requires, host_type) = (&rules.definition.task.requires, &machine.host_type);
-    let other_launch_type = rules.service.is_some_and(|s| s.external) != machine.external;
-    let other_provider = rules.provider.is_some_and(|p| machine.provider.as_deref() != Some(p));
-    if other_launch_type || other_provider {
-        return Some(Refusal::NotACandidate);
+    /// What keeps the task off such a machine for good, constraints and size aside.
+    fn mismatch(&self, rules: Rules<'_>, machine: &Machine) -> Option<Refusal> {
+        let (requires, host_type) = (&rules.definition.task.requires, &machine.host_type);
+        let other_launch_type = rules.service.is_some_and(|s| s.external) != machine.external;
+        let other_provider = match rules.provider {
+            Some(provider) => machine.provider.as_deref() != Some(provider),
+            None => {
+                machine.is_managed_instance() && !self.unknowns.launch_type_uses_managed_instances
+            }
+        };
+        if other_launch_type || other_provider {
+            return Some(Refusal::NotACandidate);
+        }
+        let subnet_zones = rules.service.and_then(|service| service.subnet_zones.as_ref());
+        let suits = requires.architecture.is_none_or(|wanted| wanted == host_type.architecture)
+            && requires
+                .capability
+                .as_ref()
+                .is_none_or(|name| host_type.capabilities.contains(name))
+            && subnet_zones.is_none_or(|zones| zones.contains(&machine.zone));
+        (!suits).then_some(Refusal::Attribute)
     }
-    let subnet_zones = rules.service.and_then(|service| service.subnet_zones.as_ref());
-    let suits = requires.architecture.is_none_or(|wanted| wanted == host_type.architecture)
-        && requires.capability.as_ref().is_none_or(|name| host_type.capabilities.contains(name))
-        && subnet_zones.is_none_or(|zones| zones.contains(&machine.zone));
-    (!suits).then_some(Refusal::Attribute)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::gpus::Gpus;
 use super::placement::Refusal;
 use crate::{HostType, TaskSpec};
 
@@ -13,7 +14,7 @@ pub(crate) const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
 pub(crate) struct Used {
     pub(crate) cpu: u32,
     pub(crate) memory_mib: u32,
-    pub(crate) gpus: u32,
+    pub(crate) gpus: Gpus,
     pub(crate) interfaces: u32,
     pub(crate) ports: BTreeSet<u16>,
 }
@@ -22,7 +23,7 @@ impl Used {
     pub(crate) fn add(&mut self, task: &TaskSpec) {
         self.cpu += task.cpu;
         self.memory_mib += task.memory_mib;
-        self.gpus += task.gpus;
+        self.gpus.add(task);
         self.interfaces += u32::from(task.awsvpc);
         self.ports.extend(task.port);
     }
@@ -30,7 +31,7 @@ impl Used {
     pub(super) fn remove(&mut self, task: &TaskSpec) {
         self.cpu -= task.cpu;
         self.memory_mib -= task.memory_mib;
-        self.gpus -= task.gpus;
+        self.gpus.remove(task);
         self.interfaces -= u32::from(task.awsvpc);
         self.ports.retain(|&port| Some(port) != task.port);
     }
@@ -46,7 +47,7 @@ impl Used {
             Some(Refusal::Cpu)
         } else if self.memory_mib + task.memory_mib > host.memory_mib {
             Some(Refusal::Memory)
-        } else if self.gpus + task.gpus > host.gpus {
+        } else if !self.gpus.hold(host, task) {
             Some(Refusal::Gpu)
         } else if task.port.is_some_and(taken) {
             Some(Refusal::Port)

@@ -67,6 +67,7 @@ impl World {
     pub(crate) fn schedule(&mut self, index: usize, tasks_per_minute: u32) -> bool {
         let service = &self.cluster.services[index];
         if service.spec.fargate {
+            self.schedule_on_fargate(index);
             return true;
         }
         let in_place = match service.spec.daemon {

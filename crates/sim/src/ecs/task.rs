@@ -40,7 +40,7 @@ pub(crate) enum Owner {
 #[derive(Debug)]
 pub(crate) struct Task {
     pub(crate) arn: String,
-    /// Its registration, unless it has never left the queue.
+    /// Its registration, unless it has never left the queue or is on Fargate.
     pub(crate) host: Option<usize>,
     /// The capacity provider that it was queued for, or that RunTask was given.
     pub(crate) provider: Option<String>,
@@ -64,7 +64,7 @@ pub(crate) struct Task {
 }
 
 impl Task {
-    /// For a task in a host's or a service's set of tasks, which no queued task is.
+    /// For a task in the set of a host, or of a service that runs on hosts.
     pub(crate) fn registration(&self) -> usize {
         self.host.expect("a task that has been placed")
     }
@@ -125,14 +125,16 @@ impl World {
         if self.cluster.service_of(index).is_none() {
             self.cluster.standalone.insert(index);
         }
-        self.leave_queue(index, Phase::Pending);
+        self.set_phase_off_host(index, Phase::Pending);
         self.admit_tasks(registration);
     }
 
-    fn leave_queue(&mut self, index: usize, phase: Phase) {
+    /// For a task that is in the queue, or on Fargate.
+    pub(super) fn set_phase_off_host(&mut self, index: usize, phase: Phase) {
+        let before = self.cluster.tasks[index].phase();
         self.cluster.provisioning.remove(&index);
         self.cluster.tasks[index].history.set(self.now_ms, phase, MOST_STALE_MS);
-        self.count_task(index, Some(Phase::Provisioning));
+        self.count_task(index, Some(before));
     }
 
     /// Skips the start-up of a task that is part of a scene.
@@ -145,7 +147,10 @@ impl World {
     /// Sets a task's desired status to STOPPED. False if it was already.
     pub(crate) fn stop_task(&mut self, task: usize) -> bool {
         match self.cluster.tasks[task].phase() {
-            Phase::Provisioning => self.leave_queue(task, Phase::Stopped),
+            _ if self.cluster.on_fargate.remove(&task) => {
+                self.set_phase_off_host(task, Phase::Stopped)
+            }
+            Phase::Provisioning => self.set_phase_off_host(task, Phase::Stopped),
             Phase::Running if self.cluster.spec_of(task).deregister_seconds > 0 => {
                 self.set_phase(task, Phase::Deactivating);
             }

@@ -1,11 +1,13 @@
 //! The simulator's own behaviour, with no function deployed.
 
 mod alarms;
+mod contract;
 mod deployments;
 mod ec2;
 mod groups;
 mod managed;
 mod measures;
+mod other_capacity;
 mod placement;
 mod scheduler;
 mod starts;

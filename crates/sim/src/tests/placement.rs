@@ -103,7 +103,7 @@ fn a_new_host_loses_room_to_its_boot_tasks_and_to_the_daemons_that_match_it() {
     run(&mut world, 120);
     let tasks = Vec::from_iter(world.hosts().iter().map(|i| (i.boot_tasks, i.service_tasks)));
     assert_eq!(tasks, [(1, 3), (1, 2), (1, 3)]);
-    assert_eq!(described_tasks(&mut world)[0]["startedBy"], world.hosts()[0].arns()[0]);
+    assert_eq!(described_tasks(&mut world)[0]["startedBy"], format!("{:032x}", 0));
 }
 
 #[test]

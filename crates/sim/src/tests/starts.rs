@@ -23,7 +23,7 @@ fn failed_starts_are_tried_ever_more_slowly_and_are_no_lack_of_room() {
     assert!(task["tasks"][0]["stoppedReason"].as_str().unwrap().starts_with("CannotPull"));
 
     // Delays of 15 s to 16 minutes, and then of 27.
-    for (seconds, failures) in [(600, 6), (3000, 9), (3240, 11)] {
+    for (seconds, failures) in [(600, 6), (3000, 8), (3240, 10)] {
         run(&mut world, seconds);
         assert_eq!(world.record.starts_failed, failures);
     }

@@ -98,3 +98,11 @@ fn tags_and_a_standalone_tasks_origin_reach_the_api() {
         assert_eq!((job.started_by.as_deref(), job.has_interface), (Some(&*host), true));
     });
 }
+
+#[test]
+fn a_task_can_take_all_gpus_and_one_on_fargate_takes_no_host() {
+    let text = format!("hosts = [{{ count = 1, gpus = 4 }}]\n{WEB}tasks = 2\ngpus = 'all'");
+    assert_eq!(play(&text, [1], |world| web(world).running), [1]);
+    let text = format!("{WEB}tasks = 50\nfargate = true");
+    assert_eq!(play(&text, [1], |world| (world.hosts().len(), world.gauge().wanted)), [(1, 0)]);
+}

@@ -20,6 +20,8 @@ impl World {
             token: request.text("LifecycleActionToken"),
             instance_id: request.text("InstanceId"),
         };
+        let size = request.text("MaxRecords").parse().ok();
+        let paging = Paging { size, token: request.optional("NextToken") };
         let done = |()| json!({});
         match request.operation.as_str() {
             "RecordLifecycleActionHeartbeat" => self.record_heartbeat(action).map(done),
@@ -33,17 +35,26 @@ impl World {
             }
             "TerminateInstanceInAutoScalingGroup" => {
                 let decrement = request.text("ShouldDecrementDesiredCapacity") == "true";
-                self.terminate_instance(caller, action.instance_id, decrement).map(done)
+                let group = self.addressed_group(request).to_owned();
+                let begun = self.terminate_instance(caller, action.instance_id, decrement)?;
+                Ok(json!({"Activity": activity(&group, begun)}))
             }
             "DescribeAutoScalingGroups" => {
                 let names = request.members("AutoScalingGroupNames");
                 let with_instances = request.text("IncludeInstances") != "false";
-                let groups = self.describe_groups(&names, with_instances).into_iter().map(group);
-                Ok(Value::from_iter([("AutoScalingGroups", groups.collect::<Value>())]))
+                let page = self.describe_groups(&names, with_instances, paging)?;
+                let groups = page.items.into_iter().map(group).collect();
+                Ok(Value::from_iter([
+                    ("AutoScalingGroups", groups),
+                    ("NextToken", json!(page.next_token)),
+                ]))
             }
             "DescribePolicies" => {
                 let policies = self.describe_policies(name)?.into_iter().map(|policy| {
+                    let metric =
+                        |name| json!({"CustomizedMetricSpecification": {"MetricName": name}});
                     json!({
+                        "TargetTrackingConfiguration": policy.metric.map(metric),
                         "PolicyName": policy.name,
                         "PolicyARN": policy_arn(name, policy.name),
                         "PolicyType": policy.policy_type,
@@ -62,8 +73,6 @@ impl World {
                 Ok(json!({"InstanceRefreshes": refreshes}))
             }
             "DescribeScalingActivities" => {
-                let size = request.text("MaxRecords").parse().ok();
-                let paging = Paging { size, token: request.optional("NextToken") };
                 let page = self.describe_scaling_activities(name, &filter(request)?, paging)?;
                 let items = page.items.into_iter().map(|found| activity(name, found)).collect();
                 Ok(Value::from_iter([("Activities", items), ("NextToken", json!(page.next_token))]))
@@ -143,7 +152,7 @@ fn activity(group: &str, activity: ActivityDescription) -> Value {
         "Description": activity.description,
         "StartTime": activity.started_at,
         "EndTime": activity.ended_at,
-        "Progress": if activity.ended_at.is_some() { 100 } else { 30 },
+        "Progress": activity.progress,
         "StatusCode": activity.status,
         "StatusMessage": activity.message,
     })

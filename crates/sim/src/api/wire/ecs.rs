@@ -9,7 +9,7 @@ use crate::api::{
     ServiceDescription, TaskDefinition, TaskDescription, TaskFilter, Version, check_cluster,
     cluster_arn, last_part,
 };
-use crate::{Deployer, Expression, Group, Placement, World, arn, zone_name};
+use crate::{Deployer, Expression, GpuUse, Group, Placement, World, arn, zone_name};
 
 impl World {
     pub(super) fn answer_ecs(&mut self, request: &Request) -> Result<Answer, Fault> {
@@ -49,6 +49,7 @@ impl World {
                     desired_status: text("desiredStatus"),
                     service: text("serviceName"),
                     started_by: text("startedBy"),
+                    launch_type: text("launchType"),
                 };
                 page("taskArns", self.list_tasks(filter, paging)?, Value::from)
             }
@@ -88,7 +89,7 @@ impl World {
 fn attributes(request: &Request) -> Vec<Attribute<'_>> {
     let items = request.list("attributes").iter().map(|item| {
         let text = |field| item[field].as_str().unwrap_or_default();
-        Attribute { target: text("targetId"), name: text("name"), value: text("value") }
+        Attribute { target: text("targetId"), name: text("name"), value: item["value"].as_str() }
     });
     items.collect()
 }
@@ -134,6 +135,17 @@ fn instance(host: ContainerInstance<'_>, padding: u32, with_health: bool) -> Val
         "runningTasksCount": host.running_tasks,
         "pendingTasksCount": host.pending_tasks,
     });
+    if has_gpus {
+        let devices = host.gpu_devices.iter().enumerate().map(|(number, device)| {
+            json!({
+                "gpuId": format!("GPU-{number}"),
+                "sharingMode": device.sharing_mode,
+                "totalMemoryInMiB": device.total_memory_mib,
+                "remainingMemoryInMiB": device.remaining_memory_mib,
+            })
+        });
+        encoded["gpuDevices"] = devices.collect();
+    }
     if with_health {
         let status = |impaired| if impaired { "IMPAIRED" } else { "OK" };
         encoded["healthStatus"] = json!({
@@ -262,17 +274,24 @@ fn definition(definition: TaskDefinition<'_>) -> Value {
     let spec = definition.task;
     // Two containers share the size, as a task is placed whole.
     let share = |total: u32, first: bool| if first { total - total / 4 } else { total / 4 };
+    let gpus = spec.gpu_requirements();
     let container = |first: bool| {
         let size = |total| (!spec.task_level).then(|| share(total, first));
         let port =
             json!({"containerPort": 8080, "hostPort": spec.port.unwrap_or(0), "protocol": "tcp"});
-        let gpus = json!({"type": "GPU", "value": spec.gpus.to_string()});
+        let gpus = gpus.get(usize::from(!first)).map(|value| match spec.gpu_use {
+            GpuUse::Shared { memory_mib } => {
+                let strategy = json!({"nvidiaMps": {"memory": share(memory_mib, first)}});
+                json!({"type": "GPU", "sharingStrategy": strategy})
+            }
+            _ => json!({"type": "GPU", "value": value}),
+        });
         json!({
             "name": if first { "app" } else { "sidecar" },
             "cpu": size(spec.cpu).unwrap_or(0),
             "memory": size(spec.memory_mib),
             "portMappings": first.then_some(port).as_slice(),
-            "resourceRequirements": (first && spec.gpus > 0).then_some(gpus).as_slice(),
+            "resourceRequirements": gpus.as_slice(),
         })
     };
     let platform = spec.requires.architecture.map(|architecture| {
@@ -294,20 +313,23 @@ fn definition(definition: TaskDefinition<'_>) -> Value {
 }
 
 fn provider(provider: CapacityProvider<'_>) -> Value {
-    json!({
-        "capacityProviderArn": arn("ecs", format_args!("capacity-provider/{}", provider.name)),
-        "name": provider.name,
-        "status": "ACTIVE",
-        "type": "EC2_AUTOSCALING",
-        "autoScalingGroupProvider": {
-            "autoScalingGroupArn": Group::arn(provider.group),
+    let of_group = provider.group.map(|group| {
+        json!({
+            "autoScalingGroupArn": Group::arn(group),
             "managedScaling": {
                 "status": enabled(provider.target_percent.is_some()),
                 "targetCapacity": provider.target_percent.unwrap_or(100),
             },
             "managedTerminationProtection": enabled(provider.protects_hosts),
             "managedDraining": enabled(provider.drains),
-        },
+        })
+    });
+    json!({
+        "capacityProviderArn": arn("ecs", format_args!("capacity-provider/{}", provider.name)),
+        "name": provider.name,
+        "status": "ACTIVE",
+        "type": if of_group.is_some() { "EC2_AUTOSCALING" } else { "MANAGED_INSTANCES" },
+        "autoScalingGroupProvider": of_group,
     })
 }
 

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::{Answer, Request};
 use crate::api::Fault;
 
-/// The roles of the functions and of the hook, each named as its user is. They change only what the
-/// policy simulator answers; [`Faults::denied`](crate::Faults::denied) refuses real calls.
+/// The roles of the functions and of the hook, each named as its user is. They decide what the policy
+/// simulator answers, and whether a notice can be sent. [`Faults::denied`](crate::Faults::denied)
+/// refuses the functions' real calls.
 #[derive(Debug, Default)]
 pub struct Roles {
     /// A role, and an action that it may not call.
@@ -22,6 +23,11 @@ pub(super) fn role_arn(name: &str) -> String {
 }
 
 impl Roles {
+    pub(crate) fn allow(&self, role: &str, action: &str) -> bool {
+        !self.deleted.contains(role)
+            && !self.lacking.contains(&(role.to_owned(), action.to_owned()))
+    }
+
     pub(super) fn simulate(&self, request: &Request) -> Result<Answer, Fault> {
         let role = request.text("PolicySourceArn").strip_prefix(&role_arn(""));
         let Some(role) = role.filter(|&role| !self.deleted.contains(role)) else {
@@ -29,8 +35,7 @@ impl Roles {
             return Err(Fault { status: 404, ..fault });
         };
         let results = request.members("ActionNames").into_iter().map(|action| {
-            let is_lacking = self.lacking.contains(&(role.to_owned(), action.to_owned()));
-            let decision = if is_lacking { "implicitDeny" } else { "allowed" };
+            let decision = if self.allow(role, action) { "allowed" } else { "implicitDeny" };
             json!({"EvalActionName": action, "EvalDecision": decision})
         });
         Ok(json!({"EvaluationResults": results.collect::<Value>(), "IsTruncated": false}))

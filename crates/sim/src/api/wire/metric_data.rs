@@ -20,12 +20,16 @@ impl World {
         };
         let is_short = self.chance(self.faults.short_page);
         let size = if is_short { self.rng.usize(1..=20) } else { MOST_POINTS };
-        let from: usize = request.text("NextToken").parse().unwrap_or(0);
+        let from = request.text("NextToken").parse::<u32>().unwrap_or(0) as usize;
 
         let (mut results, mut points_before) = (Vec::new(), 0);
         let queries = request.list("MetricDataQueries");
         check_length("MetricDataQueries", queries.len(), MOST_QUERIES)?;
         for query in queries {
+            if let Some(status) = self.faults.metric_status {
+                results.push(json!({"Id": query["Id"], "StatusCode": status}));
+                continue;
+            }
             if let Some(sum) = self.lambda_metric(&query["MetricStat"]["Metric"]) {
                 results.push(
                     json!({"Id": query["Id"], "Timestamps": [cbor_time(start)], "Values": [sum]}),

@@ -8,7 +8,7 @@ use crate::{CLUSTER, GROUP, Group, World, arn};
 
 impl World {
     /// The group that a call names, or that has the instance that it names.
-    fn addressed_group<'a>(&'a self, request: &'a Request) -> &'a str {
+    pub(super) fn addressed_group<'a>(&'a self, request: &'a Request) -> &'a str {
         request.optional("AutoScalingGroupName").unwrap_or_else(|| {
             let group = self.find(request.text("InstanceId")).and_then(|i| self.group_of(i));
             group.map_or(GROUP, Group::name)
