@@ -21,7 +21,6 @@ pub(crate) enum Kind {
     Denied,
     /// The lifecycle action or the registration no longer exists.
     Gone,
-    /// No such cluster.
     NoCluster,
     /// No such table, role or function.
     NotFound,

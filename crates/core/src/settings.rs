@@ -16,22 +16,9 @@ pub const MOST_GROUPS: usize = 20;
 pub enum SettingError {
     /// It is required, and unset or empty.
     #[error("{name} is not set: expected {accepted}")]
-    Missing {
-        /// The variable.
-        name: &'static str,
-        /// What it accepts.
-        accepted: String,
-    },
-    /// Its value is not accepted.
+    Missing { name: &'static str, accepted: String },
     #[error("{name}={value:?} is not valid: expected {accepted}")]
-    Invalid {
-        /// The variable.
-        name: &'static str,
-        /// What it holds.
-        value: String,
-        /// What it accepts.
-        accepted: String,
-    },
+    Invalid { name: &'static str, value: String, accepted: String },
 }
 
 /// Named variables. Spaces around a value don't matter, and an empty value is unset.
@@ -183,7 +170,6 @@ impl ClusterId {
 /// The settings of `drain-instance`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DrainSettings {
-    /// `CLUSTER`.
     pub cluster: ClusterId,
     /// `NAMESPACE`. Without it there are no metrics.
     pub namespace: Option<String>,
@@ -191,7 +177,6 @@ pub struct DrainSettings {
     pub groups: Vec<String>,
     /// `LIFECYCLE_HOOK`.
     pub hook: Option<String>,
-    /// `QUEUE_URL`.
     pub queue_url: String,
     /// `DRAINING_TIMEOUT`.
     pub timeout: SignedDuration,
@@ -202,7 +187,6 @@ pub struct DrainSettings {
 }
 
 impl DrainSettings {
-    /// Reads and checks the settings.
     pub fn read(vars: Variables<'_>) -> Result<Self, SettingError> {
         let loop_allowed = vars.optional("RECURSIVE_LOOP", "allow or terminate", |text| {
             let allow = text.eq_ignore_ascii_case("allow");
@@ -320,9 +304,7 @@ impl fmt::Display for Headroom {
 /// The settings of `schedulable-containers`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CapacitySettings {
-    /// `CLUSTER`.
     pub cluster: ClusterId,
-    /// `NAMESPACE`.
     pub namespace: String,
     /// `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`, the most preferred first. A mode that plans has
     /// at least one.
@@ -331,12 +313,10 @@ pub struct CapacitySettings {
     pub cpu: Option<u32>,
     /// `CONTAINER_MAX_MEMORY`; `None` is `auto`.
     pub memory_mib: Option<u32>,
-    /// `AWSVPC_TASKS_PER_HOST`.
     pub awsvpc_tasks_per_host: Option<u32>,
     /// `SCALING_MODE`.
     pub mode: ScalingMode,
     pub headroom: Headroom,
-    /// `SCALE_IN_AFTER`.
     pub scale_in_after: SignedDuration,
     /// `MAX_SCALE_OUT_STEP`, in hosts.
     pub max_scale_out_step: u32,
@@ -346,14 +326,12 @@ pub struct CapacitySettings {
     pub registration_timeout: SignedDuration,
     /// `REPLACE_DISCONNECTED_AFTER`. Zero never replaces a disconnected host that has tasks.
     pub replace_disconnected_after: SignedDuration,
-    /// `STATE_TABLE`.
     pub state_table: Option<String>,
     /// `REQUIRED_HOOK`: a group that lacks this hook is reported.
     pub required_hook: Option<String>,
 }
 
 impl CapacitySettings {
-    /// Reads and checks the settings.
     pub fn read(vars: Variables<'_>) -> Result<Self, SettingError> {
         let mode = vars
             .optional("SCALING_MODE", "alarms, dry-run, direct or consolidate", |text| {

@@ -10,19 +10,16 @@ use crate::http::http_client;
 /// Why no call can be made.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    /// No source has credentials.
     #[error(
         "no AWS credentials were found: give --profile, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID \
          and AWS_SECRET_ACCESS_KEY"
     )]
     NoCredentials,
-    /// The profile that was asked for has none.
     #[error("the AWS profile {0:?} does not exist, or has no credentials")]
     NoProfile(String),
     /// A source has credentials but can't give them, as when an SSO session has expired.
     #[error("the AWS credentials can't be loaded: {0}")]
     Credentials(String),
-    /// Nothing names a Region.
     #[error("no AWS Region is set: give --region, set AWS_REGION, or put one in the profile")]
     NoRegion,
 }

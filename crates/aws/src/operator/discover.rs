@@ -17,11 +17,9 @@ const LIST_FUNCTIONS: &str = "lambda:ListFunctions";
 /// A deployed `drain-instance` or `schedulable-containers`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Function {
-    /// Its name in Lambda.
     pub name: String,
     /// It is the drainer.
     pub drains: bool,
-    /// Its environment.
     pub variables: BTreeMap<String, String>,
 }
 

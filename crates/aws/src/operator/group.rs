@@ -33,7 +33,6 @@ pub struct Attachments {
 /// An enabled scaling policy, and what sets it off.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScalingPolicy {
-    /// Its name.
     pub name: String,
     /// The alarms on `SchedulableContainers` alone.
     pub alarms: Vec<Alarm>,
@@ -44,9 +43,7 @@ pub struct ScalingPolicy {
 /// The free slots at which an alarm fires.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Alarm {
-    /// This many or fewer.
     AtMost(i64),
-    /// This many or more.
     AtLeast(i64),
 }
 
@@ -63,7 +60,6 @@ impl Operator {
         read_launches(&*self.sdk, group, self.now()).await
     }
 
-    /// The group's termination hooks.
     pub async fn termination_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {
         let request = self.sdk.autoscaling().describe_lifecycle_hooks();
         let reply = request.auto_scaling_group_name(group).send().await;

@@ -54,7 +54,6 @@ impl Operator {
         Self { cluster: cluster.clone(), ecs: Ecs::paced(&sdk), sdk }
     }
 
-    /// The time of day.
     pub fn now(&self) -> Timestamp {
         self.sdk.now()
     }

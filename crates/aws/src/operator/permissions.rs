@@ -28,7 +28,6 @@ pub struct Need {
 /// What the simulator says of a role's needs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Verdict {
-    /// There is no such role.
     pub role_is_missing: bool,
     pub denied: BTreeSet<&'static str>,
     /// Actions that depend on what only the real call has, such as a tag.

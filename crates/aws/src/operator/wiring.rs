@@ -24,7 +24,6 @@ pub struct Mapping {
 /// A dead-letter queue.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeadLetters {
-    /// Its name.
     pub queue: String,
     /// About how many messages wait in it.
     pub messages: u64,

@@ -66,7 +66,6 @@ pub(super) struct Pinned {
 pub(super) struct Settings {
     /// The deployed function that they come from.
     pub(super) function: Option<String>,
-    /// Its mode.
     pub(super) mode: Option<String>,
     /// Its version, which the templates put in its environment.
     pub(super) version: Option<String>,

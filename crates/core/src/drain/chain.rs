@@ -16,9 +16,7 @@ pub(super) const EVENT: &str = "custom:DRAIN_WAIT";
 /// A lifecycle action that holds a host back from termination.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Action {
-    /// The group's name.
     pub group: String,
-    /// The hook's name.
     pub hook: String,
     /// The action's token; empty if the notice had none that Auto Scaling would accept.
     pub token: String,

@@ -45,16 +45,13 @@ pub enum End {
         /// Enqueued if it fails for now. With none, the message fails.
         retry: Option<Wait>,
     },
-    /// There is nothing to do.
     Done,
 }
 
 /// A DRAIN_WAIT to send.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Wait {
-    /// What it carries.
     pub chain: Chain,
-    /// Its delay.
     pub delay_seconds: i64,
 }
 

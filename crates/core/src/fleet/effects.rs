@@ -20,18 +20,15 @@ pub struct Effects {
     pub replace: Vec<String>,
     /// Registrations to set ACTIVE.
     pub activate: Vec<String>,
-    /// Attributes to write.
     pub write: Vec<AttributeChange>,
     /// Registrations to set DRAINING.
     pub drain: Vec<String>,
-    /// Attributes to erase.
     pub erase: Vec<AttributeChange>,
     /// The hosts that are activated, drained or terminated.
     touched: Vec<String>,
 }
 
 impl Effects {
-    /// Whether there is nothing to do.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -121,13 +118,11 @@ pub struct Plan {
     pub tasks_without_room: u32,
     /// What happens to each host, by instance id.
     pub verdicts: BTreeMap<String, Verdict>,
-    /// What an operator should know.
     pub findings: Vec<Finding>,
     /// The tasks that wait, by service.
     pub waiting: Vec<Waiting>,
     /// Members that have not joined the cluster in time, or whose agent stays disconnected.
     pub sick_hosts: u32,
-    /// The desired capacity after a withdrawal.
     pub(super) withdrawn_to: Option<u32>,
     pub(super) purpose: Purpose,
     /// The services whose waiting tasks were given to this group; `None` for standalone tasks.

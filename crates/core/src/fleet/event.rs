@@ -10,17 +10,13 @@ use crate::model::{Group, Resource, Shape};
 /// What happens to one host.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
-    /// It is terminated.
     Terminate,
     /// It is retired: set to DRAINING, in a way that can be undone.
     Retire,
-    /// Its retirement is undone.
     TakeBack(Undo),
-    /// Its retirement goes on.
     Retiring,
     /// It is spare, and waits out `SCALE_IN_AFTER`.
     Spare,
-    /// It stays.
     Stay(Stay),
     /// It is sick, and is terminated.
     Replace(Sickness),

@@ -20,11 +20,9 @@ const DEFAULT_SIZE: u32 = 128;
 /// The value of `SchedulableContainers`, and what it counts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Count {
-    /// The free slots.
     pub slots: u64,
     /// The shape with the fewest.
     pub shape: Shape,
-    /// Where that shape came from.
     pub origin: Origin,
     /// The value of `SlotsPerHost`: what one host is worth of those slots. `None` with no host.
     #[serde(skip)]

@@ -13,25 +13,20 @@ pub use reason::{Ignored, Leftover, Reason, Remaining};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Level {
-    /// Ordinary work.
     Info,
     /// Worth an operator's look.
     Warn,
-    /// Something failed.
     Error,
 }
 
 /// One decision and its reason: a line of the log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Decision {
-    /// How much attention it needs.
     pub level: Level,
     /// What was decided, in a word to filter on.
     pub decision: &'static str,
-    /// The hosts that it concerns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
-    /// Why.
     pub reason: String,
     /// The ids of the tasks that it concerns, under what holds them there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -54,7 +49,6 @@ impl Decision {
         self
     }
 
-    /// One line of JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }

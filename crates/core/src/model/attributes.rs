@@ -17,7 +17,6 @@ pub enum Attribute {
     Keep,
     /// When the host was first found spare.
     SpareSince,
-    /// The [`Retirement`].
     Retiring,
     /// Until when the host is left alone.
     RestUntil,

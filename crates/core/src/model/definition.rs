@@ -14,7 +14,6 @@ pub struct Definition {
 /// What one container of a task definition asks for.
 #[derive(Debug, Clone, Default)]
 pub struct ContainerSize {
-    /// `cpu`.
     pub cpu: u32,
     /// `memory`, the hard limit.
     pub memory_mib: Option<u32>,

@@ -15,7 +15,6 @@ use super::{Attributes, Labels, Port, Resources, Task};
 pub struct InstanceId(String);
 
 impl InstanceId {
-    /// The id's text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -79,15 +78,12 @@ impl Status {
 /// One ECS container instance.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Registration {
-    /// Its ARN.
     pub arn: String,
     /// The EC2 instance id; the ARN where ECS gives none.
     pub host_id: String,
-    /// Its state.
     pub status: Status,
     /// Its agent is connected.
     pub connected: bool,
-    /// When it registered.
     pub registered_at: Timestamp,
     /// What it has in all.
     pub registered: Resources,
@@ -97,17 +93,13 @@ pub struct Registration {
     pub taken_ports: Arc<[Port]>,
     /// Running and pending tasks. ECS leaves out those that are stopping.
     pub task_count: u32,
-    /// Its Availability Zone.
     pub zone: Arc<str>,
-    /// Its instance type.
     pub instance_type: Arc<str>,
     pub labels: Arc<Labels>,
-    /// Ballast's attributes on it.
     pub attributes: Attributes,
 }
 
 impl Registration {
-    /// Whether tasks can be on it.
     pub fn can_hold_tasks(&self) -> bool {
         matches!(self.status, Status::Active | Status::Draining)
     }
@@ -171,7 +163,6 @@ impl Host {
         std::iter::once(&self.registration.arn).chain(&self.older)
     }
 
-    /// Whether ECS would place a task on it.
     pub fn takes_tasks(&self) -> bool {
         self.registration.status == Status::Active && self.registration.connected
     }

@@ -12,7 +12,6 @@ pub struct Resources {
     pub gpus: u32,
     /// CPU units: 1024 to a vCPU.
     pub cpu: u32,
-    /// Memory.
     pub memory_mib: u32,
 }
 
@@ -36,16 +35,13 @@ impl Resources {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Port {
-    /// A TCP port.
     Tcp(u16),
-    /// A UDP port.
     Udp(u16),
 }
 
 /// What one task reserves.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Shape {
-    /// CPU, memory and GPUs.
     #[serde(flatten)]
     pub size: Resources,
     /// It takes one of the host's network interfaces.
@@ -71,15 +67,11 @@ impl fmt::Display for Shape {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Resource {
-    /// CPU units.
     Cpu,
-    /// Memory.
     Memory,
-    /// GPUs.
     Gpu,
     /// Network interfaces.
     Interface,
-    /// A fixed port.
     Port,
 }
 

@@ -26,7 +26,6 @@ pub struct Task {
     pub stopping: bool,
     /// ECS may give no time while it leaves its load balancer.
     pub stopping_at: Option<Timestamp>,
-    /// It has scale-in protection.
     pub protected: bool,
 }
 

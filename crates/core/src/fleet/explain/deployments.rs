@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::fleet::Memory;
 use crate::fleet::index::{Fleet, Workload};
 use crate::fleet::placement::{Need, Packing};
+use crate::fleet::plan::learn;
 use crate::fleet::scene::Scene;
 use crate::model::Snapshot;
 use crate::settings::CapacitySettings;
@@ -19,10 +20,11 @@ pub struct Cramped {
     pub fit: u32,
 }
 
-/// The services whose circuit breaker could trip, if they were deployed now. The snapshot has no groups.
+/// The services whose circuit breaker could trip, if they were deployed now.
 pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> Vec<Cramped> {
-    let (fleet, memory) = (Fleet::new(snapshot), Memory::default());
-    let scene = Scene::new(&fleet, &memory, settings, Timestamp::default());
+    let (fleet, now) = (Fleet::new(snapshot), Timestamp::default());
+    let memory = learn(&fleet, &Memory::default(), settings, now);
+    let scene = Scene::new(&fleet, &memory, settings, now);
     // A task that waits in a capacity provider's queue has not failed.
     let queues = |workload: &Workload<'_>| {
         let has_a_queue = |name| {

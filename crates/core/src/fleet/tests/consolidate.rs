@@ -4,7 +4,9 @@ use super::*;
 
 /// The group is under managed scaling, with this target and termination protection.
 fn beside(world: World, target_percent: Option<u32>, protects_hosts: bool) -> World {
-    let world = world.provider("hosts", &["a", "b", "c"]).strategy("web", &[("hosts", 0, 1)]);
+    let ids =
+        Vec::from_iter(["a", "b", "c"].into_iter().filter(|id| world.cluster.host(id).is_some()));
+    let world = world.provider("hosts", &ids).strategy("web", &[("hosts", 0, 1)]);
     let world = world.group(|g| g.policies.insert(0, "ECSManagedAutoScalingPolicy-5f0c".into()));
     world.set("SCALING_MODE", "consolidate").edit(|snapshot| {
         let provider = Provider { group: "hosts".into(), target_percent, protects_hosts };

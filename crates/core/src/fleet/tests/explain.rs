@@ -46,7 +46,8 @@ fn a_constraint_is_named_however_much_room_there_is() {
 
 #[test]
 fn the_steps_are_those_of_the_plan() {
-    let short = || hosts(&[4]).want("web", 5).set("AUTO_SCALING_GROUP", "g");
+    let short =
+        || hosts(&[4]).want("web", 5).set("AUTO_SCALING_GROUP", "g").group(|g| g.name = "g".into());
     check_steps(short(), &["Launch { group: g, hosts: 2 }"]);
     check_steps(
         short().booting("x"),

@@ -31,6 +31,7 @@ fn after_a_change_one_host_is_tried_and_the_rest_are_planned_on_it() {
         let changed = version(version(too_large(), "1", &[]).then_at(60), given, &["b"]);
         check(changed.clone(), &["raise to 2", "4 without room"]);
         let joined = changed.then_at(180).joins("b").larger("b", shape(2048, 0));
+        let joined = version(joined, given, &["b"]);
         check(joined.clone(), &["raise to 5", "4 without room"]);
         // The old host doesn't bring the old template back.
         check(joined.then_at(240).without("b"), &["raise to 5", "4 without room"]);

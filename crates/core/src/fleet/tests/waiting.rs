@@ -108,13 +108,14 @@ fn a_refused_awsvpc_service_that_runs_somewhere_gets_enough_hosts_to_reach_the_f
 
 /// The group has an east and a west zone. ECS has refused one task of `api` the room on `a`.
 fn refused_in_two_zones(world: World) -> World {
-    let world = world.define("api", awsvpc(64)).want("api", 1).complains("api", 0);
+    let world = world.want("api", 1).complains("api", 0);
     world.group(|group| group.zones = ["east", "west"].map(Into::into).into()).then_at(110)
 }
 
 #[test]
 fn every_host_that_is_tried_for_an_awsvpc_task_stays_until_ecs_has_had_its_turn() {
-    let world = refused_in_two_zones(hosts(&[1]).set("SCALE_IN_AFTER", 0)).then_at(200);
+    let world = hosts(&[1]).define("api", awsvpc(64)).set("SCALE_IN_AFTER", 0);
+    let world = refused_in_two_zones(world).then_at(200);
     let joined = world.joins("b").joins("c").in_the_west(&["c"]);
     let on_trial = |world: &World| {
         let verdicts = world.plan().verdicts.into_values();
@@ -127,7 +128,8 @@ fn every_host_that_is_tried_for_an_awsvpc_task_stays_until_ecs_has_had_its_turn(
 
 #[test]
 fn a_zone_that_a_constraint_rules_out_is_no_reason_to_doubt_a_new_host() {
-    let world = hosts(&[0]).member_of("api", "attribute:ecs.availability-zone == east");
+    let world = hosts(&[0]).define("api", awsvpc(64));
+    let world = world.member_of("api", "attribute:ecs.availability-zone == east");
     let joined = refused_in_two_zones(world).then_at(200).joins("b");
     assert_eq!(joined.then_at(400).plan().waiting[0].why, None);
 }

@@ -47,9 +47,11 @@ pub(super) fn definition(service: &mut Service) -> &mut Definition {
     Arc::make_mut(service.versions[0].definition.as_mut().unwrap())
 }
 
-/// Gives it an old version, which has no task left.
+/// Begins a deployment of the same shape. Its tasks so far are all of the old version.
 pub(super) fn deploying(service: &mut Service) {
-    service.versions.push(Version { definition_arn: "old".into(), ..Version::default() });
+    let new = version("new", definition(service).shape.clone());
+    service.versions[0].primary = false;
+    service.versions.insert(0, new);
 }
 
 pub(super) fn awsvpc(size: u32) -> Shape {
@@ -242,7 +244,11 @@ impl World {
         let host = Host { tasks: Some(Vec::new()), protection_read: true, ..registration.into() };
         self.cluster.hosts.push(host);
         self.group(|group| {
-            group.members.insert(id.into(), member(Lifecycle::InService));
+            let like = group.members.values().next().map(|it| it.template_version.clone());
+            let template_version = like.unwrap_or_default();
+            group
+                .members
+                .insert(id.into(), Member { template_version, ..member(Lifecycle::InService) });
             group.desired = group.desired.max(group.size());
         })
     }
