@@ -85,7 +85,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo build --locked --release --package ballast
       - run: target/release/ballast demo
-      - run: mkdir ballast-cli && cp -R target/release/ballast infra/cli-policy.json docs LICENSE ballast-cli
+      - run: mkdir ballast-cli && cp -R target/release/ballast infra/cli-policy.json docs CHANGELOG.md LICENSE ballast-cli
       - run: tar -czf ballast-cli-${{ matrix.platform }}.tar.gz ballast-cli
       - uses: actions/upload-artifact@v4
         with:

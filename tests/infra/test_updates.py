@@ -1,4 +1,4 @@
-"""A state that the release made on moto, as it is upgraded, changed and destroyed. The tests go in order."""
+"""A state that the first release made on moto, as it is upgraded, changed and destroyed. The tests go in order."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import pytest
 from moto.autoscaling.responses import AutoScalingResponse
 
-from support import ACCOUNT, REGION, RELEASE, REPOSITORY, placeholder_zips, policies, run
+from support import ACCOUNT, FIRST_RELEASE, REGION, REPOSITORY, placeholder_zips, policies, run
 from support.terraform import apply, planned_actions, tofu
 
 # What docs/deploy.md tells the owner of a group that may be replaced.
@@ -51,7 +51,8 @@ def root(checkout, terraform, moto):
     subnet = moto.network()["SubnetIds"].split(",")[0]
     (root / "terraform.tfvars.json").write_text(json.dumps({"subnet_id": subnet, "image_id": image}))
 
-    run("git", "archive", f"--output={root}/release.tar", f"{RELEASE}:infra/terraform", "modules", cwd=REPOSITORY)
+    tree = f"{FIRST_RELEASE}:infra/terraform"
+    run("git", "archive", f"--output={root}/release.tar", tree, "modules", cwd=REPOSITORY)
     run("tar", "-xf", "release.tar", cwd=root)
     shutil.copy(terraform / "examples/web-service/providers.tf", root)
     apply(root)

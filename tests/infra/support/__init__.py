@@ -5,7 +5,8 @@ import zipfile
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[3]
-RELEASE = (REPOSITORY / "scripts/pins/release.txt").read_text().strip()
+FIRST_RELEASE, *_, RELEASE = (REPOSITORY / "scripts/pins/releases.txt").read_text().split()[1::2]
+"""The commits of the first release and of the last."""
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
 MODES = ["alarms", "dry-run", "direct"]

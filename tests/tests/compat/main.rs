@@ -1,9 +1,10 @@
-//! Today's code on what the release took, printed and stored. `tests/fixtures` holds the files.
+//! Today's code on what the releases took, printed and stored. `tests/fixtures` holds the files.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod released_attributes;
 mod released_command;
 mod released_messages;
+mod released_record;
 mod released_scenarios;
 mod released_telemetry;
 mod released_variables;

@@ -9,20 +9,24 @@ use serde_json::Value;
 
 use crate::{fixture, json_fixture};
 
-const MESSAGES: [&str; 5] = [
+const MESSAGES: [&str; 7] = [
     "format-1/drain-wait/hook.json",
     "format-1/drain-wait/hook-held.json",
+    "format-1/drain-wait/hook-late.json",
+    "format-1/drain-wait/hook-protected.json",
     "format-1/drain-wait/hook-services-unread.json",
     "format-1/drain-wait/reference-stack.json",
     "format-1/drain-wait/spot.json",
 ];
 
-/// Reads a message a minute into its drain.
+/// Reads a message when it is due, or else a minute into its drain.
 fn chain(path: &str) -> Chain {
     let lookup = |name: &str| WIRING.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
     let settings = DrainSettings::read(Variables(&lookup)).unwrap();
     let delivery = Delivery { body: &fixture(path), sent_at: None, first_delivered_at: None };
-    match delivery.read(&settings, "2026-01-01T00:01:00Z".parse().unwrap()) {
+    let now =
+        json_fixture(path)["DueAt"].as_str().unwrap_or("2026-01-01T00:01:00Z").parse().unwrap();
+    match delivery.read(&settings, now) {
         Ok(Request::Drain(chain, None)) => *chain,
         other => panic!("{path}: {other:?}"),
     }

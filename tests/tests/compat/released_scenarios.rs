@@ -5,23 +5,27 @@ use ballast_lab::{Mode, Scenario, run};
 use crate::fixture;
 
 const EVERY_KEY: &str = "format-1/scenarios/every-key.toml";
+const EVERY_LATER_KEY: &str = "format-1/scenarios/every-later-key.toml";
 
 #[test]
 fn a_file_that_the_release_printed_is_read() {
     let shop = Scenario::read(fixture("format-1/scenarios/shop.toml").as_bytes()).unwrap();
     assert_eq!(shop.minutes(), 240);
     assert!(shop.about.starts_with("a shop's morning"));
+    let mixed = Scenario::read(fixture("format-1/scenarios/mixed.toml").as_bytes()).unwrap();
+    assert!(mixed.about.starts_with("two groups"));
 }
 
-/// No key in the file is at its default, so the file must read otherwise without it.
+/// No key in the files is at its default, so each must read otherwise without it.
 #[test]
 fn no_key_is_ignored() {
-    let text = fixture(EVERY_KEY);
-    let whole = Scenario::read(text.as_bytes()).unwrap();
-    let lines: Vec<_> = text.lines().collect();
-    for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.contains(" = ")) {
-        let without = [&lines[..index], &lines[index + 1..]].concat().join("\n");
-        assert_ne!(Scenario::read(without.as_bytes()).as_ref(), Ok(&whole), "{line}");
+    for text in [EVERY_KEY, EVERY_LATER_KEY].map(fixture) {
+        let whole = Scenario::read(text.as_bytes()).unwrap();
+        let lines: Vec<_> = text.lines().collect();
+        for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.contains(" = ")) {
+            let without = [&lines[..index], &lines[index + 1..]].concat().join("\n");
+            assert_ne!(Scenario::read(without.as_bytes()).as_ref(), Ok(&whole), "{line}");
+        }
     }
 }
 
@@ -40,9 +44,20 @@ fn a_file_with_every_key_is_played_as_it_says() {
 }
 
 #[test]
+fn a_file_with_every_later_key_is_played_as_it_says() {
+    let scenario = Scenario::read(fixture(EVERY_LATER_KEY).as_bytes()).unwrap();
+    let outcome = run(&scenario, Mode::Direct, 1, || {}).unwrap();
+    assert_eq!([outcome.groups["spot"].first_hosts, outcome.groups["arm"].first_hosts], [4, 1]);
+    // No host has a GPU.
+    assert_eq!(outcome.jobs_refused, 1);
+    assert!(outcome.dollars_per_month > Some(500.0), "{outcome:?}");
+}
+
+#[test]
 fn the_built_in_names_are_kept() {
     let names = "steady spike wave wave-binpack wave-odd zero fixed-port too-large pinned \
-                 deployment refresh shop";
+                 deployment refresh shop spike-binpack spike-pauses spike-equal mixed two-groups \
+                 fallback gpu";
     for name in names.split(' ') {
         assert!(Scenario::built_in(name).is_some(), "{name}");
     }

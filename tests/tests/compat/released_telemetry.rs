@@ -1,27 +1,36 @@
 //! The metrics and log fields that users' alarms and queries name.
 
 use ballast_core::log::{Decision, Level};
-use ballast_sim::virtual_time;
-use ballast_tests::scene::{direct, rig_with_hosts, terminate};
+use ballast_sim::{TaskSpec, virtual_time};
+use ballast_tests::scene::{direct, rig_with_hosts, scaler, terminate};
 use serde_json::{Value, json};
 
 #[test]
 fn each_metric_keeps_its_name_unit_and_dimension() {
     virtual_time(async {
         let (mut rig, hosts) = rig_with_hosts(2);
-        direct(&mut rig, &[]);
+        assert!(rig.world().run_job(&hosts[0], TaskSpec::sized(128, 128), None));
+        direct(&mut rig, &[("DRAINING_TIMEOUT", "120"), ("REQUIRED_HOOK", "another")]);
+        rig.world().groups[0].suspended.insert("Launch".into());
         terminate(&mut rig, &hosts[0], 300).await;
+        rig.world().add_hosts(1);
+        scaler(&mut rig, &[("SCALING_MODE", "alarms")]);
         rig.run(60).await;
 
         let (world, log) = (rig.world(), rig.log.borrow());
-        for name in ["SchedulableContainers", "TasksWithoutRoom"] {
+        let names = "SchedulableContainers SlotsPerHost TasksWithoutRoom LaunchesFailing SickHosts \
+                     GroupsBlocked HooksMissing";
+        for name in names.split(' ') {
             let sample = world.record.metrics.iter().find(|s| s.name == name).expect(name);
             assert_eq!((&*sample.namespace, &*sample.unit), ("demo", "Count"), "{name}");
             assert_eq!(sample.dimensions, [("ClusterName".into(), "demo".into())], "{name}");
         }
-        for (name, unit) in
-            [("DrainSeconds", "Seconds"), ("DeadlinesHit", "Count"), ("TasksCut", "Count")]
-        {
+        for (name, unit) in [
+            ("DrainSeconds", "Seconds"),
+            ("DeadlinesHit", "Count"),
+            ("TasksCut", "Count"),
+            ("TasksStopped", "Count"),
+        ] {
             let line = log.metrics.iter().find(|line| line[name].is_number()).expect(name);
             let declared = &line["_aws"]["CloudWatchMetrics"][0];
             let has = |list: &str, item| declared[list].as_array().unwrap().contains(&item);

@@ -34,6 +34,7 @@ fn the_drainer_takes_each_over_its_whole_range() {
         ("CLUSTER", "b arn:aws:ecs:us-east-1:123456789012:cluster/c"),
         ("NAMESPACE", "b"),
         ("AUTO_SCALING_GROUP", "b"),
+        ("AUTO_SCALING_GROUPS", "b b,c c,b"),
         ("LIFECYCLE_HOOK", "b"),
         ("QUEUE_URL", "https://127.0.0.1/b"),
         ("DRAINING_TIMEOUT", "60 172800"),
@@ -44,22 +45,31 @@ fn the_drainer_takes_each_over_its_whole_range() {
 }
 
 #[test]
-fn the_capacity_pass_takes_each_over_its_whole_range() {
+fn the_scaler_takes_each_over_its_whole_range() {
     let table = [
         ("CLUSTER", "b arn:aws:ecs:us-east-1:123456789012:cluster/c"),
         ("NAMESPACE", "b"),
         ("AUTO_SCALING_GROUP", "b"),
+        ("AUTO_SCALING_GROUPS", "b b,c c,b"),
         ("CONTAINER_MAX_CPU", "1 auto"),
         ("CONTAINER_MAX_MEMORY", "1 auto"),
         ("AWSVPC_TASKS_PER_HOST", "1 1000"),
-        ("HEADROOM", "0 10000"),
+        ("HEADROOM", "0 10000 0% 100%"),
         ("SCALE_IN_AFTER", "0 86400"),
         ("MAX_SCALE_OUT_STEP", "1 1000"),
         ("DISRUPTION_BUDGET", "1 100"),
+        ("REGISTRATION_TIMEOUT", "0 300 86400"),
+        ("REPLACE_DISCONNECTED_AFTER", "300 86400 0"),
+        ("REQUIRED_HOOK", "b"),
+        ("STATE_TABLE", "abc arn:aws:dynamodb:us-east-1:123456789012:table/abc"),
     ];
     assert_read(CapacitySettings::read, SCALER, &table);
     let with_group = [SCALER, &[("AUTO_SCALING_GROUP", "a")]].concat();
-    assert_read(CapacitySettings::read, &with_group, &[("SCALING_MODE", "dry-run direct alarms")]);
+    assert_read(
+        CapacitySettings::read,
+        &with_group,
+        &[("SCALING_MODE", "dry-run direct consolidate alarms")],
+    );
 }
 
 /// A configuration can't be compared, but only a variable that is read can be refused.
@@ -71,6 +81,7 @@ fn the_sdks_are_still_read() {
         "AWS_ENDPOINT_URL",
         "AWS_ENDPOINT_URL_AUTO_SCALING",
         "AWS_ENDPOINT_URL_CLOUDWATCH",
+        "AWS_ENDPOINT_URL_DYNAMODB",
         "AWS_ENDPOINT_URL_ECS",
         "AWS_ENDPOINT_URL_SQS",
         "AWS_CA_BUNDLE",
