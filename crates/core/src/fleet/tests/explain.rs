@@ -79,9 +79,9 @@ fn a_mode_that_launches_nothing_promises_nothing() {
 #[test]
 fn consolidate_mode_says_what_keeps_managed_scaling_from_launching() {
     let steps = |world| only_shortage(&managed(world), "consolidate").steps;
-    let short = || hosts(&[4]).want("web", 1).set("AUTO_SCALING_GROUP", "g");
+    let short = || hosts(&[4]).want("web", 1);
     assert_eq!(steps(short()), [Step::ManagedScaling]);
-    let full = Step::Full { group: "g".into(), max: 1 };
+    let full = Step::Full { group: "hosts".into(), max: 1 };
     assert_eq!(steps(short().group(|group| group.max = 1)), [Step::ManagedScaling, full]);
     let huge = steps(
         hosts(&[0]).service("web", |web| definition(web).shape = shape(9999, 1)).want("web", 1),
