@@ -64,7 +64,7 @@ pub(crate) async fn resume(args: &Args) -> Result<ExitCode> {
     let target = Target::find(&args.connection, &args.cluster, &overrides).await?;
     let groups = set_paused(args, &target, false).await?;
     for group in &groups {
-        if let Some(other) = Freeze::by_operator(&group) {
+        if let Some(other) = Freeze::by_operator(group) {
             warn(&format!("{} still can't scale in: {other}", group.name));
         }
     }

@@ -96,6 +96,9 @@ fn a_retirement_is_finished() {
 fn attributes_that_are_no_longer_read_hold_no_host() {
     virtual_time(async {
         let (mut rig, host) = one_host_too_many();
+        // `ballast.tight` asks for two hosts while the services want 6,144 CPU units and MiB.
+        let large = ServiceSpec::new("large", 1, TaskSpec::sized(4096, 4096));
+        rig.world().add_service(large);
         // One more of the user's own would leave Ballast's no room.
         for nth in 0..6 {
             rig.world().set_attribute(&host, &format!("team-{nth}"), "a");

@@ -103,15 +103,14 @@ impl<A: Aws> Drainer<A> {
                 within(soon, "the heartbeat", self.aws.record_lifecycle_action_heartbeat(action))
                     .await
             }
-            Effect::Unmark(arns) => {
-                let note = |arn: &String| AttributeChange {
+            Effect::EraseRetiring(arns) => {
+                let erase = |arn: &String| AttributeChange {
                     arn: arn.clone(),
                     attribute: Attribute::Retiring,
                     value: None,
                 };
-                let attributes: Vec<_> = arns.iter().map(note).collect();
-                within(soon, "erasing ballast.retiring", self.ecs.change_attributes(&attributes))
-                    .await
+                let changes: Vec<_> = arns.iter().map(erase).collect();
+                within(soon, "erasing ballast.retiring", self.ecs.delete_attributes(&changes)).await
             }
             Effect::Drain(arns) => {
                 let drain = self.ecs.set_status(arns, HostState::Draining);

@@ -55,13 +55,16 @@ impl<A: Aws> Ecs<A> {
         Ok(())
     }
 
-    /// The changes all write, or all erase.
-    pub(crate) async fn change_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error> {
+    pub(crate) async fn put_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error> {
         for batch in changes.chunks(SMALL_BATCH) {
-            match batch[0].value {
-                Some(_) => self.aws.put_attributes(batch).await?,
-                None => self.aws.delete_attributes(batch).await?,
-            }
+            self.aws.put_attributes(batch).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn delete_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error> {
+        for batch in changes.chunks(SMALL_BATCH) {
+            self.aws.delete_attributes(batch).await?;
         }
         Ok(())
     }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_lambda::types::FunctionConfiguration;
-use ballast_core::model::Provider;
-use ballast_core::model::{InstanceId, short_id};
+use ballast_core::model::{InstanceId, Provider, short_id};
 
 use super::Operator;
 use crate::Error;

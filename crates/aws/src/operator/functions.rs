@@ -6,8 +6,8 @@ use ballast_core::settings::CapacitySettings;
 
 use super::Operator;
 use crate::Error;
-use crate::api::DynamoDbApi;
 use crate::error::Kind;
+use crate::scaler::read_item;
 
 const HOUR_SECONDS: i32 = 3600;
 
@@ -51,7 +51,7 @@ impl Operator {
     /// Whether `STATE_TABLE` names a table that does not exist. It reads the record as a run does.
     pub async fn lacks_table(&self, settings: &CapacitySettings) -> Result<bool, Error> {
         let Some(table) = &settings.state_table else { return Ok(false) };
-        match self.sdk.get_item(table, settings.cluster.name()).await {
+        match read_item(&*self.sdk, table, settings.cluster.name()).await {
             Err(error) if error.kind == Kind::NotFound => Ok(true),
             read => read.map(|_| false),
         }

@@ -8,8 +8,7 @@ use aws_sdk_autoscaling::types::{Activity, ScalingActivityStatusCode as Status};
 use aws_sdk_cloudwatch::types::{Dimension, Metric, MetricDataQuery, MetricStat};
 use aws_smithy_types::DateTime;
 use aws_smithy_types::timeout::TimeoutConfig;
-use ballast_core::model::Group;
-use ballast_core::model::Lifecycle;
+use ballast_core::model::{Group, Lifecycle};
 use jiff::Timestamp;
 
 use super::Operator;

@@ -5,9 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_core::drain::STOPPED_FOR_DEADLINE;
-use ballast_core::model::AttributeChange;
 use ballast_core::model::{
-    Attribute, Attributes, Host, InstanceId, Registration, Service, Status, short_id,
+    Attribute, AttributeChange, Attributes, Host, InstanceId, Registration, Service, Status,
+    short_id,
 };
 
 use super::{Membership, Operator};
@@ -104,10 +104,10 @@ impl Operator {
         if !keep {
             return self.erase(&registrations, Attribute::Keep, |attributes| attributes.keep).await;
         }
-        let note =
+        let keep =
             |arn| AttributeChange { arn, attribute: Attribute::Keep, value: Some("true".into()) };
         self.ecs
-            .change_attributes(&Vec::from_iter(registrations.into_iter().map(|r| note(r.arn))))
+            .put_attributes(&Vec::from_iter(registrations.into_iter().map(|r| keep(r.arn))))
             .await
     }
 
@@ -126,9 +126,9 @@ impl Operator {
         is_set: fn(&Attributes) -> bool,
     ) -> Result<(), Error> {
         let carriers = registrations.iter().filter(|registration| is_set(&registration.attributes));
-        let attributes =
+        let changes =
             carriers.map(|r| AttributeChange { arn: r.arn.clone(), attribute, value: None });
-        self.ecs.change_attributes(&Vec::from_iter(attributes)).await
+        self.ecs.delete_attributes(&Vec::from_iter(changes)).await
     }
 }
 

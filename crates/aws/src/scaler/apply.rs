@@ -105,9 +105,11 @@ impl<A: Aws> Scaler<A> {
     /// `ballast.retiring`, and never loses that while it is still DRAINING.
     async fn change_hosts(&self, effects: &Effects, failures: &mut Failures) {
         self.set_status(&effects.activate, Active, failures).await;
-        self.change_attributes(&effects.write, failures).await;
+        let put = async |batch: &[_]| self.ecs.put_attributes(batch).await;
+        Self::change_attributes(&effects.write, put, failures).await;
         self.set_status(&effects.drain, Draining, failures).await;
-        self.change_attributes(&effects.erase, failures).await;
+        let delete = async |batch: &[_]| self.ecs.delete_attributes(batch).await;
+        Self::change_attributes(&effects.erase, delete, failures).await;
     }
 
     async fn set_status(&self, arns: &[String], status: HostState, failures: &mut Failures) {
@@ -117,13 +119,15 @@ impl<A: Aws> Scaler<A> {
         }
     }
 
-    async fn change_attributes(&self, attributes: &[AttributeChange], failures: &mut Failures) {
-        let attributes = Vec::from_iter(
-            attributes.iter().filter(|note| !failures.arns.contains(&note.arn)).cloned(),
-        );
-        for batch in attributes.chunks(SMALL_BATCH) {
-            let result = self.ecs.change_attributes(batch).await;
-            failures.keep(result, batch.iter().map(|note| &note.arn));
+    async fn change_attributes(
+        changes: &[AttributeChange],
+        call: impl AsyncFn(&[AttributeChange]) -> Result<(), Error>,
+        failures: &mut Failures,
+    ) {
+        let changes =
+            Vec::from_iter(changes.iter().filter(|it| !failures.arns.contains(&it.arn)).cloned());
+        for batch in changes.chunks(SMALL_BATCH) {
+            failures.keep(call(batch).await, batch.iter().map(|change| &change.arn));
         }
     }
 }

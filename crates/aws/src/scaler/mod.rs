@@ -15,7 +15,6 @@ use ballast_core::log::{Decision, Level};
 use ballast_core::model::{Attributes, Snapshot};
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 use futures_util::future::join;
-use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -26,6 +25,8 @@ use crate::log::Log;
 use crate::{Error, Report, Sdk};
 use observe::Observer;
 use record::Record;
+#[cfg(feature = "operator")]
+pub(crate) use record::read_item;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 /// An operator can wait for every task definition to be read.
@@ -49,8 +50,6 @@ pub struct Survey {
     pub snapshot: Snapshot,
     /// With no group, it has no plan, and the memory as it was stored.
     pub planned: Planned,
-    /// When the plans were made.
-    pub at: Timestamp,
 }
 
 /// The handler of `schedulable-containers`.
@@ -112,17 +111,21 @@ impl<A: Aws> Scaler<A> {
         // An operator who may not read the record is shown the plan that a new one would give.
         let (memory, _) = self.record.load(&*self.aws).await;
         observer.count(&memory).await?;
-        let planned = if self.settings.groups.is_empty() {
-            Planned { memory, ..Planned::default() }
-        } else {
+        if !self.settings.groups.is_empty() {
             observer.read_for_plan(&memory, Scope::Explained).await?;
-            if self.settings.mode != ScalingMode::Consolidate {
-                observer.failures.retain(|error| error.action != "ecs:DescribeCapacityProviders");
-            }
-            observer.plan(&memory, Scope::Explained).await.0
-        };
+            let fleet = Fleet::new(&observer.snapshot);
+            observer.read_lacking(&self.plan(&fleet, &memory, Scope::Explained).lacks).await;
+        }
         observer.failures.drain(..).next().map_or(Ok(()), Err)?;
-        Ok(Survey { snapshot: observer.snapshot, planned, at: self.aws.now() })
+        let planned = match self.settings.groups[..] {
+            [] => Planned { memory, at: self.aws.now(), ..Planned::default() },
+            _ => self.plan(&Fleet::new(&observer.snapshot), &memory, Scope::Explained),
+        };
+        Ok(Survey { snapshot: observer.snapshot, planned })
+    }
+
+    fn plan(&self, fleet: &Fleet<'_>, memory: &Memory, scope: Scope) -> Planned {
+        fleet::plan(fleet, memory, &self.settings, scope, self.aws.now())
     }
 
     async fn run(&self, scope: Scope, time: Duration, log: &mut Log) -> Result<Count, Error> {
@@ -137,19 +140,28 @@ impl<A: Aws> Scaler<A> {
         let mut count = self.publish_count(&mut observer, &memory, log).await;
         services?;
         observer.read_for_plan(&memory, scope).await?;
-        observer.failures.extend(record_was_read.clone().err());
-        let (Planned { plans, memory, .. }, counts) = observer.plan(&memory, scope).await;
+        observer.optional(record_was_read.clone());
+        let mut fleet = Fleet::new(&observer.snapshot);
+        let mut planned = self.plan(&fleet, &memory, scope);
+        if !planned.lacks.is_empty() {
+            drop(fleet);
+            observer.read_lacking(&planned.lacks).await;
+            fleet = Fleet::new(&observer.snapshot);
+            planned = self.plan(&fleet, &memory, scope);
+        }
         for failure in &observer.failures {
             log.say(Decision::new(Level::Warn, "report", format!("{failure}; scale-in waits")));
         }
 
-        let applied = self.apply(&observer.snapshot, &plans, log).await;
-        if let Err(error) = self.record.save(&*self.aws, memory, record_was_read.is_ok()).await {
+        let applied = self.apply(&observer.snapshot, &planned.plans, log).await;
+        if let Err(error) =
+            self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await
+        {
             log.say(Decision::new(Level::Warn, "report", error));
         }
-        let published = self.publish_troubles(&plans).await;
+        let published = self.publish_troubles(&planned.plans).await;
         if count.is_ok() {
-            count = self.publish_counts(&observer.snapshot.groups, &counts, log).await.and(count);
+            count = self.publish_counts(&fleet, &memory, log).await.and(count);
         }
         observer.read_more_definitions().await;
         applied.and(published).and(count)
@@ -180,8 +192,7 @@ impl<A: Aws> Scaler<A> {
             observer.read_groups().await?;
             let (snapshot, fleet) = (&observer.snapshot, Fleet::new(&observer.snapshot));
             if count.is_ok() {
-                let counts = observer.counts_by_group(&fleet, &memory);
-                count = self.publish_counts(&snapshot.groups, &counts, log).await.and(count);
+                count = self.publish_counts(&fleet, &memory, log).await.and(count);
             }
             self.apply(snapshot, &fleet::take_back(&fleet, self.aws.now()), log).await?;
             observer.failures.drain(..).next().map_or(Ok(()), Err)?;

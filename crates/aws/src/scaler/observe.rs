@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ballast_core::fleet::{self, Count, Fleet, Lacks, Memory, Planned, Scope};
+use ballast_core::fleet::{self, Count, Fleet, Lacks, Memory, Scope};
 use ballast_core::model::{Group, Host, Service, Snapshot};
+use ballast_core::settings::ScalingMode;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -70,7 +71,7 @@ impl<'a, A: Aws> Observer<'a, A> {
         let deadline =
             self.at(if to_plan { 45 } else { 85 }).max(Instant::now() + LEAST_FOR_DEFINITIONS);
         self.shapes = self.read_definitions(deadline).await;
-        self.failures.extend(self.shapes.clone().err());
+        self.optional(self.shapes.clone());
         Ok(())
     }
 
@@ -107,16 +108,6 @@ impl<'a, A: Aws> Observer<'a, A> {
         Ok(fleet::count(&Fleet::new(&self.snapshot), memory, settings))
     }
 
-    /// With several groups, each has a count of its own too.
-    pub(super) fn counts_by_group(&self, fleet: &Fleet<'_>, memory: &Memory) -> Vec<Count> {
-        let settings = &self.scaler.settings;
-        if settings.groups.len() > 1 {
-            fleet::count_by_group(fleet, memory, settings)
-        } else {
-            Vec::new()
-        }
-    }
-
     /// A group that was deleted must not stop the others from growing.
     pub(super) async fn read_groups(&mut self) -> Result<(), Error> {
         let names = &self.scaler.settings.groups;
@@ -125,7 +116,7 @@ impl<'a, A: Aws> Observer<'a, A> {
             if groups.is_empty() {
                 return Err(no_such_group(name));
             }
-            self.failures.push(no_such_group(name));
+            self.optional::<()>(Err(no_such_group(name)));
         }
         self.snapshot.groups = groups;
         Ok(())
@@ -175,7 +166,10 @@ impl<'a, A: Aws> Observer<'a, A> {
         if fleet::needs_providers(&self.snapshot, settings) {
             let providers =
                 within(self.soon(), "reading the providers", self.ecs.providers()).await;
-            self.snapshot.providers = self.optional(providers.map(Some));
+            // Outside `consolidate`, an operator is better shown a plan without them than none.
+            let may_lack = scope == Scope::Explained && settings.mode != ScalingMode::Consolidate;
+            self.snapshot.providers =
+                if may_lack { providers.ok() } else { self.optional(providers.map(Some)) };
         }
 
         self.tasks_by = self.tasks_by.min(Instant::now() + self.time / 3);
@@ -189,32 +183,14 @@ impl<'a, A: Aws> Observer<'a, A> {
         Ok(())
     }
 
-    /// The plan, and [`Self::counts_by_group`]. It is made again only if it lacks a read.
-    pub(super) async fn plan(&mut self, memory: &Memory, scope: Scope) -> (Planned, Vec<Count>) {
-        let first = self.plan_as_read(memory, scope);
-        if first.0.lacks.is_empty() {
-            return first;
-        }
-        self.read_lacking(&first.0.lacks).await;
-        self.plan_as_read(memory, scope)
-    }
-
-    fn plan_as_read(&mut self, memory: &Memory, scope: Scope) -> (Planned, Vec<Count>) {
-        self.snapshot.unread = self.failures.iter().map(Error::to_string).collect();
-        let (fleet, now) = (Fleet::new(&self.snapshot), self.scaler.aws.now());
-        let planned = fleet::plan(&fleet, memory, &self.scaler.settings, scope, now);
-        (planned, self.counts_by_group(&fleet, memory))
-    }
-
-    async fn read_lacking(&mut self, lacks: &Lacks) {
+    pub(super) async fn read_lacking(&mut self, lacks: &Lacks) {
         let wanted = BTreeSet::from_iter(lacks.protection.iter().map(String::as_str));
         let mut hosts =
             Vec::from_iter(self.snapshot.hosts.iter_mut().filter(|h| wanted.contains(h.id())));
-        // If the read fails, that failure stops all scale-in.
-        hosts.iter_mut().for_each(|host| host.protection_read = true);
-        let tasks = hosts.into_iter().flat_map(|host| host.tasks.iter_mut().flatten());
+        let tasks = hosts.iter_mut().flat_map(|host| host.tasks.iter_mut().flatten());
         let protection = self.ecs.read_protection(tasks);
         let protection = within(self.tasks_by, "reading the protection", protection).await;
+        hosts.into_iter().for_each(|host| host.protection_read = protection.is_ok());
         self.optional(protection);
 
         let fresh = self.ecs.describe_services(&lacks.services);
@@ -238,8 +214,13 @@ impl<'a, A: Aws> Observer<'a, A> {
         Instant::now() + self.time / 15
     }
 
-    fn optional<T: Default>(&mut self, result: Result<T, Error>) -> T {
-        result.map_err(|error| self.failures.push(error)).unwrap_or_default()
+    /// Takes the result of a read that scale-out can do without. Its failure stops scale-in.
+    pub(super) fn optional<T: Default>(&mut self, result: Result<T, Error>) -> T {
+        result.unwrap_or_else(|error| {
+            self.snapshot.unread.push(error.to_string());
+            self.failures.push(error);
+            T::default()
+        })
     }
 
     /// Lists the whole cluster's tasks, once a run, unless there are too many.

@@ -1,6 +1,6 @@
 //! The scaler's metrics.
 
-use ballast_core::fleet::{Count, Finding, Freeze, Memory, Plan};
+use ballast_core::fleet::{self, Count, Finding, Fleet, Freeze, Memory, Plan};
 use ballast_core::log::{Decision, Level, counted};
 use ballast_core::model::Group;
 
@@ -42,16 +42,18 @@ impl<A: Aws> Scaler<A> {
         false
     }
 
-    /// Each group's own count, if it has one.
+    /// With several groups, each has a count of its own too.
     pub(super) async fn publish_counts(
         &self,
-        groups: &[Group],
-        counts: &[Count],
+        fleet: &Fleet<'_>,
+        memory: &Memory,
         log: &mut Log,
     ) -> Result<(), Error> {
-        if counts.is_empty() {
+        if self.settings.groups.len() < 2 {
             return Ok(());
         }
+        let (groups, counts) =
+            (&fleet.snapshot.groups, &fleet::count_by_group(fleet, memory, &self.settings));
         let data = groups.iter().zip(counts).flat_map(|(group, count)| {
             data_of(count, Some(&group.name), !self.settings.mode.acts() && !group.paused)
         });

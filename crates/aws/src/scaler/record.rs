@@ -37,9 +37,7 @@ impl Record {
     /// since, this process's own is as new or newer.
     pub(super) async fn load(&self, aws: &impl Aws) -> (Memory, Result<(), Error>) {
         let Some(table) = &self.table else { return (self.memory.borrow().clone(), Ok(())) };
-        let item =
-            within(Instant::now() + PATIENCE, "dynamodb:GetItem", aws.get_item(table, &self.id));
-        let outcome = item.await.map(|item| {
+        let outcome = read_item(aws, table, &self.id).await.map(|item| {
             if let Some(item) = item.as_ref().filter(|_| item != *self.stored.borrow()) {
                 self.memory.replace(Memory::read(&item.body));
             }
@@ -70,4 +68,12 @@ impl Record {
             result => result.map(|()| drop(self.stored.replace(Some(item)))),
         }
     }
+}
+
+pub(crate) async fn read_item(
+    aws: &impl Aws,
+    table: &str,
+    id: &str,
+) -> Result<Option<Item>, Error> {
+    within(Instant::now() + PATIENCE, "dynamodb:GetItem", aws.get_item(table, id)).await
 }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use ballast_aws::Error;
 use ballast_aws::operator::Operator;
-use ballast_core::model::Snapshot;
-use ballast_core::model::{Group, Service};
+use ballast_core::model::{Group, Service, Snapshot};
 use tokio::time::{Instant, sleep};
 
 /// Each look reads every host of the cluster.

@@ -131,10 +131,10 @@ pub(super) struct PlanLines {
 
 impl Report {
     pub(super) fn new(survey: Survey, settings: &CapacitySettings, shown: Settings) -> Self {
-        let Survey { snapshot: cluster, planned, at: now } = &survey;
+        let Survey { snapshot: cluster, planned } = &survey;
         let (fleet, seen, memory, now) =
-            (Fleet::new(cluster), &cluster.groups, &planned.memory, *now);
-        let Explanation { shortages, pinned } = fleet::explain(&fleet, planned, settings, now);
+            (Fleet::new(cluster), &cluster.groups, &planned.memory, planned.at);
+        let Explanation { shortages, pinned } = fleet::explain(&fleet, planned, settings);
         let plans = || planned.plans.iter();
         let free = fleet::count(&fleet, memory, settings);
         let slots = fleet::slots_by_host(&fleet, memory, settings, &free.shape);

@@ -24,7 +24,7 @@ pub enum Effect {
     /// and a replayed notice can't drain a host that has returned to service.
     Heartbeat,
     /// Removes `ballast.retiring` from these registrations, so that the scaler never undoes the drain.
-    Unmark(Vec<String>),
+    EraseRetiring(Vec<String>),
     /// Sets these registrations to DRAINING.
     Drain(Vec<String>),
     /// Stops these tasks, and gives ECS this reason.

@@ -141,7 +141,7 @@ impl<'a> Step<'a> {
     fn drain(&mut self) -> bool {
         let retiring = self.arns(|registration| registration.attributes.retiring.is_some());
         if !retiring.is_empty() {
-            self.effects.push(Effect::Unmark(retiring));
+            self.effects.push(Effect::EraseRetiring(retiring));
         }
         let active = self.arns(|registration| registration.status == Status::Active);
         if active.is_empty() {

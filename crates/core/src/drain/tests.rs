@@ -22,7 +22,7 @@ fn check(step: Step, expected: &str) {
     let plan = step.plan();
     let effects = plan.effects.iter().map(|effect| match effect {
         Effect::Heartbeat => "heartbeat".to_owned(),
-        Effect::Unmark(arns) => format!("unmark {}", arns.join(" ")),
+        Effect::EraseRetiring(arns) => format!("erase {}", arns.join(" ")),
         Effect::Drain(arns) => format!("drain {}", arns.join(" ")),
         Effect::Stop(ids, _) => format!("stop {}", ids.join(" ")),
     });
@@ -65,11 +65,11 @@ fn step_at(second: i64) -> Step {
     step
 }
 
-/// A standalone task.
 fn read(body: &str, settings: &DrainSettings, now: jiff::Timestamp) -> Result<Request, Refusal> {
     Delivery { body, sent_at: None, first_delivered_at: None }.read(settings, now)
 }
 
+/// A standalone task.
 fn job() -> Task {
     task("job", None)
 }

@@ -12,7 +12,7 @@ use crate::model::{
 
 /// It borrows the snapshot, so no read can change that and leave this stale.
 pub struct Fleet<'a> {
-    pub(super) snapshot: &'a Snapshot,
+    pub snapshot: &'a Snapshot,
     pub(super) hosts: Vec<Host<'a>>,
     /// The versions of one service are next to each other, the newest first.
     pub(super) workloads: Vec<Workload<'a>>,

@@ -41,7 +41,7 @@ pub(super) enum State {
 impl State {
     pub(super) fn of(registration: &Registration, member: Option<&Member>, now: Timestamp) -> Self {
         let draining = registration.status == Status::Draining;
-        let retiring_since = registration.attributes.retiring.map(|mark| mark.since);
+        let retiring_since = registration.attributes.retiring.map(|retirement| retirement.since);
         match (member.map(|member| member.lifecycle), retiring_since) {
             (None, _) if !registration.connected => Self::Gone,
             (Some(Lifecycle::Terminating), _) => Self::Leaving,

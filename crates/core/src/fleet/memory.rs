@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Labels, LaunchTemplate};
-use crate::model::{Port, Resources};
+use crate::model::{Labels, LaunchTemplate, Port, Resources};
 use crate::settings::CapacitySettings;
 
 /// Later releases add optional fields to this format, or else raise the number.

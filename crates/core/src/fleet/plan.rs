@@ -31,7 +31,9 @@ pub struct Planned {
     /// One for each group. In a mode that doesn't act, or where a finding blocks it, it is a dry run.
     pub plans: Vec<Plan>,
     pub memory: Memory,
-    /// What to read before planning again. Mostly nothing.
+    /// When the plans were made.
+    pub at: Timestamp,
+    /// What to read before planning once more. Mostly nothing.
     pub lacks: Lacks,
 }
 
@@ -111,7 +113,7 @@ pub fn plan(
         }
         plans.push(plan);
     }
-    Planned { plans, memory, lacks }
+    Planned { plans, memory, at: now, lacks }
 }
 
 /// What would keep a mode that acts from sizing the groups.

@@ -51,9 +51,8 @@ pub fn hosts_to_read(
     now: Timestamp,
 ) -> Vec<String> {
     let unread = || states(snapshot, now).filter(|(host, _)| host.tasks.is_none());
-    let going = unread().filter(is_going);
     if scope == Scope::OutOnly {
-        return ids(going.map(|(host, _)| host));
+        return ids(going(unread()));
     }
     // Only a cluster that is too large to list whole leaves a choice of hosts to make.
     if unread()
@@ -63,10 +62,10 @@ pub fn hosts_to_read(
         let memory = learn(&fleet, known, settings, now);
         return hosts_concerned(&Scene::new(&fleet, &memory, settings, now));
     }
-    ids(going.chain(unread().filter(is_disconnected)).map(|(host, _)| host))
+    ids(going(unread()).chain(disconnected(unread())))
 }
 
-/// What a plan was made without. It is safe as it is, and moves no task that may be protected.
+/// What a plan was made without, and must not be applied without.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lacks {
     /// The ids of the hosts on which it matters whether tasks are protected. That takes a call for
@@ -107,29 +106,35 @@ pub fn needs_providers(snapshot: &Snapshot, settings: &CapacitySettings) -> bool
 /// disconnected.
 fn hosts_concerned(scene: &Scene<'_>) -> Vec<String> {
     let all = || scene.fleet.hosts.iter().map(|host| (host.ecs, scene.state(host)));
-    let (retiring, leaving): (Vec<_>, Vec<_>) =
-        all().filter(is_going).partition(|(_, state)| state.is_retiring());
     let open = open_groups(scene);
     let candidates = candidates(scene, |host| open.iter().any(|g| belongs_in(scene, host, g)));
     let candidates = candidates.into_iter().map(|host| host.ecs).filter(|host| has_tasks(host));
-    let going = retiring.into_iter().chain(leaving).map(|(host, _)| host);
-    ids(going.chain(candidates).chain(all().filter(is_disconnected).map(|(host, _)| host)))
+    ids(going(all()).chain(candidates).chain(disconnected(all())))
 }
 
-fn states(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Host, State)> {
+fn states(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Host, State)> + Clone {
     snapshot.hosts.iter().map(move |host| {
         let member = snapshot.groups.iter().find_map(|group| group.members.get(host.id()));
         (host, State::of(&host.registration, member, now))
     })
 }
 
-fn is_going(&(host, state): &(&Host, State)) -> bool {
-    state.is_retiring() || (state == State::Leaving && has_tasks(host))
+/// The retiring ones first.
+fn going<'h>(
+    hosts: impl Iterator<Item = (&'h Host, State)> + Clone,
+) -> impl Iterator<Item = &'h Host> {
+    let retiring = hosts.clone().filter(|(_, state)| state.is_retiring());
+    let leaving = hosts.filter(|(host, state)| *state == State::Leaving && has_tasks(host));
+    retiring.chain(leaving).map(|(host, _)| host)
 }
 
-/// Such a host is read even if it seems empty: ECS's count leaves out the tasks that it has told to stop.
-fn is_disconnected(&(host, state): &(&Host, State)) -> bool {
-    state.serves() && !host.registration.connected
+/// They are read even if they seem empty: ECS's count leaves out the tasks that it has told to stop.
+fn disconnected<'h>(
+    hosts: impl Iterator<Item = (&'h Host, State)>,
+) -> impl Iterator<Item = &'h Host> {
+    hosts
+        .filter(|(host, state)| state.serves() && !host.registration.connected)
+        .map(|(host, _)| host)
 }
 
 fn has_tasks(host: &Host) -> bool {

@@ -6,8 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::index::{Fleet, Host, Work};
 use super::memory::{Kind, Template};
-use crate::model::{Group, Labels, LaunchTemplate};
-use crate::model::{Port, Resources};
+use crate::model::{Group, Labels, LaunchTemplate, Port, Resources};
 
 /// A standalone task that starts this soon after its host registers may have come with the host.
 const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);

@@ -111,9 +111,9 @@ fn fate(host: &Host, plan: &Plan) -> String {
 }
 
 /// "erase retiring", or "retiring=0:2" with the time in seconds from second 0.
-fn show(note: &AttributeChange) -> String {
-    let name = note.attribute.name().trim_start_matches("ballast.");
-    let Some(value) = &note.value else { return format!("erase {name}") };
+fn show(change: &AttributeChange) -> String {
+    let name = change.attribute.name().trim_start_matches("ballast.");
+    let Some(value) = &change.value else { return format!("erase {name}") };
     let (time, rest) = value.split_at(value.find(':').unwrap_or(value.len()));
     format!("{name}={}{rest}", time.parse::<i64>().unwrap() - at(0).as_second())
 }

@@ -120,7 +120,7 @@ pub struct Host {
     /// Its tasks that have not stopped, if they were read. Those that are stopping are read only
     /// on a host with `ballast.retiring`.
     pub tasks: Option<Vec<Task>>,
-    /// ECS has been asked which of them are protected.
+    /// It is known which of them are protected.
     pub protection_read: bool,
 }
 

@@ -77,7 +77,7 @@ fn the_single_group_comes_first_unless_it_is_listed() {
 #[test]
 fn consolidate_is_a_mode_that_applies_its_plan() {
     let settings = capacity_settings(&[("SCALING_MODE", "Consolidate")]);
-    assert_eq!(settings.mode, ScalingMode::Consolidate);
+    assert_eq!((settings.mode, settings.mode.acts()), (ScalingMode::Consolidate, true));
     assert_eq!(settings.mode.to_string(), "consolidate");
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ballast_core::model::Host;
-use ballast_core::model::{Group, Provider};
+use ballast_core::model::{Group, Host, Provider};
 use ballast_sim::zone_name;
 
 use super::Original;

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_core::model::ProviderShare;
-use ballast_core::model::{Port, Resources, Service, Shape};
+use ballast_core::model::{Port, ProviderShare, Resources, Service, Shape};
 use ballast_sim::{Expression, zone_name};
 use toml::Value;
 

@@ -141,6 +141,21 @@ fn a_denied_read_that_only_scale_in_needs_does_not_stop_scale_out() {
 }
 
 #[test]
+fn no_task_is_moved_until_its_protection_can_be_read() {
+    let scene = |world: &mut World| {
+        web_on(world, 4, 4);
+        world.faults.denied.insert("ecs:GetTaskProtection".into());
+    };
+    check(&[], scene, async |rig| {
+        rig.run(HOUR).await;
+        assert_eq!(rig.world().record.tasks_moved, 0);
+        rig.world().faults.denied.clear();
+        rig.run(HOUR).await;
+        assert!(rig.world().record.tasks_moved > 0);
+    });
+}
+
+#[test]
 fn a_failed_second_look_at_a_host_stops_only_its_termination() {
     const READ: &str = "ecs:DescribeContainerInstances";
     check(&[], with_an_empty_host, async |rig| {

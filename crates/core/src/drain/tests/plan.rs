@@ -19,10 +19,10 @@ fn a_notice_takes_the_retirement_mark_off() {
         let first = &mut step.seen.registrations.as_mut().unwrap()[0];
         first.attributes.retiring = Some(Retirement { since: at(-60), work: 2 });
     };
-    check(first_step().with(marked), "heartbeat, unmark arn/a, drain arn/a, wait 5");
+    check(first_step().with(marked), "heartbeat, erase arn/a, drain arn/a, wait 5");
     check(
         first_step().registered(&[Draining, Draining]).with(marked),
-        "heartbeat, unmark arn/a, wait 5",
+        "heartbeat, erase arn/a, wait 5",
     );
 }
 

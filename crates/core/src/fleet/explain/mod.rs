@@ -4,8 +4,6 @@ mod deployments;
 mod pinned;
 mod shortages;
 
-use jiff::Timestamp;
-
 use super::Planned;
 use super::index::Fleet;
 use super::scene::Scene;
@@ -26,12 +24,11 @@ pub struct Explanation {
 /// The `settings` have the mode that is really deployed.
 pub fn explain(
     fleet: &Fleet<'_>,
-    Planned { plans, memory, .. }: &Planned,
+    Planned { plans, memory, at, .. }: &Planned,
     settings: &CapacitySettings,
-    now: Timestamp,
 ) -> Explanation {
     let as_planned = CapacitySettings { mode: settings.mode.or_direct(), ..settings.clone() };
-    let scene = Scene::new(fleet, memory, &as_planned, now);
+    let scene = Scene::new(fleet, memory, &as_planned, *at);
     Explanation {
         shortages: shortages::find(&scene, plans, settings.mode.acts()),
         pinned: pinned::find(&scene, plans),

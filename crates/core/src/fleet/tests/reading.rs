@@ -58,6 +58,14 @@ fn the_plan_reads_the_hosts_that_are_going_then_those_that_might_be_spare() {
 }
 
 #[test]
+fn after_a_listing_of_the_whole_cluster_only_hosts_that_may_be_ended_are_read() {
+    let world = hosts(&[1, 0, 1, 0]).disconnected("b").retiring("d", 60, 0).unread("b").unread("d");
+    let read =
+        |scope| hosts_to_read(&world.cluster, &world.memory, &world.settings(), scope, at(0));
+    assert_eq!([read(Scope::Whole).join(" "), read(Scope::OutOnly).join(" ")], ["d b", "d"]);
+}
+
+#[test]
 fn of_many_candidates_the_best_100_are_always_read_and_the_rest_take_turns() {
     let world = hosts(&[1; 350]);
     assert_eq!(to_plan(&world, 0), numbered(&[0..100, 100..200]));

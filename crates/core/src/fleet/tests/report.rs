@@ -52,6 +52,17 @@ fn a_failed_launch_is_reported_and_blocks_nothing() {
 }
 
 #[test]
+fn a_failure_from_before_a_new_request_is_reported_for_ten_minutes() {
+    let findings = |second| {
+        let mut world = hosts(&[4]).want("web", 1).fails_to_launch(1).then_at(second);
+        world.memory.groups.get_mut("hosts").unwrap().asked_at = at(second);
+        world.plan().findings
+    };
+    assert_eq!(findings(599), [Finding::LaunchFailed("sold out".into())]);
+    assert_eq!(findings(600), []);
+}
+
+#[test]
 fn a_launch_says_how_many_and_for_what() {
     let full = || hosts(&[4, 4, 4]).out_only();
     check_log(full(), &[]);

@@ -130,14 +130,9 @@ fn a_request_that_fails_is_never_added_to_and_is_withdrawn_when_not_needed() {
 #[test]
 fn a_blue_green_deployment_needs_room_for_the_whole_new_version() {
     let world = hosts(&[4, 4]).out_only().service("web", |web| {
-        (web.rollout, web.versions[0].desired) = (Rollout::BlueGreen, 8);
-        web.versions.push(Version {
-            desired: 8,
-            primary: false,
-            ..version("next", shape(512, 512))
-        });
-        // A task that names neither version counts as the last one's.
-        web.versions.reverse();
+        deploying(web);
+        web.rollout = Rollout::BlueGreen;
+        web.versions.iter_mut().for_each(|version| version.desired = 8);
     });
     check(world, &["raise to 4", "8 without room"]);
 }

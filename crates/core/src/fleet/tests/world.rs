@@ -97,7 +97,7 @@ impl World {
     /// As `status` does it, which plans as `direct` would in every mode that doesn't act.
     pub(super) fn explanation(&self, deployed_mode: &str) -> Explanation {
         let settings = self.clone().set("SCALING_MODE", deployed_mode).settings();
-        explain(&self.fleet(), &self.planned(), &settings, at(self.second))
+        explain(&self.fleet(), &self.planned(), &settings)
     }
 
     pub(super) fn edit(mut self, change: impl FnOnce(&mut Snapshot)) -> Self {
