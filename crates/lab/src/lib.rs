@@ -4,6 +4,7 @@
 //! [`Load`] file or from the cluster's history. [`run()`] plays it under one [`Mode`], on a [`Rig`].
 
 mod copy;
+mod direct;
 mod history;
 mod input;
 mod least;
@@ -23,6 +24,6 @@ pub use load::{DateOrder, Load};
 pub use mode::Mode;
 pub use play::Play;
 pub use policies::add_template_policies;
-pub use rig::{DRAINER, Logged, Rig, SCALER, WIRING};
+pub use rig::{DRAINER, Logged, Rig, SCALER, Transport, WIRING};
 pub use run::{Outcome, Point, Sizes, run};
 pub use scenario::{Fault, FaultKind, Scenario, Struck};

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use ballast_aws::api::Aws;
 use ballast_aws::{Drainer, Report, Scaler, Trigger};
 use ballast_core::log::Decision;
 use ballast_core::settings::{
@@ -10,6 +11,8 @@ use ballast_core::settings::{
 };
 use ballast_sim::{CLUSTER, Function, GROUP, HOOK, Lambda, QUEUE_URL, Sim, World};
 use serde_json::Value;
+
+use crate::direct::Direct;
 
 /// The name that the drainer's calls are recorded under.
 pub const DRAINER: &str = "drain-instance";
@@ -43,16 +46,31 @@ pub struct Logged {
     pub metrics: Vec<Value>,
 }
 
+/// How the functions' calls reach the simulator. The run is the same either way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// Through the AWS SDK and the wire formats, as on Lambda.
+    Sdk,
+    /// Without them, which is many times quicker.
+    Direct,
+}
+
 /// A simulated account, and the functions deployed in it.
 pub struct Rig {
     pub sim: Sim,
     pub lambda: Lambda,
     pub log: Rc<RefCell<Logged>>,
+    transport: Transport,
 }
 
 impl Rig {
+    /// Its functions use the SDK.
     pub fn new(sim: Sim) -> Self {
-        Self { lambda: Lambda::new(&sim), sim, log: Rc::default() }
+        Self::with(sim, Transport::Sdk)
+    }
+
+    pub fn with(sim: Sim, transport: Transport) -> Self {
+        Self { lambda: Lambda::new(&sim), sim, log: Rc::default(), transport }
     }
 
     /// The account's state. Don't hold it across an `await`.
@@ -63,12 +81,26 @@ impl Rig {
     /// Deploys `drain-instance` on the queue, and returns it.
     pub fn deploy_drainer(&mut self, overrides: &[(&str, &str)]) -> Result<Function, SettingError> {
         let settings = DrainSettings::read(Variables(&variables(overrides)))?;
-        let (config, idle) = (self.sim.config(DRAINER), Rc::new(RefCell::new(Vec::new())));
-        let (sim, log) = (self.sim.clone(), self.log.clone());
-        let function = Function::new(DRAINER_TIMEOUT_SECONDS, move |event, deadline_ms| {
+        let sim = self.sim.clone();
+        let function = match self.transport {
+            Transport::Sdk => {
+                self.drainer(move || Drainer::new(&sim.config(DRAINER), settings.clone()))
+            }
+            Transport::Direct => self.drainer(move || {
+                let direct = Direct::new(&sim, DRAINER, &settings.cluster, Drainer::ATTEMPTS);
+                Drainer::on(direct, settings.clone())
+            }),
+        };
+        Ok(self.lambda.consumer.insert(function).clone())
+    }
+
+    /// `start` starts a process.
+    fn drainer<A: Aws + 'static>(&self, start: impl Fn() -> Drainer<A> + 'static) -> Function {
+        let (idle, sim, log) =
+            (Rc::new(RefCell::new(Vec::new())), self.sim.clone(), self.log.clone());
+        Function::new(DRAINER_TIMEOUT_SECONDS, move |event, deadline_ms| {
             // As on Lambda, invocations that overlap each have a process of their own.
-            let warm = idle.borrow_mut().pop();
-            let drainer = warm.unwrap_or_else(|| Drainer::new(&config, settings.clone()));
+            let drainer = idle.borrow_mut().pop().unwrap_or_else(|| Box::new(start()));
             let (idle, sim, log) = (idle.clone(), sim.clone(), log.clone());
             async move {
                 let event = serde_json::from_value(event).map_err(|error| error.to_string())?;
@@ -76,8 +108,7 @@ impl Rig {
                 idle.borrow_mut().push(drainer);
                 keep(report, &sim, &log)
             }
-        });
-        Ok(self.lambda.consumer.insert(function).clone())
+        })
     }
 
     /// Deploys `schedulable-containers` on the schedule, and returns it.
@@ -85,13 +116,22 @@ impl Rig {
         let settings = CapacitySettings::read(Variables(&variables(overrides)))?;
         self.lambda.on_placement_failure = settings.mode.acts();
         self.lambda.on_queued_task = settings.mode == ScalingMode::Consolidate;
-        let scaler = Rc::new(Scaler::new(&self.sim.config(SCALER), settings));
-        let (sim, log) = (self.sim.clone(), self.log.clone());
-        let function = Function::new(SCALER_TIMEOUT_SECONDS, move |event, deadline_ms| {
+        let function = match self.transport {
+            Transport::Sdk => self.scaler(Scaler::new(&self.sim.config(SCALER), settings)),
+            Transport::Direct => {
+                let direct = Direct::new(&self.sim, SCALER, &settings.cluster, Scaler::ATTEMPTS);
+                self.scaler(Scaler::on(direct, settings))
+            }
+        };
+        Ok(self.lambda.scheduled.insert(function).clone())
+    }
+
+    fn scaler<A: Aws + 'static>(&self, scaler: Scaler<A>) -> Function {
+        let (scaler, sim, log) = (Rc::new(scaler), self.sim.clone(), self.log.clone());
+        Function::new(SCALER_TIMEOUT_SECONDS, move |event, deadline_ms| {
             let (scaler, sim, log) = (scaler.clone(), sim.clone(), log.clone());
             async move { keep(scaler.handle(&Trigger(event), deadline_ms).await, &sim, &log) }
-        });
-        Ok(self.lambda.scheduled.insert(function).clone())
+        })
     }
 
     /// Lets so many seconds pass.

@@ -7,7 +7,7 @@ use ballast_sim::{ServiceRecord, World, virtual_time};
 use serde::Serialize;
 
 use crate::least::least_hosts;
-use crate::{InputError, Mode, Play, Rig, Scenario};
+use crate::{InputError, Mode, Play, Rig, Scenario, Transport};
 
 /// Enough for a chart.
 pub(crate) const MOST_POINTS: u64 = 1440;
@@ -95,19 +95,21 @@ pub fn run(
     scenario: &Scenario,
     mode: Mode,
     seed: u64,
+    transport: Transport,
     tick: impl Fn(),
 ) -> Result<Outcome, InputError> {
-    virtual_time(play(scenario, mode, seed, tick))
+    virtual_time(play(scenario, mode, seed, transport, tick))
 }
 
 async fn play(
     scenario: &Scenario,
     mode: Mode,
     seed: u64,
+    transport: Transport,
     tick: impl Fn(),
 ) -> Result<Outcome, InputError> {
     scenario.check_prices()?;
-    let mut play = Play::start(scenario, mode, seed, Rig::new(scenario.sim(seed)))?;
+    let mut play = Play::start(scenario, mode, seed, Rig::with(scenario.sim(seed), transport))?;
 
     let seconds = u64::from(scenario.minutes()) * 60;
     let mut outcome = Outcome { first_hosts: play.rig.world().gauge().hosts, ..Outcome::default() };

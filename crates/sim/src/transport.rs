@@ -58,8 +58,6 @@ impl Sim {
 
     /// The same at another time.
     pub fn at(seed: u64, time: Timestamp) -> Self {
-        // The SDK draws its retry jitter from this thread's generator.
-        fastrand::seed(seed);
         Self::starting_at(seed, time)
     }
 
@@ -145,6 +143,7 @@ impl Sim {
     /// Adds the latency, and the faults on the way there and back.
     async fn exchange<T>(&self, action: &str, answer: impl FnOnce(&mut World) -> T) -> Option<T> {
         let invocation = INVOCATION.try_with(Clone::clone).ok();
+        let _jitter = Jitter(self.world().jitter.u64(..));
         let (one_way, hangs, crashes, crashes_first, lost) = {
             let world = &mut *self.world();
             let crashes = invocation.is_some() && world.chance(world.faults.crash);
@@ -168,6 +167,16 @@ impl Sim {
         }
         travel(one_way).await;
         reply.filter(|_| !lost)
+    }
+}
+
+/// The SDK draws a retry's jitter from the thread's generator, which it has other uses for too.
+/// Seeding that as a try ends, however it ends, gives every client the same draw.
+struct Jitter(u64);
+
+impl Drop for Jitter {
+    fn drop(&mut self) {
+        fastrand::seed(self.0);
     }
 }
 

@@ -55,6 +55,8 @@ pub struct World {
     /// The same for the events of tasks that have been queued.
     pub(crate) queued_task_events: VecDeque<Value>,
     pub(crate) rng: fastrand::Rng,
+    /// Seeds the callers' back-offs.
+    pub(crate) jitter: fastrand::Rng,
     pub(crate) epoch: Timestamp,
     pub(crate) now_ms: u64,
     /// How much of its time passed before its clock started.
@@ -90,6 +92,7 @@ impl World {
             placement_events: VecDeque::new(),
             queued_task_events: VecDeque::new(),
             rng: fastrand::Rng::with_seed(seed),
+            jitter: fastrand::Rng::with_seed(!seed),
             epoch,
             now_ms: 0,
             past_ms: 0,

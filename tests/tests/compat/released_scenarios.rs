@@ -1,6 +1,6 @@
 //! Scenario files that were written for the release.
 
-use ballast_lab::{Mode, Scenario, run};
+use ballast_lab::{Mode, Scenario, Transport, run};
 
 use crate::fixture;
 
@@ -32,7 +32,7 @@ fn no_key_is_ignored() {
 #[test]
 fn a_file_with_every_key_is_played_as_it_says() {
     let scenario = Scenario::read(fixture(EVERY_KEY).as_bytes()).unwrap();
-    let outcome = run(&scenario, Mode::Direct, 1, || {}).unwrap();
+    let outcome = run(&scenario, Mode::Direct, 1, Transport::Sdk, || {}).unwrap();
     assert_eq!(outcome.first_hosts, 4);
     assert!(outcome.launches > 0, "the refresh launched nothing");
     // The wave is between 2 and 4 tasks. Beside it there are 3, and 12 from the fifth minute.
@@ -46,7 +46,7 @@ fn a_file_with_every_key_is_played_as_it_says() {
 #[test]
 fn a_file_with_every_later_key_is_played_as_it_says() {
     let scenario = Scenario::read(fixture(EVERY_LATER_KEY).as_bytes()).unwrap();
-    let outcome = run(&scenario, Mode::Direct, 1, || {}).unwrap();
+    let outcome = run(&scenario, Mode::Direct, 1, Transport::Sdk, || {}).unwrap();
     assert_eq!([outcome.groups["spot"].first_hosts, outcome.groups["arm"].first_hosts], [4, 1]);
     // No host has a GPU.
     assert_eq!(outcome.jobs_refused, 1);

@@ -1,6 +1,6 @@
 //! `alarms` mode, under the templates' scaling policies.
 
-use ballast_lab::{Mode, Outcome, Scenario, add_template_policies, run};
+use ballast_lab::{Mode, Outcome, Scenario, Transport, add_template_policies, run};
 use ballast_sim::Group;
 
 const TEMPLATE: &str = include_str!("../../../infra/cloudformation/cluster.yaml");
@@ -60,7 +60,7 @@ fn the_simulated_policies_are_the_templates() {
 }
 
 fn play(scenario: &Scenario, mode: Mode) -> Outcome {
-    run(scenario, mode, 1, || {}).unwrap()
+    run(scenario, mode, 1, Transport::Sdk, || {}).unwrap()
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The built-in scenarios against their targets, by the code of `ballast simulate`.
 
-use ballast_lab::{Mode, Outcome, Scenario, run};
+use ballast_lab::{Mode, Outcome, Scenario, Transport, run};
 
 fn direct(name: &str) -> Outcome {
-    let outcome = run(&Scenario::built_in(name).unwrap(), Mode::Direct, 1, || {}).unwrap();
+    let outcome =
+        run(&Scenario::built_in(name).unwrap(), Mode::Direct, 1, Transport::Sdk, || {}).unwrap();
     assert_eq!((outcome.tasks_cut, outcome.dips, outcome.unfinished), (0, 0, false), "{name}");
     outcome
 }
@@ -33,7 +34,7 @@ fn steady_tasks_of_many_sizes_are_not_moved_for_ever() {
     let moved_in = |minutes: &str, seed| {
         let text = steady.replace("360", minutes).replace("[[hosts]]", "[[hosts]]\ncount = 14");
         let scenario = Scenario::read(text.as_bytes()).unwrap();
-        run(&scenario, Mode::Direct, seed, || {}).unwrap().tasks_moved
+        run(&scenario, Mode::Direct, seed, Transport::Sdk, || {}).unwrap().tasks_moved
     };
     for seed in 1..=3 {
         assert_eq!(moved_in("120", seed), moved_in("60", seed), "seed {seed}");

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
 use ballast_core::log::counted;
-use ballast_lab::{Actual, Mode, Outcome, Scenario};
+use ballast_lab::{Actual, Mode, Outcome, Scenario, Transport};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -63,7 +63,8 @@ impl Comparison {
         let bar = ProgressBar::new(minutes * jobs.len() as u64).with_style(style);
         let compare = |Subject { name, scenario, guesses, actual }: &Subject| {
             let runs = on_all_cores(&jobs, |&(mode, seed)| {
-                let outcome = ballast_lab::run(scenario, mode, seed, || bar.inc(1))?;
+                let outcome =
+                    ballast_lab::run(scenario, mode, seed, Transport::Direct, || bar.inc(1))?;
                 let saved_percent =
                     actual.as_ref().and_then(|actual| saved_percent(actual, &outcome));
                 Ok(Run { mode, seed, over_least: outcome.over_least(), saved_percent, outcome })

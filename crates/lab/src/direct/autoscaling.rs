@@ -1,0 +1,98 @@
+//! Calls to Auto Scaling.
+
+use ballast_aws::Error;
+use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page};
+use ballast_core::model::Group;
+use ballast_sim::World;
+use ballast_sim::api::{self, ActivityFilter, Paging};
+
+use super::client::Retry;
+use super::ecs::page;
+use super::{Direct, convert};
+
+impl AutoScalingApi for Direct {
+    async fn describe_auto_scaling_groups(
+        &self,
+        names: &[String],
+        with_members: bool,
+    ) -> Result<Vec<Group>, Error> {
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let describe = |world: &mut World| {
+            let groups = world.describe_groups(&names, with_members, Paging::default())?;
+            Ok(groups.items.into_iter().map(convert::group).collect())
+        };
+        self.autoscaling.call("autoscaling:DescribeAutoScalingGroups", describe).await
+    }
+
+    async fn describe_policies(
+        &self,
+        group: &str,
+        _token: Option<String>,
+    ) -> Result<Page<String>, Error> {
+        let describe = |world: &mut World| world.describe_policies(group);
+        let policies = self.autoscaling.call("autoscaling:DescribePolicies", describe).await?;
+        Ok(Page::new(policies.iter().map(|policy| policy.name.to_owned()), None))
+    }
+
+    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error> {
+        let describe = |world: &mut World| {
+            Ok(world.describe_lifecycle_hooks(group)?.iter().map(|it| it.name.to_owned()).collect())
+        };
+        self.autoscaling.call("autoscaling:DescribeLifecycleHooks", describe).await
+    }
+
+    async fn describe_instance_refreshes(&self, group: &str) -> Result<bool, Error> {
+        let describe =
+            |world: &mut World| Ok(!world.describe_instance_refreshes(group)?.is_empty());
+        self.autoscaling.call("autoscaling:DescribeInstanceRefreshes", describe).await
+    }
+
+    async fn describe_scaling_activities(
+        &self,
+        group: &str,
+        token: Option<String>,
+    ) -> Result<Page<Activity>, Error> {
+        let (all, paging) =
+            (ActivityFilter::default(), Paging { size: None, token: token.as_deref() });
+        let describe = |world: &mut World| {
+            Ok(page(world.describe_scaling_activities(group, &all, paging)?, convert::activity))
+        };
+        self.autoscaling.call("autoscaling:DescribeScalingActivities", describe).await
+    }
+
+    async fn set_desired_capacity(&self, group: &str, desired: u32) -> Result<(), Error> {
+        const ACTION: &str = "autoscaling:SetDesiredCapacity";
+        let set =
+            |world: &mut World| world.set_desired_capacity(self.caller, group, desired.into());
+        self.autoscaling.call_with(Retry::OnlyIfThrottled, ACTION, set).await
+    }
+
+    async fn terminate_instance(&self, id: &str, decrement: bool) -> Result<(), Error> {
+        const ACTION: &str = "autoscaling:TerminateInstanceInAutoScalingGroup";
+        let terminate = |world: &mut World| world.terminate_instance(self.caller, id, decrement);
+        self.autoscaling.call_with(Retry::OnlyIfThrottled, ACTION, terminate).await.map(drop)
+    }
+
+    async fn record_lifecycle_action_heartbeat(
+        &self,
+        action: LifecycleAction<'_>,
+    ) -> Result<(), Error> {
+        let record = |world: &mut World| world.record_heartbeat(address(action));
+        self.autoscaling.call("autoscaling:RecordLifecycleActionHeartbeat", record).await
+    }
+
+    async fn complete_lifecycle_action(&self, action: LifecycleAction<'_>) -> Result<(), Error> {
+        let complete =
+            |world: &mut World| world.complete_lifecycle_action(address(action), "CONTINUE");
+        self.autoscaling.call("autoscaling:CompleteLifecycleAction", complete).await
+    }
+}
+
+fn address(action: LifecycleAction<'_>) -> api::LifecycleAction<'_> {
+    api::LifecycleAction {
+        group: action.group,
+        hook: action.hook,
+        token: action.token.unwrap_or_default(),
+        instance_id: action.instance.unwrap_or_default(),
+    }
+}

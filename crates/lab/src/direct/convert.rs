@@ -1,0 +1,190 @@
+//! The simulator's replies in Ballast's types.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ballast_aws::api::Activity;
+use ballast_core::model::{
+    Attributes, Definition, Events, Group, Labels, LaunchTemplate, Lifecycle, Member, Port,
+    Provider, ProviderShare, Registration, Resources, Rollout, Service, Shape, Status, Task,
+    Version, short_id,
+};
+use ballast_sim::api::{
+    self, ActivityDescription, CapacityProvider, ContainerInstance, GroupDescription,
+    InstanceDescription, ServiceDescription, TaskDescription,
+};
+use ballast_sim::{Architecture, Deployer, TaskSpec};
+
+pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration> {
+    hosts.iter().map(registration).collect()
+}
+
+fn registration(host: &ContainerInstance<'_>) -> Registration {
+    let attributes = || host.attributes.iter().copied();
+    let named = |wanted| attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
+    let amounts = |found: &api::Resources| Resources {
+        cpu: found.cpu,
+        memory_mib: found.memory_mib,
+        gpus: found.gpus.len() as u32,
+    };
+    Registration {
+        arn: host.arn.to_owned(),
+        host_id: host.instance_id.to_owned(),
+        status: Status::read(host.status),
+        connected: host.agent_connected,
+        registered_at: host.registered_at,
+        registered: amounts(&host.registered),
+        remaining: amounts(&host.remaining),
+        taken_ports: host.remaining.ports.iter().copied().map(Port::Tcp).collect(),
+        task_count: host.running_tasks + host.pending_tasks,
+        zone: named(Labels::ZONE).into(),
+        instance_type: named("ecs.instance-type").into(),
+        labels: Arc::new(Labels::read(attributes(), host.capacity_provider)),
+        attributes: Attributes::read(attributes()),
+    }
+}
+
+/// Its id, and the task unless it has stopped.
+pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
+    let id = short_id(task.arn);
+    let live = (task.last_status != "STOPPED").then(|| Task {
+        id: id.to_owned(),
+        service: Task::service_of(&task.group, task.started_by.as_deref()),
+        definition_arn: task.definition_arn.to_owned(),
+        started_by: task.started_by.map(Cow::into_owned),
+        shape: Shape {
+            size: Resources { cpu: task.cpu, memory_mib: task.memory_mib, gpus: task.gpus },
+            awsvpc: task.has_interface,
+            ports: Vec::new(),
+        },
+        registration: task.container_instance_arn.map(str::to_owned),
+        on_fargate: task.launch_type == "FARGATE"
+            || task.capacity_provider.is_some_and(|name| name.starts_with("FARGATE")),
+        capacity_provider: task.capacity_provider.map(str::to_owned),
+        created_at: Some(task.created_at),
+        starting: matches!(task.last_status, "PROVISIONING" | "PENDING"),
+        stopping: task.desired_status == "STOPPED",
+        stopping_at: task.stopping_at,
+        protected: false,
+    });
+    (id.to_owned(), live)
+}
+
+/// `None` unless it runs on EC2.
+pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
+    let spec = service.spec;
+    let on_fargate =
+        spec.providers.iter().any(|s| matches!(&*s.provider, "FARGATE" | "FARGATE_SPOT"));
+    if on_fargate || service.launch_type.is_some_and(|launch_type| launch_type != "EC2") {
+        return None;
+    }
+    let mut versions = Vec::from_iter(service.versions.into_iter().map(version));
+    versions.sort_by_key(|version| !version.primary);
+    let strategy = spec.providers.iter().map(|share| ProviderShare {
+        provider: share.provider.clone(),
+        base: share.base,
+        weight: share.weight,
+    });
+    Some(Service {
+        name: spec.name.clone(),
+        daemon: spec.daemon,
+        desired: service.desired,
+        running: service.running,
+        pending: service.pending,
+        minimum_percent: spec.minimum_percent,
+        maximum_percent: spec.maximum_percent,
+        versions,
+        rollout: match spec.deployer {
+            Deployer::Rolling => Rollout::Rolling,
+            Deployer::BlueGreen { .. } => Rollout::BlueGreen,
+            Deployer::CodeDeploy { .. } => Rollout::TaskSets,
+        },
+        has_circuit_breaker: spec.circuit_breaker,
+        distinct_instance: spec.distinct_hosts,
+        member_of: spec.member_of.iter().map(ToString::to_string).collect(),
+        strategy: strategy.collect(),
+        target_groups: Vec::new(),
+        events: Events::read(service.events.iter().map(|(at, message)| (*at, message.as_str()))),
+    })
+}
+
+fn version(version: api::Version<'_>) -> Version {
+    Version {
+        id: version.id,
+        definition_arn: version.definition_arn.to_owned(),
+        definition: None,
+        primary: version.status == "PRIMARY",
+        abandoned: version.status == "DRAINING" || version.rollout_state == Some("FAILED"),
+        desired: version.desired,
+        live: version.running + version.pending,
+    }
+}
+
+pub(super) fn definition(task: &TaskSpec) -> Definition {
+    let architecture = task.requires.architecture.map(|architecture| match architecture {
+        Architecture::X86_64 => "x86_64",
+        Architecture::Arm64 => "arm64",
+    });
+    let platform = architecture.map(|it| [("ecs.cpu-architecture", it), ("ecs.os-type", "linux")]);
+    // "ALL", or a share of one, needs a host with a GPU at least.
+    let gpus = task.gpu_requirements().iter().map(|value| value.parse().unwrap_or(1)).sum();
+    Definition {
+        shape: Shape {
+            size: Resources { cpu: task.cpu, memory_mib: task.memory_mib, gpus },
+            awsvpc: task.awsvpc,
+            // A task with its own interface takes no port of the host's.
+            ports: Vec::from_iter(task.port.filter(|_| !task.awsvpc).map(Port::Tcp)),
+        },
+        member_of: task.requires.member_of.iter().map(ToString::to_string).collect(),
+        platform: platform.into_iter().flatten().collect(),
+    }
+}
+
+pub(super) fn provider(provider: CapacityProvider<'_>) -> (String, Provider) {
+    let CapacityProvider { name, group, target_percent, protects_hosts, .. } = provider;
+    let group = group.unwrap_or_default().to_owned();
+    (name.to_owned(), Provider { group, target_percent, protects_hosts })
+}
+
+pub(super) fn group(group: GroupDescription<'_>) -> Group {
+    let member = |instance: InstanceDescription<'_>| {
+        let member = Member {
+            lifecycle: Lifecycle::read(instance.lifecycle_state),
+            zone: instance.zone,
+            protected: instance.protected,
+            just_launched: false,
+            instance_type: instance.instance_type.to_owned(),
+            template_name: group.template_id.clone(),
+            template_version: instance.template_version.to_string(),
+            retained: instance.lifecycle_state.ends_with(":Retained"),
+        };
+        (instance.id.to_owned(), member)
+    };
+    Group {
+        name: group.name.to_owned(),
+        arn: group.arn,
+        min: group.min,
+        max: group.max,
+        desired: group.desired,
+        members: group.instances.into_iter().map(member).collect(),
+        zones: group.zones,
+        launch_template: LaunchTemplate {
+            name: group.template_id,
+            version: group.template_version,
+            instance_types: group.overrides.into_iter().map(str::to_owned).collect(),
+        },
+        suspended: group.suspended.iter().cloned().collect(),
+        paused: Group::has_pause_tag(group.tags.iter().map(|(key, value)| (&**key, &**value))),
+        ..Group::default()
+    }
+}
+
+pub(super) fn activity(activity: ActivityDescription) -> Activity {
+    Activity {
+        description: activity.description,
+        started_at: activity.started_at,
+        has_ended: activity.ended_at.is_some(),
+        status: activity.status.to_owned(),
+        message: activity.message.map(str::to_owned),
+    }
+}
