@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use super::check::first;
-use super::values::{Count, HostNumber, Name, Within};
+use super::values::{Count, HostNumber, Name, Within, Zone};
 use super::{MOST_MINUTES, Scenario};
 use crate::input::seconds;
 
@@ -51,6 +51,8 @@ pub struct Fault {
     pub(crate) hosts: Option<Vec<HostNumber>>,
     pub(crate) group: Option<Name>,
     pub(crate) count: Option<Count>,
+    pub(crate) zone: Option<Zone>,
+    pub(crate) service: Option<Name>,
     pub(crate) process: Option<Process>,
     actions: Option<Vec<Actions>>,
     chance: Option<Chance>,
@@ -63,6 +65,10 @@ pub enum FaultKind {
     Disconnect,
     Lose,
     SpotInterruption,
+    ReservationInterruption,
+    Impaired,
+    Detach,
+    Standby,
     Terminate,
     ScaleIn,
     CompleteLifecycleAction,
@@ -71,6 +77,8 @@ pub enum FaultKind {
     Keep,
     Protect,
     ProtectTasks,
+    TasksFailToStart,
+    TasksStayPending,
     LaunchesFail,
     LaunchesNeverJoin,
     SetDesired,
@@ -90,6 +98,8 @@ pub enum FaultKind {
     Crashes,
     DrainerThrottled,
     DrainerFails,
+    QueueDeleted,
+    HookRoleDenied,
     Redrive,
     ScalerRestarts,
     RecordLost,
@@ -100,6 +110,8 @@ pub enum FaultKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Struck {
     Hosts,
+    /// The starts of tasks.
+    Starts,
     Group,
     Calls,
     Functions,
@@ -111,11 +123,15 @@ impl FaultKind {
         use {FaultKind::*, Struck::*};
         const HOSTS: &[&str] = &["hosts", "group", "count"];
         match self {
-            Disconnect | Drain | Keep | ProtectTasks => (Hosts, true, HOSTS),
+            Disconnect | Impaired | Drain | Keep | ProtectTasks => (Hosts, true, HOSTS),
             Lose | SpotInterruption | Terminate | ScaleIn => (Hosts, false, HOSTS),
             CompleteLifecycleAction | RegisterAgain | Protect => (Hosts, false, HOSTS),
+            ReservationInterruption | Detach | Standby => (Hosts, false, HOSTS),
+            TasksFailToStart | TasksStayPending => {
+                (Starts, true, &["service", "hosts", "group", "count"])
+            }
             LaunchesFail | Pause | Unlist => (Group, true, &["group"]),
-            LaunchesNeverJoin => (Group, true, &["group", "count"]),
+            LaunchesNeverJoin => (Group, true, &["group", "count", "zone"]),
             Suspend => (Group, true, &["group", "process"]),
             SetDesired => (Group, false, &["group", "count"]),
             Refresh => (Group, false, &["group"]),
@@ -126,7 +142,9 @@ impl FaultKind {
             StaleReads | ShortPages | MessagesDuplicated | MessagesReordered | Crashes => {
                 (Calls, true, &["chance"])
             }
-            DrainerThrottled | DrainerFails => (Functions, true, &[]),
+            DrainerThrottled | DrainerFails | QueueDeleted | HookRoleDenied => {
+                (Functions, true, &[])
+            }
             Redrive | ScalerRestarts | RecordLost | RunsOverlap => (Functions, false, &[]),
         }
     }
@@ -235,6 +253,8 @@ impl Fault {
             ("hosts", self.hosts.is_some()),
             ("group", self.group.is_some()),
             ("count", self.count.is_some()),
+            ("zone", self.zone.is_some()),
+            ("service", self.service.is_some()),
             ("process", self.process.is_some()),
             ("actions", self.actions.is_some()),
             ("chance", self.chance.is_some()),
@@ -253,7 +273,13 @@ impl Fault {
         let unlists_all = self.kind == FaultKind::Unlist
             && BTreeSet::from_iter(unlisted.map(|f| f.group(scenario))).len()
                 == scenario.groups.len();
+        let zones = scenario.group_index(self.group.as_ref()).map(|i| scenario.groups[i].zones.0);
+        let is_elsewhere = self.zone.zip(zones).is_some_and(|(zone, all)| zone.0 >= all as usize);
+        let is_unknown = |name: &Name| scenario.services.iter().all(|known| known.name != name.0);
         first([
+            (is_elsewhere, "is in a zone that its group doesn't span"),
+            (self.zone.is_some() && is_counted, "has both a zone and a count"),
+            (self.service.as_ref().is_some_and(is_unknown), "names a service that is not defined"),
             (unlists_all, "leaves the scaler no group"),
             (names_hosts && self.group.is_some(), "has both hosts and a group"),
             (names_hosts && is_counted, "has both hosts and a count"),

@@ -107,6 +107,9 @@ fn keys_that_contradict_each_other_are_refused() {
         (&fault("calls-fail", ""), "exactly one key of these: actions, chance"),
         (&fault("calls-denied", "actions = []"), "an empty list"),
         (&fault("unlist", ""), "leaves the scaler no group"),
+        (&fault("tasks-fail-to-start", "service = 'api'"), "a service that is not defined"),
+        (&fault("launches-never-join", "zone = 'us-east-1d'"), "its group doesn't span"),
+        (&fault("launches-never-join", "zone = 'us-east-1a'\ncount = 1"), "a zone and a count"),
         (&fault("lose", "group = 'a'"), "no group has that name"),
     ]);
 }

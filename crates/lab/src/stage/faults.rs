@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_core::model::{Attribute, PAUSE_TAG};
-use ballast_sim::{Event, Function, Topic, World};
+use ballast_sim::{Event, Function, Start, StartFault, Topic, World};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -62,6 +62,7 @@ impl<'a> Faults<'a> {
                         .iter()
                         .for_each(|h| on_host(fault, on, h, world));
                 }
+                Struck::Starts => self.on_starts(index, on, &mut rig.world()),
                 Struck::Group if fault.kind != FaultKind::Unlist => {
                     on_group(fault, on, rig.world().group_named(fault.group(self.scenario)));
                 }
@@ -95,6 +96,26 @@ impl<'a> Faults<'a> {
         self.hosts.entry(index).or_default()
     }
 
+    /// Unless it picks its hosts, it also strikes those that come later.
+    fn on_starts(&mut self, index: usize, on: bool, world: &mut World) {
+        let fault = &self.scenario.faults[index];
+        let picks_hosts = fault.hosts.is_some() || fault.count.is_some();
+        let struck = StartFault {
+            start: if fault.kind == FaultKind::TasksFailToStart {
+                Start::Fail
+            } else {
+                Start::Hang
+            },
+            service: fault.service.clone().map(|name| name.0),
+            group: fault.group.clone().map(|name| name.0),
+            hosts: picks_hosts.then(|| self.hosts_of(index, on, world).to_vec()),
+        };
+        match on {
+            true => world.add_start_fault(struck),
+            false => world.remove_start_fault(&struck),
+        }
+    }
+
     fn on_functions(&mut self, fault: &Fault, on: bool, rig: &mut Rig) {
         match fault.kind {
             FaultKind::DrainerThrottled | FaultKind::DrainerFails if on => {
@@ -105,6 +126,8 @@ impl<'a> Faults<'a> {
             FaultKind::DrainerThrottled | FaultKind::DrainerFails => {
                 rig.lambda.consumer = self.drainer.take().or(rig.lambda.consumer.take());
             }
+            FaultKind::QueueDeleted => rig.world().faults.queue_deleted = on,
+            FaultKind::HookRoleDenied => rig.world().deny_hook_role(on),
             FaultKind::Redrive => rig.world().redrive(),
             FaultKind::RecordLost => rig.world().table.items.clear(),
             // Two at once, so that each reads before the other writes.
@@ -132,6 +155,10 @@ fn on_host(fault: &Fault, on: bool, host: &str, world: &mut World) {
         FaultKind::Disconnect => world.set_connected(host, !on),
         FaultKind::Lose => world.lose(host),
         FaultKind::SpotInterruption => world.interrupt(host),
+        FaultKind::ReservationInterruption => world.interrupt_reservation(host),
+        FaultKind::Impaired => world.set_impaired(host, on),
+        FaultKind::Detach => world.detach(host),
+        FaultKind::Standby => world.enter_standby(host),
         FaultKind::Terminate => world.terminate(host, false),
         FaultKind::ScaleIn => world.terminate(host, true),
         FaultKind::CompleteLifecycleAction => world.complete_action(host),
@@ -147,6 +174,9 @@ fn on_group(fault: &Fault, on: bool, group: &mut ballast_sim::Group) {
     let count = fault.count.map_or(u32::MAX, |count| count.0);
     match fault.kind {
         FaultKind::LaunchesFail => group.launches_fail = on,
+        FaultKind::LaunchesNeverJoin if fault.zone.is_some() => {
+            switch(&mut group.zones_that_never_join, fault.zone.map(|zone| zone.0), on);
+        }
         FaultKind::LaunchesNeverJoin => group.launches_that_never_join = if on { count } else { 0 },
         FaultKind::SetDesired => group.resize(count),
         FaultKind::Refresh => group.start_refresh(false),

@@ -106,3 +106,42 @@ fn a_task_can_take_all_gpus_and_one_on_fargate_takes_no_host() {
     let text = format!("{WEB}tasks = 50\nfargate = true");
     assert_eq!(play(&text, [1], |world| (world.hosts().len(), world.gauge().wanted)), [(1, 0)]);
 }
+
+#[test]
+fn a_fault_keeps_the_tasks_that_it_names_from_starting_until_it_ends() {
+    for (keys, running) in [
+        ("kind = 'tasks-fail-to-start'", 0),
+        ("kind = 'tasks-stay-pending', service = 'web'", 0),
+        ("kind = 'tasks-stay-pending', service = 'other'", 3),
+        ("kind = 'tasks-stay-pending', hosts = [1]", 2),
+        ("kind = 'tasks-stay-pending', count = 2", 1),
+        ("kind = 'impaired', hosts = [1]", 2),
+    ] {
+        let text = format!(
+            "fault = [{{ {keys}, at = 0, until = 10 }}]\nhosts = [{{ count = 3 }}]
+             {WEB}cpu = 2048\ntasks = 0\nsteps = [{{ at = 1, tasks = 3 }}]
+             [[service]]\nname = 'other'\ntasks = 0"
+        );
+        assert_eq!(play(&text, [9, 30], |world| web(world).running), [running, 3], "{keys}");
+    }
+}
+
+#[test]
+fn a_fault_can_strike_one_zone_a_hook_or_a_hosts_place_in_its_group() {
+    // Hosts that run, those that have joined, and tasks cut.
+    let terminate = "}, { kind = 'terminate', at = 2, hosts = [1]";
+    for (keys, expected) in [
+        ("kind = 'launches-never-join', zone = 'us-east-1b' }, { kind = 'lose', at = 2", (3, 2, 3)),
+        (&format!("kind = 'queue-deleted' {terminate}"), (3, 3, 1)),
+        (&format!("kind = 'hook-role-denied' {terminate}"), (3, 3, 1)),
+        (&format!("kind = 'hook-role-denied', until = 2 {terminate}"), (4, 4, 0)),
+        ("kind = 'reservation-interruption', hosts = [1]", (3, 3, 1)),
+        ("kind = 'detach', hosts = [1]", (4, 4, 0)),
+        ("kind = 'standby', hosts = [1]", (4, 4, 0)),
+    ] {
+        let text =
+            format!("fault = [{{ at = 1, {keys} }}]\nhosts = [{{ count = 3 }}]\n{WEB}tasks = 3");
+        let look = |w: &World| (w.hosts().len(), count(w, |h| h.connected), w.record.tasks_cut());
+        assert_eq!(play(&text, [10], look), [expected], "{keys}");
+    }
+}
