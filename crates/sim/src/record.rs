@@ -111,7 +111,7 @@ pub struct Ending {
     pub at: u64,
     /// What let it end.
     pub fate: Fate,
-    /// When its termination began.
+    /// When the termination hook began to hold it.
     pub notice_at: Option<u64>,
     pub registered_at: Option<u64>,
     /// When the last of its tasks, daemons aside, reached STOPPED.

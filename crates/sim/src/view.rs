@@ -30,7 +30,7 @@ pub struct HostView {
     pub state: &'static str,
     /// `None` for a host that a test added.
     pub launched_at: Option<u64>,
-    /// When its termination began.
+    /// When the termination hook began to hold it.
     pub notice_at: Option<u64>,
     /// The number of each of its registrations, the oldest first.
     pub registrations: Vec<usize>,

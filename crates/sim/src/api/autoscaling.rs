@@ -100,7 +100,7 @@ impl World {
             let why = format!("No managed instance found for instance ID {id}");
             return Err(Fault::validation(why));
         };
-        if self.instances[index].state == State::Pending {
+        if self.instances[index].state.is_launching() {
             let why = "The activity that launches the instance is in progress.";
             return Err(Fault::new("ScalingActivityInProgress", why));
         }

@@ -13,6 +13,7 @@ use crate::{Group, HOOK, VersionName, World, zone_name};
 const PLAN_POLICY: &str =
     "AutoScaling-ECSManagedAutoScalingPlan-00000000-0000-4000-b000-000000000000";
 const MANAGED_POLICY: &str = "ECSManagedAutoScalingPolicy-00000000-0000-4000-b000-000000000000";
+const ALL_PROTECTED: &str = "Could not scale to desired capacity because all remaining instances are protected from scale-in.";
 const NO_CAPACITY: &str = "There is no capacity for this instance type.";
 
 #[derive(Debug)]
@@ -210,6 +211,7 @@ impl World {
                     format!("Launching a new EC2 instance.  Status Reason: {NO_CAPACITY}")
                 }
                 Work::Termination(index) => format!("Terminating EC2 instance: {}", id(index)),
+                Work::BlockedScaleIn => ALL_PROTECTED.to_owned(),
                 Work::WarmPoolLaunch => {
                     format!("Launching a new EC2 instance into warm pool: i-1{number:016x}")
                 }

@@ -5,6 +5,8 @@ pub(crate) enum Work {
     Launch(usize),
     FailedLaunch,
     Termination(usize),
+    /// A scale-in that found every instance protected.
+    BlockedScaleIn,
     WarmPoolLaunch,
     Attachment(usize),
     Detachment(usize),
@@ -18,12 +20,20 @@ pub(crate) struct Activity {
     pub(crate) ended_at: Option<u64>,
     /// Its instance ended, or began to, before it was in service; or is retained.
     pub(super) cancelled: bool,
+    /// A lifecycle hook holds its instance.
+    pub(super) in_hook: bool,
 }
 
 impl Activity {
     pub(crate) fn begin(work: Work, now: u64) -> Self {
         let ended_at = (!matches!(work, Work::Launch(_) | Work::Termination(_))).then_some(now);
-        Self { work, started_at: now, ended_at, cancelled: false }
+        Self {
+            work,
+            started_at: now,
+            ended_at,
+            cancelled: work == Work::BlockedScaleIn,
+            in_hook: false,
+        }
     }
 
     /// Its `StatusCode`.
@@ -32,8 +42,10 @@ impl Activity {
             (Work::FailedLaunch, _) => "Failed",
             _ if self.cancelled => "Cancelled",
             (_, Some(_)) => "Successful",
+            (Work::Launch(_), None) if self.in_hook => "MidLifecycleAction",
             (Work::Launch(_), None) => "PreInService",
-            (_, None) => "MidTerminatingLifecycleAction",
+            (_, None) if self.in_hook => "MidTerminatingLifecycleAction",
+            (_, None) => "InProgress",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::instance::PENDING_SECONDS;
+use super::Work;
 use crate::{Group, World};
 
 /// An alarm and its one-step policy. One that adds hosts fires at or below its threshold; one
@@ -146,9 +146,8 @@ impl World {
         let found = &self.groups[group];
         let is_warm = |&&index: &&usize| {
             let instance = &self.instances[index];
-            let held = instance.machine.host_type.boot_seconds.filter(|_| found.has_launch_hook);
-            let until_in_service = held.map_or(0, u64::from).max(PENDING_SECONDS);
-            !instance.is_younger_than(until_in_service + warm_up_seconds, self.now())
+            !instance.state.is_launching()
+                && instance.in_service_at.is_none_or(|at| self.now() >= at + warm_up_seconds)
         };
         let current = found.members.iter().filter(is_warm).count();
         let step = step(current as u32);
@@ -162,7 +161,8 @@ impl World {
 
     /// A cooldown starts once the last launch or termination has ended, with its lifecycle action.
     fn is_cooling(&self, group: usize, seconds: u64) -> bool {
-        let mut ends = self.groups[group].activities.iter().map(|activity| activity.ended_at);
+        let activities = self.groups[group].activities.iter();
+        let mut ends = activities.filter(|a| a.work != Work::BlockedScaleIn).map(|a| a.ended_at);
         seconds > 0 && ends.any(|end| end.is_none_or(|at| self.now() < at + seconds))
     }
 

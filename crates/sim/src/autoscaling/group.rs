@@ -39,7 +39,7 @@ pub struct Group {
     /// The hosts that it launches into these zones, by index, do the same.
     pub zones_that_never_join: BTreeSet<usize>,
     pub spare_policies: Vec<SparePolicy>,
-    /// A new host's warm-up starts only once it has registered, as under the templates' launch hook.
+    /// A new host comes into service only once it has registered, as in the `cluster` templates.
     pub has_launch_hook: bool,
     pub tags: BTreeMap<String, String>,
     /// The ARN that its hook notifies. Only the simulated queue's leads anywhere.
@@ -51,6 +51,10 @@ pub struct Group {
     pub(crate) members: BTreeSet<usize>,
     pub(super) members_by_zone: BTreeMap<usize, usize>,
     pub(crate) refresh: Option<Refresh>,
+    /// While it is below its desired capacity, when it begins to launch.
+    pub(super) launch_at: Option<u64>,
+    /// The desired capacity that protected instances keep it above.
+    pub(super) blocked_above: Option<u32>,
     /// After a failed launch it tries no other until then.
     pub(super) retry_at: u64,
     /// A replacement launched ahead, and the instance that it replaces.
@@ -85,6 +89,8 @@ impl Default for Group {
             members: BTreeSet::new(),
             members_by_zone: BTreeMap::new(),
             refresh: None,
+            launch_at: None,
+            blocked_above: None,
             retry_at: 0,
             swap: None,
             activities: Vec::new(),

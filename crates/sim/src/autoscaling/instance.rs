@@ -10,15 +10,21 @@ use crate::host_type::Machine;
 use crate::record::{Ending, Fate, Topic};
 use crate::{HOOK, World};
 
-/// From launch to InService.
-pub(super) const PENDING_SECONDS: u64 = 30;
+/// From launch to InService, or to the launch hook, as recorded on a real account.
+const PENDING_SECONDS: u64 = 5;
+/// The templates' launch hook abandons an instance that hasn't registered by then.
+const LAUNCH_HOOK_SECONDS: u64 = 900;
 /// No hook holds an instance for longer. Managed draining sends heartbeats until then.
 const GLOBAL_TIMEOUT_SECONDS: u64 = 48 * 3600;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
     Pending,
+    /// The launch hook holds it until it registers.
+    PendingWait,
     InService,
+    /// For a second, before the hook has it.
+    Terminating,
     Wait {
         heartbeat_at: u64,
     },
@@ -33,13 +39,19 @@ impl State {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Pending => "Pending",
+            Self::PendingWait => "Pending:Wait",
             Self::InService => "InService",
+            Self::Terminating => "Terminating",
             Self::Wait { .. } => "Terminating:Wait",
             Self::Proceed(_) => "Terminating:Proceed",
             Self::Retained => "Terminating:Retained",
             Self::Standby => "Standby",
             Self::Ended => "Terminated",
         }
+    }
+
+    pub(crate) fn is_launching(self) -> bool {
+        matches!(self, Self::Pending | Self::PendingWait)
     }
 }
 
@@ -52,6 +64,8 @@ pub(crate) struct Instance {
     pub(crate) state: State,
     /// `None` for a host that was there from the start.
     pub(crate) launched_at: Option<u64>,
+    /// `None` until then, and for such a host.
+    pub(super) in_service_at: Option<u64>,
     /// From its launch, or from when it was added, until it ends.
     pub(crate) paid: Range<u64>,
     /// `None` once it has, or if it never will.
@@ -60,6 +74,7 @@ pub(crate) struct Instance {
     pub(crate) protected: bool,
     /// Its container runtime hangs.
     pub(crate) impaired: bool,
+    /// When the termination hook began to hold it.
     pub(crate) notice_at: Option<u64>,
     pub(crate) reclaimed_at: Option<u64>,
     pub(crate) emptied_at: Option<u64>,
@@ -72,7 +87,7 @@ pub(crate) struct Instance {
 
 impl Instance {
     pub(crate) fn counts(&self) -> bool {
-        matches!(self.state, State::Pending | State::InService)
+        self.state.is_launching() || self.state == State::InService
     }
 
     pub(crate) fn can_terminate(&self) -> bool {
@@ -125,6 +140,7 @@ impl World {
             group,
             state: if launched { State::Pending } else { State::InService },
             launched_at: launched.then_some(now),
+            in_service_at: None,
             paid: now..u64::MAX,
             registrations: Vec::new(),
             protected: false,
@@ -158,14 +174,17 @@ impl World {
         let (now, instance) = (self.now(), &mut self.instances[index]);
         let before = std::mem::replace(&mut instance.state, state);
         let (counts, zone) = (instance.counts(), instance.machine.zone);
-        let is_over = before == State::Pending || matches!(state, State::Ended | State::Retained);
-        let finished = instance.activity.take_if(|_| is_over);
+        let ends_launch = before.is_launching() && !state.is_launching();
+        let is_over = ends_launch || matches!(state, State::Ended | State::Retained);
+        let activity = instance.activity;
+        instance.activity.take_if(|_| is_over);
         self.changing.insert(index);
         let Some(group) = instance.group else { return };
         let group = &mut self.groups[group];
-        if let Some(activity) = finished.map(|activity| &mut group.activities[activity]) {
-            activity.ended_at = Some(now);
-            activity.cancelled = (before == State::Pending && !counts) || state == State::Retained;
+        if let Some(activity) = activity.map(|activity| &mut group.activities[activity]) {
+            activity.ended_at = is_over.then_some(now);
+            activity.in_hook = matches!(state, State::PendingWait | State::Wait { .. });
+            activity.cancelled = (ends_launch && !counts) || state == State::Retained;
         }
         if !counts {
             group.discount_member(index, zone);
@@ -185,12 +204,22 @@ impl World {
 
     pub(crate) fn begin_termination(&mut self, index: usize) {
         let Some(group) = self.group_of(index) else { return };
+        let is_by_hand = group.hook.as_ref().is_some_and(|hook| hook.played_by_hand);
+        self.set_state(index, State::Terminating);
+        self.begin_activity(index, Work::Termination(index));
+        self.instances[index].retired_by = None;
+        if is_by_hand {
+            self.enter_hook(index);
+        }
+    }
+
+    fn enter_hook(&mut self, index: usize) {
+        let Some(group) = self.group_of(index) else { return };
         let (managed, hook) = (group.is_drained_by_ecs(), group.hook.clone());
         let now = self.now();
         self.set_state(index, State::Wait { heartbeat_at: now });
-        self.begin_activity(index, Work::Termination(index));
         let instance = &mut self.instances[index];
-        (instance.notice_at, instance.retired_by) = (Some(now), None);
+        instance.notice_at = Some(now);
         let (id, registrations) = (instance.id.clone(), instance.registrations.clone());
         self.note(Topic::Host, &id, "terminating, held by the hook");
         match hook {
@@ -282,7 +311,10 @@ impl World {
             let instance = &self.instances[index];
             let state_ends_at = match instance.state {
                 State::Pending => instance.launched_at.map(|at| at + PENDING_SECONDS),
-                State::InService => instance.missed_at,
+                State::PendingWait if instance.registrations.is_empty() => {
+                    instance.launched_at.map(|at| at + PENDING_SECONDS + LAUNCH_HOOK_SECONDS)
+                }
+                State::InService | State::Retained | State::Standby => instance.missed_at,
                 State::Wait { heartbeat_at } => self.end_of_wait(index, heartbeat_at).map(|e| e.0),
                 _ => Some(self.now()),
             };
@@ -310,10 +342,21 @@ impl World {
             self.boot(index);
         }
         let instance = &self.instances[index];
+        let has_launch_hook = self.group_of(index).is_some_and(|group| group.has_launch_hook);
+        let is_held = has_launch_hook && instance.registrations.is_empty();
         match instance.state {
-            State::Pending if !instance.is_younger_than(PENDING_SECONDS, now) => {
+            State::Pending if instance.is_younger_than(PENDING_SECONDS, now) => {}
+            State::Pending if is_held => self.set_state(index, State::PendingWait),
+            State::PendingWait if is_held => {
+                if !instance.is_younger_than(PENDING_SECONDS + LAUNCH_HOOK_SECONDS, now) {
+                    self.begin_termination(index);
+                }
+            }
+            State::Pending | State::PendingWait => {
+                self.instances[index].in_service_at = Some(now);
                 self.set_state(index, State::InService);
             }
+            State::Terminating => self.enter_hook(index),
             State::InService if due(instance.missed_at) => self.begin_termination(index),
             State::Wait { heartbeat_at } => {
                 if let Some((at, fate)) = self.end_of_wait(index, heartbeat_at)

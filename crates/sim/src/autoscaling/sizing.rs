@@ -6,6 +6,8 @@ use crate::{Group, HostType, World};
 
 /// How long a replacement serves before the host that it replaces is terminated.
 const WARM_UP_SECONDS: u64 = 120;
+/// From a rise of the desired capacity to the launch, as recorded on a real account.
+const LAUNCH_DELAY_SECONDS: u64 = 10;
 /// From a failed launch to the next try.
 const RETRY_SECONDS: u64 = 60;
 /// When in each minute the alarms and managed scaling act.
@@ -26,6 +28,8 @@ impl World {
             let is_steered = group.managed.is_some()
                 || !(group.policies.is_empty() && group.spare_policies.is_empty());
             let is_settled = group.members.len() == group.desired as usize
+                && group.launch_at.is_none()
+                && group.blocked_above.is_none()
                 && group.swap.is_none()
                 && group.refresh.is_none()
                 && !group.wants_rebalancing();
@@ -52,17 +56,38 @@ impl World {
         let found = &self.groups[group];
         let (size, swapping) = (found.members.len(), found.swap.is_some());
         let wanted = found.desired as usize + usize::from(swapping);
-        for _ in size..wanted {
-            self.launch(group, None);
-        }
-        for _ in wanted..size {
-            let victim = self.victim(group).filter(|_| self.groups[group].runs("Terminate"));
-            victim.into_iter().for_each(|index| self.begin_termination(index));
-        }
+        self.scale_out(group, wanted);
+        self.scale_in(group, wanted);
         if size == wanted && !swapping {
             self.advance_refresh(group);
             self.rebalance(group);
         }
+    }
+
+    fn scale_out(&mut self, group: usize, wanted: usize) {
+        let (now, found) = (self.now(), &mut self.groups[group]);
+        let size = found.members.len();
+        if size < wanted && now >= *found.launch_at.get_or_insert(now + LAUNCH_DELAY_SECONDS) {
+            for _ in size..wanted {
+                self.launch(group, None);
+            }
+        }
+        let found = &mut self.groups[group];
+        found.launch_at.take_if(|_| found.members.len() >= wanted);
+    }
+
+    fn scale_in(&mut self, group: usize, wanted: usize) {
+        while self.groups[group].members.len() > wanted && self.groups[group].runs("Terminate") {
+            let Some(victim) = self.victim(group) else {
+                let found = &mut self.groups[group];
+                if found.blocked_above.replace(found.desired) != Some(found.desired) {
+                    self.add_activity(group, Work::BlockedScaleIn);
+                }
+                return;
+            };
+            self.begin_termination(victim);
+        }
+        self.groups[group].blocked_above = None;
     }
 
     pub(crate) fn next_host_type(&mut self, group: usize) -> HostType {

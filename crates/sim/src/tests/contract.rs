@@ -141,3 +141,60 @@ fn managed_scalings_policy_has_the_same_metric_under_either_name() {
         assert_eq!(metric["MetricName"], "CapacityProviderReservation");
     }
 }
+
+fn states(world: &World) -> Vec<&'static str> {
+    world.hosts().iter().map(|host| host.state).collect()
+}
+
+#[test]
+fn a_launch_begins_after_ten_seconds_and_is_pending_for_five() {
+    let (mut world, _) = world_with(0);
+    world.groups[0].resize(1);
+    for (seconds, expected) in
+        [(10, &[][..]), (1, &["Pending"]), (4, &["Pending"]), (1, &["InService"])]
+    {
+        run(&mut world, seconds);
+        assert_eq!(states(&world), expected);
+    }
+}
+
+#[test]
+fn a_launch_hook_holds_an_instance_until_it_registers_or_is_abandoned() {
+    let (mut world, _) = world_with(0);
+    (world.groups[0].has_launch_hook, world.groups[0].launches_that_never_join) = (true, 1);
+    world.groups[0].resize(2);
+    run(&mut world, 60);
+    let activity = newest_activity(&mut world);
+    assert_eq!(
+        (&activity["StatusCode"], &activity["Progress"]),
+        (&json!("MidLifecycleAction"), &json!(40))
+    );
+    for (seconds, expected) in
+        [(60, ["Pending:Wait", "InService"]), (800, ["Terminating:Wait", "InService"])]
+    {
+        run(&mut world, seconds);
+        assert_eq!(states(&world), expected);
+    }
+}
+
+#[test]
+fn a_termination_is_in_progress_before_the_hook_has_it() {
+    let (mut world, hosts) = world_with(1);
+    let input = json!({"InstanceId": hosts[0], "ShouldDecrementDesiredCapacity": "true"});
+    let reply = call(&mut world, "autoscaling:TerminateInstanceInAutoScalingGroup", input);
+    assert_eq!(reply["Activity"]["StatusCode"], "InProgress");
+    for (state, notices) in [("Terminating", 0), ("Terminating:Wait", 1)] {
+        assert_eq!((states(&world), world.queue.bodies().len()), (vec![state], notices));
+        run(&mut world, 1);
+    }
+}
+
+#[test]
+fn a_scale_in_against_protection_leaves_one_cancelled_activity() {
+    let (mut world, hosts) = world_with(2);
+    hosts.iter().for_each(|host| world.protect_host(host));
+    world.groups[0].resize(0);
+    run(&mut world, 600);
+    assert_eq!(newest_activity(&mut world)["StatusCode"], "Cancelled");
+    assert_eq!((world.groups[0].activities.len(), world.hosts().len()), (1, 2));
+}
