@@ -21,7 +21,7 @@ pub struct Record {
     pub services: BTreeMap<String, ServiceRecord>,
     /// Tasks that went from PENDING to STOPPED by themselves.
     pub starts_failed: u32,
-    /// When each StopTask took effect, and on which host.
+    /// When each StopTask took effect, and on which host, for the tasks that [`Ending::cut`] counts.
     pub stop_calls: Vec<(u64, String)>,
     /// Calls that were refused for leaving the group's bounds.
     pub out_of_bounds: u32,
@@ -116,7 +116,7 @@ pub struct Ending {
     pub registered_at: Option<u64>,
     /// When the last of its tasks, daemons aside, reached STOPPED.
     pub emptied_at: Option<u64>,
-    /// The tasks, daemons aside, that had not.
+    /// The tasks that had not, other than daemons and boot-time tasks that name their host.
     pub cut: Vec<String>,
 }
 

@@ -37,6 +37,8 @@ pub struct Unknowns {
     pub protection_takes_ten: bool,
     /// How long a registration stays listed after its instance ended with the agent disconnected.
     pub orphan_listed_seconds: u64,
+    /// How long ECS shows a lost host as connected, with its tasks, and places others on it.
+    pub lost_agent_connected_seconds: u64,
     /// How long Auto Scaling lists an instance as in service after it was lost.
     pub lost_instance_listed_seconds: u64,
     /// How far a service's running and pending counts are behind its tasks.
@@ -77,6 +79,7 @@ impl Default for Unknowns {
             says_could_not_launch: false,
             protection_takes_ten: false,
             orphan_listed_seconds: 3600,
+            lost_agent_connected_seconds: 15,
             lost_instance_listed_seconds: 0,
             service_counts_lag_seconds: 0,
             queued_tasks_count_as_pending: true,

@@ -78,7 +78,7 @@ impl HostView {
 pub struct ServiceView {
     pub name: String,
     pub desired: u32,
-    /// Its RUNNING tasks, of every version.
+    /// Its RUNNING tasks, of every version, whose host still exists.
     pub running: u32,
     pub pending: u32,
     /// The tasks that ECS would start now, and has found no host for, queued or not.
@@ -175,7 +175,7 @@ impl World {
         ServiceView {
             name: service.spec.name.clone(),
             desired: service.spec.desired,
-            running: service.tasks.running,
+            running: self.cluster.serving(service),
             pending: service.tasks.counts().pending,
             unplaced: service.deployments.iter().map(|deployment| deployment.unplaced).sum(),
             without_room: service.without_room(),
@@ -230,7 +230,7 @@ impl World {
         let mut gauge = Gauge { hosts: self.running.len() as u32, ..Gauge::default() };
         for service in self.replicas() {
             gauge.wanted += service.spec.desired;
-            gauge.short += service.spec.desired.saturating_sub(service.tasks.running);
+            gauge.short += service.spec.desired.saturating_sub(self.cluster.serving(service));
         }
         gauge
     }

@@ -18,6 +18,7 @@ pub(crate) struct Aws {
     service_events: Option<Within<1, 100>>,
     stale_count_seconds: Option<Seconds>,
     stale_registration_seconds: Option<Seconds>,
+    stale_connection_seconds: Option<Seconds>,
     health_check_seconds: Option<Seconds>,
     alarm_lag_seconds: Option<Seconds>,
     queue_seconds: Option<Within<600, 1800>>,
@@ -71,6 +72,10 @@ impl Aws {
         for (given, number) in [
             (self.stale_count_seconds.map(|n| n.0), &mut unknowns.service_counts_lag_seconds),
             (self.stale_registration_seconds.map(|n| n.0), &mut unknowns.orphan_listed_seconds),
+            (
+                self.stale_connection_seconds.map(|n| n.0),
+                &mut unknowns.lost_agent_connected_seconds,
+            ),
             (self.health_check_seconds.map(|n| n.0), &mut unknowns.lost_instance_listed_seconds),
             (self.alarm_lag_seconds.map(|n| n.0), &mut unknowns.alarm_lag_seconds),
             (self.queue_seconds.map(|n| n.0), &mut unknowns.queue_seconds),

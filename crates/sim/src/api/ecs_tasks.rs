@@ -192,6 +192,7 @@ impl World {
         }
         if was_running
             && !self.cluster.is_daemon(index)
+            && !self.cluster.is_hosts_own(index)
             && let Some(host) = self.cluster.tasks[index].host
         {
             self.record.stop_calls.push((self.now(), self.host_id(host)));

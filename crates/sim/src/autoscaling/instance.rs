@@ -283,7 +283,8 @@ impl World {
         if !self.running.remove(&index) {
             return;
         }
-        let cut: Vec<_> = self.work_on(index).map(|task| format!("{task:032x}")).collect();
+        let work = self.work_on(index).filter(|&task| !self.cluster.is_hosts_own(task));
+        let cut: Vec<_> = work.map(|task| format!("{task:032x}")).collect();
         self.instances[index].paid.end = self.now();
         let instance = &mut self.instances[index];
         let machine = &instance.machine;
@@ -303,7 +304,12 @@ impl World {
         let at = self.now();
         let ending = Ending { host, at, fate, notice_at, registered_at, emptied_at, cut };
         self.record.endings.push(ending);
-        registrations.into_iter().for_each(|registration| self.deregister(registration));
+        for registration in registrations {
+            match fate {
+                Fate::Lost => self.fall_silent(registration),
+                _ => self.deregister(registration),
+            }
+        }
     }
 
     pub(crate) fn instances_due(&self) -> Option<u64> {

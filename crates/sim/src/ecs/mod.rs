@@ -71,6 +71,8 @@ pub(crate) struct Cluster {
     used: Usage,
     /// When each task that is in a passing phase leaves it, and the task.
     due: BTreeSet<(u64, usize)>,
+    /// The registrations whose instance is lost, and when ECS will notice.
+    silent: BTreeMap<usize, u64>,
     /// When each registration that has outlived its instance goes, and the registration.
     orphans: BTreeSet<(u64, usize)>,
     /// The jobs that will start again, each with its definition.
@@ -105,6 +107,21 @@ impl Cluster {
             Owner::Service { service, .. } => Some(&self.services[service]),
             Owner::Job { .. } | Owner::Host => None,
         }
+    }
+
+    /// Its RUNNING tasks, but for those on a host that ECS doesn't yet know to be lost.
+    pub(crate) fn serving(&self, service: &Service) -> u32 {
+        let on_lost_hosts = self.silent.keys().flat_map(|&host| &self.registrations[host].live);
+        let dead = on_lost_hosts.filter(|&&task| {
+            self.tasks[task].phase() == Phase::Running && service.tasks.all.contains(&task)
+        });
+        service.tasks.running - dead.count() as u32
+    }
+
+    /// A task that a host started at boot, with a `startedBy` that names the host.
+    pub(crate) fn is_hosts_own(&self, task: usize) -> bool {
+        let started_by = self.spec_of(task).started_by.as_ref();
+        self.tasks[task].owner == Owner::Host && started_by.is_none_or(|text| text.contains('{'))
     }
 
     pub(crate) fn is_daemon(&self, task: usize) -> bool {

@@ -65,6 +65,19 @@ impl World {
         index
     }
 
+    /// Its instance has gone without a word. ECS takes it for connected, with its tasks as they
+    /// were, until it misses the agent.
+    pub(crate) fn fall_silent(&mut self, index: usize) {
+        let lag = self.unknowns.lost_agent_connected_seconds;
+        if lag == 0 || !self.cluster.registrations[index].connected {
+            return self.deregister(index);
+        }
+        self.cluster.silent.insert(index, self.now().saturating_add(lag));
+        for task in self.cluster.registrations[index].live.clone() {
+            self.record_serving(task);
+        }
+    }
+
     /// Its instance has ended. ECS learns of that from the agent, so if the agent was
     /// disconnected, the registration stays as it was.
     pub(crate) fn deregister(&mut self, index: usize) {
@@ -81,10 +94,16 @@ impl World {
     }
 
     pub(crate) fn orphans_due(&self) -> Option<u64> {
-        self.cluster.orphans.first().map(|&(at, _)| at)
+        let orphan = self.cluster.orphans.first().map(|(at, _)| at);
+        self.cluster.silent.values().chain(orphan).min().copied()
     }
 
     pub(crate) fn forget_orphans(&mut self) {
+        let now = self.now();
+        for (index, _) in self.cluster.silent.clone().into_iter().filter(|&(_, at)| at <= now) {
+            self.deregister(index);
+            self.cluster.silent.remove(&index);
+        }
         while let Some(&(_, index)) = self.cluster.orphans.first().filter(|o| o.0 <= self.now()) {
             self.cluster.orphans.pop_first();
             self.change_status(index, "INACTIVE", None);

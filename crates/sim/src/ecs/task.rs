@@ -190,6 +190,7 @@ impl World {
         }
         self.count_task(index, Some(before));
         if before == Phase::Running {
+            self.record_serving(index);
             self.record_dip(index);
         }
         if self.now_ms > 0 {
@@ -221,7 +222,9 @@ impl World {
     fn next_phase(&self, index: usize) -> Option<Phase> {
         let task = &self.cluster.tasks[index];
         // ECS deregisters a target itself; every other change is reported by the agent.
-        match (task.phase(), self.cluster.registrations[task.registration()].connected) {
+        let reports = self.cluster.registrations[task.registration()].connected
+            && !self.cluster.silent.contains_key(&task.registration());
+        match (task.phase(), reports) {
             (Phase::Deactivating, _) => Some(Phase::Stopping),
             (_, false) => None,
             (Phase::Pending, true) => match self.start_of(index) {
@@ -296,6 +299,14 @@ impl World {
         }
     }
 
+    pub(super) fn record_serving(&mut self, task: usize) {
+        if let Some(service) = self.cluster.service_of(task)
+            && let Some(record) = self.record.services.get_mut(&service.spec.name)
+        {
+            record.fewest_serving = record.fewest_serving.min(self.cluster.serving(service));
+        }
+    }
+
     /// Records the harm, if any, of a task that has just ceased to run.
     fn record_dip(&mut self, index: usize) {
         let Some(service) = self.cluster.service_of(index).filter(|s| !s.spec.daemon) else {
@@ -315,9 +326,6 @@ impl World {
             host: instance.id.clone(),
             retired_by: instance.retired_by.clone().filter(|_| !is_replaced),
         };
-        if let Some(record) = self.record.services.get_mut(&service.spec.name) {
-            record.fewest_serving = record.fewest_serving.min(service.tasks.running);
-        }
         if service.tasks.running < service.least_running() {
             self.record.dips.push(dip());
         }

@@ -198,3 +198,30 @@ fn a_scale_in_against_protection_leaves_one_cancelled_activity() {
     assert_eq!(newest_activity(&mut world)["StatusCode"], "Cancelled");
     assert_eq!((world.groups[0].activities.len(), world.hosts().len()), (1, 2));
 }
+
+#[test]
+fn a_lost_host_looks_connected_for_a_while_and_is_given_tasks_that_never_run() {
+    let (mut world, hosts) = world_with(1);
+    world.groups[0].suspended.insert("Launch".into());
+    world.add_service(web(1, 1));
+    world.lose(&hosts[0]);
+    world.set_desired("web", 2);
+    run(&mut world, 14);
+    assert_eq!(each(&described_hosts(&mut world), "agentConnected"), json!([true]));
+    assert_eq!(each(&described_tasks(&mut world), "lastStatus"), json!(["RUNNING", "PENDING"]));
+    assert_eq!((world.gauge().short, world.record.services["web"].fewest_serving), (2, 0));
+    run(&mut world, 1);
+    assert_eq!((world.cluster.present.len(), view(&world).unplaced), (0, 2));
+}
+
+#[test]
+fn a_boot_time_task_counts_as_cut_unless_it_names_its_host() {
+    for (started_by, cut) in [(None, 0), (Some("{instance}"), 0), (Some("script"), 1)] {
+        let (mut world, _) = world_with(0);
+        let task = TaskSpec { started_by: started_by.map(Into::into), ..TaskSpec::sized(1, 1) };
+        world.groups[0].types[0].boot_tasks = vec![task.into()];
+        let host = world.add_hosts(1).remove(0);
+        world.lose(&host);
+        assert_eq!(world.record.tasks_cut(), cut);
+    }
+}
