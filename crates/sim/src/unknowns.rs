@@ -57,6 +57,12 @@ pub struct Unknowns {
     pub launch_type_uses_managed_instances: bool,
     /// A hook whose role can't send its notice still holds the instance.
     pub denied_hook_waits: bool,
+    /// After a deployment has FAILED, the old revision no longer replaces its tasks.
+    pub failed_deployment_replaces_nothing: bool,
+    /// After a deployment has FAILED, the old one's `desiredCount` is only the tasks that it has.
+    pub failed_deployment_hides_old_count: bool,
+    /// In a rolling update, the new revision replaces the old one's tasks on a draining host.
+    pub drain_moves_to_new_revision: bool,
 }
 
 impl Default for Unknowns {
@@ -89,6 +95,9 @@ impl Default for Unknowns {
             impaired_host_is_skipped: false,
             launch_type_uses_managed_instances: false,
             denied_hook_waits: false,
+            failed_deployment_replaces_nothing: false,
+            failed_deployment_hides_old_count: false,
+            drain_moves_to_new_revision: false,
         }
     }
 }
@@ -116,6 +125,9 @@ impl Unknowns {
             ("impaired_host_is_skipped", &mut self.impaired_host_is_skipped),
             ("launch_type_uses_managed_instances", &mut self.launch_type_uses_managed_instances),
             ("denied_hook_waits", &mut self.denied_hook_waits),
+            ("drain_moves_to_new_revision", &mut self.drain_moves_to_new_revision),
+            ("failed_deployment_hides_old_count", &mut self.failed_deployment_hides_old_count),
+            ("failed_deployment_replaces_nothing", &mut self.failed_deployment_replaces_nothing),
             ("joins_left_to_right", &mut self.dialect.joins_left_to_right),
             ("patterns_match_a_part", &mut self.dialect.patterns_match_a_part),
             ("absent_fails_negations", &mut self.dialect.absent_fails_negations),

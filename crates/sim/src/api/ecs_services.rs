@@ -86,9 +86,8 @@ impl World {
     fn describe_service<'a>(&'a self, service: &'a Service, at: u64) -> ServiceDescription<'a> {
         let spec = &service.spec;
         let primary = if spec.has_task_sets() { service.serving() } else { service.newest() };
-        let versions = service.deployments.iter().rev();
-        let versions =
-            Vec::from_iter(versions.map(|d| self.version(service, d, d.id == primary.id, at)));
+        let versions = (0..service.deployments.len()).rev();
+        let versions = Vec::from_iter(versions.map(|i| self.version(service, i, primary.id, at)));
         let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
         let launch_type = if spec.fargate { "FARGATE" } else { on_hosts };
         let every_zone = || {
@@ -111,18 +110,17 @@ impl World {
         }
     }
 
-    fn version(
-        &self,
-        service: &Service,
-        deployment: &Deployment,
-        is_primary: bool,
-        at: u64,
-    ) -> Version<'_> {
+    fn version(&self, service: &Service, index: usize, primary_id: usize, at: u64) -> Version<'_> {
+        let (deployment, unknowns) = (&service.deployments[index], &self.unknowns);
+        let shows_what_it_has = service.spec.daemon
+            || (service.newest().rollout == Rollout::Failed
+                && (unknowns.failed_deployment_replaces_nothing
+                    || unknowns.failed_deployment_hides_old_count));
         let Counts { running, pending } = deployment.counts.at(at).copied().unwrap_or_default();
         let is_task_set = service.spec.has_task_sets();
         Version {
             id: Deployment::name(deployment.id),
-            status: match is_primary {
+            status: match deployment.id == primary_id {
                 _ if is_task_set && deployment.superseded => "DRAINING",
                 true => "PRIMARY",
                 false => "ACTIVE",
@@ -131,7 +129,8 @@ impl World {
             desired: match deployment.superseded {
                 false => desired_count(service),
                 true if service.runs_side_by_side() => 0,
-                true => deployment.tasks.len(),
+                true if shows_what_it_has => deployment.tasks.len(),
+                true => service.wanted(index),
             },
             running,
             pending,

@@ -1,6 +1,6 @@
 //! Adding services and jobs, and changing them.
 
-use crate::ecs::Owner;
+use crate::ecs::{Owner, Rollout};
 use crate::{Job, ServiceRecord, ServiceSpec, StartFault, TaskSpec, World};
 
 impl World {
@@ -72,6 +72,9 @@ impl World {
         let before = std::mem::replace(&mut found.spec.desired, desired);
         if before != desired {
             found.failing_since = None;
+            if found.newest().rollout != Rollout::Failed {
+                found.grow_old_revision(desired.saturating_sub(before));
+            }
             self.note_service(index, format!("wants {desired} tasks, from {before}"));
         }
     }

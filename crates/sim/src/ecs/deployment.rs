@@ -33,8 +33,10 @@ pub(crate) struct Deployment {
     pub(crate) definition: usize,
     pub(crate) created_at: u64,
     pub(crate) rollout: Rollout,
-    /// Another version has taken its place, so it only loses tasks.
+    /// Another version is taking its place.
     pub(crate) superseded: bool,
+    /// The most tasks that it then keeps up, in a rolling update.
+    pub(super) keeps: u32,
     /// When it first ran in full beside the version before it, and so took the traffic.
     pub(crate) ready_at: Option<u64>,
     pub(crate) tasks: Tasks,
@@ -58,7 +60,7 @@ impl Deployment {
         self.failures.len() as u32 + self.failed_starts.tasks
     }
 
-    pub(crate) fn launches_tasks(&self) -> bool {
+    fn launches_tasks(&self) -> bool {
         !self.superseded && self.rollout != Rollout::Failed
     }
 
@@ -101,6 +103,7 @@ impl World {
             created_at: self.now(),
             rollout: Rollout::InProgress,
             superseded: false,
+            keeps: 0,
             ready_at: None,
             tasks: Tasks::default(),
             queued: BTreeSet::new(),
@@ -115,7 +118,13 @@ impl World {
         let deployment = self.new_deployment(task.clone());
         let service = &mut self.cluster.services[index];
         let stays = service.runs_side_by_side().then(|| service.serving().id);
-        service.deployments.iter_mut().for_each(|old| old.superseded = Some(old.id) != stays);
+        for old in &mut service.deployments {
+            if stays.is_none() {
+                let keeps = if old.superseded { old.keeps } else { old.tasks.running };
+                old.keeps = keeps.min(service.spec.desired);
+            }
+            old.superseded = Some(old.id) != stays;
+        }
         service.make_newest(deployment, task);
         self.note_service(index, "starts a deployment");
     }
@@ -126,6 +135,10 @@ impl World {
             return;
         }
         service.newest_mut().rollout = Rollout::Failed;
+        match self.unknowns.failed_deployment_replaces_nothing {
+            true => service.deployments.iter_mut().for_each(|old| old.keeps = 0),
+            false => service.grow_old_revision(u32::MAX),
+        }
         let (name, deployer) = (Deployment::name(service.newest().id), service.spec.deployer);
         self.tell(index, &format!("(deployment {name}) deployment failed: tasks failed to start."));
         self.note_service(index, "has a failed deployment");
@@ -142,7 +155,10 @@ impl World {
             return;
         };
         let previous = Deployment { superseded: false, ..service.deployments.remove(position) };
-        service.deployments.iter_mut().for_each(|other| other.superseded = true);
+        service
+            .deployments
+            .iter_mut()
+            .for_each(|other| (other.superseded, other.keeps) = (true, 0));
         let task = self.cluster.definitions[previous.definition].task.clone();
         service.make_newest(previous, task);
         self.note_service(index, "is rolled back");
@@ -162,7 +178,13 @@ impl World {
                 service.deployments.iter_mut().rev().skip(1).for_each(|old| old.superseded = true);
             }
         }
-        service.deployments.retain(|d| !d.superseded || d.tasks.len() > 0 || !d.queued.is_empty());
+        for index in (0..service.deployments.len() - 1).rev() {
+            let old = &service.deployments[index];
+            let is_empty = old.tasks.len() == 0 && old.queued.is_empty();
+            if old.superseded && is_empty && service.wanted(index) == 0 {
+                service.deployments.remove(index);
+            }
+        }
         if in_progress && in_full && service.deployments.len() == 1 {
             service.newest_mut().rollout = Rollout::Completed;
             let name = Deployment::name(service.newest().id);

@@ -11,6 +11,7 @@ mod gpus;
 mod jobs;
 mod metrics;
 mod moves;
+mod old_revision;
 mod placement;
 mod provisioning;
 mod rebalance;

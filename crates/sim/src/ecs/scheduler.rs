@@ -92,8 +92,10 @@ impl World {
                 (Version { service, deployment }, &mut self.cluster.services[service]);
             found.deployments[deployment].unplaced = 0;
             if found.deployments[deployment].superseded {
-                self.serve_queued_replicas(version, &mut Vec::new());
+                let mut staying = self.old_staying(version);
+                self.serve_queued_replicas(version, &mut staying);
                 self.stop_version(version);
+                failure = failure.or(self.start_missing(version, staying, tasks_per_minute));
                 continue;
             }
             let mut staying = self.stop_outgoing(version);
@@ -132,8 +134,9 @@ impl World {
         let found = &self.cluster.services[service];
         let own = &found.deployments[deployment];
         let stays = |task: &usize| own.tasks.all.contains(task) && !self.cluster.is_draining(*task);
-        let (staying, outgoing): (Vec<_>, Vec<_>) =
+        let (staying, mut outgoing): (Vec<_>, Vec<_>) =
             found.counted(deployment).all.iter().copied().partition(stays);
+        outgoing.sort_by_key(|&task| !self.cluster.is_draining(task));
         let failed = own.rollout == Rollout::Failed;
         for task in outgoing {
             let (draining, found) =
@@ -144,7 +147,14 @@ impl World {
             let floor =
                 if failed && !draining { found.spec.desired } else { found.least_running() };
             let pending = self.cluster.tasks[task].phase() == Phase::Pending;
-            if pending || (!held && found.counted(deployment).running > floor) {
+            let goes = match pending {
+                true => draining || !self.old_revision_wants(service, task),
+                false => !held && found.counted(deployment).running > floor,
+            };
+            if goes {
+                if !pending {
+                    self.hand_over(service, task);
+                }
                 if draining {
                     self.record_move(service, task);
                 }

@@ -83,8 +83,7 @@ impl Service {
     /// How many more tasks a deployment may have on hosts, beside those that are `staying`.
     pub(super) fn missing(&self, deployment: usize, staying: &[usize]) -> u32 {
         let below_maximum = self.most_tasks().saturating_sub(self.counted(deployment).len());
-        let missing = self.spec.desired.saturating_sub(staying.len() as u32).min(below_maximum);
-        if self.deployments[deployment].launches_tasks() { missing } else { 0 }
+        self.wanted(deployment).saturating_sub(staying.len() as u32).min(below_maximum)
     }
 
     pub(crate) fn least_running(&self) -> u32 {
@@ -96,7 +95,12 @@ impl Service {
         let missing = |(index, deployment): (usize, &Deployment)| {
             deployment.unplaced.min(self.spec.desired.saturating_sub(self.counted(index).len()))
         };
-        self.deployments.iter().enumerate().map(missing).sum()
+        let all = self.deployments.iter().enumerate().map(missing).sum();
+        match self.runs_side_by_side() {
+            true => all,
+            // Two revisions may both want to fill the same place.
+            false => self.spec.desired.saturating_sub(self.tasks.len()).min(all),
+        }
     }
 }
 

@@ -117,3 +117,73 @@ fn the_end_of_a_version_is_not_blamed_on_whoever_drained_its_host() {
     run(&mut world, 3);
     assert_eq!(Vec::from_iter(world.record.dips.iter().map(|dip| &dip.retired_by)), [&None]);
 }
+
+/// Four tasks on two of three hosts, and a deployment whose tasks fit none.
+fn stuck(minimum_percent: u32, assume: fn(&mut Unknowns)) -> (World, Vec<String>) {
+    let (mut world, hosts) = world_with(2);
+    assume(&mut world.unknowns);
+    world.add_service(ServiceSpec { minimum_percent, ..web(4, 256) });
+    world.add_hosts(1);
+    world.deploy_revision("web", TaskSpec::sized(4096, 128));
+    run(&mut world, 30);
+    (world, hosts)
+}
+
+/// The old revision's desired and running counts.
+fn old_counts(world: &mut World) -> Value {
+    let old = described(world)["deployments"][1].take();
+    json!([old["desiredCount"], old["runningCount"]])
+}
+
+#[test]
+fn the_old_revision_replaces_what_it_loses_but_not_what_ecs_stopped_for_the_new() {
+    for (minimum_percent, tasks) in [(100, 4), (50, 2)] {
+        let (mut world, _) = stuck(minimum_percent, |_| {});
+        let host = view(&world).hosts.remove(0);
+        world.lose(&host);
+        run(&mut world, 60);
+        assert_eq!(old_counts(&mut world), json!([tasks, tasks]));
+    }
+}
+
+#[test]
+fn a_scale_out_goes_to_the_old_revision_too() {
+    let (mut world, _) = stuck(100, |_| {});
+    for desired in [7, 3] {
+        world.set_desired("web", desired);
+        run(&mut world, 60);
+        assert_eq!(old_counts(&mut world), json!([desired, desired]));
+    }
+}
+
+#[test]
+fn which_revision_replaces_a_drained_task_is_a_switch() {
+    let check = |assume: fn(&mut Unknowns), left: usize| {
+        let (mut world, hosts) = stuck(100, assume);
+        world.set_status(&hosts[1], "DRAINING");
+        run(&mut world, 60);
+        assert_eq!((world.hosts()[1].service_tasks, view(&world).running), (left, 4));
+    };
+    check(|_| {}, 0);
+    check(|unknowns| unknowns.drain_moves_to_new_revision = true, 2);
+}
+
+#[test]
+fn after_a_failed_deployment_the_old_revision_wants_the_whole_count_unless_a_switch_says_otherwise()
+{
+    let check = |assume: fn(&mut Unknowns), shown: u32, without_room: u32, running: u32| {
+        let (mut world, _) = stuck(50, assume);
+        world.fail_deployment("web");
+        world.groups[0].suspended.insert("Launch".into());
+        world.hosts().iter().for_each(|host| world.lose(&host.id));
+        run(&mut world, 60);
+        let desired = described(&mut world)["deployments"][1]["desiredCount"].as_u64();
+        assert_eq!((desired.unwrap_or(0), view(&world).without_room), (shown.into(), without_room));
+        world.add_hosts(1);
+        run(&mut world, 60);
+        assert_eq!(view(&world).running, running);
+    };
+    check(|_| {}, 4, 4, 4);
+    check(|unknowns| unknowns.failed_deployment_hides_old_count = true, 0, 4, 4);
+    check(|unknowns| unknowns.failed_deployment_replaces_nothing = true, 0, 0, 0);
+}
