@@ -57,6 +57,10 @@ pub struct Unknowns {
     pub launch_type_uses_managed_instances: bool,
     /// A hook whose role can't send its notice still holds the instance.
     pub denied_hook_waits: bool,
+    /// Managed scaling launches nothing for a task that has a `memberOf` constraint.
+    pub constraints_stop_managed_scaling: bool,
+    /// ECS never clears an empty host's scale-in protection, as a user has reported.
+    pub protection_outlasts_scale_in: bool,
     /// After a deployment has FAILED, the old revision no longer replaces its tasks.
     pub failed_deployment_replaces_nothing: bool,
     /// After a deployment has FAILED, the old one's `desiredCount` is only the tasks that it has.
@@ -95,6 +99,8 @@ impl Default for Unknowns {
             impaired_host_is_skipped: false,
             launch_type_uses_managed_instances: false,
             denied_hook_waits: false,
+            constraints_stop_managed_scaling: false,
+            protection_outlasts_scale_in: false,
             failed_deployment_replaces_nothing: false,
             failed_deployment_hides_old_count: false,
             drain_moves_to_new_revision: false,
@@ -128,6 +134,8 @@ impl Unknowns {
             ("drain_moves_to_new_revision", &mut self.drain_moves_to_new_revision),
             ("failed_deployment_hides_old_count", &mut self.failed_deployment_hides_old_count),
             ("failed_deployment_replaces_nothing", &mut self.failed_deployment_replaces_nothing),
+            ("protection_outlasts_scale_in", &mut self.protection_outlasts_scale_in),
+            ("constraints_stop_managed_scaling", &mut self.constraints_stop_managed_scaling),
             ("joins_left_to_right", &mut self.dialect.joins_left_to_right),
             ("patterns_match_a_part", &mut self.dialect.patterns_match_a_part),
             ("absent_fails_negations", &mut self.dialect.absent_fails_negations),

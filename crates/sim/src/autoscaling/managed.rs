@@ -5,8 +5,8 @@
 //! target. It scales out at once unless a new host is warming up, and in after 15 minutes, by half
 //! the group at most. With termination protection, only empty hosts go.
 
-use crate::World;
-use crate::ecs::Used;
+use crate::ecs::{Used, Waiting};
+use crate::{Group, World};
 
 const SCALE_IN_AFTER_MINUTES: u32 = 15;
 /// ECS launches two hosts when it scales out from none.
@@ -59,6 +59,7 @@ impl World {
         group.managed.as_ref().is_some_and(|managed| managed.protects_hosts)
             && (self.is_busy(index)
                 || self.instances[index].registers_at.is_some()
+                || self.unknowns.protection_outlasts_scale_in
                 || (self.unknowns.empty_hosts_stay_protected && !is_to_shrink))
     }
 
@@ -107,7 +108,9 @@ impl World {
             }
         };
         for waiting in all {
-            if machines.iter().all(|machine| self.slots(&waiting, machine) == 0) {
+            if self.leaves_out(found, &waiting)
+                || machines.iter().all(|machine| self.slots(&waiting, machine) == 0)
+            {
                 continue;
             }
             let (task, mut first_open) = (&waiting.rules.definition.task, 0);
@@ -122,5 +125,14 @@ impl World {
             }
         }
         hosts.len() as u32
+    }
+
+    /// ECS can't choose a launch's type, so it ignores a task that the smallest wouldn't hold.
+    fn leaves_out(&self, group: &Group, waiting: &Waiting<'_>) -> bool {
+        let task = &waiting.rules.definition.task;
+        let is_constrained = !task.requires.member_of.is_empty()
+            || waiting.rules.service.is_some_and(|service| !service.member_of.is_empty());
+        group.types.iter().any(|host_type| !Used::default().leaves_room(host_type, task))
+            || (is_constrained && self.unknowns.constraints_stop_managed_scaling)
     }
 }

@@ -38,6 +38,7 @@ pub use scheduler::Scheduler;
 pub(crate) use service::Service;
 pub use start::{Start, StartFault};
 pub(crate) use task::{Owner, Phase, Task};
+pub(crate) use waiting::Waiting;
 
 /// A revision of a task definition.
 #[derive(Debug, PartialEq)]

@@ -210,3 +210,34 @@ fn managed_scaling_grows_only_the_provider_whose_tasks_wait() {
     let groups = each(&each(&providers, "autoScalingGroupProvider"), "autoScalingGroupArn");
     assert_eq!(groups, json!([Group::arn("spot")]));
 }
+
+#[test]
+fn nothing_is_launched_for_a_task_that_the_smallest_type_would_not_hold() {
+    for (cpu, memory_mib, launches) in [(2048, 3000, true), (3000, 1, false), (1, 5000, false)] {
+        let (mut world, _) = managed(0, 9);
+        world.groups[0].types = vec![real("c5.large"), real("m5.xlarge")];
+        world.add_service(ServiceSpec { task: TaskSpec::sized(cpu, memory_mib), ..on_main(1, 1) });
+        run(&mut world, 60);
+        assert_eq!((world.record.launches > 0, world.queued_tasks()), (launches, 1));
+    }
+}
+
+#[test]
+fn whether_a_constraint_stops_managed_scaling_is_a_switch() {
+    for stops in [false, true] {
+        let (mut world, _) = managed(0, 9);
+        world.unknowns.constraints_stop_managed_scaling = stops;
+        let member_of = vec!["attribute:ecs.os-type == linux".parse().unwrap()];
+        world.add_service(ServiceSpec { member_of, ..on_main(1, 1) });
+        run(&mut world, 60);
+        assert_eq!(world.record.launches == 0, stops);
+    }
+}
+
+#[test]
+fn protection_that_outlasts_a_scale_in_keeps_the_group_above_its_desired_capacity() {
+    let (mut world, _) = managed(4, 9);
+    world.unknowns.protection_outlasts_scale_in = true;
+    run(&mut world, 3600);
+    assert_eq!((world.groups[0].desired, world.hosts().len()), (2, 4));
+}
