@@ -51,6 +51,8 @@ pub struct Unknowns {
     pub empty_hosts_stay_protected: bool,
     /// How long a published value takes to reach an alarm.
     pub alarm_lag_seconds: u64,
+    /// How far before its own periods an alarm looks for the points that it lacks.
+    pub alarm_reach_back_seconds: u64,
     /// ECS places no task on a host that it calls IMPAIRED.
     pub impaired_host_is_skipped: bool,
     /// A task whose launch type is EC2 can be placed on ECS Managed Instances.
@@ -96,6 +98,7 @@ impl Default for Unknowns {
             queue_seconds: 1800,
             empty_hosts_stay_protected: false,
             alarm_lag_seconds: 0,
+            alarm_reach_back_seconds: 120,
             impaired_host_is_skipped: false,
             launch_type_uses_managed_instances: false,
             denied_hook_waits: false,

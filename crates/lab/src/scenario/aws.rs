@@ -21,6 +21,7 @@ pub(crate) struct Aws {
     stale_connection_seconds: Option<Seconds>,
     health_check_seconds: Option<Seconds>,
     alarm_lag_seconds: Option<Seconds>,
+    alarm_reach_back_seconds: Option<Seconds>,
     queue_seconds: Option<Within<600, 1800>>,
     latency_ms: Option<Within<0, 10_000>>,
     assume: BTreeMap<Question, bool>,
@@ -78,6 +79,7 @@ impl Aws {
             ),
             (self.health_check_seconds.map(|n| n.0), &mut unknowns.lost_instance_listed_seconds),
             (self.alarm_lag_seconds.map(|n| n.0), &mut unknowns.alarm_lag_seconds),
+            (self.alarm_reach_back_seconds.map(|n| n.0), &mut unknowns.alarm_reach_back_seconds),
             (self.queue_seconds.map(|n| n.0), &mut unknowns.queue_seconds),
             (self.latency_ms.map(|n| n.0), latency_ms),
         ] {

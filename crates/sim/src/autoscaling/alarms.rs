@@ -106,6 +106,7 @@ impl World {
     /// The desired capacity that the policy asks for now, if it acts.
     fn on_slots(&self, group: usize, policy: &StepPolicy) -> Option<u32> {
         let values = self.recent(group, "SchedulableContainers", policy.minutes);
+        let values = self.evaluated(values, policy.minutes);
         let crosses = |&(_, value): &(u64, f64)| {
             if policy.scales_out() { value <= policy.threshold } else { value >= policy.threshold }
         };
@@ -120,12 +121,13 @@ impl World {
         let per_host = BTreeMap::from_iter(self.recent(group, "SlotsPerHost", policy.minutes));
         // Division by 0 gives no data point.
         let spare = |(at, free)| {
-            per_host.get(&at).filter(|&&host| host > 0.0).map(|&h| policy.spare_hosts(free, h))
+            let host = per_host.get(&at).filter(|&&host| host > 0.0)?;
+            Some((at, policy.spare_hosts(free, *host)))
         };
         let free = self.recent(group, "SchedulableContainers", policy.minutes);
-        let values = Vec::from_iter(free.into_iter().filter_map(spare));
+        let values = self.evaluated(free.into_iter().filter_map(spare).collect(), policy.minutes);
         // The policy's aggregation type is Minimum.
-        let least = values.iter().copied().reduce(f64::min)?;
+        let least = values.iter().map(|&(_, spare)| spare).reduce(f64::min)?;
         let &(_, hosts) = policy.steps.iter().rfind(|&&(from, _)| least >= f64::from(from))?;
         if (values.len() as u64) < policy.minutes || self.is_cooling(group, policy.cooldown_seconds)
         {
@@ -166,10 +168,18 @@ impl World {
         seconds > 0 && ends.any(|end| end.is_none_or(|at| self.now() < at + seconds))
     }
 
-    /// The samples that an alarm of so many minutes sees now, each with its second.
+    /// The points of an alarm's own minutes and, if those are too few, the newest before them. So
+    /// it goes on firing for a while after its metric stops, however it treats missing data.
+    fn evaluated(&self, mut points: Vec<(u64, f64)>, minutes: u64) -> Vec<(u64, f64)> {
+        let since = self.now().saturating_sub(self.unknowns.alarm_lag_seconds + minutes * 60);
+        points.truncate(points.partition_point(|&(at, _)| at >= since).max(minutes as usize));
+        points
+    }
+
+    /// The samples that an alarm of so many minutes can reach, each with its second, the newest first.
     fn recent(&self, group: usize, metric: &str, minutes: u64) -> Vec<(u64, f64)> {
         let (now, lag) = (self.now(), self.unknowns.alarm_lag_seconds);
-        let since = now.saturating_sub(lag + minutes * 60);
+        let since = now.saturating_sub(lag + minutes * 60 + self.unknowns.alarm_reach_back_seconds);
         let recent = self.record.metrics.iter().rev().take_while(|sample| sample.at >= since);
         let group = self.watched_group(&self.groups[group]);
         let watched =

@@ -61,3 +61,14 @@ fn of_two_policies_at_once_the_one_that_leaves_more_hosts_wins() {
     world.groups[0].spare_policies = vec![spare(&[(1, 1)], 180), spare(&[(3, 3)], 0)];
     assert_eq!(sizes(&mut world, 4, &free(40)), [20, 19, 16, 13]);
 }
+
+#[test]
+fn an_alarm_goes_on_firing_after_its_metric_stops() {
+    for (seconds, expected) in [(0, [19; 4]), (120, [18, 17, 17, 17])] {
+        let (mut world, _) = world_with(20);
+        world.unknowns.alarm_reach_back_seconds = seconds;
+        world.groups[0].spare_policies = vec![spare(&[(1, 1)], 0)];
+        assert_eq!(sizes(&mut world, 2, &free(40)), [20, 19]);
+        assert_eq!(sizes(&mut world, 4, &free(40)[..1]), expected);
+    }
+}
