@@ -62,6 +62,7 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
                     true => world.interrupt(host),
                     false => world.terminate(host, true),
                 }
+                world.live_through(1);
                 world.set_status(host, "DRAINING");
                 let notice: Value = world.queue.take()[0].parse().unwrap();
                 // The simulator is free to change how it makes up names.

@@ -110,8 +110,8 @@ fn the_log_says_what_holds_a_host_and_the_deadline_counts_what_it_cuts() {
         let stuck = ServiceSpec { maximum_percent: 100, ..ServiceSpec::new("ledger", 1, task) };
         rig.world().add_service(stuck);
         drainer(&mut rig, &[("DRAINING_TIMEOUT", "600"), ("STOP_TASKS_BEFORE_TIMEOUT", "0")]);
-        let ending = terminate(&mut rig, &hosts[0], 602).await;
-        assert!(ending.at >= 600 && ending.cut.len() == 3, "{ending:?}");
+        let ending = terminate(&mut rig, &hosts[0], 603).await;
+        assert!(ending.at > 600 && ending.cut.len() == 3, "{ending:?}");
         assert_logged(&rig, &format!(r#""standalone":["{}"]"#, ending.cut[0]));
         assert_logged(&rig, "web: no room for a replacement");
         assert_logged(&rig, "ledger: the service's percentages allow no move");

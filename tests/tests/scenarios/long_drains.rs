@@ -68,7 +68,7 @@ fn a_service_that_cannot_move_gets_sigterm_in_time() {
         let ending = terminate(&mut rig, &hosts[0], 1800).await;
         assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
         let stops: Vec<_> = rig.world().record.stop_calls.iter().map(|&(at, _)| at).collect();
-        assert_eq!(stops, [1800 - 660; 2]);
+        assert_eq!(stops, [ending.notice_at.unwrap() + 1800 - 660; 2]);
         assert_eq!(metric(&rig, "TasksStopped"), 2);
     });
 }

@@ -45,6 +45,7 @@ fn its_drain_wait_in_flight_is_carried_on() {
         {
             let mut world = rig.world();
             world.terminate(&host, true);
+            world.live_through(1);
             world.set_status(&host, "DRAINING");
             let notice: Value = world.queue.take()[0].parse().unwrap();
             let wait = json!({

@@ -50,7 +50,10 @@ fn a_link_that_is_known_to_be_broken_costs_no_host() {
 #[test]
 fn one_bad_host_among_several_stops_them_all() {
     assert!(refusal(|_| {}, "i-abc --yes", "").error().contains("i-abc is not a host"));
-    let going = |world: &mut World| world.terminate(&host(2), true);
+    let going = |world: &mut World| {
+        world.terminate(&host(2), true);
+        world.live_through(1);
+    };
     let ran = refusal(going, &format!("{} --yes", host(2)), "");
     assert!(ran.error().contains("is Terminating:Wait in demo-hosts"), "{ran}");
 }

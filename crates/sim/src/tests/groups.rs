@@ -21,6 +21,7 @@ fn each_group_has_its_own_size_types_and_notices() {
 
     let action = "autoscaling:TerminateInstanceInAutoScalingGroup";
     call(&mut world, action, json!({"InstanceId": instances[0]["InstanceId"]}));
+    run(&mut world, 1);
     assert!(world.queue.bodies()[0].contains(r#""AutoScalingGroupName":"gpu""#));
     assert!(world.record.calls[&("test".into(), action.into())].resource.ends_with("/gpu"));
 }
@@ -36,7 +37,7 @@ fn under_an_alias_only_instances_show_a_new_template() {
         world.groups[0].template.named_as = named_as;
         world.groups[0].change_template(vec![real("m5.xlarge")]);
         world.groups[0].resize(2);
-        run(&mut world, 1);
+        run(&mut world, 11);
         let group = described_group(&mut world, GROUP);
         assert_eq!(group["LaunchTemplate"]["Version"], version);
         assert_eq!(
@@ -63,14 +64,14 @@ fn activities_in_progress_come_first_and_the_rest_from_the_newest() {
     run(&mut world, 40);
     world.groups[0].launches_fail = true;
     world.groups[0].resize(3);
-    run(&mut world, 10);
+    run(&mut world, 11);
     world.groups[0].launches_fail = false;
     run(&mut world, 60);
 
     let first = activities(&mut world, json!({"MaxRecords": "3"}));
     let statuses = json!(["PreInService", "MidTerminatingLifecycleAction", "Failed"]);
     assert_eq!(each(&first["Activities"], "StatusCode"), statuses);
-    assert_eq!(each(&first["Activities"], "EndTime"), json!([null, null, "1970-01-01T00:00:41Z"]));
+    assert_eq!(each(&first["Activities"], "EndTime"), json!([null, null, "1970-01-01T00:00:51Z"]));
     let rest = activities(&mut world, json!({"NextToken": first["NextToken"]}));
     assert_eq!(each(&rest["Activities"], "StatusCode"), json!(["Successful"]));
     assert!(rest["NextToken"].is_null());
@@ -104,7 +105,7 @@ fn a_group_can_be_slow_to_miss_a_lost_instance() {
     world.unknowns.lost_instance_listed_seconds = 120;
     world.lose(&hosts[0]);
     for (seconds, states) in
-        [(119, json!(["InService"])), (1, json!(["Terminating:Wait", "Pending"]))]
+        [(119, json!(["InService"])), (11, json!(["Terminating:Wait", "Pending"]))]
     {
         run(&mut world, seconds);
         assert_eq!(

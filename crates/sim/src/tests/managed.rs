@@ -45,7 +45,7 @@ fn a_task_without_room_waits_on_no_host_and_then_runs_under_the_same_id() {
             Vec::from_iter(world.queued_task_events.iter().map(|e| &e["detail"]["taskArn"]));
         assert_eq!((events, world.placement_events.len()), (vec![&queued["taskArn"]], 0));
 
-        run(&mut world, 120);
+        run(&mut world, 130);
         let task = described_tasks(&mut world)[1].take();
         assert_eq!(
             (&task["taskArn"], &task["lastStatus"]),
@@ -152,7 +152,7 @@ fn ecs_protects_new_hosts_and_those_with_work() {
         world.unknowns.empty_hosts_stay_protected = empty_too;
         world.run_job(&hosts[0], TaskSpec::sized(1, 1), None);
         world.groups[0].resize(3);
-        run(&mut world, 1);
+        run(&mut world, 11);
         assert_eq!(protection(&mut world), json!(expected));
         run(&mut world, 1200);
         let only_the_busy_stays = world.groups[0].members.iter().eq([&0]);
@@ -166,6 +166,7 @@ fn without_managed_draining_the_groups_own_hook_sends_a_notice() {
         let (mut world, hosts) = managed(1, 9);
         settings(&mut world).drains = drains;
         world.terminate(&hosts[0], true);
+        run(&mut world, 1);
         assert_eq!(world.queue.bodies().len(), notices);
     }
 }
@@ -173,7 +174,7 @@ fn without_managed_draining_the_groups_own_hook_sends_a_notice() {
 #[test]
 fn managed_draining_waits_48_hours_for_a_job() {
     for (job_seconds, fate, at) in
-        [(Some(7200), Fate::ReleasedByOther, 7200), (None, Fate::TimedOut, 48 * 3600)]
+        [(Some(7200), Fate::ReleasedByOther, 7200), (None, Fate::TimedOut, 1 + 48 * 3600)]
     {
         let (mut world, hosts) = world_with(1);
         world.groups[0].managed = Some(ManagedScaling::new(0));
