@@ -117,6 +117,7 @@ impl World {
     /// Gives it a past: so many seconds go by at once, and end at the present time of day.
     pub fn live_through(&mut self, seconds: u64) {
         self.epoch -= SignedDuration::from_secs(seconds as i64);
+        self.cluster.services.iter_mut().for_each(|service| service.events.backdate(seconds));
         self.past_ms += seconds * 1000;
         self.advance_to(self.now_ms + seconds * 1000);
     }

@@ -1,6 +1,7 @@
 //! What the scheduler tells: a service's events, in ECS's words, and those sent to EventBridge.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -27,6 +28,10 @@ pub(crate) struct Events {
 }
 
 impl Events {
+    pub(crate) fn backdate(&mut self, seconds: u64) {
+        self.recent.iter_mut().for_each(|(at, _)| *at -= Duration::from_secs(seconds));
+    }
+
     pub(super) fn end_failure(&mut self) {
         self.failure = None;
     }
