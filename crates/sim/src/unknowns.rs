@@ -59,6 +59,8 @@ pub struct Unknowns {
     pub launch_type_uses_managed_instances: bool,
     /// A hook whose role can't send its notice still holds the instance.
     pub denied_hook_waits: bool,
+    /// DescribeAutoScalingGroups cuts even a page of a few named groups short, as its contract allows.
+    pub group_pages_can_be_short: bool,
     /// Managed scaling launches nothing for a task that has a `memberOf` constraint.
     pub constraints_stop_managed_scaling: bool,
     /// ECS never clears an empty host's scale-in protection, as a user has reported.
@@ -102,6 +104,7 @@ impl Default for Unknowns {
             impaired_host_is_skipped: false,
             launch_type_uses_managed_instances: false,
             denied_hook_waits: false,
+            group_pages_can_be_short: true,
             constraints_stop_managed_scaling: false,
             protection_outlasts_scale_in: false,
             failed_deployment_replaces_nothing: false,
@@ -139,6 +142,7 @@ impl Unknowns {
             ("failed_deployment_replaces_nothing", &mut self.failed_deployment_replaces_nothing),
             ("protection_outlasts_scale_in", &mut self.protection_outlasts_scale_in),
             ("constraints_stop_managed_scaling", &mut self.constraints_stop_managed_scaling),
+            ("group_pages_can_be_short", &mut self.group_pages_can_be_short),
             ("joins_left_to_right", &mut self.dialect.joins_left_to_right),
             ("patterns_match_a_part", &mut self.dialect.patterns_match_a_part),
             ("absent_fails_negations", &mut self.dialect.absent_fails_negations),

@@ -98,7 +98,11 @@ impl World {
         let is_asked =
             |&index: &usize| names.is_empty() || names.contains(&self.groups[index].name());
         let asked = (0..self.groups.len()).filter(is_asked).collect();
-        let page = self.page(paging, paging.records(50)?, asked)?;
+        let (size, may_be_short) = (paging.records(50)?, self.unknowns.group_pages_can_be_short);
+        let page = match may_be_short {
+            true => self.page(paging, size, asked)?,
+            false => Page::of(asked, size, paging.start()),
+        };
         Ok(page.map(|index| self.describe_group(&self.groups[index], with_instances)))
     }
 

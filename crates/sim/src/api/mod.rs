@@ -90,6 +90,16 @@ pub struct Page<T> {
     pub next_token: Option<String>,
 }
 
+impl Page<usize> {
+    /// So many of these ascending indices, from `start` on.
+    fn of(mut items: Vec<usize>, size: usize, start: usize) -> Self {
+        items.retain(|&item| item >= start);
+        let next_token = items.get(size).map(usize::to_string);
+        items.truncate(size);
+        Self { items, next_token }
+    }
+}
+
 impl<T> Page<T> {
     fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(convert).collect(), next_token: self.next_token }
@@ -172,9 +182,7 @@ impl World {
         if self.chance(self.faults.short_page) {
             size = self.rng.usize(..=size.min(items.len()));
         }
-        let next_token = items.get(size).map(usize::to_string);
-        items.truncate(size);
-        Ok(Page { items, next_token })
+        Ok(Page::of(items, size, start))
     }
 }
 
