@@ -23,6 +23,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// With the system's allocator, a third of a simulation's time goes on small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A command that could not do its work. 1 is for one that did, and has bad news.
 const FAILED: u8 = 2;
 

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{sleep, sleep_until};
 
-use crate::Sim;
 use crate::queue::Receipt;
 use crate::record::Topic;
+use crate::{Sim, World};
 
 /// Loop detection refuses the message that this many invocations led to.
 const DROPPED_AT_DEPTH: u32 = 15;
@@ -121,21 +121,23 @@ impl Lambda {
     /// Runs to the end of the next second in which anything may happen, or to the second `limit`
     /// if that is sooner. The world stays as it is until the last second of the step.
     pub async fn step(&mut self, limit: u64) {
-        let mut until = self.sim.world().now() + 1;
-        self.poll();
-        if self.batches.is_empty() && self.passes.is_empty() {
-            let event = self.next_event().min(limit);
-            if event > until {
-                until = self.sim.wait_for(event).await;
-            }
-        }
-        let mut end = pin!(sleep_until(self.sim.instant_at(until)));
+        let sim = self.sim.clone();
+        let until = {
+            let world = &mut *sim.world();
+            self.poll(world);
+            sim.instant_at(world, self.next_event(world).min(limit).max(world.now() + 1))
+        };
+        let (mut end, mut called) = (pin!(sleep_until(until)), pin!(sim.called.notified().fuse()));
         loop {
             tokio::select! {
                 biased;
-                Some(()) = self.batches.next() => self.poll(),
-                Some(()) = self.passes.next() => self.poll(),
+                Some(()) = self.batches.next() => self.poll(&mut sim.world()),
+                Some(()) = self.passes.next() => self.poll(&mut sim.world()),
                 () = &mut end => return,
+                () = &mut called => {
+                    let world = sim.world();
+                    end.as_mut().reset(sim.instant_at(&world, world.now() + 1).min(until));
+                }
             }
         }
     }
@@ -145,9 +147,11 @@ impl Lambda {
         !self.passes.is_empty()
     }
 
-    /// The next second at which the world changes, or an invocation may start.
-    fn next_event(&self) -> u64 {
-        let world = self.sim.world();
+    /// The next second at which the world changes, or an invocation may start or change it.
+    fn next_event(&self, world: &World) -> u64 {
+        if !(self.batches.is_empty() && self.passes.is_empty()) {
+            return world.now();
+        }
         let message = self.consumer.as_ref().and(world.queue.due());
         let has_events =
             !(world.placement_events.is_empty() && world.queued_task_events.is_empty());
@@ -155,9 +159,9 @@ impl Lambda {
         message.into_iter().chain(pass).fold(world.next_event(), u64::min)
     }
 
-    fn poll(&mut self) {
-        self.poll_queue();
-        self.poll_schedule();
+    fn poll(&mut self, world: &mut World) {
+        self.poll_queue(world);
+        self.poll_schedule(world);
     }
 
     /// Starts an invocation of the scheduled function now, though another may be running.
@@ -168,11 +172,10 @@ impl Lambda {
         }
     }
 
-    fn poll_schedule(&mut self) {
+    fn poll_schedule(&mut self, world: &mut World) {
         if self.scheduled.is_none() || !self.passes.is_empty() {
             return;
         }
-        let mut world = self.sim.world();
         let event = if world.now() >= self.next_pass_at {
             self.next_pass_at = (world.now() / 60 + 1) * 60;
             Some(world.bridge_event("aws.events", "Scheduled Event", json!({})))
@@ -180,14 +183,12 @@ impl Lambda {
             let failure = world.placement_events.pop_front().filter(|_| self.on_placement_failure);
             failure.or_else(|| world.queued_task_events.pop_front().filter(|_| self.on_queued_task))
         };
-        drop(world);
         event.into_iter().for_each(|event| self.start_pass(event));
     }
 
-    fn poll_queue(&mut self) {
+    fn poll_queue(&mut self, world: &mut World) {
         let Some(function) = &self.consumer else { return };
         while self.batches.len() < self.mapping.concurrency {
-            let mut world = self.sim.world();
             let batch = world.receive(self.mapping.batch_size);
             let Some(depth) = batch.iter().map(|(_, message)| message.depth).max() else { return };
             if self.mapping.loop_detection && depth >= DROPPED_AT_DEPTH {

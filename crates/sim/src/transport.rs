@@ -20,7 +20,7 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
 use jiff::Timestamp;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use crate::World;
 use crate::api::Fault;
@@ -44,7 +44,7 @@ pub struct Sim {
     start: Instant,
     epoch: Timestamp,
     /// Someone other than a function has made a call, which may bring the next event forward.
-    called: Arc<Notify>,
+    pub(crate) called: Arc<Notify>,
 }
 
 impl Sim {
@@ -84,16 +84,9 @@ impl Sim {
         self.epoch + self.start.elapsed()
     }
 
-    pub(crate) fn instant_at(&self, seconds: u64) -> Instant {
-        self.start + Duration::from_millis((seconds * 1000).saturating_sub(self.world().past_ms))
-    }
-
-    /// Waits for this second, unless a call comes first. Returns the second that ends the wait.
-    pub(crate) async fn wait_for(&self, second: u64) -> u64 {
-        match timeout_at(self.instant_at(second), self.called.notified()).await {
-            Ok(()) => second.min(self.world().now() + 1),
-            Err(_) => second,
-        }
+    /// When its world will reach this second.
+    pub(crate) fn instant_at(&self, world: &World, second: u64) -> Instant {
+        self.start + Duration::from_millis((second * 1000).saturating_sub(world.past_ms))
     }
 
     /// An SDK configuration that calls this world in process. Calls are recorded under `caller`.
@@ -143,11 +136,11 @@ impl Sim {
     /// Adds the latency, and the faults on the way there and back.
     async fn exchange<T>(&self, action: &str, answer: impl FnOnce(&mut World) -> T) -> Option<T> {
         let invocation = INVOCATION.try_with(Clone::clone).ok();
-        let _jitter = Jitter(self.world().jitter.u64(..));
-        let (one_way, hangs, crashes, crashes_first, lost) = {
+        let (_jitter, one_way, hangs, crashes, crashes_first, lost) = {
             let world = &mut *self.world();
             let crashes = invocation.is_some() && world.chance(world.faults.crash);
             (
+                Jitter(world.jitter.u64(..)),
                 Duration::from_millis(world.latency_ms / 2),
                 world.chance(world.faults.timeout) || world.faults.hanging.contains(action),
                 crashes,

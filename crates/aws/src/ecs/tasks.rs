@@ -34,12 +34,16 @@ impl<A: Aws> Ecs<A> {
 
     /// Leaves out those that ECS doesn't know.
     pub(crate) async fn describe_tasks(&self, ids: &[String]) -> Result<Described, Error> {
-        let mut tasks = Vec::new();
+        self.describe_each(ids).await.map(Described::from_iter)
+    }
+
+    async fn describe_each(&self, ids: &[String]) -> Result<Vec<(String, Option<Task>)>, Error> {
+        let mut tasks = Vec::with_capacity(ids.len());
         for batch in ids.chunks(PAGE) {
             self.pace(Bucket::HostsAndTasks).await;
             tasks.extend(self.aws.describe_tasks(batch).await?);
         }
-        Ok(Described::from_iter(tasks))
+        Ok(tasks)
     }
 
     /// Reads the tasks of the hosts named in `wanted`, unless they have been read. Where
@@ -82,7 +86,9 @@ impl<A: Aws> Ecs<A> {
         ids.sort_unstable();
         ids.dedup();
         let (mut by_registration, mut queued) = (BTreeMap::<String, Vec<_>>::new(), Vec::new());
-        let live = self.describe_tasks(&ids).await?.into_values().flatten();
+        let mut described = self.describe_each(&ids).await?;
+        described.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let live = described.into_iter().filter_map(|(_, task)| task);
         for task in live.filter(|task| !task.on_fargate) {
             match &task.registration {
                 Some(arn) => by_registration.entry(arn.clone()).or_default().push(task),

@@ -199,8 +199,9 @@ impl<'a> Check<'_, 'a> {
     /// ECS is out of network interfaces if all the hosts with room, of each type, hold as many
     /// awsvpc tasks as the fullest of that type. A host with fewer would point to another cause.
     fn interface_limits(&self, roomy: &[&Host<'a>]) -> Option<BTreeMap<String, Limit>> {
-        let class =
-            |host: &Host<'_>| interfaces::class(&host.registration().instance_type, host.labels());
+        let class = |host: &Host<'_>| {
+            interfaces::class(&host.registration().instance_type, host.labels()).into_owned()
+        };
         let mut most = BTreeMap::new();
         for host in &self.scene.fleet.hosts {
             let tasks = most.entry(class(host)).or_insert(1);

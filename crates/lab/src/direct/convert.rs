@@ -1,6 +1,7 @@
 //! The simulator's replies in Ballast's types.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ballast_aws::api::Activity;
@@ -16,31 +17,40 @@ use ballast_sim::api::{
 use ballast_sim::{Architecture, Deployer, TaskSpec};
 
 pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration> {
-    hosts.iter().map(registration).collect()
-}
-
-fn registration(host: &ContainerInstance<'_>) -> Registration {
-    let attributes = || host.attributes.iter().copied();
-    let named = |wanted| attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
     let amounts = |found: &api::Resources| Resources {
         cpu: found.cpu,
         memory_mib: found.memory_mib,
         gpus: found.gpus.len() as u32,
     };
+    // Like hosts have the same attributes, which are slow to read.
+    let mut read = BTreeMap::new();
+    let registrations = hosts.iter().map(|host| {
+        let like = read.entry((&host.attributes, host.capacity_provider));
+        Registration {
+            arn: host.arn.to_owned(),
+            host_id: host.instance_id.to_owned(),
+            status: Status::read(host.status),
+            connected: host.agent_connected,
+            registered_at: host.registered_at,
+            registered: amounts(&host.registered),
+            remaining: amounts(&host.remaining),
+            taken_ports: host.remaining.ports.iter().copied().map(Port::Tcp).collect(),
+            task_count: host.running_tasks + host.pending_tasks,
+            ..like.or_insert_with(|| read_attributes(host)).clone()
+        }
+    });
+    registrations.collect()
+}
+
+fn read_attributes(host: &ContainerInstance<'_>) -> Registration {
+    let attributes = || host.attributes.iter().copied();
+    let named = |wanted| attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
     Registration {
-        arn: host.arn.to_owned(),
-        host_id: host.instance_id.to_owned(),
-        status: Status::read(host.status),
-        connected: host.agent_connected,
-        registered_at: host.registered_at,
-        registered: amounts(&host.registered),
-        remaining: amounts(&host.remaining),
-        taken_ports: host.remaining.ports.iter().copied().map(Port::Tcp).collect(),
-        task_count: host.running_tasks + host.pending_tasks,
         zone: named(Labels::ZONE).into(),
         instance_type: named("ecs.instance-type").into(),
         labels: Arc::new(Labels::read(attributes(), host.capacity_provider)),
         attributes: Attributes::read(attributes()),
+        ..Registration::default()
     }
 }
 
@@ -49,7 +59,7 @@ pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
     let id = short_id(task.arn);
     let live = (task.last_status != "STOPPED").then(|| Task {
         id: id.to_owned(),
-        service: Task::service_of(&task.group, task.started_by.as_deref()),
+        service: Task::service_of(task.group, task.started_by.as_deref()),
         definition_arn: task.definition_arn.to_owned(),
         started_by: task.started_by.map(Cow::into_owned),
         shape: Shape {
@@ -110,7 +120,7 @@ pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
 
 fn version(version: api::Version<'_>) -> Version {
     Version {
-        id: version.id,
+        id: version.id.to_owned(),
         definition_arn: version.definition_arn.to_owned(),
         definition: None,
         primary: version.status == "PRIMARY",

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use jiff::Timestamp;
 
 use super::{Batch, Fault, Page, Paging, last_part};
-use crate::ecs::{Counts, Deployment, Rollout, Service};
+use crate::ecs::{Counts, Rollout, Service};
 use crate::host_type::subnet_id;
 use crate::{Deployer, ServiceSpec, World};
 
@@ -31,7 +31,7 @@ pub struct ServiceDescription<'a> {
 /// A deployment, or a task set.
 #[derive(Debug)]
 pub struct Version<'a> {
-    pub id: String,
+    pub id: &'a str,
     pub status: &'static str,
     pub definition_arn: &'a str,
     pub desired: u32,
@@ -119,7 +119,7 @@ impl World {
         let Counts { running, pending } = deployment.counts.at(at).copied().unwrap_or_default();
         let is_task_set = service.spec.has_task_sets();
         Version {
-            id: Deployment::name(deployment.id),
+            id: &self.cluster.deployment_names[deployment.id],
             status: match deployment.id == primary_id {
                 _ if is_task_set && deployment.superseded => "DRAINING",
                 true => "PRIMARY",

@@ -26,7 +26,7 @@ pub struct TaskDescription<'a> {
     pub arn: &'a str,
     pub container_instance_arn: Option<&'a str>,
     pub definition_arn: &'a str,
-    pub group: String,
+    pub group: &'a str,
     pub started_by: Option<Cow<'a, str>>,
     pub launch_type: &'static str,
     pub capacity_provider: Option<&'a str>,

@@ -51,11 +51,6 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
-    /// Its id in the API, which is also its tasks' `startedBy`.
-    pub(crate) fn name(id: usize) -> String {
-        format!("ecs-svc/{:019}", id + 1)
-    }
-
     pub(crate) fn failed_tasks(&self) -> u32 {
         self.failures.len() as u32 + self.failed_starts.tasks
     }
@@ -96,9 +91,10 @@ impl Service {
 
 impl World {
     pub(super) fn new_deployment(&mut self, task: TaskSpec) -> Deployment {
-        self.cluster.deployments_made += 1;
+        let id = self.cluster.deployment_names.len();
+        self.cluster.deployment_names.push(format!("ecs-svc/{:019}", id + 1));
         Deployment {
-            id: self.cluster.deployments_made - 1,
+            id,
             definition: self.cluster.define("app", task),
             created_at: self.now(),
             rollout: Rollout::InProgress,
@@ -139,7 +135,8 @@ impl World {
             true => service.deployments.iter_mut().for_each(|old| old.keeps = 0),
             false => service.grow_old_revision(u32::MAX),
         }
-        let (name, deployer) = (Deployment::name(service.newest().id), service.spec.deployer);
+        let (name, deployer) =
+            (&self.cluster.deployment_names[service.newest().id], service.spec.deployer);
         self.tell(index, &format!("(deployment {name}) deployment failed: tasks failed to start."));
         self.note_service(index, "has a failed deployment");
         // A task set has no failed state: CodeDeploy deletes it.
@@ -187,7 +184,7 @@ impl World {
         }
         if in_progress && in_full && service.deployments.len() == 1 {
             service.newest_mut().rollout = Rollout::Completed;
-            let name = Deployment::name(service.newest().id);
+            let name = &self.cluster.deployment_names[service.newest().id];
             self.tell(index, &format!("(deployment {name}) deployment completed."));
         }
     }

@@ -129,7 +129,8 @@ impl World {
             let why = "No Container Instances were found in your capacity provider.";
             format!("was unable to reach steady state. Reason: {why}")
         } else if self.unknowns.says_could_not_launch {
-            format!("could not launch {unplaced} tasks for deployment {}.", Deployment::name(*id))
+            let name = &self.cluster.deployment_names[*id];
+            format!("could not launch {unplaced} tasks for deployment {name}.")
         } else {
             format!("was unable to place a task {UNMET} {}", closest_match(failure))
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Definition, Deployment, Owner, Phase, Rules};
+use super::{Definition, Owner, Phase, Rules};
 use crate::record::Topic;
 use crate::{BootTask, Job, Placement, World};
 
@@ -68,7 +68,7 @@ impl World {
         let task = &self.cluster.tasks[index];
         let text = match (task.owner, self.cluster.spec_of(index).started_by.as_deref()) {
             (Owner::Service { deployment, .. }, _) => {
-                return Some(Deployment::name(deployment).into());
+                return Some((&self.cluster.deployment_names[deployment]).into());
             }
             (_, Some(text)) => text,
             (Owner::Job { .. }, None) => "nightly",

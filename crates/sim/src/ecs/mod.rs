@@ -45,6 +45,8 @@ pub(crate) use waiting::Waiting;
 pub(crate) struct Definition {
     pub(crate) arn: String,
     pub(crate) family: String,
+    /// The `group` of its standalone tasks.
+    task_group: String,
     pub(crate) task: TaskSpec,
 }
 
@@ -79,7 +81,8 @@ pub(crate) struct Cluster {
     orphans: BTreeSet<(u64, usize)>,
     /// The jobs that will start again, each with its definition.
     jobs: Vec<(crate::Job, usize)>,
-    deployments_made: usize,
+    /// Each deployment's id in the API, which is also its tasks' `startedBy`.
+    pub(crate) deployment_names: Vec<String>,
 }
 
 impl Cluster {
@@ -90,7 +93,8 @@ impl Cluster {
     pub(crate) fn define(&mut self, family: &str, task: TaskSpec) -> usize {
         let revision = self.definitions.len() + 1;
         let arn = arn("ecs", format_args!("task-definition/{family}:{revision}"));
-        self.definitions.push(Definition { arn, family: family.to_owned(), task });
+        let task_group = format!("family:{family}");
+        self.definitions.push(Definition { arn, family: family.to_owned(), task_group, task });
         self.definitions.len() - 1
     }
 
@@ -134,10 +138,10 @@ impl Cluster {
         self.registrations[self.tasks[task].registration()].facts().status == "DRAINING"
     }
 
-    pub(crate) fn task_group(&self, task: usize) -> String {
+    pub(crate) fn task_group(&self, task: usize) -> &str {
         match self.service_of(task) {
-            Some(service) => format!("service:{}", service.spec.name),
-            None => format!("family:{}", self.definitions[self.tasks[task].definition].family),
+            Some(service) => &service.task_group,
+            None => &self.definitions[self.tasks[task].definition].task_group,
         }
     }
 }

@@ -38,6 +38,7 @@ impl Tasks {
 #[derive(Debug)]
 pub(crate) struct Service {
     pub(crate) arn: String,
+    pub(super) task_group: String,
     /// Its `task` is that of the newest deployment.
     pub(crate) spec: ServiceSpec,
     /// The newest is last, and there is always one.
@@ -111,6 +112,7 @@ impl World {
         deployment.rollout = Rollout::Completed;
         self.cluster.service_names.entry(spec.name.clone()).or_insert(index);
         self.cluster.services.push(Service {
+            task_group: format!("service:{}", spec.name),
             arn: arn("ecs", format_args!("service/{CLUSTER}/{}", spec.name)),
             spec,
             deployments: vec![deployment],

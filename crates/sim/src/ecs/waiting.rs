@@ -61,8 +61,12 @@ impl World {
         let Some(group) = self.groups.iter().find(|found| found.name == group) else {
             return false;
         };
-        let definition =
-            &Definition { arn: String::new(), family: String::new(), task: service.task.clone() };
+        let definition = &Definition {
+            arn: String::new(),
+            family: String::new(),
+            task_group: String::new(),
+            task: service.task.clone(),
+        };
         let rules = Rules { definition, service: Some(service), provider: None };
         let waiting = Waiting { service: None, rules, count: 1 };
         group.types.iter().any(|host_type| {

@@ -1,5 +1,6 @@
 //! How many awsvpc tasks a host has network interfaces for. ECS doesn't tell.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -23,8 +24,12 @@ pub fn knows_interfaces_of(instance_type: &str) -> bool {
 }
 
 /// The name under which hosts share a limit.
-pub(in crate::fleet) fn class(instance_type: &str, labels: &Labels) -> String {
-    format!("{instance_type}{}", if labels.has_trunk() { " with a trunk" } else { "" })
+pub(in crate::fleet) fn class<'a>(instance_type: &'a str, labels: &Labels) -> Cow<'a, str> {
+    if labels.has_trunk() {
+        format!("{instance_type} with a trunk").into()
+    } else {
+        instance_type.into()
+    }
 }
 
 /// The awsvpc tasks that run on it, as far as they were read.
@@ -48,8 +53,9 @@ impl Interfaces {
     ) -> Self {
         let mut seen = BTreeMap::new();
         for host in fleet.hosts.iter().filter(|host| in_use(host) > 0) {
-            let most =
-                seen.entry(class(&host.registration().instance_type, host.labels())).or_default();
+            let most = seen
+                .entry(class(&host.registration().instance_type, host.labels()).into())
+                .or_default();
             *most = in_use(host).max(*most);
         }
         Self { setting: settings.awsvpc_tasks_per_host, learned: learned.clone(), seen }
@@ -60,8 +66,8 @@ impl Interfaces {
         let class = class(instance_type, labels);
         let listed = TABLE.get(instance_type).map(|row| row[usize::from(labels.has_trunk())]);
         // Every host has an interface for one task.
-        let seen = self.seen.get(&class).copied().unwrap_or(1);
-        let learned = self.learned.get(&class).map(|limit| limit.tasks.max(seen));
+        let seen = self.seen.get(&*class).copied().unwrap_or(1);
+        let learned = self.learned.get(&*class).map(|limit| limit.tasks.max(seen));
         let limit = learned.or(self.setting).or(listed.map(|tasks| tasks.max(seen)));
         // The setting may count on a trunk that the host doesn't have.
         let doubted = [limit, listed].into_iter().flatten().min();
