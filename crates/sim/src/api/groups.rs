@@ -97,11 +97,11 @@ impl World {
     ) -> Result<Page<GroupDescription<'_>>, Fault> {
         let is_asked =
             |&index: &usize| names.is_empty() || names.contains(&self.groups[index].name());
-        let asked = (0..self.groups.len()).filter(is_asked).collect();
+        let asked = (paging.start()..self.groups.len()).filter(is_asked).collect();
         let (size, may_be_short) = (paging.records(50)?, self.unknowns.group_pages_can_be_short);
         let page = match may_be_short {
             true => self.page(paging, size, asked)?,
-            false => Page::of(asked, size, paging.start()),
+            false => Page::of(asked, size),
         };
         Ok(page.map(|index| self.describe_group(&self.groups[index], with_instances)))
     }

@@ -91,9 +91,8 @@ pub struct Page<T> {
 }
 
 impl Page<usize> {
-    /// So many of these ascending indices, from `start` on.
-    fn of(mut items: Vec<usize>, size: usize, start: usize) -> Self {
-        items.retain(|&item| item >= start);
+    /// The first so many of these ascending indices.
+    fn of(mut items: Vec<usize>, size: usize) -> Self {
         let next_token = items.get(size).map(usize::to_string);
         items.truncate(size);
         Self { items, next_token }
@@ -182,7 +181,7 @@ impl World {
         if self.chance(self.faults.short_page) {
             size = self.rng.usize(..=size.min(items.len()));
         }
-        Ok(Page::of(items, size, start))
+        Ok(Page::of(items, size))
     }
 }
 

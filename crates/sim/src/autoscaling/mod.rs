@@ -7,6 +7,7 @@ mod instance;
 mod managed;
 mod sizing;
 mod template;
+mod termination;
 
 pub(crate) use activity::{Activity, Work};
 pub use alarms::{SparePolicy, StepPolicy};
