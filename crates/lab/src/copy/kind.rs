@@ -63,10 +63,12 @@ impl Kind {
         let attributes = &self.labels.attributes;
         let custom = attributes.iter().filter(|(name, _)| is_custom(name));
         let custom = BTreeMap::from_iter(custom.map(|(name, value)| (name.clone(), value.clone())));
+        // A host whose image has no driver registers none of its type's GPUs.
+        let has_gpus = HostType::named(&self.instance_type).is_some_and(|known| known.gpus > 0);
         file.if_any("instance_type", self.instance_type.as_str())
             .key("cpu", self.size.cpu)
             .key("memory", self.size.memory_mib)
-            .if_any("gpus", self.size.gpus)
+            .optional("gpus", Some(self.size.gpus).filter(|&gpus| gpus > 0 || has_gpus))
             .optional(
                 "architecture",
                 attributes.get(ARCHITECTURE).filter(|a| *a == "arm64").cloned(),

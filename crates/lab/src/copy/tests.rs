@@ -66,3 +66,14 @@ fn constraints_are_joined_and_name_the_copys_zones() {
     assert!(copy.text.contains(&expected), "{}", copy.text);
     assert!(copy.guesses.iter().any(|guess| guess.ends_with("dropped from: web.")));
 }
+
+#[test]
+fn a_host_keeps_what_it_registered_where_its_type_would_say_otherwise() {
+    let original = original(0, |world| {
+        let host = HostType { gpus: 0, trunk: true, ..HostType::named("g4dn.xlarge").unwrap() };
+        world.group_named("gpu").types = vec![host];
+        world.add_hosts_to("gpu", 1);
+    });
+    let kind = original.copy().unwrap().scenario.hosts.pop().unwrap().host_type();
+    assert_eq!((&*kind.name, kind.gpus, kind.trunk), ("g4dn.xlarge", 0, true));
+}

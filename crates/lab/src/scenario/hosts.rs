@@ -104,7 +104,9 @@ impl Hosts {
             interfaces: self.awsvpc_tasks.map_or(usual.interfaces, |tasks| tasks.0),
             boot_seconds: boot_seconds.filter(|_| self.joins != Some(false)),
             architecture: self.architecture.unwrap_or(usual.architecture),
-            trunk: named.as_ref().map_or(self.trunking, |named| named.trunk),
+            // A file that gives the limit knows better than the table whether there is a trunk.
+            trunk: self.trunking
+                && (self.awsvpc_tasks.is_some() || named.as_ref().is_none_or(|named| named.trunk)),
             attributes: self.attributes.clone(),
             capabilities: self.capabilities.iter().map(|name| name.0.clone()).collect(),
             boot_tasks: self.boot_tasks.iter().map(BootTask::task).collect(),
