@@ -11,6 +11,7 @@ use crate::{Mode, Play, Rig, Scenario, Transport};
 
 /// It uses each thing that a reply can show.
 const EVERYTHING: &str = include_str!("everything.toml");
+const MISHAPS: &str = include_str!("mishaps.toml");
 const LOOK_EVERY_SECONDS: usize = 200;
 
 #[derive(Debug, Clone, Copy)]
@@ -133,5 +134,13 @@ fn skipping_quiet_seconds_changes_nothing() {
     }
     for (&(name, text), &mode) in Scenario::BUILT_IN.iter().zip(Mode::ALL.iter().cycle()) {
         assert_same(name, text, (mode, 0), EVERY_SECOND);
+    }
+}
+
+#[test]
+fn both_hold_when_tasks_and_hosts_go_wrong() {
+    for run in [(Mode::Direct, 0), (Mode::Consolidate, 1), (Mode::Alarms, 4)] {
+        assert_same("mishaps", MISHAPS, run, ON_THE_SDK);
+        assert_same("mishaps", MISHAPS, run, EVERY_SECOND);
     }
 }

@@ -122,7 +122,8 @@ fn no_host_ends_while_every_agent_is_disconnected() {
         let ids = Vec::from_iter(rig.world().hosts().into_iter().map(|host| host.id));
         ids.iter().for_each(|id| rig.world().set_connected(id, false));
         rig.run(45 * MINUTE).await;
-        assert!(rig.world().record.removals.is_empty());
+        let is_raise = |act: &ballast_sim::Act| matches!(act, ballast_sim::Act::Raised { .. });
+        assert!(rig.world().record.removals.iter().all(|call| is_raise(&call.act)));
         assert!(alarms(rig, "SickHosts"));
     });
 }
