@@ -239,7 +239,8 @@ fn the_log_names_a_waiting_job() {
         let (mut rig, _) = with_a_job();
         rig.run(10).await;
         let job = ("app".to_owned(), Some("nightly".to_owned()));
-        let deadline = rig.world().time_at(1800);
+        let notice_at = rig.world().hosts()[0].notice_at.unwrap();
+        let deadline = rig.world().time_at(notice_at + 1800);
         assert_reason(
             &rig,
             |reason| matches!(reason, Reason::TasksRemain(r) if r.standalone[&job] == 1 && r.deadline == deadline),

@@ -235,14 +235,12 @@ impl World {
         let instance = &self.instances[index];
         let has_launch_hook = self.group_of(index).is_some_and(|group| group.has_launch_hook);
         let is_held = has_launch_hook && instance.registrations.is_empty();
+        let is_overdue = !instance.is_younger_than(PENDING_SECONDS + LAUNCH_HOOK_SECONDS, now);
         match instance.state {
             State::Pending if instance.is_younger_than(PENDING_SECONDS, now) => {}
             State::Pending if is_held => self.set_state(index, State::PendingWait),
-            State::PendingWait if is_held => {
-                if !instance.is_younger_than(PENDING_SECONDS + LAUNCH_HOOK_SECONDS, now) {
-                    self.begin_termination(index);
-                }
-            }
+            State::PendingWait if is_held && is_overdue => self.begin_termination(index),
+            State::PendingWait if is_held => {}
             State::Pending | State::PendingWait => {
                 self.instances[index].in_service_at = Some(now);
                 self.set_state(index, State::InService);

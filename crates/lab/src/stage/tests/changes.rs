@@ -94,7 +94,7 @@ fn tags_and_a_standalone_tasks_origin_reach_the_api() {
         else {
             panic!("a task is missing");
         };
-        assert_eq!((&*boot.group, boot.started_by.as_deref()), ("family:agent", Some("a")));
+        assert_eq!((boot.group, boot.started_by.as_deref()), ("family:agent", Some("a")));
         assert_eq!((job.started_by.as_deref(), job.has_interface), (Some(&*host), true));
     });
 }
