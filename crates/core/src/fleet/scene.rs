@@ -201,7 +201,9 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) fn wait(&self, workload: Option<&Workload<'_>>) -> Option<&'a Wait> {
-        self.memory.waits.get(&workload?.key())
+        // Mostly nothing waits, and a key is slow to make.
+        let waits = &self.memory.waits;
+        waits.get(&workload.filter(|_| !waits.is_empty())?.key())
     }
 
     pub(super) fn trials(&self, group: &GroupView<'_>, workload: Option<&Workload<'_>>) -> Trials {

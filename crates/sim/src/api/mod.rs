@@ -200,5 +200,7 @@ fn last_part(path: &str) -> &str {
 
 /// The index that an ARN or an id stands for, if it is below `count`.
 fn index_of(id: &str, count: usize) -> Option<usize> {
+    // Most of an id's 32 digits are zeros, which are quicker to compare than to parse.
+    let id = id.strip_prefix("000000000000000000000000").unwrap_or(id);
     usize::from_str_radix(last_part(id), 16).ok().filter(|&index| index < count)
 }
