@@ -36,7 +36,7 @@ pub use autoscaling::{
     Group, Hook, LaunchTemplate, ManagedScaling, SparePolicy, StepPolicy, VersionName,
 };
 pub use control::Home;
-pub use ecs::{BackOff, GpuUse, Scheduler, Start, StartFault, Usage};
+pub use ecs::{BackOff, GpuUse, Scheduler, Start, StartFault, Usage, Wait, Waiter};
 pub use expression::Expression;
 pub use faults::Faults;
 pub use host_type::{Architecture, BootTask, HostType, zone_name};

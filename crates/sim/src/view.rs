@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ecs::{Cluster, Owner, Rollout, Service};
+use crate::ecs::{Cluster, Owner, Phase, Rollout, Service};
 use crate::{Group, Start, TaskSpec, Usage, World};
 
 /// The cluster at one instant.
@@ -22,6 +22,7 @@ pub struct HostView {
     pub id: String,
     pub group: Option<String>,
     pub instance_type: String,
+    pub cpu: u32,
     /// It has the launch template version and the image that its group would launch now.
     pub up_to_date: bool,
     /// The index of its zone.
@@ -32,6 +33,7 @@ pub struct HostView {
     pub launched_at: Option<u64>,
     /// When the termination hook began to hold it.
     pub notice_at: Option<u64>,
+    pub spot_warning_at: Option<u64>,
     /// The number of each of its registrations, the oldest first.
     pub registrations: Vec<usize>,
     /// The status of each.
@@ -56,6 +58,8 @@ pub struct HostView {
     pub jobs: usize,
     /// Those that it started at boot.
     pub boot_tasks: usize,
+    /// Of those, the ones that nothing tells from somebody's work.
+    pub unnamed_boot_tasks: usize,
 }
 
 impl HostView {
@@ -95,6 +99,8 @@ pub struct ServiceView {
     pub failing_to_start: bool,
     /// The instance of each of its RUNNING and PENDING tasks.
     pub hosts: Vec<String>,
+    /// The instance of each of its RUNNING tasks.
+    pub serving_hosts: Vec<String>,
 }
 
 /// Tasks of one version that ECS has found no host for, and what a group could do for them.
@@ -119,10 +125,14 @@ impl World {
         let count = |wanted: fn(Owner) -> bool| {
             self.work_on(index).filter(|&task| wanted(self.cluster.tasks[task].owner)).count()
         };
+        let is_unnamed = |&task: &usize| {
+            self.cluster.tasks[task].owner == Owner::Host && !self.cluster.is_hosts_own(task)
+        };
         HostView {
             id: instance.id.clone(),
             group: self.group_of(index).map(|group| group.name.clone()),
             instance_type: instance.machine.host_type.name.clone(),
+            cpu: instance.machine.host_type.cpu,
             up_to_date: self.group_of(index).is_some_and(|Group { template, .. }| {
                 let machine = &instance.machine;
                 machine.template_version == template.in_use
@@ -132,6 +142,7 @@ impl World {
             state: instance.state.name(),
             launched_at: instance.launched_at,
             notice_at: instance.notice_at,
+            spot_warning_at: instance.reclaimed_at.map(|at| at - 120),
             registrations: instance.registrations.clone(),
             statuses: registrations.map(|registration| registration.facts().status).collect(),
             attributes: newest.map(|r| r.facts().attributes.clone()).unwrap_or_default(),
@@ -144,6 +155,7 @@ impl World {
             service_tasks: count(|owner| matches!(owner, Owner::Service { .. })),
             jobs: count(|owner| matches!(owner, Owner::Job { .. })),
             boot_tasks: count(|owner| owner == Owner::Host),
+            unnamed_boot_tasks: self.work_on(index).filter(is_unnamed).count(),
         }
     }
 
@@ -172,6 +184,7 @@ impl World {
         let is_doomed = |&task: &usize| {
             self.cluster.tasks[task].started_at.is_none() && self.start_of(task) != Start::Succeed
         };
+        let runs = |task: &&usize| self.cluster.tasks[**task].phase() == Phase::Running;
         ServiceView {
             name: service.spec.name.clone(),
             desired: service.spec.desired,
@@ -185,6 +198,7 @@ impl World {
             failing_to_start: service.deployments.iter().any(|d| d.failed_starts.tasks > 0)
                 || service.tasks.all.iter().any(is_doomed),
             hosts: service.tasks.all.iter().map(host).collect(),
+            serving_hosts: service.tasks.all.iter().filter(runs).map(host).collect(),
         }
     }
 
