@@ -1,6 +1,8 @@
-//! What the tests share: the seeded fault sweep, ways to set a scene, and servers on loopback.
+//! What the tests share: the checker, the fault sweeps, ways to set a scene, and servers on loopback.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+pub mod check;
+pub mod expected;
 pub mod moto;
 pub mod port;
 pub mod runtime;

@@ -150,44 +150,6 @@ impl Unknowns {
         ]
         .into_iter()
     }
-
-    /// Picks by chance the answers that a drain meets.
-    pub fn draw_for_draining(&mut self, rng: &mut fastrand::Rng) {
-        self.refusal_is_exception = rng.bool();
-        self.redrain_is_refused = rng.bool();
-        self.lost_host_is_error = rng.bool();
-        self.lost_host_is_client_error = rng.bool();
-        self.daemons_wait_for_standalone = rng.bool();
-        self.protection_holds_drain = rng.bool();
-        self.used_gpus_are_listed = rng.bool();
-        self.placement_events_repeat = rng.bool();
-        self.rate_exceeded = rng.bool();
-        self.refresh_waits_for_drain = rng.bool();
-    }
-
-    /// Picks by chance the other answers: about placement, and what the scheduler shows.
-    pub fn draw_for_scaling(&mut self, rng: &mut fastrand::Rng) {
-        // The answers about scaling policies are drawn aside, so that they change no other draw.
-        let mut aside = rng.clone().fork();
-        self.dialect = Dialect {
-            joins_left_to_right: rng.bool(),
-            patterns_match_a_part: rng.bool(),
-            absent_fails_negations: rng.bool(),
-            orders_as_text: rng.bool(),
-        };
-        self.interface_is_freed_early = rng.bool();
-        self.distinct_per_deployment = rng.bool();
-        self.new_host_ends_pause = rng.bool();
-        self.says_could_not_launch = rng.bool();
-        self.protection_takes_ten = rng.bool();
-        self.orphan_listed_seconds = [0, 3600, u64::MAX][rng.usize(..3)];
-        self.lost_instance_listed_seconds = [0, 60, 300][rng.usize(..3)];
-        self.service_counts_lag_seconds = [0, 2, 10][rng.usize(..3)];
-        self.queued_tasks_count_as_pending = aside.bool();
-        self.queue_seconds = [600, 900, 1800][aside.usize(..3)];
-        self.empty_hosts_stay_protected = aside.bool();
-        self.alarm_lag_seconds = [0, 60, 120][aside.usize(..3)];
-    }
 }
 
 /// What the documentation of the cluster query language leaves open.

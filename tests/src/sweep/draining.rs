@@ -1,85 +1,107 @@
-//! One seed against the drainer: hosts are terminated during ten minutes of brief faults. Half of
-//! the seeds have a long fault too, and half of those have no other, so that more can be asked.
+//! One seed against the drainer alone: hosts are terminated during ten minutes of brief faults. Half
+//! of the seeds have a long outage too, and half of those have no other, so that more can be asked.
 
-use ballast_lab::Rig;
-use ballast_sim::{Faults, HostType};
-use fastrand::Rng;
+use serde_json::{Value, json};
 
-use super::checker::Checker;
-use super::weather::{self, one_in, pick};
-use super::worst_day::Spell;
+use super::Draft;
+use super::common::{self, during, merged};
+use super::dice::{Dice, hundredths};
+use crate::scene::{READS, SEND};
 
-const STORM_SECONDS: u64 = 600;
-/// The brief faults return for this long after a long one, to hit the steps that come late.
-const AFTERSHOCK_SECONDS: u64 = 300;
+const STORM_MINUTES: f64 = 10.0;
+/// The brief faults return for this long after an outage, to hit the steps that come late.
+const AFTERSHOCK_MINUTES: f64 = 5.0;
+/// For the last drain, and for the queue to empty after it.
+const CALM_MINUTES: f64 = 60.0;
 
-pub(super) async fn run(
-    rig: &mut Rig,
-    rng: &mut Rng,
-    checker: &mut Checker,
-    hide_stopping: bool,
-) -> Result<(), String> {
-    weather::begin(rig, rng, checker, &[ballast_sim::GROUP], STORM_SECONDS);
-    let mut terminations = Vec::new();
-    {
-        let mut world = rig.world();
-        world.faults.hide_stopping = hide_stopping;
-        let boot_seconds = Some(rng.u32(20..120)).filter(|_| !one_in(rng, 6));
-        world.groups[0].types = vec![HostType { boot_seconds, ..HostType::default() }];
-        let hosts = world.add_hosts(rng.u32(1..=5));
-        hosts.iter().filter(|_| one_in(rng, 8)).for_each(|host| world.register_again(host));
-        weather::add_services(&mut world, rng, |_, _| {});
-        for host in &hosts {
-            if one_in(rng, 3) {
-                let seconds = Some(rng.u64(10..1200)).filter(|_| !one_in(rng, 3));
-                world.run_job(host, weather::task(rng), seconds);
-            }
-            world.protect_tasks(host, one_in(rng, 10));
+pub(super) fn draft(dice: &mut Dice) -> Draft {
+    let hosts = dice.number(1..=5);
+    let mut faults = Vec::new();
+    let mut jobs = Vec::new();
+    for host in 1..=hosts {
+        for (kind, times) in [("register-again", 8), ("protect-tasks", 10)] {
+            faults.extend(dice.rarely(times, json!({"kind": kind, "at": 0, "hosts": [host]})));
         }
-        terminations.extend((0..rng.u32(1..=3)).map(|_| rng.u64(1..STORM_SECONDS / 2)));
+        let minutes = Some(dice.number(1..=20)).filter(|_| !dice.one_in(3));
+        let stop_seconds = dice.pick(&[1, 5, 30, 120]);
+        let job = json!({"host": host, "minutes": minutes, "stop_seconds": stop_seconds});
+        let job = merged(job, common::size(dice));
+        jobs.extend(dice.rarely(3, job));
+    }
+    faults.extend(dice.rarely(6, json!({"kind": "launches-never-join", "at": 0})));
+    for _ in 0..dice.number(1..=3) {
+        let kind = dice.pick(&["terminate", "scale-in"]);
+        faults.push(json!({"kind": kind, "at": dice.moment(0.0..=5.0), "count": 1}));
     }
 
-    let mut spell = rng.bool().then(|| Spell::pick(rng));
-    let alone = spell.is_some() && rng.bool();
-    let aftershock = spell.as_ref().map_or(0..0, |s| s.until..s.until + AFTERSHOCK_SECONDS);
-    checker.calm_at = STORM_SECONDS.max(aftershock.end);
-    checker.dead_letters_are_redriven = spell.as_ref().is_some_and(Spell::makes_dead_letters);
-    let (brief, calm) = (rig.world().faults.clone(), Faults { hide_stopping, ..Faults::default() });
-    let stormy = |second| !alone && (second < STORM_SECONDS || aftershock.contains(&second));
-    if alone {
-        rig.world().faults = calm.clone();
+    let outage = dice.one_in(2).then(|| outage(dice));
+    let outage_ends = outage.as_ref().and_then(|fault| fault["until"].as_f64());
+    let mut storms = vec![(0.0, STORM_MINUTES)];
+    match outage_ends {
+        Some(_) if dice.one_in(2) => storms.clear(),
+        Some(end) if end > STORM_MINUTES => {
+            storms.push((end, hundredths(end + AFTERSHOCK_MINUTES)))
+        }
+        Some(end) => storms[0].1 = hundredths(end + AFTERSHOCK_MINUTES).max(STORM_MINUTES),
+        None => {}
     }
+    let (brief, mut steps) = (common::chance_faults(dice), Vec::new());
+    for &(from, until) in &storms {
+        faults.extend(brief.iter().map(|fault| during(fault, from, until)));
+        faults.extend((0..dice.number(0..=6)).map(|_| mishap(dice, from, until)));
+        steps.extend(common::steps(dice, 4, (from as u32 + 1, until as u32), 8));
+    }
+    faults.extend(outage);
+    faults.extend(outage_ends.map(|at| json!({"kind": "redrive", "at": at, "every": 1})));
 
-    for second in 1..checker.calm_at + checker.timeout + 1200 {
-        rig.run(1).await;
-        let mut world = rig.world();
-        for _ in terminations.iter().filter(|&&at| at == second) {
-            let host = rng.choice(world.hosts()).map(|host| host.id).unwrap_or_default();
-            world.terminate(&host, rng.bool());
+    let mut services = Vec::from_iter(
+        (0..dice.number(1..=3)).map(|n| common::service(dice, &format!("service-{n}"), 6)),
+    );
+    services[0]["steps"] = steps.into();
+    let stop_seconds = dice.pick(&[1, 30, 30, 86_400]);
+    let daemon = json!({"name": "agent", "daemon": true, "cpu": 64, "memory": 64});
+    services.extend(dice.rarely(2, merged(daemon, json!({"stop_seconds": stop_seconds}))));
+
+    let calm = outage_ends.map_or(0.0, |end| end + AFTERSHOCK_MINUTES).max(STORM_MINUTES);
+    let scenario = json!({
+        "minutes": (calm + CALM_MINUTES) as u32,
+        "settings": common::drain_settings(dice),
+        "aws": common::aws(dice),
+        "group": [{"min": 0}],
+        "hosts": [{"count": hosts, "boot_seconds": dice.number(20..=120)}],
+        "service": services,
+        "job": jobs,
+        "fault": faults,
+    });
+    Draft { header: json!({"drainer_only": true}), scenario }
+}
+
+/// It ends within the hook's heartbeat timeout, past which no drainer could help.
+fn outage(dice: &mut Dice) -> Value {
+    let fault = dice.pick(&[
+        json!({"kind": "drainer-throttled"}),
+        json!({"kind": "drainer-throttled"}),
+        json!({"kind": "drainer-fails"}),
+        json!({"kind": "calls-throttled", "actions": READS}),
+        json!({"kind": "calls-fail", "actions": ["ecs:*"]}),
+        json!({"kind": "calls-denied", "actions": [SEND]}),
+        json!({"kind": "replies-lost", "actions": [SEND]}),
+    ]);
+    let at = dice.moment(0.0..=STORM_MINUTES);
+    let lasts = if fault["kind"] == "replies-lost" { 0.2..=1.0 } else { 0.7..=43.0 };
+    during(&fault, at, hundredths(at + dice.moment(lasts)))
+}
+
+fn mishap(dice: &mut Dice, from: f64, end: f64) -> Value {
+    let at = dice.moment(from..=end - 0.1);
+    let until = dice.moment(at + 0.05..=end);
+    match dice.number(0..=5) {
+        0 => json!({"kind": "lose", "at": at, "count": 1}),
+        1 => json!({"kind": "complete-lifecycle-action", "at": at, "count": 1}),
+        2 => json!({"kind": "spot-interruption", "at": at, "count": 1}),
+        3 | 4 => {
+            json!({"kind": "disconnect", "at": at, "until": dice.rarely(2, until), "count": 1})
         }
-        if stormy(second) != stormy(second - 1) {
-            world.faults = if stormy(second) { brief.clone() } else { calm.clone() };
-        }
-        if stormy(second) {
-            if one_in(rng, 120) {
-                world.set_desired("service-0", pick(rng, &[0, 1, 3, 8]));
-            }
-            weather::mishap(&mut world, rng, checker, 150);
-        }
-        if second == STORM_SECONDS {
-            // AZRebalance would go on starting new drains.
-            world.groups[0].suspended.insert("AZRebalance".into());
-        }
-        checker.check(&mut world)?;
-        let drained = || world.hosts().iter().all(|host| host.notice_at.is_none());
-        let over = second >= checker.calm_at && world.queue.is_empty() && drained();
-        let sole_fault = spell.as_ref().filter(|_| alone);
-        sole_fault.map_or(Ok(()), |spell| spell.check_forks(&world))?;
-        drop(world);
-        if over {
-            return sole_fault.map_or(Ok(()), |spell| spell.check_outcome(rig, checker));
-        }
-        spell.iter_mut().for_each(|spell| spell.play(rig));
+        _ => json!({"kind": "calls-fail", "at": at, "until": until, "actions": ["ecs:*"]}),
     }
-    Err("promise 3: the queue has not emptied".into())
 }

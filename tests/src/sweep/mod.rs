@@ -1,112 +1,95 @@
-//! The seeded fault sweep.
-//!
-//! A seed picks a cluster, a workload, an answer to everything unconfirmed about AWS, and the rate
-//! of each fault. The promises are checked every simulated second. Then the faults stop, and all
-//! must converge. The same seed always gives the same run.
+//! The seeded fault sweeps. A seed generates a scenario file, which the checker plays and judges.
+//! The same seed always gives the same file and the same run.
 
-mod checker;
+mod common;
+mod dice;
+mod draft;
 mod draining;
 mod scaling;
-mod weather;
-mod worst_day;
+mod shrink;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ballast_lab::Rig;
-use ballast_sim::{Sim, virtual_time};
+pub use draft::Draft;
+pub use shrink::shrink;
 
-use crate::scene::timeline;
+use crate::check::{Breach, Case, Verdict, judge};
 
-/// What a sweep attacks.
+/// One seed in so many calls the simulator through the SDK, which is much slower.
+const SDK_EVERY: u64 = 50;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Target {
-    /// The drainer alone: promises 1 to 3.
+    /// The drainer alone, through long outages.
     Draining,
-    /// The same, with its wait for STOPPED taken out. It must fail.
-    DrainingWithoutTheWait,
-    /// The modes that act, with the drainer, on clusters with up to three groups, constraints, sick
-    /// hosts and a scaler that forgets: promises 1 to 9.
+    /// Both functions, in each mode.
     Scaling,
 }
 
-/// What a range of seeds came to.
-#[derive(Debug, Default)]
-pub struct Summary {
-    /// The seeds that broke a promise.
-    pub failures: Vec<Failure>,
-    /// Hosts that the drainer released.
-    pub releases: usize,
-    /// Of those, the hosts that registered in the last moments before it, took a task, and cut it.
-    /// No read can show them in time, so this is outside the promise, and counted apart.
-    pub late_registrations: usize,
-    /// Calls that the functions made.
-    pub calls: u64,
-}
+impl Target {
+    pub const ALL: [Self; 2] = [Self::Draining, Self::Scaling];
 
-impl Summary {
-    /// How many seeds broke each promise, by its name.
-    pub fn by_promise(&self) -> BTreeMap<&str, usize> {
-        let mut counts = BTreeMap::new();
-        for line in self.failures.iter().flat_map(|failure| failure.violation.lines()) {
-            *counts.entry(line.split(':').next().unwrap_or(line)).or_default() += 1;
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Draining => "draining",
+            Self::Scaling => "scaling",
         }
-        counts
     }
-}
 
-/// A broken promise.
-#[derive(Debug)]
-pub struct Failure {
-    /// The seed.
-    pub seed: u64,
-    /// Which promise, and how. Several have a line each.
-    pub violation: String,
-    /// Empty if a lower seed had failed already: thousands of them would fill the memory.
-    timeline: String,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\nseed {}: {}", self.timeline, self.seed, self.violation)
-    }
-}
-
-/// Runs each seed, on all cores.
-pub fn sweep(target: Target, seeds: Range<u64>) -> Summary {
-    let summary = std::sync::Mutex::new(Summary::default());
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| {
-        for core in 0..cores {
-            let (seeds, summary) = (seeds.clone(), &summary);
-            scope.spawn(move || {
-                seeds.skip(core).step_by(cores).for_each(|s| run(target, s, summary))
-            });
-        }
-    });
-    let mut summary = summary.into_inner().expect("no seed panics while it holds the summary");
-    summary.failures.sort_by_key(|failure| failure.seed);
-    summary
-}
-
-fn run(target: Target, seed: u64, summary: &std::sync::Mutex<Summary>) {
-    virtual_time(async {
-        let mut rig = Rig::new(Sim::new(seed));
-        let mut rng = fastrand::Rng::with_seed(seed).fork();
-        let mut checker = checker::Checker::default();
-        let outcome = match target {
-            Target::Scaling => scaling::run(&mut rig, &mut rng, &mut checker).await,
-            _ => draining::run(&mut rig, &mut rng, &mut checker, target != Target::Draining).await,
+    pub fn draft(self, seed: u64) -> Draft {
+        let dice = &mut dice::Dice::new(seed);
+        let mut draft = match self {
+            Self::Draining => draining::draft(dice),
+            Self::Scaling => scaling::draft(dice),
         };
-        let mut summary = summary.lock().expect("no seed panics while it holds the summary");
-        if let Err(violation) = outcome {
-            let is_first = summary.failures.iter().all(|other| other.seed > seed);
-            let timeline = if is_first { timeline(&rig) } else { String::new() };
-            summary.failures.push(Failure { seed, violation, timeline });
-        }
-        summary.releases += checker.releases;
-        summary.late_registrations += checker.late_registrations;
-        summary.calls += rig.world().record.calls_to("");
+        draft.scenario["about"] = format!("from seed {seed} of the {} sweep", self.name()).into();
+        draft.header["seed"] = seed.into();
+        draft.header["sdk"] = seed.is_multiple_of(SDK_EVERY).then_some(true).into();
+        draft
+    }
+
+    /// # Panics
+    /// If the generator has written a file that is refused.
+    pub fn judge(self, seed: u64) -> Verdict {
+        let text = self.draft(seed).to_string();
+        let verdict = Case::read(&text).and_then(|case| judge(&case));
+        verdict.unwrap_or_else(|error| panic!("{text}\nseed {seed} is refused: {error}"))
+    }
+}
+
+/// Each seed's verdict, in order.
+pub fn sweep(target: Target, seeds: Range<u64>) -> Vec<(u64, Verdict)> {
+    on_all_cores(&Vec::from_iter(seeds), |&seed| (seed, target.judge(seed)))
+}
+
+/// The seeds that have each breach.
+pub fn by_breach(verdicts: &[(u64, Verdict)]) -> BTreeMap<Breach, Vec<u64>> {
+    let mut seeds = BTreeMap::<_, Vec<_>>::new();
+    for (seed, verdict) in verdicts {
+        verdict
+            .violations
+            .iter()
+            .for_each(|found| seeds.entry(found.breach).or_default().push(*seed));
+    }
+    seeds
+}
+
+/// The results are in the order of the items.
+pub fn on_all_cores<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(indices.map_while(|index| Some((index, work(items.get(index)?)))))
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let results = std::thread::scope(|scope| {
+        let threads = Vec::from_iter((0..cores).map(|_| scope.spawn(worker)));
+        let join = |thread: std::thread::ScopedJoinHandle<'_, _>| {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        BTreeMap::from_iter(threads.into_iter().flat_map(join))
     });
+    results.into_values().collect()
 }

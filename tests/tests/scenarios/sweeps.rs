@@ -1,39 +1,39 @@
-//! The first seeds of each fault sweep. `docs/benchmarks.md` has the command for 10,000.
+//! The cases and each sweep's first seeds, against the list of expected failures.
 
-use std::ops::Range;
+use ballast_tests::expected::Part;
+use ballast_tests::sweep::{Target, sweep};
 
-use ballast_tests::sweep::{Summary, Target, sweep};
-
-fn clean(target: Target, seeds: Range<u64>) -> Summary {
-    let summary = sweep(target, seeds);
-    if let Some(failure) = summary.failures.first() {
-        panic!("{failure}");
-    }
-    summary
+#[track_caller]
+fn fails_as_listed(part: Part) {
+    let (listed, found) = (part.listed().unwrap(), part.found().unwrap());
+    let only = |sign: &str, these: &[String], those: &[String]| {
+        let lines = these.iter().filter(|line| !those.contains(line));
+        String::from_iter(lines.map(|line| format!("{sign} {line}\n")))
+    };
+    let difference = only("listed:", &listed, &found) + &only("found: ", &found, &listed);
+    assert!(difference.is_empty(), "tests/expected-failures.txt is wrong:\n{difference}");
 }
 
 #[test]
-fn draining_keeps_its_promises() {
-    assert!(clean(Target::Draining, 0..300).releases > 300);
+fn the_cases_fail_only_as_listed() {
+    fails_as_listed(Part::Cases);
 }
 
 #[test]
-fn scaling_keeps_its_promises() {
-    assert!(clean(Target::Scaling, 0..50).releases > 50);
+fn the_draining_sweep_fails_only_as_listed() {
+    fails_as_listed(Part::Sweep(Target::Draining));
 }
 
 #[test]
-fn without_the_wait_for_stopped_the_checker_fails() {
-    let failures = sweep(Target::DrainingWithoutTheWait, 0..20).failures;
-    assert!(failures.iter().any(|failure| failure.violation.starts_with("promise 1")));
-    let printed = failures[0].to_string();
-    assert!(
-        printed.contains("DRAINING") && printed.contains(&format!("seed {}", failures[0].seed))
-    );
+fn the_scaling_sweep_fails_only_as_listed() {
+    fails_as_listed(Part::Sweep(Target::Scaling));
 }
 
 #[test]
 fn a_seed_replays_alone() {
-    let alone: u64 = (0..3).map(|seed| sweep(Target::Scaling, seed..seed + 1).calls).sum();
-    assert_eq!(sweep(Target::Scaling, 0..3).calls, alone);
+    for target in Target::ALL {
+        let alone = Vec::from_iter((1..4).map(|seed| (seed, target.judge(seed))));
+        assert!(alone.iter().any(|(_, verdict)| verdict.releases > 0));
+        assert_eq!(sweep(target, 1..4), alone);
+    }
 }

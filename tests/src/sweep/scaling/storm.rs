@@ -1,220 +1,120 @@
-//! What is done to the cluster from outside until the calm, and a memory of it.
+//! A seed's faults.
 
-use std::collections::BTreeMap;
+use ballast_sim::zone_name;
+use serde_json::{Value, json};
 
-use ballast_sim::{Faults, World};
-use fastrand::Rng;
+use super::Outline;
+use super::cluster::{Cluster, UNLISTED};
+use crate::sweep::common::{self, during, merged};
+use crate::sweep::dice::Dice;
 
-use super::generate::Setup;
-use super::sample::is_ended_by_another;
-use super::{Checker, tell, workload};
-use crate::sweep::weather::{one_in, pick};
+pub(super) fn generate(
+    dice: &mut Dice,
+    outline: &Outline,
+    cluster: &Cluster,
+    services: &[Value],
+    has_table: bool,
+) -> Vec<Value> {
+    let mut faults = pins(dice, outline, cluster);
+    let end = f64::from(outline.storm_ends);
+    faults.extend(common::chance_faults(dice).iter().map(|fault| during(fault, 0.0, end)));
+    for _ in 0..dice.number(0..=outline.storm_ends) {
+        let at = dice.moment(0.0..=end - 0.1);
+        let until = dice.moment(at + 0.05..=end.min(at + 20.0));
+        let fault = match dice.number(0..=15) {
+            0..4 => of_hosts(dice, outline, until),
+            4..7 => of_a_group(dice, outline, until),
+            7..9 => of_calls(dice, until),
+            9 => of_tasks(dice, services, until),
+            10..14 => json!({"kind": "runs-overlap"}),
+            _ => json!({"kind": dice.pick(&["scaler-restarts", "record-lost"])}),
+        };
+        faults.push(merged(fault, json!({"at": at})));
+    }
 
-/// A run acts on what it read up to so long ago: its time-out, and the lag of a read.
-pub(super) const UNSEEN_SECONDS: u64 = 120 + 30;
-
-#[derive(Debug, Default)]
-pub(super) struct Storm {
-    /// When each host's agent first disconnected.
-    pub(super) disconnected_at: BTreeMap<String, u64>,
-    /// When an operator drained each host.
-    pub(super) drained_at: BTreeMap<String, u64>,
-    /// When each service was last changed.
-    changed_at: BTreeMap<String, u64>,
-    /// When a host last lost its tasks through no act of the scaler.
-    upset_at: Option<u64>,
+    if outline.groups.len() > 1 && dice.one_in(5) {
+        faults
+            .push(json!({"kind": "launches-fail", "at": end, "group": dice.pick(&outline.groups)}));
+    }
+    // Lambda replaces a process when it likes, and with a table that must cost nothing.
+    if has_table {
+        faults.push(json!({"kind": "scaler-restarts", "at": end, "every": dice.number(20..=60)}));
+    }
+    faults
 }
 
-impl Storm {
-    /// Whether something befell the service too shortly before for the scaler to know.
-    pub(super) fn surprised(&self, service: &str, at: u64) -> bool {
-        let last = self.changed_at.get(service).copied().max(self.upset_at);
-        last.is_some_and(|last| at <= last + UNSEEN_SECONDS)
+/// What an operator has set before the start.
+fn pins(dice: &mut Dice, outline: &Outline, cluster: &Cluster) -> Vec<Value> {
+    let mut faults = Vec::new();
+    if cluster.has_unlisted_group {
+        faults.push(json!({"kind": "unlist", "at": 0, "group": UNLISTED}));
     }
-
-    /// Catches up with what Auto Scaling and the scaler have made of it.
-    pub(super) fn observe(&mut self, world: &World) {
-        let now = world.now();
-        if world.hosts().iter().any(is_ended_by_another) {
-            self.upset_at = self.upset_at.max(Some(now));
-        }
-        // If both drain a host at the same moment, the scaler can't know that the drain isn't its own.
-        let marked = |id: &String| {
-            world
-                .hosts()
-                .iter()
-                .any(|h| h.id == *id && h.attributes.contains_key("ballast.retiring"))
-        };
-        self.drained_at.retain(|id, at| now > *at + UNSEEN_SECONDS || !marked(id));
-    }
-
-    /// One second of it.
-    pub(super) fn blow(
-        &mut self,
-        world: &mut World,
-        rng: &mut Rng,
-        setup: &mut Setup,
-        checker: &mut Checker,
-    ) {
-        match rng.u32(..6000) {
-            0..32 => self.change_service(world, rng, setup),
-            32..44 => self.harm_host(world, rng, setup, checker),
-            44..50 => self.change_group(world, rng, setup),
-            50..56 => break_a_service_of_aws(world, rng),
-            56..70 => {
-                world.faults.ecs_down = false;
-                world.faults.denied.clear();
-                world.faults.throttled.clear();
-            }
-            70..76 => repair_group(world, pick(rng, setup.groups)),
-            _ => {}
+    for host in 1..=cluster.listed_hosts.min(12) {
+        let kind = dice.pick(&["keep", "protect", "protect-tasks"]);
+        // Beside managed scaling, protection is ECS's to set and to clear.
+        if dice.one_in(10) && (kind, outline.mode) != ("protect", "consolidate") {
+            faults.push(json!({"kind": kind, "at": 0, "hosts": [host]}));
         }
     }
-
-    /// The faults stop. In some seeds, some agents are dead for good, or one of several groups
-    /// stays sold out.
-    pub(super) fn end(&mut self, world: &mut World, rng: &mut Rng, setup: &Setup) {
-        world.faults = Faults::default();
-        setup.groups.iter().for_each(|name| repair_group(world, name));
-        if setup.groups.len() > 1 && one_in(rng, 5) {
-            let name = pick(rng, setup.groups);
-            world.group_named(name).launches_fail = true;
-            tell(world, format!("{name}: launches fail for good"));
-        }
-        let some_stay_dead = one_in(rng, 3);
-        for host in self.disconnected_at.keys().filter(|_| !some_stay_dead || rng.bool()) {
-            world.set_connected(host, true);
-        }
-        tell(world, "the faults stop");
-    }
-
-    fn change_service(&mut self, world: &mut World, rng: &mut Rng, setup: &Setup) {
-        let service = &setup.services[rng.usize(..setup.services.len())];
-        let name = &service.name;
-        match rng.u32(..32) {
-            _ if service.external => return,
-            0..24 => world.set_desired(name, rng.u32(0..=10 * setup.scale)),
-            24..27 => world.deploy(name),
-            27..30 => {
-                let mut task = workload::task(rng);
-                task.awsvpc = service.task.awsvpc;
-                task.port.take_if(|_| task.awsvpc);
-                task.requires = service.task.requires.clone();
-                tell(world, format!("{name} gets {task:?}"));
-                world.deploy_revision(name, task);
-            }
-            30 => world.fail_deployment(name),
-            _ => world.roll_back(name),
-        }
-        self.changed_at.insert(name.clone(), world.now());
-    }
-
-    fn harm_host(
-        &mut self,
-        world: &mut World,
-        rng: &mut Rng,
-        setup: &Setup,
-        checker: &mut Checker,
-    ) {
-        let (now, hosts) = (world.now(), world.hosts());
-        let Some(host) = rng.choice(&hosts) else { return };
-        let (id, mut harm_at) = (&host.id, now);
-        match rng.u32(..14) {
-            0 | 1 => world.lose(id),
-            2 => {
-                self.disconnect(world, id);
-                world.lose(id);
-            }
-            3..6 => self.disconnect(world, id),
-            6 => hosts.iter().for_each(|host| self.disconnect(world, &host.id)),
-            7 | 8 => self.disconnected_at.keys().for_each(|id| world.set_connected(id, true)),
-            9 => world.terminate(id, rng.bool()),
-            10 => world.complete_action(id),
-            11 if host.status() == Some("ACTIVE") && host.state == "InService" => {
-                world.set_status(id, "DRAINING");
-                self.drained_at.insert(id.clone(), now);
-            }
-            12 if setup.is_in_a_group(host) && !checker.warnings.contains_key(id) => {
-                world.interrupt(id);
-                checker.warnings.insert(id.clone(), now);
-                harm_at += 120;
-            }
-            _ => return,
-        }
-        self.upset_at = self.upset_at.max(Some(harm_at));
-    }
-
-    fn disconnect(&mut self, world: &mut World, host: &str) {
-        world.set_connected(host, false);
-        self.disconnected_at.entry(host.to_owned()).or_insert(world.now());
-    }
-
-    fn change_group(&mut self, world: &mut World, rng: &mut Rng, setup: &mut Setup) {
-        let name = pick(rng, setup.groups);
-        let group = world.group_named(name);
-        let what = match rng.u32(..16) {
-            0..4 => {
-                group.resize(rng.u32(0..=10 * setup.scale));
-                format!("someone sets the group to {} hosts", group.desired)
-            }
-            4..8 => {
-                group.launches_fail = true;
-                "launches begin to fail".to_owned()
-            }
-            8..11 => {
-                group.launches_that_never_join = pick(rng, &[1, 1, 2, u32::MAX]);
-                format!("the next {} launches will never join", group.launches_that_never_join)
-            }
-            11 => {
-                group.suspended.insert("AlarmNotification".into());
-                "AlarmNotification is suspended".to_owned()
-            }
-            // One host at a time, a large group's refresh would take days.
-            12 if !setup.is_large() => {
-                group.start_refresh(rng.bool());
-                "an instance refresh starts".to_owned()
-            }
-            _ => return setup.change_template(world, rng, name),
-        };
-        tell(world, format!("{name}: {what}"));
-    }
+    faults
 }
 
-fn break_a_service_of_aws(world: &mut World, rng: &mut Rng) {
-    let actions = [
+fn of_hosts(dice: &mut Dice, outline: &Outline, until: f64) -> Value {
+    // Some agents are dead for good.
+    let mostly_until = (!dice.one_in(6)).then_some(until);
+    let fault = match dice.number(0..=14) {
+        0..3 => json!({"kind": "lose", "count": 1}),
+        3..7 => json!({"kind": "disconnect", "count": 1, "until": mostly_until}),
+        7 => json!({"kind": "disconnect", "until": mostly_until}),
+        8 => json!({"kind": "impaired", "count": 1, "until": mostly_until}),
+        9 => json!({"kind": dice.pick(&["terminate", "scale-in"]), "count": 1}),
+        10 => json!({"kind": "complete-lifecycle-action", "count": 1}),
+        11 => json!({"kind": "drain", "count": 1}),
+        12 => {
+            json!({"kind": dice.pick(&["detach", "standby", "reservation-interruption"]), "count": 1})
+        }
+        _ => json!({"kind": "spot-interruption", "count": 1}),
+    };
+    merged(fault, json!({"group": dice.pick(&outline.groups)}))
+}
+
+fn of_a_group(dice: &mut Dice, outline: &Outline, until: f64) -> Value {
+    let fault = match dice.number(0..=14) {
+        0..4 => json!({"kind": "set-desired", "count": dice.number(0..=10 * outline.scale)}),
+        4..8 => json!({"kind": "launches-fail", "until": until}),
+        8..11 => {
+            let count = dice.pick(&[Some(1), Some(1), Some(2), None]);
+            json!({"kind": "launches-never-join", "until": until, "count": count})
+        }
+        11 => json!({"kind": "launches-never-join", "until": until, "zone": zone_name(0)}),
+        12 => json!({"kind": "suspend", "until": until, "process": "AlarmNotification"}),
+        13 if outline.scale == 1 => json!({"kind": "refresh"}),
+        _ => json!({"kind": "pause", "until": until}),
+    };
+    merged(fault, json!({"group": dice.pick(&outline.groups)}))
+}
+
+fn of_calls(dice: &mut Dice, until: f64) -> Value {
+    let action = dice.pick(&[
         "dynamodb:GetItem",
         "dynamodb:PutItem",
         "ecs:GetTaskProtection",
+        "ecs:ListTasks",
         "autoscaling:SetDesiredCapacity",
         "autoscaling:DescribeScalingActivities",
-    ];
-    let action = pick(rng, &actions);
-    let what = match rng.u32(..6) {
-        0 => {
-            world.faults.ecs_down = true;
-            "ECS is down".to_owned()
-        }
-        1 => {
-            world.faults.denied.insert(action.to_owned());
-            format!("{action} is denied")
-        }
-        2 => {
-            world.faults.throttled.insert(action);
-            format!("{action} is throttled")
-        }
-        _ => {
-            world.table.items.clear();
-            "the table is erased".to_owned()
-        }
-    };
-    tell(world, what);
+    ]);
+    let (kind, action) = dice.pick(&[
+        ("calls-fail", "ecs:*"),
+        ("calls-denied", action),
+        ("calls-throttled", action),
+    ]);
+    json!({"kind": kind, "actions": [action], "until": until})
 }
 
-fn repair_group(world: &mut World, name: &str) {
-    let group = world.group_named(name);
-    let failed = std::mem::take(&mut group.launches_fail);
-    let never_joined = std::mem::take(&mut group.launches_that_never_join) > 0;
-    if group.suspended.remove("AlarmNotification") || failed || never_joined {
-        tell(world, format!("{name} works again"));
-    }
+fn of_tasks(dice: &mut Dice, services: &[Value], until: f64) -> Value {
+    json!({
+        "kind": dice.pick(&["tasks-fail-to-start", "tasks-stay-pending"]),
+        "service": dice.pick(services)["name"],
+        "until": until,
+    })
 }

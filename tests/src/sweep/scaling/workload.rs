@@ -1,129 +1,176 @@
 //! A seed's services, daemons and jobs.
 
-use ballast_sim::{
-    Architecture, Deployer, Expression, Job, Placement, ProviderShare, ServiceSpec, TaskSpec,
-    World, zone_name,
-};
-use fastrand::Rng;
+use ballast_sim::zone_name;
+use serde_json::{Value, json};
 
-use super::tell;
-use crate::sweep::weather::{self, one_in, pick};
+use super::Outline;
+use super::cluster::{CAPABILITY, Cluster};
+use crate::sweep::common::{self, merged};
+use crate::sweep::dice::Dice;
 
-/// Some hosts have it, some tasks need it, and no call shows either.
-pub(super) const CAPABILITY: &str = "ecs.capability.efs";
-
-/// Whether room on one host may be no use to the service, though another host has the same.
-pub(super) fn is_choosy(service: &ServiceSpec) -> bool {
-    service.task.requires != Default::default()
-        || !service.member_of.is_empty()
-        || !service.providers.is_empty()
-        || service.subnet_zones.is_some()
-}
-
-/// Recurring jobs end at `calm_at`, as the load must then be steady.
-pub(super) fn add(world: &mut World, rng: &mut Rng, scale: u32, calm_at: u64) -> Vec<ServiceSpec> {
-    for name in ["log-router", "monitor"] {
-        if one_in(rng, 3) {
-            let task = TaskSpec {
-                stop_seconds: pick(rng, &[1, 30]),
-                ..TaskSpec::sized(pick(rng, &[64, 256]), 128)
-            };
-            let member_of = Vec::from_iter(one_in(rng, 3).then(|| constraint(world, rng)));
-            add_service(world, ServiceSpec { member_of, ..ServiceSpec::daemon(name, task) });
-        }
-    }
-    // No name begins another, so that a log line names one service only.
-    let count = if scale > 1 { rng.u32(3..=9) } else { rng.u32(1..=4) };
+/// The services and the jobs.
+pub(super) fn generate(
+    dice: &mut Dice,
+    outline: &Outline,
+    cluster: &Cluster,
+) -> (Vec<Value>, Vec<Value>) {
+    let count = if outline.scale > 1 { dice.number(3..=9) } else { dice.number(1..=4) };
     let mut services = Vec::new();
     for number in 0..count {
-        let service = replica(world, rng, &format!("service-{number}"), scale);
-        services.push(add_service(world, service));
+        let service = replica(dice, outline, cluster, &format!("service-{number}"));
+        services.push(merged(service, changes(dice, outline, count)));
     }
-    if world.hosts().iter().any(|host| host.id.starts_with("mi-")) {
-        let spec = ServiceSpec::new("on-premises", 1, weather::task(rng));
-        services.push(add_service(world, ServiceSpec { external: true, ..spec }));
+    for name in ["log-router", "monitor"] {
+        let member_of = constraint(dice, cluster);
+        let daemon = json!({
+            "name": name,
+            "daemon": true,
+            "cpu": dice.pick(&[64, 256]),
+            "memory": 128,
+            "stop_seconds": dice.pick(&[1, 30]),
+            "member_of": dice.rarely(3, member_of),
+            "deployments": dice.rarely(10, [json!({"at": outline.storm_ends / 2, "cpu": 512})]),
+        });
+        services.extend(dice.rarely(3, daemon));
     }
-    if one_in(rng, 5) {
-        let job = Job {
-            count: rng.u32(1..=2 * scale),
-            seconds: Some(60..=pick(rng, &[300, 900, 5000])),
-            every: Some(rng.u64(60..600)).filter(|_| !one_in(rng, 4)),
-            until: calm_at,
-            placement: pick(rng, &[Placement::Spread, Placement::Binpack]),
-            ..Job::new("batch", weather::task(rng), rng.u64(..calm_at))
-        };
-        tell(world, format!("{job:?}"));
-        world.add_job(job);
+    if cluster.has_external_host {
+        services.push(merged(json!({"name": "on-premises", "external": true}), common::size(dice)));
     }
-    services
-}
-
-fn add_service(world: &mut World, service: ServiceSpec) -> ServiceSpec {
-    tell(world, format!("{service:?}"));
-    world.add_service(service.clone());
-    service
+    (services, jobs(dice, outline, cluster))
 }
 
 /// Most are ordinary. The large ones fit only some types, or only a host with no daemon.
-pub(super) fn task(rng: &mut Rng) -> TaskSpec {
-    let mut task = weather::task(rng);
-    match rng.u32(..80) {
-        0..4 => task.port = Some(80),
-        4..14 | 70.. => task.awsvpc = true,
-        14 => task.gpus = 1,
-        15 | 16 => task.cpu = 3000,
-        17 | 18 => task.cpu = 1900,
-        19 => task.port = Some(22),
-        20 => task.deregister_seconds = 1000,
-        _ => {}
-    }
-    task
+fn size(dice: &mut Dice) -> Value {
+    let large = dice.pick(&[1900, 3000]);
+    merged(common::size(dice), json!({"cpu": dice.rarely(20, large)}))
 }
 
-fn replica(world: &World, rng: &mut Rng, name: &str, scale: u32) -> ServiceSpec {
-    let percentages = [(100, 200), (100, 200), (100, 200), (50, 100), (0, 100), (100, 100)];
-    let (minimum_percent, maximum_percent) = pick(rng, &percentages);
-    let plain = ServiceSpec {
-        minimum_percent,
-        maximum_percent,
-        placement: pick(rng, &[Placement::Spread, Placement::Spread, Placement::Binpack]),
-        distinct_hosts: one_in(rng, 8),
-        ..ServiceSpec::new(name, rng.u32(1..=6 * scale), task(rng))
+fn replica(dice: &mut Dice, outline: &Outline, cluster: &Cluster, name: &str) -> Value {
+    let unusual_task = match dice.number(0..=79) {
+        0..4 => json!({"port": 80}),
+        4..24 => json!({"awsvpc": true}),
+        24 => json!({"gpus": 1}),
+        25 => json!({"port": 22}),
+        26 => json!({"deregister_seconds": 1000}),
+        27..32 => json!({"start_seconds": dice.pick(&[180, 180, 1200])}),
+        32..36 => json!({"uses": {"cpu": dice.number(0..=1024), "memory": dice.number(0..=1500)}}),
+        _ => json!({}),
     };
-    let bake_seconds = pick(rng, &[0, 300]);
-    let mut spec = ServiceSpec {
-        rebalances_zones: rng.bool(),
-        circuit_breaker: one_in(rng, 8),
-        deployer: match rng.u32(..8) {
-            0 => Deployer::BlueGreen { bake_seconds },
-            1 => Deployer::CodeDeploy { bake_seconds },
-            _ => Deployer::Rolling,
-        },
-        ..plain
-    };
-    match rng.u32(..40) {
-        0..5 => spec.member_of.push(constraint(world, rng)),
-        5 | 6 => spec.task.requires.member_of.push(constraint(world, rng)),
-        7 | 8 => spec.task.requires.architecture = Some(Architecture::X86_64),
-        9 => spec.task.requires.architecture = Some(Architecture::Arm64),
-        10 | 11 => spec.task.requires.capability = Some(CAPABILITY.to_owned()),
-        12 | 13 => {
-            (spec.task.awsvpc, spec.task.port) = (true, None);
-            spec.subnet_zones = Some(vec![rng.usize(..world.groups[0].zones)]);
+    let zone = zone_name(dice.number(0..=cluster.zones - 1) as usize);
+    let placement = match dice.number(0..=39) {
+        0..5 => json!({"member_of": constraint(dice, cluster)}),
+        5 | 6 => json!({"requires": {"member_of": constraint(dice, cluster)}}),
+        7 | 8 => json!({"requires": {"architecture": "x86_64"}}),
+        9 => json!({"requires": {"architecture": "arm64"}}),
+        10 | 11 => json!({"requires": {"capability": CAPABILITY}}),
+        12 | 13 if unusual_task["port"].is_null() => {
+            json!({"awsvpc": true, "subnet_zones": [zone]})
         }
-        14..19 => spec.providers = strategy(world, rng),
-        _ => {}
+        14..19 => json!({"capacity_providers": strategy(dice, cluster)}),
+        19 => json!({"member_of": format!("not(task:group == service:{name})")}),
+        _ if outline.mode == "consolidate" => match dice.one_in(10) {
+            true => json!({"launch_type": true}),
+            false => json!({"capacity_providers": strategy(dice, cluster)}),
+        },
+        _ => json!({}),
+    };
+    let deployment_type = dice.pick(&["blue-green", "codedeploy"]);
+    let deployment_type = dice.rarely(4, deployment_type);
+    let deploying = json!({
+        "zone_rebalancing": dice.rarely(2, true),
+        "circuit_breaker": dice.rarely(8, true),
+        "deployment_type": deployment_type,
+        "bake_minutes": dice.rarely(2, 5).filter(|_| deployment_type.is_some()),
+    });
+    let service = common::service(dice, name, 6 * outline.scale);
+    [size(dice), unusual_task, placement, deploying].into_iter().fold(service, merged)
+}
+
+/// What is done to one of so many services: anything in the storm, and then the same each period.
+fn changes(dice: &mut Dice, outline: &Outline, services: u32) -> Value {
+    let (storm, most) = (outline.storm_ends, 10 * outline.scale);
+    let count = dice.number(0..=(storm / 2).div_ceil(services));
+    let mut steps = common::steps(dice, count, (1, storm - 1), most);
+    let mut deployments = Vec::new();
+    let mut deploy_at = Vec::new();
+    for _ in 0..dice.number(0..=(storm / 8).div_ceil(services)) {
+        match dice.one_in(2) {
+            true => deploy_at.push(dice.number(0..=storm - 1)),
+            false => deployments.push(deployment(dice, storm)),
+        }
     }
-    if world.groups[0].managed.is_some() && !one_in(rng, 10) {
-        spec.providers = strategy(world, rng);
+
+    let mut wave = None;
+    if let Some(period) = outline.period {
+        let times = |offset: u32| (storm + offset..outline.minutes).step_by(period as usize);
+        let (low, high) = (dice.number(0..=most / 3), dice.number(most / 3..=most));
+        match dice.number(0..=3) {
+            0 => {
+                (steps, wave) = (vec![], Some(json!({"low": low, "high": high, "minutes": period})))
+            }
+            1 | 2 => {
+                let rises = dice.number(0..=period - 1);
+                for at in times(rises) {
+                    let pair = [(at, high), (at + period / 2, low)].into_iter();
+                    let within = pair.filter(|&(at, _)| at < outline.minutes);
+                    steps.extend(within.map(|(at, tasks)| json!({"at": at, "tasks": tasks})));
+                }
+            }
+            _ => {}
+        }
+        if dice.one_in(3) {
+            deploy_at.extend(times(dice.number(0..=period - 1)));
+        }
     }
-    spec
+    json!({"steps": steps, "wave": wave, "deploy_at": deploy_at, "deployments": deployments})
+}
+
+fn deployment(dice: &mut Dice, storm_ends: u32) -> Value {
+    let at = dice.number(0..=storm_ends - 1);
+    let failed = dice.number(at..=storm_ends);
+    let rolled_back = dice.number(failed..=storm_ends);
+    let bad_image = dice.pick(&["fail", "hang"]);
+    let keys = json!({
+        "at": at,
+        "fail_at": dice.rarely(4, failed),
+        "roll_back_at": dice.rarely(4, rolled_back),
+        "task_starts": dice.rarely(8, bad_image),
+    });
+    merged(keys, size(dice))
+}
+
+fn jobs(dice: &mut Dice, outline: &Outline, cluster: &Cluster) -> Vec<Value> {
+    let mut jobs = Vec::new();
+    for host in 1..=cluster.listed_hosts.min(12) {
+        let minutes = Some(dice.number(1..=80)).filter(|_| !dice.one_in(3));
+        let job = merged(json!({"host": host, "minutes": minutes}), common::size(dice));
+        jobs.extend(dice.rarely(10, job));
+    }
+    let in_storm = json!({
+        "name": "burst",
+        "at": dice.number(0..=outline.storm_ends - 1),
+        "every": dice.number(1..=10),
+        "until": outline.storm_ends,
+    });
+    let for_good = |period| json!({"name": "cron", "at": outline.storm_ends, "every": period});
+    let schedules =
+        [dice.rarely(5, in_storm), outline.period.filter(|_| dice.one_in(3)).map(for_good)];
+    for schedule in schedules.into_iter().flatten() {
+        let keys = json!({
+            "count": dice.number(1..=2 * outline.scale),
+            "minutes": 1,
+            "max_minutes": dice.pick(&[5, 15, 80]),
+            "placement": dice.rarely(2, "binpack"),
+        });
+        jobs.push(merged(merged(schedule, keys), size(dice)));
+    }
+    jobs
 }
 
 /// Each means the same in every dialect.
-fn constraint(world: &World, rng: &mut Rng) -> Expression {
-    let zone = zone_name(rng.usize(..world.groups[0].zones));
-    let text = match rng.u32(..10) {
+fn constraint(dice: &mut Dice, cluster: &Cluster) -> String {
+    let zone = zone_name(dice.number(0..=cluster.zones - 1) as usize);
+    match dice.number(0..=9) {
         0 | 1 => format!("attribute:ecs.availability-zone == {zone}"),
         2 => format!("attribute:ecs.availability-zone in [{zone}, us-east-1b]"),
         3 | 4 => "attribute:tier == gold".to_owned(),
@@ -132,19 +179,14 @@ fn constraint(world: &World, rng: &mut Rng) -> Expression {
         7 => "not(attribute:ecs.instance-type == t3.medium)".to_owned(),
         8 => "attribute:ecs.instance-type == c5.xlarge or attribute:tier == gold".to_owned(),
         _ => "attribute:tier == platinum".to_owned(),
-    };
-    text.parse().expect("a valid expression")
+    }
 }
 
-fn strategy(world: &World, rng: &mut Rng) -> Vec<ProviderShare> {
-    let mut names =
-        Vec::from_iter(world.groups.iter().filter_map(|g| g.capacity_provider.as_deref()));
-    rng.shuffle(&mut names);
-    names.truncate(rng.usize(1..=3));
-    let mut base = rng.u32(..3);
-    let share = |name: &str| {
-        let (base, weight) = (std::mem::take(&mut base), rng.u32(1..=3));
-        ProviderShare { provider: name.to_owned(), base, weight }
-    };
+fn strategy(dice: &mut Dice, cluster: &Cluster) -> Vec<Value> {
+    let mut names = cluster.providers.clone();
+    dice.shuffle(&mut names);
+    names.truncate(dice.number(1..=3) as usize);
+    let mut base = Some(dice.number(0..=2));
+    let share = |name| json!({"name": name, "base": base.take(), "weight": dice.number(1..=3)});
     names.into_iter().map(share).collect()
 }

@@ -1,0 +1,147 @@
+//! What `docs/scaling.md` says that the scaler never does, beyond the numbered guarantees.
+
+use std::collections::BTreeMap;
+
+use ballast_lab::{FaultKind, Mode, SCALER, Struck};
+use ballast_sim::{Act, HostView};
+
+use super::Check;
+use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_retiring, is_terminating};
+use crate::check::terms::Spans;
+use crate::check::{Breach, HOUR, LOOK_SECONDS, Look, Terms, Violations};
+
+pub(super) struct Forbidden<'a> {
+    terms: &'a Terms<'a>,
+    faults: Spans,
+    /// Those that let a run act on a size that its group no longer has.
+    races: Spans,
+    /// The hosts that an operator has kept, protected or drained.
+    pinned: Spells,
+    retired_and_empty: Spells,
+    /// When each host's agent was first seen disconnected.
+    disconnected_at: BTreeMap<String, u64>,
+}
+
+impl<'a> Forbidden<'a> {
+    pub(super) fn new(terms: &'a Terms<'a>) -> Self {
+        Self {
+            terms,
+            faults: terms.all_faults(),
+            races: terms.spans(|f| {
+                f.kind.strikes() != Struck::Functions || f.kind == FaultKind::RunsOverlap
+            }),
+            pinned: Spells::default(),
+            retired_and_empty: Spells::default(),
+            disconnected_at: BTreeMap::new(),
+        }
+    }
+
+    /// Why the host wasn't the scaler's to remove, if it wasn't.
+    fn not_its_own(&self, look: &Look<'_>, at: u64, host: &HostView) -> Option<&'static str> {
+        let read_at = at.saturating_sub(UNSEEN_SECONDS);
+        let Some(group) =
+            look.world.groups.iter().find(|g| host.group.as_deref() == Some(g.name()))
+        else {
+            let was_detached =
+                look.past(&host.id).group.is_some() && self.races.any_since(read_at, at);
+            return (!was_detached).then_some("is in no group");
+        };
+        let all_along = |kind| {
+            let spans = self.terms.group_spans(group.name(), &[kind]);
+            spans.any_since(read_at, read_at) && spans.any_since(at, at)
+        };
+        let keeps_spare_hosts = group.managed.as_ref().is_some_and(|m| m.target_percent < 100);
+        [
+            (all_along(FaultKind::Unlist), "is in a group that isn't listed"),
+            (all_along(FaultKind::Pause), "is in a paused group"),
+            (keeps_spare_hosts, "managed scaling would launch again"),
+            (
+                self.pinned.since(Some(read_at)).any(|id| *id == host.id),
+                "an operator has pinned or drained",
+            ),
+        ]
+        .into_iter()
+        .find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    /// Why it was too early to terminate the host, if it was.
+    fn too_early(&self, at: u64, host: &HostView) -> Option<&'static str> {
+        let has_lasted = |since: Option<u64>, setting, default| {
+            let seconds = self.terms.setting(setting, default);
+            seconds > 0 && since.is_some_and(|since| at + LOOK_SECONDS >= since + seconds)
+        };
+        let disconnected_at = self.disconnected_at.get(&host.id).copied();
+        match host.status() {
+            None if self.terms.mode == Some(Mode::Consolidate) => {
+                Some("consolidate had not retired")
+            }
+            None if !has_lasted(host.launched_at, "REGISTRATION_TIMEOUT", 900) => {
+                Some("still had time to register")
+            }
+            Some(_) if !host.connected && has_work(host) => {
+                let may = has_lasted(disconnected_at, "REPLACE_DISCONNECTED_AFTER", 0);
+                (!may).then_some(
+                    "was disconnected with tasks, but not for REPLACE_DISCONNECTED_AFTER",
+                )
+            }
+            _ => None,
+        }
+    }
+
+    fn objection(&self, look: &Look<'_>, at: u64, act: &Act) -> Option<String> {
+        let mode = self.terms.mode;
+        let (verb, host, why) = match act {
+            Act::Raised { .. } => {
+                return (mode != Some(Mode::Direct)).then(|| "raised a group".into());
+            }
+            Act::Shrank => {
+                let is_a_race = self.races.any_since(at.saturating_sub(UNSEEN_SECONDS), at);
+                return (!is_a_race)
+                    .then(|| "set a desired capacity below its group's size".into());
+            }
+            Act::Drained(host) => ("drained", host, self.not_its_own(look, at, host)),
+            Act::Terminated(host) => {
+                ("terminated", host, self.not_its_own(look, at, host).or(self.too_early(at, host)))
+            }
+        };
+        Some(format!("{verb} {}, which {}", host.id, why?))
+    }
+}
+
+fn is_pinned(host: &HostView) -> bool {
+    let is_kept = host.attributes.get("ballast.keep").is_some_and(|value| value != "false");
+    // If both drain a host at one moment, the scaler can't know that the drain isn't its own.
+    let is_drained = host.status() == Some("DRAINING")
+        && host.retired_by.as_deref() != Some(SCALER)
+        && !host.attributes.contains_key("ballast.retiring")
+        && host.spot_warning_at.is_none();
+    !is_terminating(host) && (is_kept || host.protected || is_drained || host.state == "Standby")
+}
+
+impl Check for Forbidden<'_> {
+    fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        let now = look.now;
+        for (at, act) in look.acts_of_the_scaler() {
+            if let Some(what) = self.objection(look, at, act) {
+                violations.add(Breach::Forbidden, format!("the scaler {what}"));
+            }
+        }
+        for host in look.hosts.iter().filter(|host| host.status().is_some() && !host.connected) {
+            self.disconnected_at.entry(host.id.clone()).or_insert(now);
+        }
+        self.pinned.update(now, look.hosts.iter().filter(|h| is_pinned(h)).map(|host| &host.id));
+
+        let idle =
+            look.hosts.iter().filter(|h| is_retiring(h) && !has_work(h) && h.boot_tasks == 0);
+        self.retired_and_empty.update(now, idle.map(|host| &host.id));
+        let since = now.checked_sub(HOUR);
+        if let Some(host) = self.retired_and_empty.since(since).next()
+            && !self.faults.any_since(now - HOUR, now)
+        {
+            violations.add(
+                Breach::Forbidden,
+                format!("the scaler left {host} retired and empty for an hour"),
+            );
+        }
+    }
+}

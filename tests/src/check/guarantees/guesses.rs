@@ -1,0 +1,140 @@
+//! Guarantee 8: whatever the demand does, guesses leave at most three unused hosts in a group, or
+//! one round of its zones.
+//!
+//! The simulator knows what a new host holds. So a host that the scaler asks for is a guess, and a
+//! wrong one, if its type holds nothing that lacks room: no task, no headroom, and nothing of the
+//! highest load so far, which may come back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ballast_sim::{Act, Group, TaskSpec};
+
+use super::Check;
+use crate::check::look::{UNSEEN_SECONDS, is_retiring};
+use crate::check::{Breach, LOOK_SECONDS, Look, Terms, Violations};
+
+const MOST_UNUSED: usize = 3;
+/// A slot's CPU units and MiB when no setting and no service gives them.
+const SMALLEST_SLOT: u64 = 128;
+
+pub(super) struct Guesses<'a> {
+    terms: &'a Terms<'a>,
+    /// The most tasks that each service has wanted, a deployment's extra ones included.
+    peaks: BTreeMap<String, u32>,
+    groups: Vec<Launches>,
+}
+
+#[derive(Default)]
+struct Launches {
+    /// When each instance type was last seen to hold something that lacked room.
+    useful_at: BTreeMap<String, u64>,
+    /// For each host that the scaler has asked for and not yet got, the types that were useful then.
+    asked: Vec<Option<BTreeSet<String>>>,
+    newest: Option<String>,
+    guesses: Vec<String>,
+}
+
+impl<'a> Guesses<'a> {
+    pub(super) fn new(terms: &'a Terms<'a>) -> Self {
+        Self { terms, peaks: BTreeMap::new(), groups: Vec::new() }
+    }
+
+    fn headroom(&self) -> u32 {
+        let percent =
+            self.terms.scenario.setting("HEADROOM").and_then(|t| t.trim().strip_suffix('%'));
+        match percent.and_then(|percent| percent.trim().parse::<u32>().ok()) {
+            Some(percent) => (self.peaks.values().sum::<u32>() * percent).div_ceil(100),
+            None => self.terms.setting("HEADROOM", 2) as u32,
+        }
+    }
+
+    fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<String> {
+        let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
+        let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
+        let headroom = self.headroom();
+        // Work is brought back from the less preferred groups, so their hosts are no room.
+        let later = Vec::from_iter(
+            look.world.groups.iter().map(Group::name).skip_while(|&n| n != group.name()).skip(1),
+        );
+        let is_room = |host: &str| {
+            let past = look.past(host);
+            past.closed_at.is_none_or(|at| at + UNSEEN_SECONDS < look.now)
+                && past.group.as_deref().is_none_or(|name| !later.contains(&name))
+        };
+        let wanted = |service: &str| self.peaks.get(service).unwrap_or(&0) + headroom;
+        look.world.types_in_demand(group, is_room, wanted, (slot, headroom))
+    }
+}
+
+impl Launches {
+    fn follow(&mut self, look: &Look<'_>, group: &Group) {
+        let recent = self
+            .useful_at
+            .iter()
+            .filter(|(_, at)| **at + UNSEEN_SECONDS + LOOK_SECONDS >= look.now);
+        let useful = BTreeSet::from_iter(recent.map(|(name, _)| name.clone()));
+        // Until a host of a launch template has joined, only its type's size says what it holds.
+        let is_known =
+            look.members(group.name()).any(|host| host.up_to_date && host.status().is_some());
+        for hosts in raises(look, group) {
+            self.asked.extend((0..hosts).map(|_| is_known.then(|| useful.clone())));
+        }
+        for host in look.members(group.name()) {
+            if host.launched_at.is_none() || Some(&host.id) <= self.newest.as_ref() {
+                continue;
+            }
+            self.newest = Some(host.id.clone());
+            if self.asked.pop().flatten().is_some_and(|types| !types.contains(&host.instance_type))
+            {
+                self.guesses.push(host.id.clone());
+            }
+        }
+        let members = look.members(group.name()).count();
+        self.asked.truncate((group.desired as usize).saturating_sub(members));
+    }
+}
+
+fn raises<'a>(look: &'a Look<'_>, of: &'a Group) -> impl Iterator<Item = u32> + 'a {
+    look.acts_of_the_scaler().filter_map(|(_, act)| match act {
+        Act::Raised { group, hosts } if group == of.name() => Some(*hosts),
+        _ => None,
+    })
+}
+
+impl Check for Guesses<'_> {
+    fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        for service in &look.services {
+            let peak = self.peaks.entry(service.name.clone()).or_default();
+            *peak = service
+                .desired
+                .max(service.running + service.pending + service.unplaced)
+                .max(*peak);
+        }
+        self.groups.resize_with(look.world.groups.len(), Launches::default);
+        for (index, group) in look.world.groups.iter().enumerate() {
+            // Just before each scheduled run, and after any run that launched.
+            if look.is_on_the_minute() || raises(look, group).next().is_some() {
+                let useful = self.useful_types(look, group);
+                self.groups[index]
+                    .useful_at
+                    .extend(useful.into_iter().map(|name| (name, look.now)));
+            }
+            let launches = &mut self.groups[index];
+            launches.follow(look, group);
+            launches.guesses.retain(|host| look.past(host).worked_at.is_none());
+
+            let stays = look.members(group.name()).filter(|host| !is_retiring(host));
+            let beyond_minimum =
+                look.members(group.name()).count().saturating_sub(group.min as usize);
+            let unused = stays
+                .filter(|host| host.status().is_some() && host.up_to_date)
+                .filter(|host| launches.guesses.contains(&host.id))
+                .count();
+            if unused.min(beyond_minimum) > MOST_UNUSED.max(group.zones) {
+                let detail =
+                    format!("{} has {unused} hosts that nothing needed or used", group.name());
+                violations.add(Breach::UnusedHosts, detail);
+            }
+        }
+    }
+}

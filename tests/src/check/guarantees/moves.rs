@@ -1,0 +1,121 @@
+//! Guarantee 5: sick hosts aside, Ballast moves no task of a service that stays short, takes no
+//! service below its minimum healthy percent or to no task, and terminates no host that has work.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use ballast_lab::SCALER;
+use ballast_sim::{Act, Dip, HostView};
+
+use super::Check;
+use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_open};
+use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Violations};
+
+/// Two minutes from the first run that can see it, with the lag of a service's counts.
+const STAYS_SHORT_SECONDS: u64 = 3 * MINUTE + 30;
+
+#[derive(Default)]
+pub(super) struct Moves {
+    short: Spells,
+    /// For each service and host, from when to when the service was last seen running there.
+    running: BTreeMap<String, BTreeMap<String, RangeInclusive<u64>>>,
+    retired_at: BTreeMap<String, u64>,
+    /// When each host was last seen with no work and unable to take any.
+    closed_and_empty_at: BTreeMap<String, u64>,
+}
+
+impl Moves {
+    fn check_drain(&self, at: u64, host: &HostView, violations: &mut Violations) {
+        for service in self.short.since(at.checked_sub(STAYS_SHORT_SECONDS)) {
+            let seen = self.running.get(service).and_then(|hosts| hosts.get(&host.id));
+            if seen.is_some_and(|seen| was_readable(seen, at) && seen.end() + LOOK_SECONDS >= at) {
+                let detail =
+                    format!("{} was retired with a task of {service}, which was short", host.id);
+                violations.add(Breach::MovedShortService, detail);
+            }
+        }
+    }
+
+    fn check_termination(&self, at: u64, host: &HostView, violations: &mut Violations) {
+        // No call terminates a host only if it is empty, so one that has just registered or been
+        // set to ACTIVE may take a task after the last read.
+        let has_just_opened = is_open(host)
+            && self.closed_and_empty_at.get(&host.id).is_some_and(|t| t + UNSEEN_SECONDS >= at);
+        if has_work(host) && !has_just_opened {
+            let tasks = host.tasks();
+            violations.add(Breach::TerminatedWork, format!("{} had {tasks} tasks", host.id));
+        }
+    }
+
+    /// Whether the run that retired the host could see that the service ran nowhere else.
+    fn was_foreseeable(&self, blackout: &Dip) -> bool {
+        let hosts = self.running.get(&blackout.service);
+        let Some((hosts, &at)) = hosts.zip(self.retired_at.get(&blackout.host)) else {
+            return false;
+        };
+        let mut recent = hosts.iter().filter(|(_, seen)| seen.end() + UNSEEN_SECONDS >= at);
+        hosts.get(&blackout.host).is_some_and(|seen| was_readable(seen, at))
+            && recent.all(|(host, _)| self.retired_at.contains_key(host))
+    }
+
+    fn observe(&mut self, look: &Look<'_>) {
+        let now = look.now;
+        for service in &look.services {
+            let hosts = self.running.entry(service.name.clone()).or_default();
+            for host in &service.serving_hosts {
+                match hosts.get_mut(host) {
+                    Some(seen) if seen.end() + LOOK_SECONDS >= now => *seen = *seen.start()..=now,
+                    _ => drop(hosts.insert(host.clone(), now..=now)),
+                }
+            }
+        }
+        for host in &look.hosts {
+            if is_open(host) {
+                self.retired_at.remove(&host.id);
+            } else if !has_work(host) {
+                self.closed_and_empty_at.insert(host.id.clone(), now);
+            }
+        }
+    }
+}
+
+/// Whether the task ran early enough for any run that acted at this second to have read it.
+fn was_readable(seen: &RangeInclusive<u64>, at: u64) -> bool {
+    *seen.start() <= at.saturating_sub(UNSEEN_SECONDS)
+}
+
+impl Check for Moves {
+    fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        let short = look.services.iter().filter(|service| service.running < service.desired);
+        self.short.update(look.now, short.map(|service| &service.name));
+        // A Spot host's tasks are lost with or without Ballast.
+        let is_sound =
+            |host: &str, at| !look.was_sick(host, at) && look.past(host).spot_warning_at.is_none();
+        for (at, act) in look.acts_of_the_scaler() {
+            match act {
+                Act::Drained(host) if is_sound(&host.id, at) => {
+                    self.retired_at.insert(host.id.clone(), at);
+                    self.check_drain(at, host, violations);
+                }
+                Act::Terminated(host) if is_sound(&host.id, at) => {
+                    self.check_termination(at, host, violations);
+                }
+                _ => {}
+            }
+        }
+        let by_retirement = |dip: &&Dip| {
+            let began = look.past(&dip.host).notice_at.unwrap_or(dip.at);
+            dip.retired_by.as_deref() == Some(SCALER) && is_sound(&dip.host, began)
+        };
+        for Dip { host, service, .. } in look.dips.iter().filter(by_retirement) {
+            violations.add(Breach::BelowMinimum, format!("removing {host} left {service} short"));
+        }
+        for blackout @ Dip { host, service, .. } in look.blackouts.iter().filter(by_retirement) {
+            if self.was_foreseeable(blackout) {
+                violations
+                    .add(Breach::NoTaskLeft, format!("retiring {host} stopped all of {service}"));
+            }
+        }
+        self.observe(look);
+    }
+}

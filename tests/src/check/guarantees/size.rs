@@ -1,0 +1,205 @@
+//! Guarantee 4: each group stays within its bounds. Under a load that repeats it does not keep
+//! growing, and under a steady one its size settles.
+
+use ballast_lab::{FaultKind, Struck};
+use ballast_sim::Group;
+
+use super::Check;
+use crate::check::load::Load;
+use crate::check::look::{Spells, UNSEEN_SECONDS};
+use crate::check::terms::{Spans, leaves_a_state};
+use crate::check::{Breach, HOUR, Look, MINUTE, Terms, Violations};
+
+/// A group keeps growing if its peak sets a new record in so many hours, or longer periods.
+const RECORDS: usize = 3;
+/// Guarantee 8 allows so many hosts that nothing needs.
+const GUESSES: usize = 3;
+/// A group has not settled if it shrinks and then grows again so often, after its first hour.
+const REVERSALS: usize = 3;
+/// Launches so close together are one correction.
+const ONE_CORRECTION_SECONDS: u64 = 10 * MINUTE;
+/// A service that can't be served may be tried for good, but after this long only hourly.
+const TRIES_SLOW_DOWN_SECONDS: u64 = 3 * HOUR;
+const TRIES_IN_TWO_HOURS: usize = 3;
+
+pub(super) struct Size {
+    faults: Spans,
+    /// Those that change what a load needs, or what a group can do. Failing calls are no reason to grow.
+    faults_of_hosts: Spans,
+    bounds: Vec<(u32, u32)>,
+    bounds_set_at: u64,
+    load: Load,
+    jobs: usize,
+    /// When a job last ended or an instance refresh ran.
+    stirred_at: u64,
+    refreshed_at: u64,
+    short: Spells,
+    groups: Vec<History>,
+}
+
+#[derive(Default)]
+struct History {
+    minutes: Vec<Extent>,
+    has_shrunk: bool,
+    /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
+    reversals: Vec<(u64, bool)>,
+    launched_at: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    hosts: usize,
+    cpu: usize,
+    tasks: usize,
+}
+
+impl Size {
+    pub(super) fn new(terms: &Terms<'_>) -> Self {
+        let of_hosts = |kind: FaultKind| matches!(kind.strikes(), Struck::Hosts | Struck::Group);
+        // Tasks that never start are a load like any other.
+        let is_a_state = |kind: FaultKind| leaves_a_state(kind) || kind.strikes() == Struck::Starts;
+        Self {
+            faults: terms.spans_with(|fault| terms.is_harmful(fault), is_a_state),
+            faults_of_hosts: terms.spans(|fault| of_hosts(fault.kind)),
+            load: Load::new(terms.scenario.minutes() as usize),
+            bounds: Vec::new(),
+            bounds_set_at: 0,
+            jobs: 0,
+            stirred_at: 0,
+            refreshed_at: 0,
+            short: Spells::default(),
+            groups: Vec::new(),
+        }
+    }
+
+    fn check_bounds(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        // Auto Scaling refuses such a call. It has no compare-and-set, so a run can't help making
+        // one when its group changes under it.
+        let bounds = look.world.groups.iter().map(|group| (group.min, group.max));
+        if bounds.clone().ne(self.bounds.iter().copied()) {
+            (self.bounds, self.bounds_set_at) = (bounds.collect(), look.now);
+        }
+        let since = look.now.saturating_sub(UNSEEN_SECONDS);
+        let is_surprised = self.faults.any_since(since, look.now) || self.bounds_set_at > since;
+        if look.calls_out_of_bounds > 0 && !is_surprised {
+            violations
+                .add(Breach::OutOfBounds, "a call would have taken a group out of its bounds");
+        }
+    }
+
+    fn observe(&mut self, look: &Look<'_>) {
+        self.load.add(look.world.load());
+        let jobs = look.hosts.iter().map(|host| host.jobs).sum();
+        if look.world.groups.iter().any(|group| group.is_refreshing() && !group.launches_fail) {
+            self.refreshed_at = look.now;
+        }
+        if std::mem::replace(&mut self.jobs, jobs) != jobs || self.refreshed_at == look.now {
+            self.stirred_at = look.now;
+        }
+    }
+}
+
+impl Check for Size {
+    fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        self.check_bounds(look, violations);
+        self.groups.resize_with(look.world.groups.len(), History::default);
+        let short = look.services.iter().filter(|s| s.running < s.desired || s.unplaced > 0);
+        self.short.update(look.now, short.map(|service| &service.name));
+        for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
+            history.count_reversals(look, group, &self.short);
+        }
+        if !look.is_on_the_minute() {
+            return;
+        }
+        self.observe(look);
+
+        let now = look.now;
+        let steady_since = (now - self.load.steady_for() as u64 * MINUTE)
+            .max(self.stirred_at)
+            .max(self.faults.last(now).unwrap_or(0));
+        let undisturbed = now - self.faults_of_hosts.last(now).unwrap_or(0).max(self.refreshed_at);
+        let repetition = self.load.repetition().filter(|_| now.is_multiple_of(10 * MINUTE));
+        for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
+            history.minutes.push(Extent::of(look, group));
+            let services = self.short.since(Some(now)).count();
+            if let Some(detail) = history.unrest(now, steady_since, services) {
+                violations.add(Breach::NeverSettles, format!("{} {detail}", group.name()));
+            }
+            let growth = repetition.and_then(|(period, minutes)| {
+                history.growth(period, minutes.min((undisturbed / MINUTE) as usize), group.zones)
+            });
+            if let Some(detail) = growth {
+                violations.add(Breach::KeepsGrowing, format!("{} {detail}", group.name()));
+            }
+        }
+    }
+}
+
+impl Extent {
+    fn of(look: &Look<'_>, group: &Group) -> Self {
+        look.members(group.name()).fold(Self::default(), |sum, host| Self {
+            hosts: sum.hosts + 1,
+            cpu: sum.cpu + host.cpu as usize,
+            tasks: sum.tasks + host.service_tasks + host.jobs,
+        })
+    }
+
+    fn max(self, other: &Self) -> Self {
+        let (hosts, cpu) = (self.hosts.max(other.hosts), self.cpu.max(other.cpu));
+        Self { hosts, cpu, tasks: self.tasks.max(other.tasks) }
+    }
+}
+
+impl History {
+    fn count_reversals(&mut self, look: &Look<'_>, group: &Group, short: &Spells) {
+        self.has_shrunk |= look.endings.iter().any(|ending| {
+            let past = look.past(&ending.host);
+            past.group.as_deref() == Some(group.name()) && !look.was_sick(&ending.host, ending.at)
+        });
+        let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
+        let Some(at) = newest.filter(|&at| at > self.launched_at) else { return };
+        let last = std::mem::replace(&mut self.launched_at, at);
+        let is_new = self.reversals.last().is_none_or(|(r, _)| at >= r + ONE_CORRECTION_SECONDS);
+        if std::mem::take(&mut self.has_shrunk) && is_new {
+            // No call chooses among a group's types, so even its headroom may take several tries.
+            let is_a_try = short.since(Some(last)).next().is_some() || group.types.len() > 1;
+            self.reversals.push((at, is_a_try));
+        }
+    }
+
+    /// `services` are those that are short.
+    fn unrest(&self, now: u64, steady_since: u64, services: usize) -> Option<String> {
+        let since = |from: u64| self.reversals.iter().filter(move |(at, _)| *at >= from);
+        let needless = since(steady_since + HOUR).filter(|(_, is_a_try)| !is_a_try).count();
+        let tries =
+            since((steady_since + TRIES_SLOW_DOWN_SECONDS).max(now.saturating_sub(2 * HOUR)))
+                .count();
+        (needless >= REVERSALS || tries > TRIES_IN_TWO_HOURS * services.max(1)).then(|| {
+            let times = since(steady_since).count();
+            format!(
+                "has shrunk and grown again {times} times, under one load since {steady_since} s"
+            )
+        })
+    }
+
+    /// Judges the last `minutes`, in which the load has had this period.
+    fn growth(&self, period: usize, minutes: usize, zones: usize) -> Option<String> {
+        let window = period * 60_usize.div_ceil(period);
+        let windows = self.minutes[self.minutes.len() - minutes..].chunks_exact(window);
+        let peaks = Vec::from_iter(windows.map(|w| w.iter().fold(Extent::default(), Extent::max)));
+        let (lowest, first) = peaks.iter().enumerate().min_by_key(|(_, peak)| peak.hosts)?;
+        let (mut highest, mut records) = (*first, 0);
+        for peak in &peaks[lowest..] {
+            // Where types differ, more hosts can be less room.
+            records += usize::from(peak.hosts > highest.hosts && peak.cpu > highest.cpu);
+            highest = highest.max(peak);
+        }
+        // Tasks that used to wait, or ran in another group, may each take a host. And ECS places
+        // by chance, so a large group's peak wanders.
+        let allowed = GUESSES.max(zones).max(first.hosts / 4) + highest.tasks - first.tasks;
+        (records >= RECORDS && highest.hosts > first.hosts + allowed).then(|| {
+            let peaks = Vec::from_iter(peaks[lowest..].iter().map(|peak| peak.hosts));
+            format!("peaked at {peaks:?} hosts, in spans of {window} minutes with the same load")
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! What a run is held to: the operator's settings, and when the scenario's faults are in force.
+
+use std::ops::RangeInclusive;
+
+use ballast_lab::{Fault, FaultKind, Mode, Scenario, Struck};
+
+use super::Case;
+
+pub(super) struct Terms<'a> {
+    pub(super) scenario: &'a Scenario,
+    /// `None` if no scaler runs.
+    pub(super) mode: Option<Mode>,
+    /// `DRAINING_TIMEOUT`.
+    pub(super) drain_seconds: u64,
+}
+
+/// The seconds at which some faults are in force, in the order of their starts.
+pub(super) struct Spans(Vec<RangeInclusive<u64>>);
+
+impl Spans {
+    /// The last second, up to now, at which one was.
+    pub(super) fn last(&self, now: u64) -> Option<u64> {
+        let begun = self.0.iter().take_while(|span| *span.start() <= now);
+        begun.map(|span| now.min(*span.end())).max()
+    }
+
+    /// Whether one was at any time from `since` to now.
+    pub(super) fn any_since(&self, since: u64, now: u64) -> bool {
+        self.last(now).is_some_and(|last| last >= since)
+    }
+}
+
+impl<'a> Terms<'a> {
+    pub(super) fn new(case: &'a Case) -> Self {
+        let mode = (!case.header.drainer_only).then_some(case.header.mode);
+        let terms = Self { scenario: &case.scenario, mode, drain_seconds: 0 };
+        Self { drain_seconds: terms.setting("DRAINING_TIMEOUT", 1800), ..terms }
+    }
+
+    /// `default` is the manual's.
+    pub(super) fn setting(&self, name: &str, default: u64) -> u64 {
+        self.scenario.setting(name).and_then(|text| text.trim().parse().ok()).unwrap_or(default)
+    }
+
+    /// How long before the deadline of a drain of this length StopTask is due.
+    pub(super) fn time_to_stop(&self, drain_seconds: u64) -> u64 {
+        self.setting("STOP_TASKS_BEFORE_TIMEOUT", 660).min(drain_seconds / 2)
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        u64::from(self.scenario.minutes()) * 60
+    }
+
+    /// When the chosen faults are in force. One that leaves a state which the scaler can read, such
+    /// as a dead agent or a pin, counts only as it begins and as it ends.
+    pub(super) fn spans(&self, chosen: impl Fn(&Fault) -> bool) -> Spans {
+        self.spans_with(chosen, leaves_a_state)
+    }
+
+    /// The same, where `is_a_state` says which those are.
+    pub(super) fn spans_with(
+        &self,
+        chosen: impl Fn(&Fault) -> bool,
+        is_a_state: fn(FaultKind) -> bool,
+    ) -> Spans {
+        let mut all = Vec::new();
+        for fault in self.scenario.faults().iter().filter(|fault| chosen(fault)) {
+            for span in fault.spans(self.end()) {
+                let (start, end) = (*span.start(), *span.end());
+                match is_a_state(fault.kind) {
+                    true => all.extend([start..=start, end..=end]),
+                    false => all.push(span),
+                }
+            }
+        }
+        all.retain(|span| *span.start() < self.end());
+        all.sort_by_key(|span| *span.start());
+        Spans(all)
+    }
+
+    /// When these faults of one group are in force.
+    pub(super) fn group_spans(&self, group: &str, kinds: &[FaultKind]) -> Spans {
+        self.spans_with(|f| kinds.contains(&f.kind) && f.group(self.scenario) == group, |_| false)
+    }
+
+    pub(super) fn all_faults(&self) -> Spans {
+        self.spans(|fault| self.is_harmful(fault))
+    }
+
+    /// With a table to keep the record, a new process is no harm.
+    pub(super) fn is_harmful(&self, fault: &Fault) -> bool {
+        match fault.kind {
+            FaultKind::ScalerRestarts => !self.scenario.has_state_table(),
+            kind => kind != FaultKind::Redrive,
+        }
+    }
+
+    /// When the drainer's calls, messages or invocations may fail.
+    pub(super) fn drainer_faults(&self) -> Spans {
+        self.spans(hinders_the_drainer)
+    }
+
+    /// The one outage of a scenario in which nothing else goes wrong with a drain.
+    pub(super) fn sole_outage(&self) -> Option<&'a Fault> {
+        use FaultKind::{
+            CompleteLifecycleAction, Disconnect, Lose, ReservationInterruption, SpotInterruption,
+        };
+        let mut faults = self.scenario.faults().iter().filter(|fault| {
+            hinders_the_drainer(fault)
+                || matches!(
+                    fault.kind,
+                    CompleteLifecycleAction
+                        | Disconnect
+                        | Lose
+                        | SpotInterruption
+                        | ReservationInterruption
+                )
+        });
+        let first = faults.next().filter(|f| hinders_the_drainer(f) && f.chance().is_none());
+        first.filter(|fault| !loses_notices(fault) && faults.next().is_none())
+    }
+}
+
+pub(super) fn leaves_a_state(kind: FaultKind) -> bool {
+    use FaultKind::{LaunchesFail, Pause, Unlist};
+    kind.strikes() == Struck::Hosts || matches!(kind, LaunchesFail | Pause | Unlist)
+}
+
+pub(super) fn loses_notices(fault: &Fault) -> bool {
+    matches!(fault.kind, FaultKind::QueueDeleted | FaultKind::HookRoleDenied)
+}
+
+fn hinders_the_drainer(fault: &Fault) -> bool {
+    let only_the_scalers =
+        |action: &str| action.starts_with("dynamodb:") || action.starts_with("cloudwatch:");
+    match fault.kind.strikes() {
+        Struck::Calls => fault.chance().is_some() || !fault.actions().all(only_the_scalers),
+        _ => {
+            matches!(fault.kind, FaultKind::DrainerThrottled | FaultKind::DrainerFails)
+                || loses_notices(fault)
+        }
+    }
+}
