@@ -1,8 +1,9 @@
 //! A simulated ECS, Auto Scaling, SQS, CloudWatch, DynamoDB and Lambda.
 //!
 //! It speaks AWS's wire protocols, in process ([`Sim::config`]) or on a port ([`Sim::serve`]), so
-//! all that runs above it is production code. Its clock is tokio's: paused by [`virtual_time`], it
-//! jumps to the next timer; otherwise it is real time.
+//! all that runs above it is production code. [`Sim::call`] reaches the same calls without them.
+//! Its clock is tokio's: paused by [`virtual_time`], it jumps to the next timer; otherwise it is
+//! real time.
 //!
 //! It shares no code with Ballast's planners. It enforces AWS's limits on pages, batches and rates,
 //! and [`Unknowns`] picks the answer where AWS's behaviour is unconfirmed.

@@ -1,4 +1,4 @@
-//! The simulator's clock, and the two ways to call it: in process, and on a port.
+//! The simulator's clock, and the ways to call it: directly, by the SDK in process, and on a port.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
