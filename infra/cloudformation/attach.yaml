@@ -418,7 +418,7 @@ Resources:
       # reach the queue, and its role says whose hosts it may release.
       Environment:
         Variables:
-          BALLAST_VERSION: 0.1.1
+          BALLAST_VERSION: 0.2.0
           CLUSTER: !Ref ClusterName
           NAMESPACE: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
           LIFECYCLE_HOOK: !Sub
@@ -581,7 +581,7 @@ Resources:
       ReservedConcurrentExecutions: !If [OneRunAtATime, 1, !Ref AWS::NoValue]
       Environment:
         Variables:
-          BALLAST_VERSION: 0.1.1
+          BALLAST_VERSION: 0.2.0
           CLUSTER: !Ref ClusterName
           NAMESPACE: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
           AUTO_SCALING_GROUP: !If [HasGroup, !Ref AutoScalingGroupName, !Select [0, !Split [',', !Ref AutoScalingGroupNames]]]

@@ -21,7 +21,8 @@ pub const SMALL_BATCH: usize = 10;
 
 /// One attempt at a call gets this long. The SDK's own limit is longer than either function lives.
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
-/// The wait before a retry doubles from the first to the second, less a random part.
+/// The wait after a throttled call doubles from the first to the second, less a random part. After
+/// another failure, the SDK starts from a shorter one.
 pub const BACK_OFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 
 /// All of AWS, as one function sees it.

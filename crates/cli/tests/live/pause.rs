@@ -9,7 +9,7 @@ fn two_groups(world: &mut World) {
     shop(world);
     world.add_hosts_to("spot", 1);
     let groups = ("AUTO_SCALING_GROUPS", "spot");
-    deploy(world, &[groups, ("SCALING_MODE", "direct"), ("BALLAST_VERSION", "0.1.1")]);
+    deploy(world, &[groups, ("SCALING_MODE", "direct"), ("BALLAST_VERSION", "0.2.0")]);
 }
 
 fn paused(account: &Account) -> [bool; 2] {

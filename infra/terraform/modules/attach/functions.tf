@@ -2,7 +2,7 @@
 # so that a group can depend on the drainer.
 
 locals {
-  version  = "0.1.1"
+  version  = "0.2.0"
   binaries = { drain = "drain-instance", capacity = "schedulable-containers" }
 
   environment = {
