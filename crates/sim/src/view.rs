@@ -255,7 +255,11 @@ impl World {
         let mut demand = Vec::new();
         for service in self.replicas() {
             // During a blue/green deployment, each version wants the whole count.
-            let versions = service.deployments.iter().filter(|version| !version.superseded);
+            // After a failed one, the version before it does.
+            let sound = service.deployments.iter().filter(|it| it.rollout != Rollout::Failed);
+            let mut current = sound.clone().filter(|version| !version.superseded).peekable();
+            let last_sound = sound.clone().next_back().filter(|_| current.peek().is_none());
+            let versions = current.chain(last_sound);
             let sizes = versions.map(|version| &cluster.definitions[version.definition].task);
             demand.extend(sizes.map(|task| (task, service.spec.desired)));
         }

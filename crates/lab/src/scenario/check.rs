@@ -7,7 +7,7 @@ use ballast_sim::MANAGED_INSTANCES;
 use super::group::Group;
 use super::service::Deployment;
 use super::values::{Name, Within};
-use super::{QUOTA, Scenario};
+use super::{Fault, FaultKind, QUOTA, Scenario};
 use crate::input::{InputError, quoted};
 
 pub(crate) const MOST_SERVICES: u64 = 1000;
@@ -15,6 +15,8 @@ const MOST_DAEMONS: u64 = 100;
 const MOST_TASKS: u64 = 100_000;
 /// Of faults, of deployments, and of jobs that RunTask places.
 const MOST_TABLES: u64 = 1000;
+/// Each stays as long as its host does, and every run reads them all.
+const MOST_REGISTRATIONS: u64 = 100;
 
 /// The first problem that applies.
 pub(super) fn first<const N: usize>(problems: [(bool, &str); N]) -> Option<String> {
@@ -70,7 +72,9 @@ impl Scenario {
         let hosts = self.groups.iter().map(|group| group.max.0).chain(outside.map(|h| h.count()));
         let schedule = self.groups.iter().flat_map(|group| &group.schedule);
         let scheduled = schedule.map(|action| action.minutes(self.minutes()).count() as u64);
-        let limits: [(&str, u64, u64); 10] = [
+        let times = |fault: &Fault| fault.times(self.minutes());
+        let again = self.faults.iter().filter(|fault| fault.kind == FaultKind::RegisterAgain);
+        let limits: [(&str, u64, u64); 12] = [
             ("services", services.len() as u64, MOST_SERVICES),
             ("daemons", services.clone().filter(|s| s.daemon).count() as u64, MOST_DAEMONS),
             ("tasks", services.clone().map(|s| u64::from(s.peak())).sum(), MOST_TASKS),
@@ -78,6 +82,8 @@ impl Scenario {
             ("deployments", services.map(|s| s.deployments.len() as u64).sum(), MOST_TABLES),
             ("scheduled changes", scheduled.sum(), MOST_TASKS),
             ("faults", self.faults.len() as u64, MOST_TABLES),
+            ("repeats of faults", self.faults.iter().map(times).sum(), MOST_TASKS),
+            ("repeats of register-again", again.map(times).sum(), MOST_REGISTRATIONS),
             ("jobs without a host", jobs.count() as u64, MOST_TABLES),
             ("tasks of jobs", job_totals.clone().map(|(all, _)| all).sum(), MOST_TASKS),
             ("tasks of jobs at once", job_totals.map(|(_, at_once)| at_once).sum(), QUOTA.into()),

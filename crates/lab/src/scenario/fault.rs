@@ -232,6 +232,12 @@ impl Fault {
         self.until.is_none_or(|until| next < until.0).then_some(next)
     }
 
+    /// How often it begins in a run of so many minutes.
+    pub(super) fn times(&self, minutes: u32) -> u64 {
+        let end = self.until.map_or(seconds(minutes), |until| until.0.min(seconds(minutes)));
+        self.every.map_or(1, |every| end.saturating_sub(self.at.0).div_ceil(seconds(every.0)))
+    }
+
     /// The actions whose every call it strikes.
     pub fn actions(&self) -> impl Iterator<Item = &'static str> {
         self.actions.iter().flatten().flat_map(|actions| actions.0.iter().copied())

@@ -268,6 +268,11 @@ impl Service {
                 "is on Fargate, so it can have no daemon, external, deployment_type, \
                  zone_rebalancing, on_hosts or capacity_providers",
             ),
+            (
+                self.fargate
+                    && (self.task_starts != Start::Succeed || self.uses != Uses::default()),
+                "is on Fargate, whose tasks' starts and use are not simulated",
+            ),
             (weightless, "needs a capacity provider with a weight above 0"),
             (self.subnet_zones.as_ref().is_some_and(Vec::is_empty), "has no zone in subnet_zones"),
         ])

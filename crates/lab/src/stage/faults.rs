@@ -82,7 +82,9 @@ impl<'a> Faults<'a> {
 
     fn hosts_of(&mut self, index: usize, on: bool, world: &World) -> &[String] {
         let fault = &self.scenario.faults[index];
-        if fault.hosts.is_none() && (on || fault.count.is_none()) {
+        // An end is for the same hosts as its beginning, but all of a group's agents come back.
+        let all_reconnect = fault.kind == FaultKind::Disconnect && fault.count.is_none();
+        if fault.hosts.is_none() && (on || all_reconnect) {
             let group = Some(fault.group(self.scenario));
             let own = world.hosts().into_iter().filter(|host| host.group.as_deref() == group);
             let mut ids = Vec::from_iter(own.map(|host| host.id));

@@ -128,6 +128,15 @@ fn a_fault_strikes_its_hosts_for_as_long_as_it_says() {
 }
 
 #[test]
+fn a_faults_end_spares_the_hosts_that_came_after_it_began() {
+    let group = "[group]\nschedule = [{ at = 2, min = 2 }]\n[[hosts]]\ncount = 1\n";
+    let drain = |keys| format!("[[fault]]\nkind = 'drain'\n{keys}\n");
+    let text = format!("{WEB}{group}{}{}", drain("at = 1\nuntil = 9"), drain("at = 7"));
+    let draining = |world: &World| count(world, |host| host.status() == Some("DRAINING"));
+    assert_eq!(play(&text, [8, 10], draining), [2, 1]);
+}
+
+#[test]
 fn a_fault_strikes_calls_by_action_or_by_chance() {
     let text = format!(
         "fault = [{{ kind = 'calls-throttled', at = 1, until = 3, actions = ['dynamodb:*'] }},
@@ -150,6 +159,7 @@ fn a_deployment_brings_its_size_and_can_fail_and_be_rolled_back() {
     let (deploying, failed) = ((true, false), (false, true));
     let by_hand = too_large(", fail_at = 7, roll_back_at = 9");
     assert_eq!(play(&by_hand, [6, 8, 10], look), [deploying, failed, (false, false)]);
+    assert_eq!(play(&by_hand, [6, 8], sizes), [[4096], [256]]);
     assert_eq!(play(&(too_large("") + "circuit_breaker = true"), [6], look), [failed]);
 }
 

@@ -8,8 +8,9 @@ use super::{Joiner, Node, Subject, Test};
 
 /// ECS's limit, which also bounds the recursion.
 const MOST_CHARACTERS: usize = 2000;
-/// Counts within counts would let a short pattern compile to a huge one.
-const MOST_PATTERN_BYTES: usize = 1 << 18;
+/// Counts within counts would let a short pattern compile to a huge one, and a file can hold
+/// thousands of patterns.
+const MOST_PATTERN_BYTES: usize = 1 << 13;
 
 #[derive(Clone, Copy)]
 enum Operator {
