@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ballast_core::model::PAUSE_TAG;
 use ballast_lab::{FaultKind, Mode, SCALER, Struck};
 use ballast_sim::{Act, HostView};
 
@@ -17,6 +18,7 @@ pub(super) struct Forbidden<'a> {
     races: Spans,
     /// The hosts that an operator has kept, protected or drained.
     pinned: Spells,
+    paused: Spells,
     retired_and_empty: Spells,
     /// When each host's agent was first seen disconnected.
     disconnected_at: BTreeMap<String, u64>,
@@ -31,6 +33,7 @@ impl<'a> Forbidden<'a> {
                 f.kind.strikes() != Struck::Functions || f.kind == FaultKind::RunsOverlap
             }),
             pinned: Spells::default(),
+            paused: Spells::default(),
             retired_and_empty: Spells::default(),
             disconnected_at: BTreeMap::new(),
         }
@@ -46,17 +49,17 @@ impl<'a> Forbidden<'a> {
                 look.past(&host.id).group.is_some() && self.races.any_since(read_at, at);
             return (!was_detached).then_some("is in no group");
         };
-        let all_along = |kind| {
-            let spans = self.terms.group_spans(group.name(), &[kind]);
-            spans.any_since(read_at, read_at) && spans.any_since(at, at)
-        };
+        // A span includes the second at which its fault is lifted.
+        let unlisted = self.terms.group_spans(group.name(), &[FaultKind::Unlist]);
+        let is_unlisted = [read_at, at + 1].iter().all(|&at| unlisted.any_since(at, at));
+        let is_paused = self.paused.since(Some(read_at)).any(|name| name == group.name());
         let keeps_spare_hosts = group.managed.as_ref().is_some_and(|m| m.target_percent < 100);
         [
-            (all_along(FaultKind::Unlist), "is in a group that isn't listed"),
-            (all_along(FaultKind::Pause), "is in a paused group"),
+            (is_unlisted, "is in a group that isn't listed"),
+            (is_paused, "is in a paused group"),
             (keeps_spare_hosts, "managed scaling would launch again"),
             (
-                self.pinned.since(Some(read_at)).any(|id| *id == host.id),
+                is_pinned(host) && self.pinned.since(Some(read_at)).any(|id| *id == host.id),
                 "an operator has pinned or drained",
             ),
         ]
@@ -121,6 +124,8 @@ fn is_pinned(host: &HostView) -> bool {
 impl Check for Forbidden<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         let now = look.now;
+        let paused = look.world.groups.iter().filter(|group| group.tags.contains_key(PAUSE_TAG));
+        self.paused.update(now, Vec::from_iter(paused.map(|g| g.name().to_owned())).iter());
         for (at, act) in look.acts_of_the_scaler() {
             if let Some(what) = self.objection(look, at, act) {
                 violations.add(Breach::Forbidden, format!("the scaler {what}"));
