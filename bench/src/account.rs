@@ -72,6 +72,8 @@ impl Account {
         let mut world = self.sim.world();
         world.run_job(&self.hosts[0], TaskSpec::sized(SHAPE.0, SHAPE.1), None);
         world.terminate(&self.hosts[0], true);
+        // The notice comes a second later.
+        world.live_through(2);
         let body = world.queue.bodies().pop().context("the hook sent no notice")?;
         Ok(json!({"Records": [{"messageId": "1", "body": body}]}).to_string())
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_core::log::Reason;
-use ballast_sim::{Fate, TaskSpec};
+use ballast_sim::{Fate, TaskSpec, World};
 use ballast_tests::port::serve;
 use ballast_tests::runtime::{Process, REQUEST_ID};
 use ballast_tests::scene::batch;
@@ -11,12 +11,18 @@ use serde_json::json;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_drain-instance");
 
+/// The notice comes a second after the termination begins.
+fn terminate(world: &mut World, host: &str) {
+    world.terminate(host, true);
+    world.live_through(2);
+}
+
 #[test]
 fn a_notice_is_followed_to_the_release() {
     let (sim, url) = serve(|world| {
         let host = world.add_hosts(1).remove(0);
-        world.run_job(&host, TaskSpec::sized(128, 128), Some(3));
-        world.terminate(&host, true);
+        world.run_job(&host, TaskSpec::sized(128, 128), Some(5));
+        terminate(world, &host);
     });
     let function = Process::start(BINARY, &url, &[]);
     for _ in 0..100 {
@@ -47,7 +53,7 @@ fn a_notice_is_followed_to_the_release() {
 fn a_line_is_written_while_its_invocation_is_still_running() {
     let (sim, url) = serve(|world| {
         let host = world.add_hosts(1).remove(0);
-        world.terminate(&host, true);
+        terminate(world, &host);
         // The step then waits five seconds for its next look.
         world.faults.denied.insert("sqs:SendMessage".into());
     });

@@ -37,7 +37,7 @@ pub struct Record {
     pub task_seconds_without_room: u64,
     /// The time during which there was such a task.
     pub seconds_without_room: u64,
-    /// Tasks that StopTask stopped, other than daemons and those that a host starts at boot.
+    /// Tasks that StopTask stopped, other than daemons and boot-time tasks that name their host.
     pub tasks_stopped_early: u32,
     /// Tasks of a [`Job`](crate::Job) that started.
     pub jobs_started: u32,

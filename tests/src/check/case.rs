@@ -56,5 +56,6 @@ impl Case {
 }
 
 pub fn header_of(text: &str) -> String {
-    Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix(HEADER_PREFIX))).join("\n")
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    Vec::from_iter(lines.filter_map(|line| line.strip_prefix(HEADER_PREFIX))).join("\n")
 }

@@ -87,6 +87,15 @@ impl<'a> Terms<'a> {
         self.spans(|fault| self.is_harmful(fault))
     }
 
+    /// When a group may change between a run's last read of it and its call.
+    pub(super) fn races(&self) -> Spans {
+        use FaultKind::{CallsHang, CallsThrottled, RepliesLost, RunsOverlap};
+        self.spans(|fault| {
+            matches!(fault.kind.strikes(), Struck::Hosts | Struck::Group)
+                || matches!(fault.kind, RunsOverlap | CallsHang | CallsThrottled | RepliesLost)
+        })
+    }
+
     /// With a table to keep the record, a new process is no harm.
     pub(super) fn is_harmful(&self, fault: &Fault) -> bool {
         match fault.kind {
@@ -124,6 +133,16 @@ impl<'a> Terms<'a> {
 pub(super) fn leaves_a_state(kind: FaultKind) -> bool {
     use FaultKind::{LaunchesFail, Pause, Unlist};
     kind.strikes() == Struck::Hosts || matches!(kind, LaunchesFail | Pause | Unlist)
+}
+
+/// Whether it strikes calls by so high a chance that retries don't get through.
+pub(super) fn amounts_to_an_outage(fault: &Fault) -> bool {
+    let brief_up_to = match fault.kind {
+        FaultKind::CallsFail | FaultKind::CallsThrottled => 0.3,
+        FaultKind::CallsHang | FaultKind::RepliesLost | FaultKind::Crashes => 0.05,
+        _ => 1.0,
+    };
+    fault.chance() > Some(brief_up_to)
 }
 
 pub(super) fn loses_notices(fault: &Fault) -> bool {

@@ -203,6 +203,7 @@ fn only_a_task_that_a_new_host_would_hold_must_run() {
         ("[[fault]]\nkind = 'record-lost'\nat = 30", Some(123)),
         ("gpus = 1", None),
         ("[group]\nmax = 3", None),
+        ("[[hosts]]\nat = 1\njoins = false", None),
     ] {
         assert_eq!(
             minute_of(TaskWaits, 130, &format!("{FULL}{late}{keys}"), |_, _| {}),
@@ -224,6 +225,26 @@ fn only_launches_that_nothing_needs_are_wrong_guesses() {
         );
         let launch = |now, world: &mut World| raise(world, if now == 2 { hosts } else { 0 });
         assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{cpu} {hosts}");
+    }
+}
+
+#[test]
+fn a_group_that_has_had_no_host_is_judged_by_its_types_size() {
+    let empty = "settings.HEADROOM = 0\n[group]\nmin = 0\n[[hosts]]\ncount = 0\n";
+    for (keys, minute) in [("cpu = 4000", Some(3)), ("member_of = 'attribute:a exists'", None)] {
+        let text = format!("{empty}[[service]]\nname = 'large'\ntasks = 5\n{keys}");
+        let launch = |now, world: &mut World| raise(world, if now == 2 { 5 } else { 0 });
+        assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{keys}");
+    }
+}
+
+#[test]
+fn silence_is_found_while_a_few_calls_fail() {
+    let daemon = "[[service]]\nname = 'logs'\ndaemon = true\ngpus = 1\n";
+    for (chance, minute) in [(0.1, Some(5)), (0.9, None)] {
+        let text =
+            format!("{FULL}{daemon}[[fault]]\nkind = 'calls-fail'\nat = 0\nchance = {chance}");
+        assert_eq!(minute_of(NoMetric, 10, &text, |_, _| {}), minute, "{chance}");
     }
 }
 
@@ -262,6 +283,9 @@ fn a_missed_bound_and_a_bad_header_are_told() {
     let judged = |header: &str| judge(&Case::read(&format!("#! {header}\nminutes = 1\n{FULL}"))?);
     let misses = judged("at_most = { peak_hosts = 2, hosts_ended = 0 }").unwrap().misses;
     assert_eq!(Vec::from_iter(misses.iter().map(|miss| &miss.figure)), ["peak_hosts"]);
+    let marked =
+        Case::read(&format!("\u{feff}#! seed = 7\n  #! sdk = true\nminutes = 1\n{FULL}")).unwrap();
+    assert_eq!((marked.header.seed, marked.header.sdk), (7, true));
     for (header, error) in [
         ("at_least = { height = 1 }", "\"height\" is not a figure"),
         ("mode = 'managed'", "doesn't run"),

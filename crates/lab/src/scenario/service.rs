@@ -270,7 +270,9 @@ impl Service {
             ),
             (
                 self.fargate
-                    && (self.task_starts != Start::Succeed || self.uses != Uses::default()),
+                    && (self.task_starts != Start::Succeed
+                        || self.deployments.iter().any(|it| it.task_starts.is_some())
+                        || self.uses != Uses::default()),
                 "is on Fargate, whose tasks' starts and use are not simulated",
             ),
             (weightless, "needs a capacity provider with a weight above 0"),

@@ -196,8 +196,7 @@ impl World {
             && let Some(host) = self.cluster.tasks[index].host
         {
             self.record.stop_calls.push((self.now(), self.host_id(host)));
-            let is_work = self.cluster.tasks[index].owner != Owner::Host;
-            self.record.tasks_stopped_early += u32::from(is_work);
+            self.record.tasks_stopped_early += 1;
         }
         Ok(self.describe_task(index, self.cluster.tasks[index].phase()))
     }

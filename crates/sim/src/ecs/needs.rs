@@ -63,12 +63,14 @@ impl World {
             let machines = Vec::from_iter(group.types.iter().map(machine));
             all.iter().any(|waiting| machines.iter().all(|new| self.slots(waiting, new) > 0))
         };
-        (0..group.zones.max(1)).filter(holds).collect()
+        let all_join = group.types.iter().all(|kind| kind.boot_seconds.is_some());
+        (0..group.zones.max(1)).filter(|zone| all_join && holds(zone)).collect()
     }
 
     /// The group's instance types that would hold something that lacks room, if each service had the
     /// tasks that `wanted` gives, each job one more, and so many `slots` were to stay free. Only the
-    /// hosts for which `is_room` holds count, and only the tasks on them are in place.
+    /// hosts for which `is_room` holds count, and only the tasks on them are in place. Until a host of
+    /// the group's launch template has joined, nobody can know more of a type than its size.
     pub fn types_in_demand(
         &self,
         group: &Group,
@@ -98,7 +100,18 @@ impl World {
         needs.retain(|need| !self.pack(need, &mut room));
         needs.extend(self.waiting_for_ec2());
 
+        let mut current = self.running.iter().map(|&index| (&self.instances[index], index));
+        let is_known = current.any(|(instance, index)| {
+            let is_member = self.group_of(index).is_some_and(|own| own.name() == group.name());
+            is_member && !instance.registrations.is_empty() && self.host_view(index).up_to_date
+        });
         let is_in_demand = |kind: &&HostType| {
+            let fits = |task: &TaskSpec| {
+                task.cpu <= kind.cpu && task.memory_mib <= kind.memory_mib && task.gpus <= kind.gpus
+            };
+            if !is_known {
+                return needs.iter().any(|need| fits(&need.rules.definition.task));
+            }
             let mut machines =
                 (0..group.zones.max(1)).map(|z| group.machine((*kind).clone(), Some(z)));
             machines.any(|machine| needs.iter().any(|need| self.slots(need, &machine) > 0))

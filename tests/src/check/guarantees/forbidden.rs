@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_core::model::PAUSE_TAG;
-use ballast_lab::{FaultKind, Mode, SCALER, Struck};
+use ballast_lab::{FaultKind, Mode, SCALER};
 use ballast_sim::{Act, HostView};
 
 use super::Check;
@@ -14,7 +14,6 @@ use crate::check::{Breach, HOUR, LOOK_SECONDS, Look, Terms, Violations};
 pub(super) struct Forbidden<'a> {
     terms: &'a Terms<'a>,
     faults: Spans,
-    /// Those that let a run act on a size that its group no longer has.
     races: Spans,
     /// The hosts that an operator has kept, protected or drained.
     pinned: Spells,
@@ -29,9 +28,7 @@ impl<'a> Forbidden<'a> {
         Self {
             terms,
             faults: terms.all_faults(),
-            races: terms.spans(|f| {
-                f.kind.strikes() != Struck::Functions || f.kind == FaultKind::RunsOverlap
-            }),
+            races: terms.races(),
             pinned: Spells::default(),
             paused: Spells::default(),
             retired_and_empty: Spells::default(),
@@ -136,8 +133,7 @@ impl Check for Forbidden<'_> {
         }
         self.pinned.update(now, look.hosts.iter().filter(|h| is_pinned(h)).map(|host| &host.id));
 
-        let idle =
-            look.hosts.iter().filter(|h| is_retiring(h) && !has_work(h) && h.boot_tasks == 0);
+        let idle = look.hosts.iter().filter(|h| is_retiring(h) && !has_work(h));
         self.retired_and_empty.update(now, idle.map(|host| &host.id));
         let since = now.checked_sub(HOUR);
         if let Some(host) = self.retired_and_empty.since(since).next()

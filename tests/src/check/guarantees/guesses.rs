@@ -29,7 +29,7 @@ struct Launches {
     /// When each instance type was last seen to hold something that lacked room.
     useful_at: BTreeMap<String, u64>,
     /// For each host that the scaler has asked for and not yet got, the types that were useful then.
-    asked: Vec<Option<BTreeSet<String>>>,
+    asked: Vec<BTreeSet<String>>,
     newest: Option<String>,
     guesses: Vec<String>,
 }
@@ -73,19 +73,15 @@ impl Launches {
             .iter()
             .filter(|(_, at)| **at + UNSEEN_SECONDS + LOOK_SECONDS >= look.now);
         let useful = BTreeSet::from_iter(recent.map(|(name, _)| name.clone()));
-        // Until a host of a launch template has joined, only its type's size says what it holds.
-        let is_known =
-            look.members(group.name()).any(|host| host.up_to_date && host.status().is_some());
         for hosts in raises(look, group) {
-            self.asked.extend((0..hosts).map(|_| is_known.then(|| useful.clone())));
+            self.asked.extend((0..hosts).map(|_| useful.clone()));
         }
         for host in look.members(group.name()) {
             if host.launched_at.is_none() || Some(&host.id) <= self.newest.as_ref() {
                 continue;
             }
             self.newest = Some(host.id.clone());
-            if self.asked.pop().flatten().is_some_and(|types| !types.contains(&host.instance_type))
-            {
+            if self.asked.pop().is_some_and(|types| !types.contains(&host.instance_type)) {
                 self.guesses.push(host.id.clone());
             }
         }

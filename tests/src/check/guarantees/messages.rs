@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ballast_lab::{Fault, FaultKind};
 
 use super::{Check, RECOVERY_SECONDS};
-use crate::check::terms::{Spans, loses_notices};
+use crate::check::terms::{Spans, amounts_to_an_outage, loses_notices};
 use crate::check::{Breach, Look, Terms, Violations};
 use crate::scene::SEND;
 
@@ -46,14 +46,10 @@ impl Messages {
 
 /// An outage of Lambda, SQS or Auto Scaling may. So may chances that amount to one.
 fn may_make_dead_letters(fault: &Fault) -> bool {
-    let brief_up_to = match fault.kind {
-        FaultKind::DrainerFails => return true,
-        FaultKind::CallsFail | FaultKind::CallsThrottled => 0.3,
-        FaultKind::CallsHang | FaultKind::RepliesLost | FaultKind::Crashes => 0.05,
-        _ => 1.0,
-    };
     let carries_the_drain = |action: &str| action == SEND || action.contains("LifecycleAction");
-    fault.chance() > Some(brief_up_to) || fault.actions().any(carries_the_drain)
+    fault.kind == FaultKind::DrainerFails
+        || amounts_to_an_outage(fault)
+        || fault.actions().any(carries_the_drain)
 }
 
 impl Check for Messages {

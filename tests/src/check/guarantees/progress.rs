@@ -82,7 +82,8 @@ impl Queue {
             }
             if host.status().is_some() && self.asked.contains(&host.id) {
                 self.unused.insert(host.id.clone(), at);
-                if service.is_some_and(|service| service.serving_hosts.contains(&host.id)) {
+                if service.map_or(host.jobs > 0, |service| service.serving_hosts.contains(&host.id))
+                {
                     self.used_until = at + MINUTE;
                 }
             }

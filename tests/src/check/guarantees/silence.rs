@@ -11,7 +11,7 @@ use ballast_sim::{Fate, Waiter};
 use super::Check;
 use crate::check::alarms::minutes_to_alarm;
 use crate::check::look::Spells;
-use crate::check::terms::Spans;
+use crate::check::terms::{Spans, amounts_to_an_outage};
 use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Terms, Violations};
 
 const WAIT_SECONDS: u64 = 5 * MINUTE;
@@ -53,18 +53,11 @@ impl Shortages {
 
 /// Whether it can keep the scaler from reading the cluster, or from publishing.
 fn may_fail_a_run(fault: &Fault) -> bool {
-    use FaultKind::{CallsFail, CallsHang, CallsThrottled, Crashes, RepliesLost};
     let needed =
         ["ecs:List", "ecs:Describe", "autoscaling:DescribeAutoScalingGroups", "cloudwatch:"];
-    let fails_calls =
-        matches!(fault.kind, CallsFail | CallsHang | CallsThrottled | Crashes | RepliesLost);
-    (fails_calls && fault.chance().is_some())
+    fault.kind == FaultKind::Crashes
+        || amounts_to_an_outage(fault)
         || fault.actions().any(|action| needed.iter().any(|prefix| action.starts_with(prefix)))
-}
-
-fn alarming<'a>(look: &'a Look<'_>) -> impl Iterator<Item = (u64, u64)> + 'a {
-    let above_zero = look.metrics.iter().filter(|(_, _, value)| *value > 0.0);
-    above_zero.filter_map(|(at, name, _)| Some((*at, minutes_to_alarm(name)?)))
 }
 
 fn names(text: &str, name: &str) -> bool {
@@ -75,7 +68,11 @@ impl Check for Shortages {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         let lacking = look.waits.iter().filter(|wait| wait.of != Waiter::Job && !wait.has_room);
         self.lacking.update(look.now, lacking.map(|wait| &wait.name));
-        self.above_zero_at = self.above_zero_at.max(alarming(look).map(|(at, _)| at).max());
+        let told = look
+            .metrics
+            .iter()
+            .filter(|(_, name, value)| name == "TasksWithoutRoom" && *value > 0.0);
+        self.above_zero_at = self.above_zero_at.max(told.map(|(at, ..)| *at).max());
         // Routine lines name services too, and tell of no shortage.
         let lines = look.log.decisions.iter();
         for (at, line) in lines.filter(|(_, l)| l.level != Level::Info || l.decision == "waiting") {
@@ -89,8 +86,10 @@ impl Check for Shortages {
                 return;
             }
             if self.above_zero_at.is_none_or(|at| at + FRESH_SECONDS < look.now) {
-                violations
-                    .add(Breach::NoMetric, format!("{name} lacks room, and no metric is above 0"));
+                violations.add(
+                    Breach::NoMetric,
+                    format!("{name} lacks room, and TasksWithoutRoom is not above 0"),
+                );
             }
             if self.named_at.get(name).is_none_or(|&at| at < since) {
                 violations
@@ -124,7 +123,11 @@ impl Check for Stops {
             }
         }
         // A stop is one event, so only an alarm that needs a single value can tell of it.
-        if alarming(look).any(|(_, minutes)| minutes == 0) {
+        if look
+            .metrics
+            .iter()
+            .any(|(_, name, value)| *value > 0.0 && minutes_to_alarm(name) == Some(0))
+        {
             self.alarm_at = Some(now);
         }
         self.unreported.retain(|host, &mut at| {

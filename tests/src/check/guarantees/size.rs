@@ -26,6 +26,8 @@ pub(super) struct Size {
     faults: Spans,
     /// Those that change what a load needs, or what a group can do. Failing calls are no reason to grow.
     faults_of_hosts: Spans,
+    races: Spans,
+    keeps_headroom: bool,
     bounds: Vec<(u32, u32)>,
     bounds_set_at: u64,
     load: Load,
@@ -62,6 +64,8 @@ impl Size {
             faults: terms.spans_with(|fault| terms.is_harmful(fault), is_a_state),
             faults_of_hosts: terms.spans(|fault| of_hosts(fault.kind)),
             load: Load::new(terms.scenario.minutes() as usize),
+            races: terms.races(),
+            keeps_headroom: !matches!(terms.scenario.setting("HEADROOM"), Some("0" | "0%")),
             bounds: Vec::new(),
             bounds_set_at: 0,
             jobs: 0,
@@ -80,7 +84,7 @@ impl Size {
             (self.bounds, self.bounds_set_at) = (bounds.collect(), look.now);
         }
         let since = look.now.saturating_sub(UNSEEN_SECONDS);
-        let is_surprised = self.faults.any_since(since, look.now) || self.bounds_set_at > since;
+        let is_surprised = self.races.any_since(since, look.now) || self.bounds_set_at > since;
         if look.calls_out_of_bounds > 0 && !is_surprised {
             violations
                 .add(Breach::OutOfBounds, "a call would have taken a group out of its bounds");
@@ -106,7 +110,7 @@ impl Check for Size {
         let short = look.services.iter().filter(|s| s.running < s.desired || s.unplaced > 0);
         self.short.update(look.now, short.map(|service| &service.name));
         for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
-            history.count_reversals(look, group, &self.short);
+            history.count_reversals(look, group, &self.short, self.keeps_headroom);
         }
         if !look.is_on_the_minute() {
             return;
@@ -151,7 +155,13 @@ impl Extent {
 }
 
 impl History {
-    fn count_reversals(&mut self, look: &Look<'_>, group: &Group, short: &Spells) {
+    fn count_reversals(
+        &mut self,
+        look: &Look<'_>,
+        group: &Group,
+        short: &Spells,
+        keeps_headroom: bool,
+    ) {
         self.has_shrunk |= look.endings.iter().any(|ending| {
             let past = look.past(&ending.host);
             past.group.as_deref() == Some(group.name()) && !look.was_sick(&ending.host, ending.at)
@@ -162,7 +172,8 @@ impl History {
         let is_new = self.reversals.last().is_none_or(|(r, _)| at >= r + ONE_CORRECTION_SECONDS);
         if std::mem::take(&mut self.has_shrunk) && is_new {
             // No call chooses among a group's types, so even its headroom may take several tries.
-            let is_a_try = short.since(Some(last)).next().is_some() || group.types.len() > 1;
+            let is_a_try = short.since(Some(last)).next().is_some()
+                || (keeps_headroom && group.types.len() > 1);
             self.reversals.push((at, is_a_try));
         }
     }
