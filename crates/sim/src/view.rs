@@ -118,6 +118,15 @@ impl World {
         self.running.iter().map(|&index| self.host_view(index)).collect()
     }
 
+    /// Whether a job of this family is on the host.
+    pub fn has_job_of(&self, family: &str, host: &str) -> bool {
+        let hosts = self.running.iter().filter(|&&index| self.instances[index].id == host);
+        let tasks = hosts.flat_map(|&index| self.work_on(index)).map(|t| &self.cluster.tasks[t]);
+        tasks
+            .filter(|task| matches!(task.owner, Owner::Job { .. }))
+            .any(|task| self.cluster.definitions[task.definition].family == family)
+    }
+
     pub(crate) fn host_view(&self, index: usize) -> HostView {
         let instance = &self.instances[index];
         let registrations = instance.registrations.iter().map(|&r| &self.cluster.registrations[r]);

@@ -138,6 +138,18 @@ fn whether_an_interface_is_free_early_is_a_switch() {
 }
 
 #[test]
+fn a_host_has_only_the_jobs_of_the_families_on_it() {
+    let (mut world, _) = world_with(2);
+    world.add_job(Job::new("report", TaskSpec::sized(1024, 1), 0));
+    run(&mut world, 60);
+    for host in world.hosts() {
+        assert_eq!(world.has_job_of("report", &host.id), host.jobs == 1);
+        assert!(!world.has_job_of("other", &host.id));
+    }
+    assert!(world.hosts().iter().any(|host| host.jobs == 1));
+}
+
+#[test]
 fn a_recurring_job_is_spread_and_what_does_not_fit_is_refused() {
     let (mut world, _) = world_with(2);
     let job = Job::new("report", TaskSpec::sized(1024, 1), 60);

@@ -82,8 +82,11 @@ impl Queue {
             }
             if host.status().is_some() && self.asked.contains(&host.id) {
                 self.unused.insert(host.id.clone(), at);
-                if service.map_or(host.jobs > 0, |service| service.serving_hosts.contains(&host.id))
-                {
+                let is_used = match service {
+                    Some(service) => service.serving_hosts.contains(&host.id),
+                    None => look.world.has_job_of(name, &host.id),
+                };
+                if is_used {
                     self.used_until = at + MINUTE;
                 }
             }
