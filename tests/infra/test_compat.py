@@ -43,7 +43,8 @@ def test_a_template_takes_the_released_parameters(name):
 
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_template_gives_the_released_outputs(name):
-    old, new = cfn_yaml.loads(TEMPLATES[name])["Outputs"], template(name)["Outputs"]
+    old = cfn_yaml.loads(TEMPLATES[name]).get("Outputs", {})
+    new = template(name).get("Outputs", {})
     assert set(old) - set(new) == set()
     for key, was in old.items():
         assert new[key].get("Condition") in (None, was.get("Condition")), key
