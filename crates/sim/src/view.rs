@@ -120,9 +120,9 @@ impl World {
 
     /// Whether a job of this family is on the host.
     pub fn has_job_of(&self, family: &str, host: &str) -> bool {
-        let hosts = self.running.iter().filter(|&&index| self.instances[index].id == host);
-        let tasks = hosts.flat_map(|&index| self.work_on(index)).map(|t| &self.cluster.tasks[t]);
-        tasks
+        let Some(index) = self.ever_found(host) else { return false };
+        self.work_on(index)
+            .map(|task| &self.cluster.tasks[task])
             .filter(|task| matches!(task.owner, Owner::Job { .. }))
             .any(|task| self.cluster.definitions[task.definition].family == family)
     }
