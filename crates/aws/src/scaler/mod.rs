@@ -111,16 +111,20 @@ impl<A: Aws> Scaler<A> {
         // An operator who may not read the record is shown the plan that a new one would give.
         let (memory, _) = self.record.load(&*self.aws).await;
         observer.count(&memory).await?;
-        if !self.settings.groups.is_empty() {
+        let planned = if self.settings.groups.is_empty() {
+            Planned { memory, at: self.aws.now(), ..Planned::default() }
+        } else {
             observer.read_for_plan(&memory, Scope::Explained).await?;
-            let fleet = Fleet::new(&observer.snapshot);
-            observer.read_lacking(&self.plan(&fleet, &memory, Scope::Explained).lacks).await;
-        }
-        observer.failures.drain(..).next().map_or(Ok(()), Err)?;
-        let planned = match self.settings.groups[..] {
-            [] => Planned { memory, at: self.aws.now(), ..Planned::default() },
-            _ => self.plan(&Fleet::new(&observer.snapshot), &memory, Scope::Explained),
+            let plan =
+                |snapshot: &Snapshot| self.plan(&Fleet::new(snapshot), &memory, Scope::Explained);
+            let mut planned = plan(&observer.snapshot);
+            if !planned.lacks.is_empty() {
+                observer.read_lacking(&planned.lacks).await;
+                planned = plan(&observer.snapshot);
+            }
+            planned
         };
+        observer.failures.drain(..).next().map_or(Ok(()), Err)?;
         Ok(Survey { snapshot: observer.snapshot, planned })
     }
 
