@@ -103,6 +103,26 @@ Parameters:
     Default: 20
     MinValue: 1
     MaxValue: 100
+  MoveTasksDuring:
+    Description: >-
+      The hours in which the scaler may move tasks by choice, such as
+      Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin. Empty means always.
+    Type: String
+    Default: ''
+    AllowedPattern: '[A-Za-z0-9 :+/_-]{0,255}'
+    ConstraintDescription: must be [DAYS] [HH:MM-HH:MM], several joined by +, then a time zone
+  MaxUtilization:
+    Description: Retiring hosts may not raise the cluster's real CPU or memory use above this percentage. 0 turns it off.
+    Type: Number
+    Default: 80
+    MinValue: 0
+    MaxValue: 100
+  BootTasks:
+    Description: Comma-separated task families that each host starts for itself. They count as daemons. Optional.
+    Type: String
+    Default: ''
+    AllowedPattern: ([A-Za-z0-9_-]{1,255}(,[A-Za-z0-9_-]{1,255})*)?
+    ConstraintDescription: must be task families with no revision, separated by commas with no spaces
   # These two are strings because a number's range can't leave out 1 to 299.
   RegistrationTimeoutInSeconds:
     Description: >-
@@ -128,11 +148,13 @@ Parameters:
     Default: 'true'
     AllowedValues: ['true', 'false']
   DrainingTimeoutInSeconds:
-    Description: The longest time from a termination notice to the host's release.
-    Type: Number
-    Default: 1800
-    MinValue: 60
-    MaxValue: 172800
+    Description: >-
+      The longest time from a termination notice to the host's release, 60 to 172800. auto waits up to
+      48 hours for tasks that can still leave by themselves, and 30 minutes for those that can't.
+    Type: String
+    Default: auto
+    AllowedPattern: auto|[6-9][0-9]|[1-9][0-9]{2,4}|1[0-6][0-9]{4}|17[01][0-9]{3}|172[0-7][0-9]{2}|172800
+    ConstraintDescription: must be auto, or a whole number from 60 to 172800
   StopTasksBeforeTimeoutInSeconds:
     Description: >-
       Remaining tasks are stopped this long before the timeout, and at most half of it.
@@ -427,6 +449,7 @@ Resources:
           QUEUE_URL: !Ref Queue
           DRAINING_TIMEOUT: !Ref DrainingTimeoutInSeconds
           STOP_TASKS_BEFORE_TIMEOUT: !Ref StopTasksBeforeTimeoutInSeconds
+          BOOT_TASKS: !Ref BootTasks
           RECURSIVE_LOOP: allow
   DrainMapping:
     Type: AWS::Lambda::EventSourceMapping
@@ -597,6 +620,9 @@ Resources:
           SCALE_IN_AFTER: !Ref ScaleInAfterInSeconds
           MAX_SCALE_OUT_STEP: !Ref MaxScaleOutStep
           DISRUPTION_BUDGET: !Ref DisruptionBudget
+          MOVE_TASKS_DURING: !Ref MoveTasksDuring
+          MAX_UTILIZATION: !Ref MaxUtilization
+          BOOT_TASKS: !Ref BootTasks
           REGISTRATION_TIMEOUT: !Ref RegistrationTimeoutInSeconds
           REPLACE_DISCONNECTED_AFTER: !Ref ReplaceDisconnectedAfterInSeconds
           STATE_TABLE: !If [Plans, !Ref StateTable, '']

@@ -246,6 +246,26 @@ Parameters:
     Default: 20
     MinValue: 1
     MaxValue: 100
+  MoveTasksDuring:
+    Description: >-
+      The hours in which the scaler may move tasks by choice, such as
+      Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin. Empty means always.
+    Type: String
+    Default: ''
+    AllowedPattern: '[A-Za-z0-9 :+/_-]{0,255}'
+    ConstraintDescription: must be [DAYS] [HH:MM-HH:MM], several joined by +, then a time zone
+  MaxUtilization:
+    Description: Retiring hosts may not raise the cluster's real CPU or memory use above this percentage. 0 turns it off.
+    Type: Number
+    Default: 80
+    MinValue: 0
+    MaxValue: 100
+  BootTasks:
+    Description: Comma-separated task families that each host starts for itself. They count as daemons. Optional.
+    Type: String
+    Default: ''
+    AllowedPattern: ([A-Za-z0-9_-]{1,255}(,[A-Za-z0-9_-]{1,255})*)?
+    ConstraintDescription: must be task families with no revision, separated by commas with no spaces
   # These two are strings because a number's range can't leave out 1 to 299.
   RegistrationTimeoutInSeconds:
     Description: >-
@@ -271,11 +291,13 @@ Parameters:
     Default: 'true'
     AllowedValues: ['true', 'false']
   DrainingTimeoutInSeconds:
-    Description: The longest time from a termination notice to the host's release.
-    Type: Number
-    Default: 1800
-    MinValue: 60
-    MaxValue: 172800
+    Description: >-
+      The longest time from a termination notice to the host's release, 60 to 172800. auto waits up to
+      48 hours for tasks that can still leave by themselves, and 30 minutes for those that can't.
+    Type: String
+    Default: auto
+    AllowedPattern: auto|[6-9][0-9]|[1-9][0-9]{2,4}|1[0-6][0-9]{4}|17[01][0-9]{3}|172[0-7][0-9]{2}|172800
+    ConstraintDescription: must be auto, or a whole number from 60 to 172800
   StopTasksBeforeTimeoutInSeconds:
     Description: >-
       Remaining tasks are stopped this long before the timeout, and at most half of it.
@@ -423,6 +445,9 @@ Resources:
         ScaleInAfterInSeconds: !Ref ScaleInAfterInSeconds
         MaxScaleOutStep: !Ref MaxScaleOutStep
         DisruptionBudget: !Ref DisruptionBudget
+        MoveTasksDuring: !Ref MoveTasksDuring
+        MaxUtilization: !Ref MaxUtilization
+        BootTasks: !Ref BootTasks
         RegistrationTimeoutInSeconds: !Ref RegistrationTimeoutInSeconds
         ReplaceDisconnectedAfterInSeconds: !Ref ReplaceDisconnectedAfterInSeconds
         ReserveConcurrency: !Ref ReserveConcurrency

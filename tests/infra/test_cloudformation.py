@@ -85,6 +85,14 @@ def test_a_time_to_replace_a_host_is_0_or_300_to_86400(name):
     assert not any(pattern.fullmatch(bad) for bad in ["", "900.5", "15m"])
 
 
+def test_the_draining_timeout_is_auto_or_60_to_172800():
+    parameter = ATTACH["Parameters"]["DrainingTimeoutInSeconds"]
+    pattern = re.compile(parameter["AllowedPattern"])
+    assert [n for n in range(-1000, 200_000) if pattern.fullmatch(str(n))] == [*range(60, 172_801)]
+    assert parameter["Default"] == "auto"
+    assert [text for text in ["auto", "", "auto60", "30m"] if pattern.fullmatch(text)] == ["auto"]
+
+
 def test_names_that_would_widen_a_policy_are_refused():
     for name in [
         "ClusterName",

@@ -32,6 +32,10 @@ def test_a_template_takes_the_released_parameters(name):
     assert required[1] - required[0] == set()
     for key, was in old.items():
         now = new[key]
+        if (was["Type"], now["Type"]) == ("Number", "String"):
+            numbers = range(was["MinValue"], was["MaxValue"] + 1)
+            assert all(re.fullmatch(now["AllowedPattern"], str(number)) for number in numbers), key
+            continue
         assert now["Type"] == was["Type"], key
         if "AllowedValues" in now:
             assert "AllowedValues" in was, key

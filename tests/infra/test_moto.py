@@ -10,7 +10,6 @@ import pytest
 from moto.events.models import EventPattern
 
 from support import ACCOUNT, MODES, REGION, REPOSITORY
-from support.cloudformation import template
 from support.policies import actions, from_stack
 
 ALARM = "AWS::CloudWatch::Alarm"
@@ -54,7 +53,7 @@ def test_attach_wires_both_functions_and_changes_no_capacity(aws):
 def assert_covers_the_longest_drain(hook):
     assert hook["LifecycleTransition"] == "autoscaling:EC2_INSTANCE_TERMINATING"
     assert hook["DefaultResult"] == "CONTINUE"
-    assert 100 * hook["HeartbeatTimeout"] >= template("attach")["Parameters"]["DrainingTimeoutInSeconds"]["MaxValue"]
+    assert 100 * hook["HeartbeatTimeout"] >= 48 * 3600
 
 
 def test_a_drain_chain_is_neither_cut_nor_throttled(stacks):

@@ -16,6 +16,8 @@ locals {
     SCALE_IN_AFTER             = var.scale_in_after_in_seconds
     MAX_SCALE_OUT_STEP         = var.max_scale_out_step
     DISRUPTION_BUDGET          = var.disruption_budget
+    MOVE_TASKS_DURING          = var.move_tasks_during
+    MAX_UTILIZATION            = var.max_utilization
     REGISTRATION_TIMEOUT       = var.registration_timeout_in_seconds
     REPLACE_DISCONNECTED_AFTER = var.replace_disconnected_after_in_seconds
     STATE_TABLE                = one(aws_dynamodb_table.state[*].name)

@@ -19,7 +19,7 @@ locals {
   drain_environment = {
     LIFECYCLE_HOOK            = local.hook.name
     QUEUE_URL                 = local.queue_url
-    DRAINING_TIMEOUT          = var.draining_timeout_in_seconds
+    DRAINING_TIMEOUT          = coalesce(var.draining_timeout_in_seconds, "auto")
     STOP_TASKS_BEFORE_TIMEOUT = var.stop_tasks_before_timeout_in_seconds
     RECURSIVE_LOOP            = "allow"
   }

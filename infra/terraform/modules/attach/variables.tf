@@ -178,6 +178,40 @@ variable "disruption_budget" {
   }
 }
 
+variable "move_tasks_during" {
+  description = "The hours in which the scaler may move tasks by choice, such as Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin. null means always."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.move_tasks_during == null ? true : can(regex("^[A-Za-z0-9 :+/_-]{0,255}$", var.move_tasks_during))
+    error_message = "Must be [DAYS] [HH:MM-HH:MM], several joined by +, then a time zone."
+  }
+}
+
+variable "max_utilization" {
+  description = "Retiring hosts may not raise the cluster's real CPU or memory use above this percentage. 0 turns it off."
+  type        = number
+  default     = 80
+
+  validation {
+    condition     = var.max_utilization >= 0 && var.max_utilization <= 100 && var.max_utilization % 1 == 0
+    error_message = "Must be a whole number from 0 to 100."
+  }
+}
+
+variable "boot_tasks" {
+  description = "Task families that each host starts for itself. They count as daemons."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for family in var.boot_tasks : can(regex("^[A-Za-z0-9_-]{1,255}$", family))])
+    error_message = "Must be task families, with no revision."
+  }
+}
+
 variable "registration_timeout_in_seconds" {
   description = "How long a new instance may be in service without joining the cluster before direct mode replaces it. 300 to 86400, or 0 for never."
   type        = number
@@ -207,13 +241,13 @@ variable "reserve_concurrency" {
 }
 
 variable "draining_timeout_in_seconds" {
-  description = "The longest time from a termination notice to the host's release."
+  description = "The longest time from a termination notice to the host's release. null means auto: up to 48 hours for tasks that can still leave by themselves, and 30 minutes for those that can't."
   type        = number
-  default     = 1800
+  default     = null
 
   validation {
-    condition     = var.draining_timeout_in_seconds >= 60 && var.draining_timeout_in_seconds <= 172800 && var.draining_timeout_in_seconds % 1 == 0
-    error_message = "Must be a whole number from 60 to 172800."
+    condition     = var.draining_timeout_in_seconds == null ? true : var.draining_timeout_in_seconds >= 60 && var.draining_timeout_in_seconds <= 172800 && var.draining_timeout_in_seconds % 1 == 0
+    error_message = "Must be null for auto, or a whole number from 60 to 172800."
   }
 }
 

@@ -201,8 +201,9 @@ resource "aws_autoscaling_group" "hosts" {
     }
   }
 
+  # Deleting the group waits for its drains, and auto allows one 48 hours.
   timeouts {
-    delete = "${var.draining_timeout_in_seconds + 600}s"
+    delete = "${coalesce(var.draining_timeout_in_seconds, 172800) + 600}s"
   }
 
   # The provider would replace the whole group over any doubt about these hooks.

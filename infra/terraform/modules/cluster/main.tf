@@ -30,6 +30,9 @@ module "ballast" {
   scale_in_after_in_seconds             = var.scale_in_after_in_seconds
   max_scale_out_step                    = var.max_scale_out_step
   disruption_budget                     = var.disruption_budget
+  move_tasks_during                     = var.move_tasks_during
+  max_utilization                       = var.max_utilization
+  boot_tasks                            = var.boot_tasks
   registration_timeout_in_seconds       = var.registration_timeout_in_seconds
   replace_disconnected_after_in_seconds = var.replace_disconnected_after_in_seconds
   reserve_concurrency                   = var.reserve_concurrency

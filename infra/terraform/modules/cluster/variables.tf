@@ -351,6 +351,25 @@ variable "disruption_budget" {
   default     = 20
 }
 
+variable "move_tasks_during" {
+  description = "The hours in which the scaler may move tasks by choice, such as Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin. null means always."
+  type        = string
+  default     = null
+}
+
+variable "max_utilization" {
+  description = "Retiring hosts may not raise the cluster's real CPU or memory use above this percentage. 0 turns it off."
+  type        = number
+  default     = 80
+}
+
+variable "boot_tasks" {
+  description = "Task families that each host starts for itself. They count as daemons."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
 variable "registration_timeout_in_seconds" {
   description = "How long a new instance may be in service without joining the cluster before direct mode replaces it. 300 to 86400, or 0 for never."
   type        = number
@@ -370,9 +389,9 @@ variable "reserve_concurrency" {
 }
 
 variable "draining_timeout_in_seconds" {
-  description = "The longest time from a termination notice to the host's release."
+  description = "The longest time from a termination notice to the host's release. null means auto: up to 48 hours for tasks that can still leave by themselves, and 30 minutes for those that can't."
   type        = number
-  default     = 1800
+  default     = null
 }
 
 variable "stop_tasks_before_timeout_in_seconds" {

@@ -138,6 +138,25 @@ run "a_percentage_takes_the_place_of_the_headroom" {
   }
 }
 
+run "the_settings_for_moves_and_drains_reach_the_functions" {
+  variables {
+    draining_timeout_in_seconds = 1800
+    move_tasks_during           = "Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin"
+    max_utilization             = 0
+    boot_tasks                  = ["agent", "log-router"]
+  }
+
+  assert {
+    condition     = [for name in ["DRAINING_TIMEOUT", "BOOT_TASKS"] : aws_lambda_function.drain.environment[0].variables[name]] == ["1800", "agent,log-router"]
+    error_message = "The drainer must get the number and the families."
+  }
+
+  assert {
+    condition     = [for name in ["MOVE_TASKS_DURING", "MAX_UTILIZATION", "BOOT_TASKS"] : aws_lambda_function.capacity.environment[0].variables[name]] == [var.move_tasks_during, "0", "agent,log-router"]
+    error_message = "The scaler must get the hours, the percentage and the families."
+  }
+}
+
 run "no_group_is_refused" {
   command = plan
 
@@ -214,6 +233,9 @@ run "bad_settings_are_refused" {
     awsvpc_tasks_per_host       = 0
     headroom                    = 1.5
     draining_timeout_in_seconds = 172801
+    move_tasks_during           = "0 20 * * *"
+    max_utilization             = 101
+    boot_tasks                  = ["agent:3"]
     runtime                     = "provided"
     kms_key_arn                 = "alias/ballast"
     role_path                   = "team"
@@ -233,6 +255,9 @@ run "bad_settings_are_refused" {
     var.awsvpc_tasks_per_host,
     var.headroom,
     var.draining_timeout_in_seconds,
+    var.move_tasks_during,
+    var.max_utilization,
+    var.boot_tasks,
     var.runtime,
     var.kms_key_arn,
     var.role_path,

@@ -36,7 +36,7 @@ run "defaults" {
   }
 
   assert {
-    condition     = aws_autoscaling_group.hosts.timeouts.delete == "2400s"
+    condition     = aws_autoscaling_group.hosts.timeouts.delete == "173400s"
     error_message = "Deletion must wait for the longest drain."
   }
 
