@@ -5,6 +5,7 @@
 
 pub mod drain;
 pub mod fleet;
+pub mod hours;
 pub mod log;
 pub mod model;
 pub mod settings;

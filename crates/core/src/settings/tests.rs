@@ -1,5 +1,6 @@
 use super::*;
 use crate::fixtures::{capacity_settings, drain_settings, with_variables};
+use crate::hours::Hours;
 
 #[test]
 fn defaults_are_the_documented_ones() {
@@ -10,6 +11,7 @@ fn defaults_are_the_documented_ones() {
     assert_eq!((capacity.cpu, capacity.memory_mib), (None, None));
     assert_eq!((capacity.mode, capacity.headroom), (ScalingMode::Alarms, Headroom::Slots(2)));
     assert_eq!(capacity.scale_in_after.as_secs(), 300);
+    assert_eq!((capacity.move_tasks_during, capacity.max_utilization_percent), (Hours::Always, 80));
 }
 
 #[test]
@@ -39,6 +41,10 @@ fn a_bad_value_names_the_variable_the_value_and_what_is_accepted() {
         ("AUTO_SCALING_GROUPS", "a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r,s,t,u", "up to 20"),
         ("REGISTRATION_TIMEOUT", "15", "from 300 to 86400"),
         ("REPLACE_DISCONNECTED_AFTER", "1h", "0, or"),
+        ("MOVE_TASKS_DURING", "0 22 * * *", "Mon-Fri 20:00-06:00"),
+        ("MAX_UTILIZATION", "80%", "from 0 to 100"),
+        ("BOOT_TASKS", "agent:3", "without a revision"),
+        ("BOOT_TASKS", "agent,,logs", "separated by commas"),
         ("STATE_TABLE", "my table", "name or ARN"),
         ("HEADROOM", "1.5", "from 0 to 10000"),
         ("HEADROOM", "101%", "from 0% to 100%"),

@@ -1,0 +1,69 @@
+//! The drainer's settings.
+
+use jiff::SignedDuration;
+
+use super::{ClusterId, LONGEST_DRAIN_SECONDS, NAMESPACES, SettingError, Variables};
+use super::{is_url, namespace};
+
+/// The settings of `drain-instance`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DrainSettings {
+    pub cluster: ClusterId,
+    /// `NAMESPACE`. Without it there are no metrics.
+    pub namespace: Option<String>,
+    /// `AUTO_SCALING_GROUP` and `AUTO_SCALING_GROUPS`. With none, any group's notices are handled.
+    pub groups: Vec<String>,
+    /// `LIFECYCLE_HOOK`.
+    pub hook: Option<String>,
+    pub queue_url: String,
+    /// `DRAINING_TIMEOUT`.
+    pub timeout: SignedDuration,
+    /// `STOP_TASKS_BEFORE_TIMEOUT`. Zero never stops a task.
+    pub(crate) stop_tasks_before: SignedDuration,
+    /// `RECURSIVE_LOOP` is `allow`.
+    pub loop_allowed: bool,
+    pub boot_tasks: Vec<String>,
+}
+
+impl DrainSettings {
+    pub fn read(vars: Variables<'_>) -> Result<Self, SettingError> {
+        let loop_allowed = vars.optional("RECURSIVE_LOOP", "allow or terminate", |text| {
+            let allow = text.eq_ignore_ascii_case("allow");
+            (allow || text.eq_ignore_ascii_case("terminate")).then_some(allow)
+        })?;
+        let groups = vars.groups()?;
+        Ok(Self {
+            cluster: vars.cluster()?,
+            namespace: vars.optional("NAMESPACE", NAMESPACES, namespace)?,
+            groups,
+            hook: vars.text("LIFECYCLE_HOOK"),
+            queue_url: vars.required("QUEUE_URL", "a standard SQS queue's URL", |text| {
+                // A FIFO queue can't delay a single message.
+                (is_url(text) && !text.ends_with(".fifo")).then(|| text.to_owned())
+            })?,
+            timeout: vars.seconds("DRAINING_TIMEOUT", 60..=LONGEST_DRAIN_SECONDS, 1800)?,
+            stop_tasks_before: vars.seconds(
+                "STOP_TASKS_BEFORE_TIMEOUT",
+                0..=LONGEST_DRAIN_SECONDS,
+                660,
+            )?,
+            loop_allowed: loop_allowed.unwrap_or(false),
+            boot_tasks: vars.boot_tasks()?,
+        })
+    }
+
+    /// Whether this group's notices are handled.
+    pub fn serves_group(&self, name: &str) -> bool {
+        self.groups.is_empty() || self.groups.iter().any(|ours| ours == name)
+    }
+
+    /// Whether the notices of a hook of this name are handled.
+    pub fn answers_hook(&self, name: &str) -> bool {
+        self.hook.as_ref().is_none_or(|ours| ours == name)
+    }
+
+    /// EventBridge reports every hook of the account, so its notices count only once ours is named.
+    pub fn takes_notices_from_eventbridge(&self) -> bool {
+        !self.groups.is_empty() && self.hook.is_some()
+    }
+}
