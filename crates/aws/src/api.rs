@@ -104,12 +104,11 @@ pub trait AutoScalingApi {
         with_members: bool,
     ) -> Result<Vec<Group>, Error>;
 
-    /// The names of those that change the group's size.
     async fn describe_policies(
         &self,
         group: &str,
         token: Option<String>,
-    ) -> Result<Page<String>, Error>;
+    ) -> Result<Page<Policy>, Error>;
 
     /// Their names.
     async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error>;
@@ -224,6 +223,14 @@ impl HostState {
 pub enum DesiredStatus {
     Running,
     Stopped,
+}
+
+/// One of a group's scaling policies.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Policy {
+    pub name: String,
+    /// It changes the group's size: it is neither disabled nor only a forecast.
+    pub steers: bool,
 }
 
 /// One of a group's scaling activities.

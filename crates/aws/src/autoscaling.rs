@@ -1,10 +1,10 @@
 //! Reads groups from Auto Scaling.
 
-use ballast_core::model::Group;
+use ballast_core::model::{Group, Pause};
 use jiff::Timestamp;
 
 use crate::Error;
-use crate::api::{Activity, Aws};
+use crate::api::{Activity, Aws, all_pages};
 
 pub(crate) fn no_such_group(name: &str) -> Error {
     Error::new("autoscaling:DescribeAutoScalingGroups", format!("there is no group named {name:?}"))
@@ -21,6 +21,14 @@ pub(crate) async fn read_groups(aws: &impl Aws, names: &[String]) -> Result<Vec<
 
 pub(crate) async fn read_group(aws: &impl Aws, name: &str) -> Result<Group, Error> {
     read_groups(aws, &[name.to_owned()]).await?.pop().ok_or_else(|| no_such_group(name))
+}
+
+/// Adds the policies that steer the group, and the pause that a policy keeps.
+pub(crate) async fn read_policies(aws: &impl Aws, group: &mut Group) -> Result<(), Error> {
+    let all = all_pages(async |token| aws.describe_policies(&group.name, token).await).await?;
+    group.add_pauses(all.iter().filter_map(|policy| Pause::of_policy(&policy.name)), aws.now());
+    group.policies = all.into_iter().filter(|policy| policy.steers).map(|it| it.name).collect();
+    Ok(())
 }
 
 /// Adds which members have just launched, and how the latest launch went. Without EC2's API, the

@@ -54,9 +54,9 @@ enum Command {
     Drain(drain::Args),
     Undrain(undrain::Args),
     Keep(keep::Args),
-    /// Stop scale-in until `resume`; scale-out and draining go on
+    /// Stop scale-in, for a time or until `resume`
     #[command(after_help = pause::EXAMPLES)]
-    Pause(pause::Args),
+    Pause(pause::PauseArgs),
     /// Let scale-in go on after `pause`
     #[command(after_help = pause::EXAMPLES)]
     Resume(pause::Args),

@@ -1,20 +1,22 @@
-//! `ballast pause` and `ballast resume`: they set and remove a tag on each group.
+//! `ballast pause` and `ballast resume`.
 
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use ballast_aws::operator::{Alarm, Function, ScalingPolicy};
 use ballast_core::fleet::Freeze;
-use ballast_core::model::Group;
+use ballast_core::model::{Group, Pause};
 use clap::builder::NonEmptyStringValueParser;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::change::done;
 use crate::live::{Connection, Overrides, Target, groups_of};
-use crate::output::{failed_call, some_of, warn};
+use crate::output::{failed_call, warn};
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
   ballast pause --cluster shop
+  ballast pause --cluster shop --for 2h
   ballast pause --cluster shop --group shop-spot
   ballast resume --cluster shop";
 
@@ -30,16 +32,49 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-pub(crate) async fn pause(args: &Args) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub(crate) struct PauseArgs {
+    /// End the pause after this long, such as 90m, 2h or 3d
+    #[arg(long = "for", value_name = "DURATION", value_parser = length, allow_hyphen_values = true)]
+    length: Option<SignedDuration>,
+    #[command(flatten)]
+    groups: Args,
+}
+
+fn length(text: &str) -> Result<SignedDuration, &'static str> {
+    // The scaler runs once a minute, and might miss a shorter pause.
+    let allowed = SignedDuration::from_mins(1)..=SignedDuration::from_hours(365 * 24);
+    let length =
+        text.parse().and_then(|it: Span| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let length = length.ok().filter(|length| allowed.contains(length));
+    length.ok_or("expected a duration from 1m to 365d, such as 90m, 2h or 1d12h")
+}
+
+pub(crate) async fn pause(PauseArgs { length, groups: args }: &PauseArgs) -> Result<ExitCode> {
     let overrides = Overrides::of_groups(args.group.clone());
     let target = Target::find(&args.connection, &args.cluster, &overrides).await?;
-    let groups = set_paused(args, &target, true).await?;
+    let (operator, names) = (&target.operator, names(&find_groups(args, &target).await?));
+    let end = length.map(|length| operator.now().checked_add(length)).transpose()?;
+    let pause = end.map_or(Pause::UntilResumed, Pause::Until);
+
+    operator.put_pause_tag(&names, pause).await?;
+    for name in &names {
+        match operator.put_pause_policy(name, pause).await {
+            Ok(()) => operator.delete_pause_policies(name, Some(pause)).await?,
+            // The tag is enough until something removes it.
+            Err(error) if error.denied_action().is_some() => warn(&format!(
+                "a Terraform apply may end the pause of {name}: {}",
+                failed_call(&error)
+            )),
+            Err(error) => return Err(error.into()),
+        }
+    }
 
     if let Some(doubt) = doubt_about_the_scaler(&target) {
         warn(&format!("{doubt}, so the pause may not be obeyed"));
     }
-    for Group { name, .. } in &groups {
-        match target.operator.scaling_policies(name).await {
+    for name in &names {
+        match operator.scaling_policies(name).await {
             Ok(policies) => policies.iter().filter(|p| ignores_a_pause(p)).for_each(|policy| {
                 warn(&format!(
                     "the scaling policy {} may still remove hosts of {name}",
@@ -52,27 +87,31 @@ pub(crate) async fn pause(args: &Args) -> Result<ExitCode> {
             )),
         }
     }
+    let until = end.map_or("`ballast resume`".to_owned(), |end| format!("{end:.0}"));
     done(&format!(
-        "Scale-in is paused for {}, until `ballast resume`. Scale-out and draining go on, but \
-         Ballast replaces no sick host.",
-        names(&groups)
+        "Scale-in is paused for {}, until {until}. Scale-out and draining go on, but Ballast \
+         replaces no sick host.",
+        names.join(", ")
     ))
 }
 
 pub(crate) async fn resume(args: &Args) -> Result<ExitCode> {
     let overrides = Overrides::of_groups(args.group.clone());
     let target = Target::find(&args.connection, &args.cluster, &overrides).await?;
-    let groups = set_paused(args, &target, false).await?;
-    for group in &groups {
-        if let Some(other) = Freeze::by_operator(group) {
+    let groups = find_groups(args, &target).await?;
+    let names = names(&groups);
+    target.operator.delete_pause_tag(&names).await?;
+    for group in groups {
+        target.operator.delete_pause_policies(&group.name, None).await?;
+        let group = Group { paused: false, paused_until: None, ..group };
+        if let Some(other) = Freeze::by_operator(&group) {
             warn(&format!("{} still can't scale in: {other}", group.name));
         }
     }
-    done(&format!("Scale-in is not paused for {}.", names(&groups)))
+    done(&format!("Scale-in is not paused for {}.", names.join(", ")))
 }
 
-/// Returns the groups, as they are afterwards.
-async fn set_paused(args: &Args, target: &Target<'_>, paused: bool) -> Result<Vec<Group>> {
+async fn find_groups(args: &Args, target: &Target<'_>) -> Result<Vec<Group>> {
     if let (Err(error), []) = (&target.functions, &args.group[..]) {
         let why = failed_call(error);
         warn(&format!("a group without hosts may be missed, unless --group names it: {why}"));
@@ -90,12 +129,6 @@ async fn set_paused(args: &Args, target: &Target<'_>, paused: bool) -> Result<Ve
         }
     }
     ensure!(!groups.is_empty(), "no Auto Scaling group was found: give --group");
-    let to_change = groups.iter().filter(|group| group.paused != paused);
-    let to_change = Vec::from_iter(to_change.map(|group| group.name.clone()));
-    if !to_change.is_empty() {
-        target.operator.set_paused(&to_change, paused).await?;
-    }
-    groups.iter_mut().for_each(|group| group.paused = paused);
     Ok(groups)
 }
 
@@ -115,6 +148,6 @@ fn ignores_a_pause(policy: &ScalingPolicy) -> bool {
     !has_known_alarms || policy.alarms.iter().any(|alarm| matches!(alarm, Alarm::AtLeast(_)))
 }
 
-fn names(groups: &[Group]) -> String {
-    some_of(&Vec::from_iter(groups.iter().map(|group| &group.name)), usize::MAX)
+fn names(groups: &[Group]) -> Vec<String> {
+    groups.iter().map(|group| group.name.clone()).collect()
 }

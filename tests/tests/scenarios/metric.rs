@@ -50,12 +50,12 @@ fn slots_per_host_goes_out_in_the_modes_that_allow_scaling_policies() {
 }
 
 #[test]
-fn five_thousand_hosts_take_102_calls() {
+fn five_thousand_hosts_take_103_calls() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(5000);
         assert_eq!(pass(&mut rig, &SHAPE).await, Ok(80_000.0));
-        // A list and a description of each 100, the group's pause, and the metric.
-        assert_eq!(rig.world().record.calls_to(""), 102);
+        // A list and a description of each 100, the group, its policies, and the metric.
+        assert_eq!(rig.world().record.calls_to(""), 103);
     });
 }
 

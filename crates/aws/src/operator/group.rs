@@ -1,8 +1,8 @@
-//! A group's hooks, scaling policies and pause.
+//! A group's hooks and scaling policies.
 
-use aws_sdk_autoscaling::types::{AutoScalingGroup, Tag};
+use aws_sdk_autoscaling::types::AutoScalingGroup;
 use aws_sdk_cloudwatch::types::{ComparisonOperator as Comparison, MetricAlarm};
-use ballast_core::model::{Group, PAUSE_TAG};
+use ballast_core::model::Group;
 
 use super::Operator;
 use crate::Error;
@@ -52,7 +52,7 @@ impl Operator {
     pub async fn find_group(&self, name: &str) -> Result<Option<(Group, Attachments)>, Error> {
         let mut groups = self.sdk.groups(&[name.to_owned()], true).await?.into_iter();
         let group = groups.find(|group| group.auto_scaling_group_name() == Some(name));
-        Ok(group.map(|group| (convert_group(&group), attachments(&group))))
+        Ok(group.map(|group| (convert_group(&group, self.now()), attachments(&group))))
     }
 
     /// Adds which of the group's members have just launched, and how its latest launch went.
@@ -100,23 +100,6 @@ impl Operator {
             });
         }
         Ok(policies)
-    }
-
-    /// Pauses or resumes the scale-in of these groups, by changing their tags in one call.
-    pub async fn set_paused(&self, groups: &[String], paused: bool) -> Result<(), Error> {
-        let tag = |group: &String| {
-            let tag = Tag::builder().resource_type("auto-scaling-group").resource_id(group);
-            let tag = tag.key(PAUSE_TAG).propagate_at_launch(false);
-            tag.set_value(paused.then(|| "true".to_owned())).build()
-        };
-        let (client, tags) = (self.sdk.autoscaling(), Some(groups.iter().map(tag).collect()));
-        if paused {
-            let reply = client.create_or_update_tags().set_tags(tags).send().await;
-            reply.map(drop).map_err(Error::of("autoscaling:CreateOrUpdateTags"))
-        } else {
-            let reply = client.delete_tags().set_tags(tags).send().await;
-            reply.map(drop).map_err(Error::of("autoscaling:DeleteTags"))
-        }
     }
 }
 

@@ -7,6 +7,7 @@ mod functions;
 mod group;
 mod history;
 mod host;
+mod pause;
 mod permissions;
 mod wiring;
 

@@ -15,10 +15,10 @@ use tokio::time::Instant;
 
 use super::Scaler;
 use crate::Error;
-use crate::api::{Aws, all_pages};
-use crate::autoscaling::{no_such_group, read_groups, read_launches};
+use crate::api::Aws;
+use crate::autoscaling::{no_such_group, read_groups, read_launches, read_policies};
 use crate::ecs::Ecs;
-use crate::error::within;
+use crate::error::{Kind, within};
 
 /// Up to this many tasks are listed for the whole cluster, at two calls for each hundred. Beyond
 /// it, only chosen hosts' are, at one call for each host.
@@ -128,17 +128,25 @@ impl<'a, A: Aws> Observer<'a, A> {
         if names.is_empty() {
             return Ok(false);
         }
-        let groups = self.scaler.aws.describe_auto_scaling_groups(names, false);
-        Ok(within(self.soon(), "reading the groups", groups).await?.iter().any(|it| it.paused))
+        let aws = &*self.scaler.aws;
+        within(self.soon(), "reading the groups", async {
+            let mut groups = aws.describe_auto_scaling_groups(names, false).await?;
+            for group in &mut groups {
+                // A role that may not read the policies still sees the pause's tag.
+                let read = read_policies(aws, group).await;
+                read.or_else(|error| if error.kind == Kind::Denied { Ok(()) } else { Err(error) })?;
+            }
+            Ok(groups.iter().any(|group| group.paused))
+        })
+        .await
     }
 
     /// Adds what steers the group, and how its launches go.
     async fn read_activity(&mut self, group: &mut Group, now: Timestamp) {
         let aws = &*self.scaler.aws;
-        let policies = all_pages(async |token| aws.describe_policies(&group.name, token).await);
-        let policies = within(self.soon(), "reading the policies", policies).await;
+        let policies = within(self.soon(), "reading the policies", read_policies(aws, group)).await;
         group.policies_unread = policies.is_err();
-        group.policies = self.optional(policies);
+        self.optional(policies);
         let refreshing = aws.describe_instance_refreshes(&group.name);
         let refreshing = within(self.soon(), "reading the refreshes", refreshing).await;
         group.refreshing = self.optional(refreshing);

@@ -10,7 +10,7 @@ use ballast_core::model::Group;
 
 use super::{Sdk, groups, timestamp};
 use crate::Error;
-use crate::api::{Activity, AutoScalingApi, LifecycleAction, Page};
+use crate::api::{Activity, AutoScalingApi, Aws, LifecycleAction, Page, Policy};
 
 impl AutoScalingApi for Sdk {
     async fn describe_auto_scaling_groups(
@@ -18,19 +18,23 @@ impl AutoScalingApi for Sdk {
         names: &[String],
         with_members: bool,
     ) -> Result<Vec<Group>, Error> {
-        Ok(self.groups(names, with_members).await?.iter().map(groups::convert).collect())
+        let described = self.groups(names, with_members).await?;
+        Ok(described.iter().map(|group| groups::convert(group, self.now())).collect())
     }
 
     async fn describe_policies(
         &self,
         group: &str,
         token: Option<String>,
-    ) -> Result<Page<String>, Error> {
+    ) -> Result<Page<Policy>, Error> {
         let request = self.autoscaling().describe_policies().auto_scaling_group_name(group);
         let page = request.set_next_token(token).send().await;
         let page = page.map_err(Error::of("autoscaling:DescribePolicies"))?;
-        let policies = page.scaling_policies.into_iter().flatten().filter(steers);
-        Ok(Page::new(policies.map(|it| it.policy_name.unwrap_or_default()), page.next_token))
+        let policy = |it: ScalingPolicy| Policy {
+            steers: steers(&it),
+            name: it.policy_name.unwrap_or_default(),
+        };
+        Ok(Page::new(page.scaling_policies.into_iter().flatten().map(policy), page.next_token))
     }
 
     async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error> {

@@ -1,11 +1,12 @@
 //! Reads Auto Scaling's description of a group.
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Instance, LaunchTemplateSpecification};
-use ballast_core::model::{Group, LaunchTemplate, Lifecycle, Member};
+use ballast_core::model::{Group, LaunchTemplate, Lifecycle, Member, Pause};
+use jiff::Timestamp;
 
 use super::unsigned;
 
-pub(crate) fn convert(group: &AutoScalingGroup) -> Group {
+pub(crate) fn convert(group: &AutoScalingGroup, now: Timestamp) -> Group {
     let mixed = group.mixed_instances_policy().and_then(|policy| policy.launch_template());
     let template =
         group.launch_template().or(mixed.and_then(|m| m.launch_template_specification()));
@@ -37,7 +38,7 @@ pub(crate) fn convert(group: &AutoScalingGroup) -> Group {
     let mut weights = weights.chain(overrides().filter_map(|o| o.weighted_capacity()));
     let suspended = group.suspended_processes().iter().filter_map(|process| process.process_name());
     let tags = group.tags().iter().filter_map(|t| Some((t.key()?, t.value().unwrap_or_default())));
-    Group {
+    let mut converted = Group {
         name: group.auto_scaling_group_name().unwrap_or_default().to_owned(),
         arn: group.auto_scaling_group_arn().unwrap_or_default().to_owned(),
         min: unsigned(group.min_size()),
@@ -49,10 +50,11 @@ pub(crate) fn convert(group: &AutoScalingGroup) -> Group {
         suspended: suspended.map(str::to_owned).collect(),
         weighted: weights.any(|weight| weight != "1")
             || group.desired_capacity_type().is_some_and(|unit| unit != "units"),
-        paused: Group::has_pause_tag(tags),
         protects_new_hosts: group.new_instances_protected_from_scale_in() == Some(true),
         ..Group::default()
-    }
+    };
+    converted.add_pauses(Pause::of_tags(tags), now);
+    converted
 }
 
 /// The id and the version of a launch template, or else the name of a launch configuration.

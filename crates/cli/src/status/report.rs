@@ -47,6 +47,8 @@ pub(super) struct GroupSize {
     /// Of the services that can run there.
     pub(super) free: Count,
     paused: bool,
+    /// When the pause ends by itself.
+    paused_until: Option<Timestamp>,
     refreshing: bool,
     /// Those two in words, and what the plan finds: failed launches, back-offs, sick hosts.
     pub(super) remarks: Vec<String>,
@@ -204,14 +206,13 @@ impl Report {
 }
 
 fn group(seen: &Group, plan: &Plan, free: Count, settings: &Settings) -> GroupSize {
-    let Group { min, desired, max, refreshing, .. } = *seen;
-    let mut remarks = Vec::from_iter(
-        refreshing
-            .then_some(Freeze::Refresh)
-            .into_iter()
-            .chain(Freeze::by_operator(seen))
-            .map(|freeze| freeze.to_string()),
-    );
+    let Group { min, desired, max, refreshing, paused, paused_until, .. } = *seen;
+    // A suspended process must not hide the pause, or its end.
+    let suspended = Freeze::by_operator(seen).filter(|it| matches!(it, Freeze::Suspended(_)));
+    let freezes = refreshing.then_some(Freeze::Refresh).into_iter().chain(suspended);
+    let mut remarks = Vec::from_iter(freezes.map(|freeze| freeze.to_string()));
+    let until = paused_until.map_or("`ballast resume`".to_owned(), |end| format!("{end:.0}"));
+    remarks.extend(paused.then(|| format!("scale-in is paused until {until}")));
     let is_news = |finding: &&Finding| match finding {
         // Its pause has said so already.
         Finding::LaunchSuspended => false,
@@ -225,8 +226,8 @@ fn group(seen: &Group, plan: &Plan, free: Count, settings: &Settings) -> GroupSi
         matches!(finding, Finding::Disconnected(_) | Finding::Unregistered(_))
     });
     remarks.extend(findings.into_iter().map(ToString::to_string));
-    let (name, size, paused) = (seen.name.clone(), seen.size(), seen.paused);
-    GroupSize { name, min, desired, max, size, free, paused, refreshing, remarks }
+    let (name, size) = (seen.name.clone(), seen.size());
+    GroupSize { name, min, desired, max, size, free, paused, paused_until, refreshing, remarks }
 }
 
 fn state(host: &Host, member: Option<&Member>) -> &'static str {

@@ -1,6 +1,7 @@
 //! `ballast pause` and `resume`.
 
 use ballast_sim::{StepPolicy, World};
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::support::{Account, deploy, shop};
@@ -31,6 +32,59 @@ fn one_command_covers_every_group_and_suspends_no_process() {
         account.run("resume").screen(0);
         assert_eq!(paused(&account), [false, false]);
     }
+}
+
+#[test]
+fn a_pause_outlasts_its_tag_and_resume_ends_it() {
+    let account = Account::new(two_groups);
+    account.run("pause").screen(0);
+    account.world().groups.iter_mut().for_each(|group| group.tags.clear());
+    assert_eq!(paused(&account), [true, true]);
+    account.run("resume").screen(0);
+    assert_eq!(paused(&account), [false, false]);
+}
+
+#[test]
+fn a_tag_alone_is_a_pause_that_resume_ends() {
+    let account = Account::new(two_groups);
+    account.world().groups[0].tags.insert("ballast.paused".into(), "true".into());
+    assert_eq!(paused(&account), [true, false]);
+    account.run("resume").screen(0);
+    assert_eq!(paused(&account), [false, false]);
+
+    account.deny("autoscaling:PutScalingPolicy");
+    let ran = account.run("pause --group spot");
+    assert!(ran.code == 0 && ran.err.contains("apply may end the pause of spot"), "{ran}");
+    assert_eq!(paused(&account), [false, true]);
+}
+
+#[test]
+fn the_latest_pause_says_when_it_ends() {
+    let account = Account::new(two_groups);
+    for (flags, minutes) in
+        [("", None), ("--for 1d12h", Some(2160)), ("--for 90m", Some(90)), ("", None)]
+    {
+        let before = Timestamp::now();
+        let said = account.run(&format!("pause {flags}")).screen(0).to_owned();
+        let report = account.run("status --json").json();
+        let end = report["groups"][0]["paused_until"].as_str();
+        let length = |end: &str| before.duration_until(end.parse().unwrap()).as_secs_f64() / 600.0;
+        assert_eq!(end.map(|end| length(end).round() as i64 * 10), minutes, "{flags}");
+        let until = end.unwrap_or("`ballast resume`");
+        assert!(said.replace('\n', " ").contains(until), "{said}");
+        assert!(account.run("status").screen(0).contains(&format!("paused until {until}")));
+        assert_eq!(account.world().groups[0].disabled_policies.len(), 1);
+    }
+}
+
+#[test]
+fn a_bad_duration_changes_nothing() {
+    let account = Account::new(two_groups);
+    for length in ["90", "0s", "59s", "-1h", "366d", "1mo", "soon", "9999999999999h"] {
+        let ran = account.run(&format!("pause --for {length}"));
+        assert!(ran.code == 2 && ran.err.contains("from 1m to 365d"), "{ran}");
+    }
+    assert!(account.world().record.calls.is_empty());
 }
 
 #[test]

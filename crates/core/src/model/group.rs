@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-/// The tag of a group whose scale-in is paused. On the group, it outlives the scaler's record.
-pub const PAUSE_TAG: &str = "ballast.paused";
+use super::Pause;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Group {
@@ -23,8 +22,10 @@ pub struct Group {
     pub suspended: Vec<String>,
     /// Its capacity is not a count of instances.
     pub weighted: bool,
-    /// It has [`PAUSE_TAG`].
+    /// A [`Pause`] holds now, by its tags and, once they are read, its policies.
     pub paused: bool,
+    /// When that pause ends, if it does by itself.
+    pub paused_until: Option<Timestamp>,
     /// It protects each new instance from scale-in.
     pub protects_new_hosts: bool,
     /// The names of its enabled scaling policies. ECS managed scaling shows as one.
@@ -105,10 +106,11 @@ impl Group {
     /// How long a new host may take to register before it counts as broken.
     pub const REGISTERS_WITHIN: SignedDuration = SignedDuration::from_mins(10);
 
-    /// Whether a group with these tags is paused.
-    pub fn has_pause_tag<'a>(tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> bool {
-        let mut tags = tags.into_iter();
-        tags.any(|(key, value)| key == PAUSE_TAG && !value.trim().eq_ignore_ascii_case("false"))
+    /// Takes the longest of these pauses and its own, unless that has ended.
+    pub fn add_pauses(&mut self, pauses: impl IntoIterator<Item = Pause>, now: Timestamp) {
+        let own = self.paused.then(|| self.paused_until.map_or(Pause::UntilResumed, Pause::Until));
+        let holding = pauses.into_iter().chain(own).max().filter(|&it| it > Pause::Until(now));
+        (self.paused, self.paused_until) = (holding.is_some(), holding.and_then(Pause::end));
     }
 
     /// How many members count toward the desired capacity.

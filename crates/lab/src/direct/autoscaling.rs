@@ -1,7 +1,7 @@
 //! Calls to Auto Scaling.
 
 use ballast_aws::Error;
-use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page};
+use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page, Policy};
 use ballast_core::model::Group;
 use ballast_sim::World;
 use ballast_sim::api::{self, ActivityFilter, Paging};
@@ -18,8 +18,9 @@ impl AutoScalingApi for Direct {
     ) -> Result<Vec<Group>, Error> {
         let names = Vec::from_iter(names.iter().map(String::as_str));
         let describe = |world: &mut World| {
+            let now = world.time_at(world.now());
             let groups = world.describe_groups(&names, with_members, Paging::default())?;
-            Ok(groups.items.into_iter().map(convert::group).collect())
+            Ok(groups.items.into_iter().map(|group| convert::group(group, now)).collect())
         };
         self.autoscaling.call("autoscaling:DescribeAutoScalingGroups", describe).await
     }
@@ -28,10 +29,13 @@ impl AutoScalingApi for Direct {
         &self,
         group: &str,
         _token: Option<String>,
-    ) -> Result<Page<String>, Error> {
+    ) -> Result<Page<Policy>, Error> {
         let describe = |world: &mut World| world.describe_policies(group);
         let policies = self.autoscaling.call("autoscaling:DescribePolicies", describe).await?;
-        Ok(Page::new(policies.iter().map(|policy| policy.name.to_owned()), None))
+        Ok(Page::new(
+            policies.into_iter().map(|it| Policy { name: it.name, steers: it.enabled }),
+            None,
+        ))
     }
 
     async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ballast_aws::api::Activity;
 use ballast_core::model::{
-    Attributes, Definition, Events, Group, Labels, LaunchTemplate, Lifecycle, Member, Port,
+    Attributes, Definition, Events, Group, Labels, LaunchTemplate, Lifecycle, Member, Pause, Port,
     Provider, ProviderShare, Registration, Resources, Rollout, Service, Shape, Status, Task,
     Version, short_id,
 };
@@ -15,6 +15,7 @@ use ballast_sim::api::{
     InstanceDescription, ServiceDescription, TaskDescription,
 };
 use ballast_sim::{Architecture, Deployer, TaskSpec};
+use jiff::Timestamp;
 
 pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration> {
     let amounts = |found: &api::Resources| Resources {
@@ -156,7 +157,7 @@ pub(super) fn provider(provider: CapacityProvider<'_>) -> (String, Provider) {
     (name.to_owned(), Provider { group, target_percent, protects_hosts })
 }
 
-pub(super) fn group(group: GroupDescription<'_>) -> Group {
+pub(super) fn group(group: GroupDescription<'_>, now: Timestamp) -> Group {
     let member = |instance: InstanceDescription<'_>| {
         let member = Member {
             lifecycle: Lifecycle::read(instance.lifecycle_state),
@@ -170,7 +171,8 @@ pub(super) fn group(group: GroupDescription<'_>) -> Group {
         };
         (instance.id.to_owned(), member)
     };
-    Group {
+    let pause = Pause::of_tags(group.tags.iter().map(|(key, value)| (&**key, &**value)));
+    let mut converted = Group {
         name: group.name.to_owned(),
         arn: group.arn,
         min: group.min,
@@ -184,9 +186,10 @@ pub(super) fn group(group: GroupDescription<'_>) -> Group {
             instance_types: group.overrides.into_iter().map(str::to_owned).collect(),
         },
         suspended: group.suspended.iter().cloned().collect(),
-        paused: Group::has_pause_tag(group.tags.iter().map(|(key, value)| (&**key, &**value))),
         ..Group::default()
-    }
+    };
+    converted.add_pauses(pause, now);
+    converted
 }
 
 pub(super) fn activity(activity: ActivityDescription) -> Activity {

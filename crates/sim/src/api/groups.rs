@@ -48,7 +48,8 @@ pub struct InstanceDescription<'a> {
 
 #[derive(Debug)]
 pub struct ScalingPolicy {
-    pub name: &'static str,
+    pub name: String,
+    pub enabled: bool,
     pub policy_type: &'static str,
     /// The metric that it tracks.
     pub metric: Option<&'static str>,
@@ -146,7 +147,12 @@ impl World {
 
     pub fn describe_policies(&self, group: &str) -> Result<Vec<ScalingPolicy>, Fault> {
         let group = self.named_group(group)?;
-        let policy = |name, policy_type| ScalingPolicy { name, policy_type, metric: None };
+        let policy = |name: &str, policy_type| ScalingPolicy {
+            name: name.to_owned(),
+            enabled: true,
+            policy_type,
+            metric: None,
+        };
         let steps = group.policies.iter().map(|step| {
             policy(if step.scales_out() { "scale-out" } else { "scale-in" }, "StepScaling")
         });
@@ -155,11 +161,16 @@ impl World {
             policy(spare.name, if is_simple { "SimpleScaling" } else { "StepScaling" })
         }));
         let managed = group.managed.iter().map(|managed| ScalingPolicy {
-            name: if managed.by_scaling_plan { PLAN_POLICY } else { MANAGED_POLICY },
+            name: if managed.by_scaling_plan { PLAN_POLICY } else { MANAGED_POLICY }.to_owned(),
+            enabled: true,
             policy_type: "TargetTrackingScaling",
             metric: Some("CapacityProviderReservation"),
         });
-        Ok(steps.chain(managed).collect())
+        let disabled = group
+            .disabled_policies
+            .iter()
+            .map(|name| ScalingPolicy { enabled: false, ..policy(name, "SimpleScaling") });
+        Ok(steps.chain(managed).chain(disabled).collect())
     }
 
     /// Only the termination hooks are shown.

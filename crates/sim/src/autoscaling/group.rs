@@ -42,6 +42,8 @@ pub struct Group {
     /// A new host comes into service only once it has registered, as in the `cluster` templates.
     pub has_launch_hook: bool,
     pub tags: BTreeMap<String, String>,
+    /// The names of the scaling policies that were put there disabled.
+    pub disabled_policies: BTreeSet<String>,
     /// The ARN that its hook notifies. Only the simulated queue's leads anywhere.
     pub hook_target: Option<String>,
     pub(crate) name: String,
@@ -83,6 +85,7 @@ impl Default for Group {
             spare_policies: Vec::new(),
             has_launch_hook: false,
             tags: BTreeMap::new(),
+            disabled_policies: BTreeSet::new(),
             hook_target: Some(queue_arn()),
             name: GROUP.to_owned(),
             listed: BTreeSet::new(),

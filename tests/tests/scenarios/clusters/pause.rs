@@ -1,6 +1,6 @@
 //! `ballast pause`, in each mode.
 
-use ballast_core::model::PAUSE_TAG;
+use ballast_core::model::{PAUSE_TAG, Pause};
 use ballast_tests::scene::{scaler, terminate};
 
 use super::consolidate::{CONSOLIDATE, spread_thin};
@@ -58,4 +58,32 @@ fn the_templates_alarms_only_add_hosts() {
         nine_hosts(world);
         ballast_lab::add_template_policies(&mut world.groups[0]);
     });
+}
+
+#[test]
+fn a_pause_that_has_lost_its_tag_holds_until_its_end_in_every_mode() {
+    let with_policies: fn(&mut World) = |world| {
+        nine_hosts(world);
+        ballast_lab::add_template_policies(&mut world.groups[0]);
+    };
+    for (variables, scene) in [
+        (&[("SCALING_MODE", "alarms")][..], with_policies),
+        (&[("SCALING_MODE", "dry-run")], with_policies),
+        (&[("SCALING_MODE", "direct")], nine_hosts),
+        (CONSOLIDATE, |world| spread_thin(world, 100)),
+    ] {
+        check(
+            variables,
+            |world| {
+                scene(world);
+                let pause = Pause::Until(world.time_at(world.now() + HOUR));
+                world.groups[0].disabled_policies.insert(pause.policy_name());
+            },
+            async |rig| {
+                rig.run(HOUR - 3 * MINUTE).await;
+                assert_eq!((hosts(rig), rig.world().record.tasks_moved), (9, 0));
+                assert!(rig.run_until(3 * HOUR, |world| world.gauge().hosts < 7).await);
+            },
+        );
+    }
 }

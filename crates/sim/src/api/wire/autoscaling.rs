@@ -56,9 +56,9 @@ impl World {
                     json!({
                         "TargetTrackingConfiguration": policy.metric.map(metric),
                         "PolicyName": policy.name,
-                        "PolicyARN": policy_arn(name, policy.name),
+                        "PolicyARN": policy_arn(name, &policy.name),
                         "PolicyType": policy.policy_type,
-                        "Enabled": true,
+                        "Enabled": policy.enabled,
                     })
                 });
                 Ok(json!({"ScalingPolicies": policies.collect::<Value>()}))

@@ -58,6 +58,8 @@ impl World {
             ("autoscaling", "DescribeAutoScalingInstances") => self.describe_members(request),
             ("autoscaling", "CreateOrUpdateTags") => self.change_tags(request, true),
             ("autoscaling", "DeleteTags") => self.change_tags(request, false),
+            ("autoscaling", "PutScalingPolicy") => self.change_policy(request, true),
+            ("autoscaling", "DeletePolicy") => self.change_policy(request, false),
             ("iam", "SimulatePrincipalPolicy") => self.roles.simulate(request),
             ("lambda", "GetFunctionConfiguration") => {
                 let name = request.text("FunctionName");
@@ -111,6 +113,21 @@ impl World {
                 true => tags.insert(key.to_owned(), field(nth, "Value").to_owned()),
                 false => tags.remove(key),
             };
+        }
+        Ok(json!({}))
+    }
+
+    fn change_policy(&mut self, request: &Request, put: bool) -> Result<Answer, Fault> {
+        let group = self.group_index(request.text("AutoScalingGroupName"));
+        let group = group.ok_or_else(|| Fault::validation("The group does not exist."))?;
+        let (policies, name) =
+            (&mut self.groups[group].disabled_policies, request.text("PolicyName"));
+        if put && request.text("Enabled") == "false" {
+            policies.insert(name.to_owned());
+        } else if put || !policies.remove(name) {
+            return Err(Fault::validation(
+                "The simulator puts and deletes only disabled policies.",
+            ));
         }
         Ok(json!({}))
     }
