@@ -52,7 +52,7 @@ Parameters:
     AllowedValues: ['true', 'false']
   ScalingMode:
     Description: >-
-      alarms only publishes SchedulableContainers. dry-run also logs what direct would do.
+      alarms only publishes metrics for scaling policies. dry-run also logs what direct would do.
       direct sizes the groups and retires spare hosts. consolidate only retires them, beside ECS
       managed scaling.
     Type: String
@@ -68,6 +68,16 @@ Parameters:
     Type: String
     Default: auto
     AllowedPattern: auto|[1-9][0-9]*
+  ContainerShortageThreshold:
+    Description: Scaling policies add hosts at this many free slots or fewer. Used in alarms and dry-run modes.
+    Type: Number
+    Default: 2
+    MinValue: 0
+  ContainerExcessThreshold:
+    Description: Hosts count as spare only at this many free slots or more. Used in alarms and dry-run modes.
+    Type: Number
+    Default: 10
+    MinValue: 2
   AwsvpcTasksPerHost:
     Description: How many awsvpc tasks a host has network interfaces for, 1 to 1000. Optional.
     Type: String
@@ -241,8 +251,6 @@ Conditions:
   HasSeveralGroups: !Or [Condition: ListsTwo, Condition: ListsAnother]
   HasName: !Not [!Equals [!Ref Name, '']]
   HasNamespace: !Not [!Equals [!Ref Namespace, '']]
-  HasTopic: !Not [!Equals [!Ref AlertTopicArn, '']]
-  HasOkTopic: !Not [!Equals [!Ref OkTopicArn, '']]
   HasKey: !Not [!Equals [!Ref KmsKeyArn, '']]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, '']]
   HasPath: !Not [!Equals [!Ref RolePath, /]]
@@ -262,8 +270,6 @@ Conditions:
   GrantsProviders: !And [Condition: OwnsCapacityRole, Condition: ReadsProviders]
   Reserves: !Equals [!Ref ReserveConcurrency, 'true']
   OneRunAtATime: !And [Condition: Acts, Condition: Reserves]
-  ThrottlesAreFaults: !Not [Condition: OneRunAtATime]
-  AlertsOnThrottles: !And [Condition: HasTopic, Condition: ThrottlesAreFaults]
 
 Resources:
   # Draining: hook and Spot rule -> queue -> drain-instance
@@ -434,6 +440,8 @@ Resources:
       Timeout: 30
       Role: !If [OwnsDrainRole, !GetAtt DrainRole.Arn, !Ref DrainRoleArn]
       LoggingConfig: {LogFormat: Text, LogGroup: !Ref DrainLogGroup}
+      # By this tag the ballast command finds both functions, and its policy reaches no other.
+      Tags: [{Key: ballast.cluster, Value: !Ref ClusterName}]
       # A drain is a chain of messages to itself, which loop detection would cut at the 16th.
       RecursiveLoop: Allow
       # It names no group, so that it also drains one that is being replaced. Only this hook's notices
@@ -479,6 +487,7 @@ Resources:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions: [{AttributeName: id, AttributeType: S}]
       KeySchema: [{AttributeName: id, KeyType: HASH}]
+      Tags: [{Key: ballast.cluster, Value: !Ref ClusterName}]
       SSESpecification: !If [HasKey, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref AWS::NoValue]
   CapacityRole:
     Type: AWS::IAM::Role
@@ -525,7 +534,11 @@ Resources:
                     ecs:cluster: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
               # IAM can't narrow these.
               - Effect: Allow
-                Action: [autoscaling:DescribeAutoScalingGroups, autoscaling:DescribeLifecycleHooks, ecs:DescribeTaskDefinition]
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribePolicies
+                  - ecs:DescribeTaskDefinition
                 Resource: '*'
   PlanPolicy:
     Type: AWS::IAM::Policy
@@ -545,8 +558,8 @@ Resources:
           - Effect: Allow
             Action:
               - autoscaling:DescribeInstanceRefreshes
-              - autoscaling:DescribePolicies
               - autoscaling:DescribeScalingActivities
+              - cloudwatch:GetMetricData
             Resource: '*'
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:PutItem]
@@ -600,6 +613,7 @@ Resources:
       Timeout: 120
       Role: !If [OwnsCapacityRole, !GetAtt CapacityRole.Arn, !Ref CapacityRoleArn]
       LoggingConfig: {LogFormat: Text, LogGroup: !Ref CapacityLogGroup}
+      Tags: [{Key: ballast.cluster, Value: !Ref ClusterName}]
       # SetDesiredCapacity has no compare-and-set, so runs must not overlap.
       ReservedConcurrentExecutions: !If [OneRunAtATime, 1, !Ref AWS::NoValue]
       Environment:
@@ -615,6 +629,8 @@ Resources:
           SCALING_MODE: !Ref ScalingMode
           CONTAINER_MAX_CPU: !Ref ContainerMaxCPU
           CONTAINER_MAX_MEMORY: !Ref ContainerMaxMemory
+          CONTAINER_SHORTAGE_THRESHOLD: !Ref ContainerShortageThreshold
+          CONTAINER_EXCESS_THRESHOLD: !Ref ContainerExcessThreshold
           AWSVPC_TASKS_PER_HOST: !Ref AwsvpcTasksPerHost
           HEADROOM: !If [HasHeadroomPercent, !Sub '${HeadroomPercent}%', !Ref Headroom]
           SCALE_IN_AFTER: !Ref ScaleInAfterInSeconds
@@ -712,260 +728,24 @@ Resources:
         DrainRoleName: !If [OwnsDrainRole, !Ref DrainRole, '']
         CapacityRoleName: !If [OwnsCapacityRole, !Ref CapacityRole, '']
 
-  # Alarms on outcomes, which exist with or without a topic
+  # Monitoring
 
-  MetricMissingAlarm:
-    Type: AWS::CloudWatch::Alarm
+  Alarms:
+    Type: AWS::CloudFormation::Stack
     Properties:
-      AlarmDescription: >-
-        The scaler has published no metric for 5 minutes, so Ballast is not scaling the cluster. Run ballast
-        doctor, and read the scaler's log. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: SchedulableContainers
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: SampleCount
-      Period: 60
-      EvaluationPeriods: 5
-      ComparisonOperator: LessThanThreshold
-      Threshold: 1
-      TreatMissingData: breaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  TasksCutAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: >-
-        A host ended before its tasks had stopped. Read the drainer's log for which tasks and why, then give
-        them more time or room to move. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: TasksCut
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  DeadlinesHitAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: >-
-        A drain ran out of time before the host was known to be empty. Read the drainer's log, and raise the
-        draining timeout if tasks need longer. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: DeadlinesHit
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  TasksWithoutRoomAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: Plans
-    Properties:
-      AlarmDescription: >-
-        Tasks have waited 15 minutes for room on a host. Run ballast status for the reason, such as a group at
-        its maximum size. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: TasksWithoutRoom
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Minimum
-      Period: 60
-      EvaluationPeriods: 15
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  LaunchesFailingAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: Plans
-    Properties:
-      AlarmDescription: >-
-        For 10 minutes, new hosts have failed to launch or to join the cluster. Read the group's activity
-        history, then a new host's boot log. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: LaunchesFailing
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Minimum
-      Period: 60
-      EvaluationPeriods: 10
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  SickHostsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: Plans
-    Properties:
-      AlarmDescription: >-
-        For 10 minutes, some hosts have been missing from the cluster or disconnected from ECS. Find them with
-        ballast doctor, then restart their ECS agent or terminate them. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: SickHosts
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Minimum
-      Period: 60
-      EvaluationPeriods: 10
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  HooksMissingAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: >-
-        A group has lacked Ballast's lifecycle hook for 10 minutes, so its hosts end undrained, or the scaler
-        has no permission to check. Read the scaler's log, then restore the hook or the permission. See
-        Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: HooksMissing
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Minimum
-      Period: 60
-      EvaluationPeriods: 10
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  GroupsBlockedAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: Acts
-    Properties:
-      AlarmDescription: >-
-        For 10 minutes, something has kept Ballast from resizing a group. Run ballast doctor for the cause,
-        such as another scaling policy. See Ballast's docs/runbook.md.
-      Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
-      MetricName: GroupsBlocked
-      Dimensions: [{Name: ClusterName, Value: !Ref ClusterName}]
-      Statistic: Minimum
-      Period: 60
-      EvaluationPeriods: 10
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  DeadLettersAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: >-
-        The drainer gave up on a message, so a host may not be draining. Fix the error in its log, then
-        redrive the dead-letter queue. See Ballast's docs/runbook.md.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasTopic, [!Ref AlertTopicArn], []]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-
-  # Alarms on causes, which need a topic
-
-  QueueAgeAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        A message has waited 10 minutes for the drainer. Run ballast doctor, and check whether Lambda is
-        throttling the drainer. See Ballast's docs/runbook.md.
-      Namespace: AWS/SQS
-      MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 600
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  ScheduleFailedAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        EventBridge could not invoke the scaler. Restore the schedule rule's permission to invoke the
-        function. See Ballast's docs/runbook.md.
-      Namespace: AWS/Events
-      MetricName: FailedInvocations
-      Dimensions: [{Name: RuleName, Value: !Ref ScheduleRule}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  DrainErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The drainer (drain-instance) failed. Read the ERROR lines in its log. See Ballast's docs/runbook.md.
-      Namespace: AWS/Lambda
-      MetricName: Errors
-      Dimensions: [{Name: FunctionName, Value: !Ref DrainFunction}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  CapacityErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The scaler (schedulable-containers) failed. Read the ERROR lines in its log. See Ballast's
-        docs/runbook.md.
-      Namespace: AWS/Lambda
-      MetricName: Errors
-      Dimensions: [{Name: FunctionName, Value: !Ref CapacityFunction}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  # With one run at a time, a burst of events is throttled by design.
-  CapacityThrottlesAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: AlertsOnThrottles
-    Properties:
-      AlarmDescription: >-
-        Lambda throttled the scaler. Raise the account's Lambda concurrency quota. See Ballast's
-        docs/runbook.md.
-      Namespace: AWS/Lambda
-      MetricName: Throttles
-      Dimensions: [{Name: FunctionName, Value: !Ref CapacityFunction}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-
+      TemplateURL: alarms.yaml
+      Parameters:
+        ClusterName: !Ref ClusterName
+        Namespace: !If [HasNamespace, !Ref Namespace, !Ref AWS::StackName]
+        ScalingMode: !Ref ScalingMode
+        AlertTopicArn: !Ref AlertTopicArn
+        OkTopicArn: !Ref OkTopicArn
+        OneRunAtATime: !If [OneRunAtATime, 'true', 'false']
+        DrainFunction: !Ref DrainFunction
+        CapacityFunction: !Ref CapacityFunction
+        Queue: !GetAtt Queue.QueueName
+        DeadLetterQueue: !GetAtt DeadLetterQueue.QueueName
+        ScheduleRule: !Ref ScheduleRule
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -980,6 +760,14 @@ Resources:
               "title": "Room", "region": "${AWS::Region}", "stat": "Minimum", "period": 60, "metrics": [
                 ["${MetricNamespace}", "SchedulableContainers", "ClusterName", "${ClusterName}"],
                 ["${MetricNamespace}", "TasksWithoutRoom", "ClusterName", "${ClusterName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Hosts", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+                ["${MetricNamespace}", "Hosts", "ClusterName", "${ClusterName}"],
+                ["${MetricNamespace}", "SpareHosts", "ClusterName", "${ClusterName}"],
+                ["${MetricNamespace}", "HostsStuck", "ClusterName", "${ClusterName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Tasks moved", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+                ["${MetricNamespace}", "TasksMoved", "ClusterName", "${ClusterName}"]]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Reservation (%)", "region": "${AWS::Region}", "stat": "Average", "period": 60, "metrics": [
                 ["AWS/ECS", "CPUReservation", "ClusterName", "${ClusterName}"],

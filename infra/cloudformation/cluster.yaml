@@ -179,24 +179,12 @@ Parameters:
     Type: Number
     Default: 4
     MinValue: 1
-  ContainerShortageThreshold:
-    Description: Scale out at this many free slots or fewer. Unused in direct mode.
-    Type: Number
-    Default: 2
-    MinValue: 0
-  ContainerExcessThreshold:
-    Description: >-
-      Scale in at this many free slots or more, if a host can go without causing a shortage.
-      Unused in direct mode.
-    Type: Number
-    Default: 10
-    MinValue: 2
 
   # Passed on to attach.yaml
 
   ScalingMode:
     Description: >-
-      alarms only publishes SchedulableContainers. dry-run also logs what direct would do.
+      alarms only publishes metrics for scaling policies. dry-run also logs what direct would do.
       direct sizes the group and retires spare hosts.
     Type: String
     Default: alarms
@@ -204,13 +192,23 @@ Parameters:
   ContainerMaxCPU:
     Description: CPU units of one slot, or auto to take them from the cluster's services.
     Type: String
-    Default: '128'
+    Default: auto
     AllowedPattern: auto|[1-9][0-9]*
   ContainerMaxMemory:
     Description: MiB of one slot, or auto to take them from the cluster's services.
     Type: String
-    Default: '128'
+    Default: auto
     AllowedPattern: auto|[1-9][0-9]*
+  ContainerShortageThreshold:
+    Description: Scaling policies add hosts at this many free slots or fewer. Used in alarms and dry-run modes.
+    Type: Number
+    Default: 2
+    MinValue: 0
+  ContainerExcessThreshold:
+    Description: Hosts count as spare only at this many free slots or more. Used in alarms and dry-run modes.
+    Type: Number
+    Default: 10
+    MinValue: 2
   AwsvpcTasksPerHost:
     Description: How many awsvpc tasks a host has network interfaces for, 1 to 1000. Optional.
     Type: String
@@ -439,6 +437,8 @@ Resources:
         ScalingMode: !Ref ScalingMode
         ContainerMaxCPU: !Ref ContainerMaxCPU
         ContainerMaxMemory: !Ref ContainerMaxMemory
+        ContainerShortageThreshold: !Ref ContainerShortageThreshold
+        ContainerExcessThreshold: !Ref ContainerExcessThreshold
         AwsvpcTasksPerHost: !Ref AwsvpcTasksPerHost
         Headroom: !Ref Headroom
         HeadroomPercent: !Ref HeadroomPercent
@@ -1025,103 +1025,16 @@ Resources:
         - []
       OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
 
-  # Alarms on load
-
-  HostCpuAlarm:
-    Type: AWS::CloudWatch::Alarm
+  LoadAlarms:
+    Type: AWS::CloudFormation::Stack
     Condition: HasTopic
     Properties:
-      AlarmDescription: >-
-        The hosts' CPUUtilization is above 80%. Check that tasks reserve what they use. See Ballast's
-        docs/runbook.md.
-      Namespace: AWS/EC2
-      MetricName: CPUUtilization
-      Dimensions: [{Name: AutoScalingGroupName, Value: !Ref AutoScalingGroup}]
-      Statistic: Average
-      Period: 600
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 80
-      TreatMissingData: notBreaching
-      AlarmActions:
-        - !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  CpuReservationAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The cluster's CPUReservation is above 90%. Check that the group is below its maximum size. See
-        Ballast's docs/runbook.md.
-      Namespace: AWS/ECS
-      MetricName: CPUReservation
-      Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
-      Statistic: Average
-      Period: 600
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 90
-      TreatMissingData: notBreaching
-      AlarmActions:
-        - !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  MemoryReservationAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The cluster's MemoryReservation is above 90%. Check that the group is below its maximum size. See
-        Ballast's docs/runbook.md.
-      Namespace: AWS/ECS
-      MetricName: MemoryReservation
-      Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
-      Statistic: Average
-      Period: 600
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 90
-      TreatMissingData: notBreaching
-      AlarmActions:
-        - !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  CpuUtilizationAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The cluster's CPUUtilization is above 80%. Check that tasks reserve what they use. See Ballast's
-        docs/runbook.md.
-      Namespace: AWS/ECS
-      MetricName: CPUUtilization
-      Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
-      Statistic: Average
-      Period: 600
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 80
-      TreatMissingData: notBreaching
-      AlarmActions:
-        - !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
-  MemoryUtilizationAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasTopic
-    Properties:
-      AlarmDescription: >-
-        The cluster's MemoryUtilization is above 80%. Check that tasks reserve what they use. See Ballast's
-        docs/runbook.md.
-      Namespace: AWS/ECS
-      MetricName: MemoryUtilization
-      Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
-      Statistic: Average
-      Period: 600
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 80
-      TreatMissingData: notBreaching
-      AlarmActions:
-        - !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
-      OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
+      TemplateURL: load-alarms.yaml
+      Parameters:
+        Cluster: !Ref Cluster
+        AutoScalingGroup: !Ref AutoScalingGroup
+        AlertTopicArn: !If [HasAlertingModule, {Fn::ImportValue: !Sub '${AlertingModule}-Arn'}, !Ref AlertTopicArn]
+        OkTopicArn: !Ref OkTopicArn
 
 Outputs:
   ModuleId:

@@ -20,10 +20,7 @@ REFERENCE_PARAMETERS = {
 
 
 def test_cfn_lint_finds_nothing():
-    assert (
-        run("cfn-lint", "attach.yaml", "cluster.yaml", "groups.yaml", cwd=REPOSITORY / "infra/cloudformation").strip()
-        == ""
-    )
+    assert run("cfn-lint", *(REPOSITORY / "infra/cloudformation").glob("*.yaml")).strip() == ""
 
 
 def test_every_parameter_of_the_reference_stack_is_kept():
@@ -36,9 +33,7 @@ def test_the_cluster_passes_every_setting_on_under_the_same_rules():
     assert set(passed) == set(ATTACH["Parameters"]) - {"AutoScalingGroupNames", "AutoScalingGroupNamePrefix"}
     for name in set(passed) & set(CLUSTER["Parameters"]) - {"AlertTopicArn", "ScalingMode"}:
         assert passed[name] == {"Ref": name}
-        # Thresholds count slots of a known size, so the cluster doesn't default to auto.
-        shape = {"Default": "128"} if name.startswith("ContainerMax") else {}
-        assert CLUSTER["Parameters"][name] == ATTACH["Parameters"][name] | shape
+        assert CLUSTER["Parameters"][name] == ATTACH["Parameters"][name]
     # The cluster has no capacity provider for consolidate to work beside.
     assert CLUSTER["Parameters"]["ScalingMode"]["AllowedValues"] == MODES
     assert passed["ScalingMode"] == {"Ref": "ScalingMode"}

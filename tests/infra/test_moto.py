@@ -4,12 +4,11 @@ import base64
 import io
 import json
 import zipfile
-from fnmatch import fnmatchcase
 
 import pytest
 from moto.events.models import EventPattern
 
-from support import ACCOUNT, MODES, REGION, REPOSITORY
+from support import ACCOUNT, MODES, REGION
 from support.policies import actions, from_stack
 
 ALARM = "AWS::CloudWatch::Alarm"
@@ -42,7 +41,11 @@ def test_attach_wires_both_functions_and_changes_no_capacity(aws):
         "MetricMissingAlarm": [],
         "TasksCutAlarm": [],
         "DeadlinesHitAlarm": [],
+        "TasksStoppedAlarm": [],
+        "LongDrainAlarm": [],
+        "TasksWithoutRoomAlarm": [],
         "HooksMissingAlarm": [],
+        "GroupsBlockedAlarm": [],
         "DeadLettersAlarm": [],
     }
 
@@ -80,8 +83,8 @@ def test_each_mode_gets_only_its_own_parts(stacks, mode):
     stack, direct = stacks[mode], mode == "direct"
     assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == (0 if direct else 3)
     assert ("PlacementFailureRule" in stack.types) == direct
-    assert ("GroupsBlockedAlarm" in stack.types) == direct
-    assert ("TasksWithoutRoomAlarm" in stack.types) == (mode != "alarms")
+    assert ("HostsStuckAlarm" in stack.types) == direct
+    assert {"TasksWithoutRoomAlarm", "GroupsBlockedAlarm"} <= set(stack.types)
     assert stack["CapacityFunction"].get("ReservedConcurrentExecutions") == (1 if direct else None)
     assert stack["CapacityInvokeConfig"]["MaximumRetryAttempts"] == 0
 
@@ -100,13 +103,6 @@ def test_only_the_modes_that_plan_get_the_table(stacks, mode):
     ]
     expected = [("schedulable-containers", f"dynamodb:{action}", TABLE) for action in ["GetItem", "PutItem"]]
     assert granted == (expected if plans else [])
-
-
-def test_the_cli_policy_reads_the_table_by_its_suffix():
-    statements = json.loads((REPOSITORY / "infra/cli-policy.json").read_text())["Statement"]
-    [pattern] = [statement["Resource"] for statement in statements if "dynamodb:GetItem" in actions(statement)]
-    assert fnmatchcase(TABLE, pattern)
-    assert not fnmatchcase(TABLE.replace("demo-state", "orders"), pattern)
 
 
 def test_the_table_takes_the_record_and_goes_with_the_stack(aws):
@@ -143,6 +139,12 @@ def test_ten_minutes_of_trouble_with_hosts_alarm_in_the_modes_that_plan(stacks, 
     assert ["demo", metric, "ClusterName", "demo", {"stat": "Maximum"}] in graphed
 
 
+def test_hosts_that_are_stuck_for_three_hours_alarm(stacks):
+    alarm = stacks["consolidate"]["HostsStuckAlarm"]
+    assert (alarm["MetricName"], alarm["Statistic"], alarm["Threshold"]) == ("HostsStuck", "Minimum", 0)
+    assert alarm["Period"] * alarm["EvaluationPeriods"] == 3 * 3600
+
+
 def test_the_reservation_can_be_turned_off(aws):
     settings = {"ScalingMode": "direct", "ReserveConcurrency": "false", "AlertTopicArn": TOPIC}
     stack = aws.deploy("attach", ClusterName="web", AutoScalingGroupName="hosts", **settings)
@@ -168,8 +170,9 @@ def test_the_reference_stacks_thirteen_alarms_are_kept(stacks):
     ]
     added = [
         ("demo", "SchedulableContainers", "SampleCount", 60, 5, 1),
-        *(("demo", metric, "Sum", 300, 1, 0) for metric in ["TasksCut", "DeadlinesHit"]),
-        ("demo", "HooksMissing", "Minimum", 60, 10, 0),
+        *(("demo", metric, "Sum", 300, 1, 0) for metric in ["TasksCut", "DeadlinesHit", "TasksForced", "LongDrains"]),
+        *(("demo", metric, "Minimum", 60, 10, 0) for metric in ["HooksMissing", "GroupsBlocked"]),
+        ("demo", "TasksWithoutRoom", "Minimum", 60, 15, 0),
         ("AWS/Events", "TriggeredRules", "Sum", 300, 1, 0),
     ]
     assert found == sorted(reference + added)
@@ -277,7 +280,7 @@ def test_every_module_import_and_host_setting_takes_effect(aws):
     assert group["VPCZoneIdentifier"] == network["SubnetIds"].split(",")
     assert group["Tags"][0]["Value"] == "worker"
     assert group["NotificationConfigurations"][0]["TopicARN"] == TOPIC
-    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 16
+    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 20
 
     cloudformation = aws.client("cloudformation")
     outputs = cloudformation.describe_stacks(StackName="demo")["Stacks"][0]["Outputs"]

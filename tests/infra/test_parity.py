@@ -223,7 +223,7 @@ def test_company_rules(stacks, plans):
 def test_tags_reach_everything_that_takes_them(plans):
     tagged = {address: values["tags"] for address, values in plans["company"].items() if "tags" in values}
     assert len(tagged) > 30
-    assert [address for address, tags in tagged.items() if tags != {"team": "web"}] == []
+    assert [address for address, tags in tagged.items() if (tags or {}).get("team") != "web"] == []
 
 
 def test_existing_roles_take_the_place_of_the_modules(plans):

@@ -20,11 +20,9 @@ module "cluster" {
   instance_type          = var.instance_type
   max_size               = 10
 
-  scaling_mode         = "direct"
-  reserve_concurrency  = var.reserve_concurrency
-  zip_directory        = var.zip_directory
-  container_max_cpu    = "auto"
-  container_max_memory = "auto"
+  scaling_mode        = "direct"
+  reserve_concurrency = var.reserve_concurrency
+  zip_directory       = var.zip_directory
 
   # Pause for five minutes at the halfway point.
   instance_refresh = { checkpoint_percentages = [50, 100], checkpoint_delay = 300 }

@@ -5,22 +5,24 @@ locals {
   one_run_at_a_time = local.acts && var.reserve_concurrency
 
   capacity_environment = {
-    AUTO_SCALING_GROUP         = local.groups[0]
-    AUTO_SCALING_GROUPS        = length(var.auto_scaling_group_names) > 0 ? join(",", local.groups) : null
-    REQUIRED_HOOK              = local.hook.name
-    SCALING_MODE               = var.scaling_mode
-    CONTAINER_MAX_CPU          = var.container_max_cpu
-    CONTAINER_MAX_MEMORY       = var.container_max_memory
-    AWSVPC_TASKS_PER_HOST      = var.awsvpc_tasks_per_host
-    HEADROOM                   = var.headroom_percent > 0 ? "${var.headroom_percent}%" : var.headroom
-    SCALE_IN_AFTER             = var.scale_in_after_in_seconds
-    MAX_SCALE_OUT_STEP         = var.max_scale_out_step
-    DISRUPTION_BUDGET          = var.disruption_budget
-    MOVE_TASKS_DURING          = var.move_tasks_during
-    MAX_UTILIZATION            = var.max_utilization
-    REGISTRATION_TIMEOUT       = var.registration_timeout_in_seconds
-    REPLACE_DISCONNECTED_AFTER = var.replace_disconnected_after_in_seconds
-    STATE_TABLE                = one(aws_dynamodb_table.state[*].name)
+    AUTO_SCALING_GROUP           = local.groups[0]
+    AUTO_SCALING_GROUPS          = length(var.auto_scaling_group_names) > 0 ? join(",", local.groups) : null
+    REQUIRED_HOOK                = local.hook.name
+    SCALING_MODE                 = var.scaling_mode
+    CONTAINER_MAX_CPU            = var.container_max_cpu
+    CONTAINER_MAX_MEMORY         = var.container_max_memory
+    CONTAINER_SHORTAGE_THRESHOLD = var.container_shortage_threshold
+    CONTAINER_EXCESS_THRESHOLD   = var.container_excess_threshold
+    AWSVPC_TASKS_PER_HOST        = var.awsvpc_tasks_per_host
+    HEADROOM                     = var.headroom_percent > 0 ? "${var.headroom_percent}%" : var.headroom
+    SCALE_IN_AFTER               = var.scale_in_after_in_seconds
+    MAX_SCALE_OUT_STEP           = var.max_scale_out_step
+    DISRUPTION_BUDGET            = var.disruption_budget
+    MOVE_TASKS_DURING            = var.move_tasks_during
+    MAX_UTILIZATION              = var.max_utilization
+    REGISTRATION_TIMEOUT         = var.registration_timeout_in_seconds
+    REPLACE_DISCONNECTED_AFTER   = var.replace_disconnected_after_in_seconds
+    STATE_TABLE                  = one(aws_dynamodb_table.state[*].name)
   }
 
   patterns = {
@@ -52,7 +54,7 @@ resource "aws_dynamodb_table" "state" {
   name         = local.table_name
   billing_mode = "PAY_PER_REQUEST"
   hash_key     = "id"
-  tags         = var.tags
+  tags         = local.cluster_tags
 
   attribute {
     name = "id"

@@ -36,7 +36,7 @@ resource "aws_lambda_function" "drain" {
   timeout                        = local.drain_timeout
   reserved_concurrent_executions = -1
   role                           = local.role_arns.drain
-  tags                           = var.tags
+  tags                           = local.cluster_tags
 
   logging_config {
     log_format = "Text"
@@ -71,7 +71,7 @@ resource "aws_lambda_function" "capacity" {
   timeout                        = 120
   reserved_concurrent_executions = local.one_run_at_a_time ? 1 : -1
   role                           = local.role_arns.capacity
-  tags                           = var.tags
+  tags                           = local.cluster_tags
 
   logging_config {
     log_format = "Text"

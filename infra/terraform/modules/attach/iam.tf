@@ -57,13 +57,16 @@ locals {
       ]
     }),
     # IAM can't narrow these.
-    { Action = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks", "ecs:DescribeTaskDefinition"], Resource = "*" },
+    {
+      Action   = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribePolicies", "ecs:DescribeTaskDefinition"]
+      Resource = "*"
+    },
   ]
 
   plan_statements = [
     merge(local.in_cluster, { Action = ["ecs:GetTaskProtection"] }),
     {
-      Action   = ["autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribePolicies", "autoscaling:DescribeScalingActivities"]
+      Action   = ["autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeScalingActivities", "cloudwatch:GetMetricData"]
       Resource = "*"
     },
     { Action = ["dynamodb:GetItem", "dynamodb:PutItem"], Resource = local.table_arn },

@@ -23,6 +23,9 @@ locals {
   acts         = local.direct || local.consolidates
   table_name   = "${var.name}-state"
 
+  # By this tag the ballast command finds the functions and the table, and its policy reaches no other.
+  cluster_tags = merge(var.tags, { "ballast.cluster" = var.cluster_name })
+
   # A name may be unknown until its group exists, so no count or key may depend on one.
   names_or_arns  = length(var.auto_scaling_group_names) > 0 ? var.auto_scaling_group_names : [var.auto_scaling_group_name]
   groups         = [for group in local.names_or_arns : replace(group, "/^arn:.*:autoScalingGroupName./", "")]

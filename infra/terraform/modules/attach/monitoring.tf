@@ -36,9 +36,18 @@ locals {
       metric      = "DeadlinesHit"
       period      = 300
     }
+    tasks-stopped = {
+      description = "The drainer stopped tasks on a host that was not an interrupted Spot host. Read the WARN lines in its log for which and why, and rerun lost jobs."
+      metric      = "TasksForced"
+      period      = 300
+    }
+    long-drain = {
+      description = "A terminating host has been draining for over 3 hours. Run ballast status for the tasks that hold it."
+      metric      = "LongDrains"
+      period      = 300
+    }
     tasks-without-room = {
-      enabled     = local.plans
-      description = "Tasks have waited 15 minutes for room on a host. Run ballast status for the reason, such as a group at its maximum size."
+      description = "For 15 minutes, tasks or daemons have lacked room or stayed PENDING. Run ballast status for the reason, such as a group at its maximum size."
       metric      = "TasksWithoutRoom"
       statistic   = "Minimum"
       periods     = 15
@@ -58,17 +67,24 @@ locals {
       periods     = 10
     }
     hooks-missing = {
-      description = "A group has lacked Ballast's lifecycle hook for 10 minutes, so its hosts end undrained, or the scaler has no permission to check. Read the scaler's log, then restore the hook or the permission."
+      description = "For 10 minutes, a group's lifecycle hook has been missing or has had the wrong target, so its hosts end undrained, or the scaler has had no permission to check. Read the scaler's log, then restore the hook or the permission."
       metric      = "HooksMissing"
       statistic   = "Minimum"
       periods     = 10
     }
     groups-blocked = {
-      enabled     = local.acts
-      description = "For 10 minutes, something has kept Ballast from resizing a group. Run ballast doctor for the cause, such as another scaling policy."
+      description = "For 10 minutes, something has kept Ballast from scaling a group. Read the WARN lines in the scaler's log for the cause, such as a denied read or another scaling policy."
       metric      = "GroupsBlocked"
       statistic   = "Minimum"
       periods     = 10
+    }
+    hosts-stuck = {
+      enabled     = local.acts
+      description = "For 3 hours, hosts that should have gone have been held, as by a stalled deployment. Run ballast status for what holds them."
+      metric      = "HostsStuck"
+      statistic   = "Minimum"
+      period      = 300
+      periods     = 36
     }
     dead-letters = {
       description = "The drainer gave up on a message, so a host may not be draining. Fix the error in its log, then redrive the dead-letter queue."
@@ -123,6 +139,16 @@ locals {
       title   = "Room"
       stat    = "Minimum"
       metrics = [for metric in ["SchedulableContainers", "TasksWithoutRoom"] : [local.namespace, metric, "ClusterName", var.cluster_name]]
+    },
+    {
+      title   = "Hosts"
+      stat    = "Maximum"
+      metrics = [for metric in ["Hosts", "SpareHosts", "HostsStuck"] : [local.namespace, metric, "ClusterName", var.cluster_name]]
+    },
+    {
+      title   = "Tasks moved"
+      stat    = "Sum"
+      metrics = [[local.namespace, "TasksMoved", "ClusterName", var.cluster_name]]
     },
     {
       title   = "Reservation (%)"

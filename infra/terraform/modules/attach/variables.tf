@@ -80,7 +80,7 @@ variable "create_lifecycle_hook" {
 }
 
 variable "scaling_mode" {
-  description = "alarms only publishes SchedulableContainers. dry-run also logs what direct would do. direct sizes the groups and retires spare hosts. consolidate only retires them, beside ECS managed scaling."
+  description = "alarms only publishes metrics for scaling policies. dry-run also logs what direct would do. direct sizes the groups and retires spare hosts. consolidate only retires them, beside ECS managed scaling."
   type        = string
   default     = "alarms"
 
@@ -109,6 +109,28 @@ variable "container_max_memory" {
   validation {
     condition     = can(regex("^(auto|[1-9][0-9]*)$", var.container_max_memory))
     error_message = "Must be auto or a whole number of at least 1."
+  }
+}
+
+variable "container_shortage_threshold" {
+  description = "Scaling policies add hosts at this many free slots or fewer. Used in alarms and dry-run modes."
+  type        = number
+  default     = 2
+
+  validation {
+    condition     = var.container_shortage_threshold >= 0
+    error_message = "Must be at least 0."
+  }
+}
+
+variable "container_excess_threshold" {
+  description = "Hosts count as spare only at this many free slots or more. Used in alarms and dry-run modes."
+  type        = number
+  default     = 10
+
+  validation {
+    condition     = var.container_excess_threshold >= 2
+    error_message = "Must be at least 2."
   }
 }
 

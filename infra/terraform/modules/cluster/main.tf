@@ -24,6 +24,8 @@ module "ballast" {
   scaling_mode                          = var.scaling_mode
   container_max_cpu                     = var.container_max_cpu
   container_max_memory                  = var.container_max_memory
+  container_shortage_threshold          = var.container_shortage_threshold
+  container_excess_threshold            = var.container_excess_threshold
   awsvpc_tasks_per_host                 = var.awsvpc_tasks_per_host
   headroom                              = var.headroom
   headroom_percent                      = var.headroom_percent

@@ -204,7 +204,7 @@ variable "max_size" {
 }
 
 variable "container_shortage_threshold" {
-  description = "Scale out at this many free slots or fewer. Unused in direct mode."
+  description = "Scaling policies add hosts at this many free slots or fewer. Used in alarms and dry-run modes."
   type        = number
   default     = 2
 
@@ -215,7 +215,7 @@ variable "container_shortage_threshold" {
 }
 
 variable "container_excess_threshold" {
-  description = "Scale in at this many free slots or more, if a host can go without causing a shortage. Unused in direct mode."
+  description = "Hosts count as spare only at this many free slots or more. Used in alarms and dry-run modes."
   type        = number
   default     = 10
 
@@ -293,7 +293,7 @@ variable "lifecycle_hooks" {
 # Passed on to the attach module, which validates them.
 
 variable "scaling_mode" {
-  description = "alarms only publishes SchedulableContainers. dry-run also logs what direct would do. direct sizes the group and retires spare hosts."
+  description = "alarms only publishes metrics for scaling policies. dry-run also logs what direct would do. direct sizes the group and retires spare hosts."
   type        = string
   default     = "alarms"
 
@@ -306,13 +306,13 @@ variable "scaling_mode" {
 variable "container_max_cpu" {
   description = "CPU units of one slot, or auto to take them from the cluster's services."
   type        = string
-  default     = "128"
+  default     = "auto"
 }
 
 variable "container_max_memory" {
   description = "MiB of one slot, or auto to take them from the cluster's services."
   type        = string
-  default     = "128"
+  default     = "auto"
 }
 
 variable "awsvpc_tasks_per_host" {

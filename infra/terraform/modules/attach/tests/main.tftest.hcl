@@ -50,7 +50,7 @@ run "defaults_drain_and_change_no_capacity" {
   }
 
   assert {
-    condition     = keys(aws_cloudwatch_metric_alarm.this) == ["dead-letters", "deadlines-hit", "hooks-missing", "metric-missing", "tasks-cut"]
+    condition     = keys(aws_cloudwatch_metric_alarm.this) == ["dead-letters", "deadlines-hit", "groups-blocked", "hooks-missing", "long-drain", "metric-missing", "tasks-cut", "tasks-stopped", "tasks-without-room"]
     error_message = "Without a topic, only the alarms on outcomes exist."
   }
 }
@@ -67,7 +67,7 @@ run "dry_run" {
   }
 
   assert {
-    condition     = aws_dynamodb_table.state[0].billing_mode == "PAY_PER_REQUEST" && aws_dynamodb_table.state[0].tags == tomap(var.tags)
+    condition     = aws_dynamodb_table.state[0].billing_mode == "PAY_PER_REQUEST" && aws_dynamodb_table.state[0].tags == tomap({ team = "web", "ballast.cluster" = "web" })
     error_message = "The table is billed on demand, and tagged."
   }
 
