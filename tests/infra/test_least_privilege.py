@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support import ATTACHED, GROUPS, REPOSITORY, SETUPS, policies, run
+from support.policies import exceptions
 
 # Lambda uses these for the function: its log, and the drainer's event source mapping.
 LOGGING = {"logs:CreateLogStream", "logs:PutLogEvents"}
@@ -57,13 +58,6 @@ def statements(stacks, plans, flavour, setup, function):
     return roles[function]
 
 
-def exceptions(statements, calls, expected):
-    """The calls that get another verdict than the expected one."""
-    requests = json.dumps([call | {"statements": statements} for call in calls])
-    verdicts = json.loads(run("node", REPOSITORY / "tests/infra/iam/simulate.js", stdin=requests))
-    return [(verdict, call) for call, verdict in zip(calls, verdicts, strict=True) if verdict != expected]
-
-
 def test_every_call_is_allowed_and_so_is_all_that_doctor_asks_about(statements, calls, asked):
     assert exceptions(statements, calls + asked, "Allowed") == []
 
@@ -80,7 +74,12 @@ def test_nothing_else_is_granted(statements, calls, function):
 
 def test_another_cluster_group_queue_or_namespace_is_denied(statements, calls):
     # IAM can't narrow these to a resource.
-    unscoped = ("autoscaling:Describe", "ecs:DescribeCapacityProviders", "ecs:DescribeTaskDefinition")
+    unscoped = (
+        "autoscaling:Describe",
+        "cloudwatch:GetMetricData",
+        "ecs:DescribeCapacityProviders",
+        "ecs:DescribeTaskDefinition",
+    )
     scoped = [call for call in calls if not call["action"].startswith(unscoped)]
     # A longer name also catches a pattern that ends in a wildcard.
     elsewhere = json.loads(re.sub(r"demo[\w-]*", r"\g<0>2", json.dumps(scoped)))

@@ -56,7 +56,9 @@ def test_settings_have_the_same_names_defaults_and_ranges(name):
     for key, parameter in parameters.items():
         default = re.search(r'(?m)^  default += "?(.*?)"?$', blocks[key])
         unset = "auto" if key == "draining_timeout_in_seconds" else ""
-        assert (re.sub(r"^(null|\[\])$", unset, default[1]) if default else "") == str(parameter.get("Default", "")), key
+        assert (re.sub(r"^(null|\[\])$", unset, default[1]) if default else "") == str(parameter.get("Default", "")), (
+            key
+        )
         validated = blocks[key] if "validation" in blocks[key] else variables("attach").get(key, "")
         if "MaxValue" in parameter:
             assert f">= {parameter['MinValue']} && var.{key} <= {parameter['MaxValue']} " in validated

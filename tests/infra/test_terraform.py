@@ -75,13 +75,6 @@ def test_groups_whose_names_are_not_known_yet_each_get_a_hook(plan_example, aws,
     assert ["autoscaling_group_name" in hook for hook in hooks] == [False] * groups
 
 
-def test_every_example_with_ballast_has_the_provider_that_keeps_a_pause():
-    # test_updates.py applies this one.
-    tested = (ROOT / "examples/web-service/providers.tf").read_text()
-    examples = {path.parent.name: path.read_text() for path in ROOT.glob("examples/*/providers.tf")}
-    assert examples == {path.name: tested for path in ROOT.glob("examples/*") if path.name != "kubernetes-nodes"}
-
-
 def test_no_group_takes_a_target_group_or_a_desired_capacity():
     forbidden = r"(?m)^\s*(target_group_arns|desired_capacity|traffic_source)\b|aws_autoscaling_\w*attachment"
     assert [path for path in ROOT.glob("*/*/*.tf") if re.search(forbidden, path.read_text())] == []

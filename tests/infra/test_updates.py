@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 from moto.autoscaling.responses import AutoScalingResponse
+from moto.awslambda.responses import LambdaResponse
 
 from support import ACCOUNT, FIRST_RELEASE, REGION, REPOSITORY, placeholder_zips, policies, run
 from support.terraform import apply, planned_actions, tofu
@@ -39,7 +40,8 @@ module "named" {
   create_lifecycle_hook          = false
 }
 """
-PAUSE = {"Key": "ballast.paused", "Value": "true", "PropagateAtLaunch": False}
+# A user's own group and the cluster module's, each with its cluster.
+PAUSED = [("demo", "named"), ("cluster", "cluster-hosts")]
 
 
 @pytest.fixture(scope="module")
@@ -54,18 +56,18 @@ def root(checkout, terraform, moto):
     tree = f"{FIRST_RELEASE}:infra/terraform"
     run("git", "archive", f"--output={root}/release.tar", tree, "modules", cwd=REPOSITORY)
     run("tar", "-xf", "release.tar", cwd=root)
-    shutil.copy(terraform / "examples/web-service/providers.tf", root)
     apply(root)
-    group = {"ResourceType": "auto-scaling-group", "ResourceId": "cluster-hosts"}
-    moto.client("autoscaling").create_or_update_tags(Tags=[group | PAUSE])
+    moto.client("ecs").create_cluster(clusterName="demo")
     shutil.rmtree(root / "modules")
     shutil.copytree(terraform / "modules", root / "modules")
     return root
 
 
 @pytest.fixture(scope="module")
-def upgrade(root):
-    """What the upgrade did."""
+def upgrade(root, moto):
+    """What the upgrade did, to groups of which two were paused."""
+    for (cluster, group), flags in zip(PAUSED, [["--for", "2h"], []], strict=True):
+        ballast(moto, "pause", "--cluster", cluster, "--group", group, *flags)
     (root / "override.tf.json").write_text(json.dumps({"module": ADVICE}))
     actions = planned_actions(root)
     apply(root)
@@ -87,6 +89,15 @@ def drains_when_deleted(root, upgrade, moto, monkeypatch):
 
     monkeypatch.setattr(AutoScalingResponse, "delete_auto_scaling_group", checked_delete)
     return found
+
+
+def ballast(moto, *arguments):
+    command = ["cargo", "run", "--quiet", "--profile", "test", "--bin", "ballast", "--"]
+    return run(*command, *arguments, "--endpoint-url", moto.url, cwd=REPOSITORY)
+
+
+def status(moto, cluster, group):
+    return json.loads(ballast(moto, "status", "--json", "--cluster", cluster, "--group", group))
 
 
 def hooks(moto, group):
@@ -126,10 +137,28 @@ def test_an_upgrade_replaces_and_deletes_nothing(upgrade):
     assert {address: action for address, action in upgrade.items() if "delete" in action} == {}
 
 
-def test_an_apply_keeps_a_pause(upgrade, moto):
-    assert upgrade["module.cluster.aws_autoscaling_group.hosts"] == "update"
-    groups = moto.client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=["cluster-hosts"])
-    assert PAUSE["Key"] in [tag["Key"] for tag in groups["AutoScalingGroups"][0]["Tags"]]
+@pytest.mark.parametrize(("cluster", "group"), PAUSED)
+def test_an_apply_removes_the_tag_of_a_pause_and_does_not_end_it(upgrade, moto, cluster, group):
+    [found] = moto.client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[group])[
+        "AutoScalingGroups"
+    ]
+    assert "ballast.paused" not in [tag["Key"] for tag in found["Tags"]]
+    shown = status(moto, cluster, group)["group"]
+    assert (shown["paused"], shown["paused_until"] is not None) == (True, group == "named")
+
+    ballast(moto, "resume", "--cluster", cluster, "--group", group)
+    assert not status(moto, cluster, group)["group"]["paused"]
+
+
+def test_after_an_upgrade_the_command_finds_the_functions_without_listing_them(upgrade, moto, monkeypatch):
+    listings = []
+    monkeypatch.setattr(LambdaResponse, "list_functions", lambda call: listings.append(call) or "{}")
+    assert status(moto, "demo", "named")["settings"]["function"] == "named-schedulable-containers"
+    assert listings == []
+    table = moto.client("dynamodb").list_tags_of_resource(
+        ResourceArn=f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/named-state"
+    )
+    assert table["Tags"] == [{"Key": "ballast.cluster", "Value": "demo"}]
 
 
 def test_a_change_to_a_dependency_changes_nothing_in_the_module(root, upgrade):

@@ -22,7 +22,7 @@ pub(crate) enum Kind {
     /// The lifecycle action or the registration no longer exists.
     Gone,
     NoCluster,
-    /// No such table, role or function.
+    /// No such table, role, function or topic.
     NotFound,
     /// The condition of a write no longer holds.
     Conflict,
@@ -64,9 +64,9 @@ impl Error {
     pub fn refused(action: &'static str, code: &str, message: &str) -> Self {
         // The codes for what is gone are generic, so the message has to tell.
         let kind = match code {
-            "AccessDenied" | "AccessDeniedException" => Kind::Denied,
+            "AccessDenied" | "AccessDeniedException" | "AuthorizationError" => Kind::Denied,
             "ConditionalCheckFailedException" => Kind::Conflict,
-            "ResourceNotFoundException" | "NoSuchEntity" => Kind::NotFound,
+            "ResourceNotFoundException" | "NoSuchEntity" | "NotFound" => Kind::NotFound,
             "ClusterNotFoundException" => Kind::NoCluster,
             "ValidationError" if message.starts_with("No active Lifecycle Action") => Kind::Gone,
             "InvalidParameterException" | "ClientException" if names_lost_host(message) => {

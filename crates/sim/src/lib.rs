@@ -32,7 +32,7 @@ mod workload;
 mod world;
 
 pub use api::Table;
-pub use api::wire::{Deployed, Roles};
+pub use api::wire::{Alert, Deployed, Roles};
 pub use autoscaling::{
     Group, Hook, LaunchTemplate, ManagedScaling, SparePolicy, StepPolicy, VersionName,
 };

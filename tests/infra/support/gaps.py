@@ -55,6 +55,10 @@ def _start_refresh(response: Any) -> str:
     return f"<StartInstanceRefreshResponse>{result}</StartInstanceRefreshResponse>"
 
 
+def _no_refreshes(response: Any) -> str:
+    return "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>"
+
+
 def _delete_group_and_hooks(backend: Any, name: str) -> None:
     _delete_group(backend, name)
     for hook in backend.describe_lifecycle_hooks(name):
@@ -84,6 +88,7 @@ def fill() -> None:
         (SQSBackend, "get_queue_attributes", _compact_redrive),
         (Queue, "_set_attributes", _keep_policy),
         (AutoScalingResponse, "start_instance_refresh", _start_refresh),
+        (AutoScalingResponse, "describe_instance_refreshes", _no_refreshes),
         # A deleted group's hooks stay, so a new group of the same name would seem to have them.
         (AutoScalingBackend, "delete_auto_scaling_group", _delete_group_and_hooks),
         # It forgets most of a hook, so every apply would put the hook again, and restore a lost one.

@@ -1,8 +1,9 @@
-"""The statements that each flavour gives each role."""
+"""The statements that each flavour gives each role, and what IAM makes of them."""
 
 import json
 from typing import Any
 
+from . import REPOSITORY, run
 from .cloudformation import Stack
 
 
@@ -33,3 +34,10 @@ def actions(statement: Any) -> list[str]:
 
 def resources(statement: Any) -> list[str]:
     return _listed(statement["Resource"])
+
+
+def exceptions(statements: list[Any], calls: list[Any], expected: str) -> list[Any]:
+    """The calls that get another verdict than the expected one."""
+    requests = json.dumps([call | {"statements": statements} for call in calls])
+    verdicts = json.loads(run("node", REPOSITORY / "tests/infra/iam/simulate.js", stdin=requests))
+    return [(verdict, call) for call, verdict in zip(calls, verdicts, strict=True) if verdict != expected]

@@ -1,8 +1,7 @@
-//! Finds what belongs to a cluster, given only its name.
+//! Finds a cluster's groups, given only its name.
 
 use std::collections::BTreeMap;
 
-use aws_sdk_lambda::types::FunctionConfiguration;
 use ballast_core::model::{InstanceId, Provider, short_id};
 
 use super::Operator;
@@ -11,16 +10,6 @@ use crate::error::Kind;
 
 /// The most ids that DescribeAutoScalingInstances takes.
 const SAMPLE: usize = 50;
-const LIST_FUNCTIONS: &str = "lambda:ListFunctions";
-
-/// A deployed `drain-instance` or `schedulable-containers`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Function {
-    pub name: String,
-    /// It is the drainer.
-    pub drains: bool,
-    pub variables: BTreeMap<String, String>,
-}
 
 /// An instance's place in its group.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -105,71 +94,5 @@ impl Operator {
             }
         }
         Ok(found)
-    }
-
-    /// The functions that serve the cluster, by name. Users choose the names, so the environment
-    /// has to tell.
-    pub async fn functions(&self) -> Result<Vec<Function>, Error> {
-        let request = aws_sdk_lambda::Client::new(&self.sdk.config).list_functions();
-        let all = request.into_paginator().items().send().try_collect().await;
-        let all = all.map_err(Error::of(LIST_FUNCTIONS))?;
-        let mut found: Vec<_> =
-            all.iter().filter_map(|function| recognise(function, self.cluster.name())).collect();
-        found.sort_by(|a, b| a.name.cmp(&b.name));
-        let sealed = all.iter().find(|function| {
-            has_own_runtime(function) && function.environment().is_some_and(|e| e.error().is_some())
-        });
-        match sealed.and_then(FunctionConfiguration::function_name) {
-            Some(name) if found.is_empty() => {
-                let message = format!("the environment of {name} can't be decrypted");
-                Err(Error::new(LIST_FUNCTIONS, message))
-            }
-            _ => Ok(found),
-        }
-    }
-}
-
-fn has_own_runtime(function: &FunctionConfiguration) -> bool {
-    function.runtime().is_some_and(|runtime| runtime.as_str().starts_with("provided"))
-}
-
-fn recognise(function: &FunctionConfiguration, cluster: &str) -> Option<Function> {
-    let variables = function.environment()?.variables()?;
-    let has = |name: &str| variables.contains_key(name);
-    let drains = has("QUEUE_URL");
-    // The reference stack's drainer runs on Node.js, and can have the same faults.
-    let ours = has_own_runtime(function) && (drains || has("NAMESPACE"))
-        || drains && has("DRAINING_TIMEOUT");
-    (ours && short_id(variables.get("CLUSTER")?.trim()) == cluster).then(|| Function {
-        name: function.function_name().unwrap_or_default().to_owned(),
-        drains,
-        variables: variables.clone().into_iter().collect(),
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use aws_sdk_lambda::types::EnvironmentResponse;
-
-    use super::*;
-
-    #[test]
-    fn a_function_is_known_by_its_runtime_and_its_variables() {
-        let arn = "arn:aws:ecs:us-east-1:111122223333:cluster/shop";
-        for (runtime, cluster, others, drains) in [
-            ("provided.al2023", "shop", &["NAMESPACE"][..], Some(false)),
-            ("provided.al2", arn, &["NAMESPACE", "QUEUE_URL"], Some(true)),
-            ("nodejs22.x", "shop", &["QUEUE_URL", "DRAINING_TIMEOUT"], Some(true)),
-            ("nodejs22.x", "shop", &["QUEUE_URL", "NAMESPACE"], None),
-            ("provided.al2023", "shop", &[], None),
-            ("provided.al2023", "shop-2", &["NAMESPACE"], None),
-        ] {
-            let environment = EnvironmentResponse::builder().variables("CLUSTER", cluster);
-            let environment = others.iter().fold(environment, |e, name| e.variables(*name, "x"));
-            let function = FunctionConfiguration::builder().runtime(runtime.into());
-            let function = function.environment(environment.build()).build();
-            let found = recognise(&function, "shop").map(|function| function.drains);
-            assert_eq!(found, drains, "{runtime} {cluster} {others:?}");
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 use aws_sdk_cloudwatch::types::{Dimension, Metric, MetricDataQuery, MetricStat};
 use aws_smithy_types::DateTime;
+use ballast_core::model::short_id;
 use ballast_core::settings::CapacitySettings;
 
 use super::Operator;
@@ -48,11 +49,17 @@ impl Operator {
         Ok(Invocations { all: sum("all"), failed: sum("failed"), throttled: sum("throttled") })
     }
 
-    /// Whether `STATE_TABLE` names a table that does not exist. It reads the record as a run does.
+    /// Whether `STATE_TABLE` names a table that does not exist, or that is out of reach for want of
+    /// its tag. It reads the record as a run does.
     pub async fn lacks_table(&self, settings: &CapacitySettings) -> Result<bool, Error> {
         let Some(table) = &settings.state_table else { return Ok(false) };
         match read_item(&*self.sdk, table, settings.cluster.name()).await {
             Err(error) if error.kind == Kind::NotFound => Ok(true),
+            // A policy that asks for the tag denies a table that is gone.
+            Err(error) if error.kind == Kind::Denied => match self.tagged("dynamodb:table").await {
+                Ok(tagged) if tagged.iter().all(|name| name != short_id(table)) => Ok(true),
+                _ => Err(error),
+            },
             read => read.map(|_| false),
         }
     }

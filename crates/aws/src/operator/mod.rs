@@ -1,7 +1,9 @@
 //! What the CLI reads and changes, beyond what the two functions do.
 
+mod alerts;
 mod connect;
 mod copy;
+mod deployed;
 mod discover;
 mod functions;
 mod group;
@@ -22,8 +24,10 @@ use crate::api::Aws;
 use crate::ecs::{Definitions, Ecs};
 use crate::error::Kind;
 use crate::{Error, Scaler, Sdk, Survey};
+pub use alerts::{Alert, Silence, Watched};
 pub use connect::{ConnectError, connect};
-pub use discover::{Function, Membership};
+pub use deployed::{CLUSTER_TAG, Function};
+pub use discover::Membership;
 pub use functions::Invocations;
 pub use group::{Alarm, Attachments, ScalingPolicy, TerminationHook};
 pub use host::TaskEnd;

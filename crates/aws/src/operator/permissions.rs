@@ -23,6 +23,8 @@ pub struct Need {
     pub resource: String,
     /// A condition key that the call has, and its value.
     pub context: Option<(&'static str, String)>,
+    /// What is lost if the call is denied, where the function goes on without it.
+    pub loss: Option<&'static str>,
 }
 
 /// What the simulator says of a role's needs.
@@ -30,6 +32,8 @@ pub struct Need {
 pub struct Verdict {
     pub role_is_missing: bool,
     pub denied: BTreeSet<&'static str>,
+    /// What the function does without, for those denials.
+    pub losses: BTreeSet<&'static str>,
     /// Actions that depend on what only the real call has, such as a tag.
     pub undecided: BTreeSet<&'static str>,
 }
@@ -70,7 +74,7 @@ impl Account {
                 "ecs:DescribeTasks" | "ecs:GetTaskProtection" | "ecs:StopTask" => any("task"),
                 _ => any("container-instance"),
             };
-            Need { action, resource, context: Some((CLUSTER_KEY, cluster.clone())) }
+            Need { action, resource, context: Some((CLUSTER_KEY, cluster.clone())), loss: None }
         });
         // This action has no `ecs:cluster` key, so a policy that asks for one denies it.
         scoped.chain(on(&[&cluster], &["ecs:ListContainerInstances"])).collect()
@@ -111,11 +115,10 @@ impl Account {
     ) -> Vec<Need> {
         let plans = settings.mode != ScalingMode::Alarms;
         let acts = settings.mode.acts();
-        let (has_groups, reads_services) =
-            (!settings.groups.is_empty(), plans || settings.shape_is_auto());
+        let has_groups = !settings.groups.is_empty();
         let of_ecs = those_that_apply([
-            (reads_services, "ecs:DescribeServices"),
-            (reads_services, "ecs:ListServices"),
+            (true, "ecs:DescribeServices"),
+            (true, "ecs:ListServices"),
             // Any mode takes back the hosts that an earlier one was retiring.
             (has_groups, "ecs:DeleteAttributes"),
             (has_groups, "ecs:UpdateContainerInstancesState"),
@@ -123,13 +126,14 @@ impl Account {
             (acts, "ecs:PutAttributes"),
         ]);
         let anywhere = those_that_apply([
-            (reads_services, "ecs:DescribeTaskDefinition"),
+            (true, "ecs:DescribeTaskDefinition"),
             (plans && reads_providers, "ecs:DescribeCapacityProviders"),
             (has_groups, "autoscaling:DescribeAutoScalingGroups"),
             (settings.required_hook.is_some(), "autoscaling:DescribeLifecycleHooks"),
             (plans, "autoscaling:DescribeInstanceRefreshes"),
-            (plans, "autoscaling:DescribePolicies"),
+            (has_groups, "autoscaling:DescribePolicies"),
             (plans, "autoscaling:DescribeScalingActivities"),
+            (plans && settings.max_utilization_percent > 0, "cloudwatch:GetMetricData"),
         ]);
         let of_groups = those_that_apply([
             (acts, "autoscaling:TerminateInstanceInAutoScalingGroup"),
@@ -147,7 +151,13 @@ impl Account {
             needs.extend(on(&[&arn], &["dynamodb:GetItem", "dynamodb:PutItem"]));
         }
         let context = Some((NAMESPACE_KEY, settings.namespace.clone()));
-        needs.push(Need { action: "cloudwatch:PutMetricData", resource: "*".into(), context });
+        needs.push(Need {
+            action: "cloudwatch:PutMetricData",
+            resource: "*".into(),
+            context,
+            loss: None,
+        });
+        needs.iter_mut().for_each(|need| need.loss = scalers_loss(settings, need.action));
         needs
     }
 
@@ -157,13 +167,38 @@ impl Account {
     }
 }
 
+fn scalers_loss(settings: &CapacitySettings, action: &str) -> Option<&'static str> {
+    let only_counts = settings.mode == ScalingMode::Alarms;
+    match action {
+        "cloudwatch:GetMetricData" => Some("MAX_UTILIZATION is not applied"),
+        "autoscaling:DescribePolicies" if only_counts => Some("a pause ends if its tag is removed"),
+        "ecs:DescribeServices"
+        | "ecs:DescribeTaskDefinition"
+        | "ecs:DescribeTasks"
+        | "ecs:ListServices"
+        | "ecs:ListTasks"
+            if only_counts && !settings.shape_is_auto() =>
+        {
+            Some(
+                "TasksWithoutRoom and SpareHosts are not published, so policies on them remove no host",
+            )
+        }
+        _ => None,
+    }
+}
+
 fn those_that_apply<const N: usize>(actions: [(bool, &'static str); N]) -> Vec<&'static str> {
     actions.into_iter().filter_map(|(applies, action)| applies.then_some(action)).collect()
 }
 
 /// Each action on each resource.
 fn on(resources: &[&str], actions: &[&'static str]) -> Vec<Need> {
-    let need = |resource: &str, action| Need { action, resource: resource.into(), context: None };
+    let need = |resource: &str, action| Need {
+        action,
+        resource: resource.into(),
+        context: None,
+        loss: None,
+    };
     resources.iter().flat_map(|resource| actions.iter().map(move |&a| need(resource, a))).collect()
 }
 
@@ -204,7 +239,8 @@ impl Operator {
                 Err(error) => return Err(error),
             }
         }
-        Ok(verdict)
+        let denied = needs.iter().filter(|need| verdict.denied.contains(need.action));
+        Ok(Verdict { losses: denied.filter_map(|need| need.loss).collect(), ..verdict })
     }
 }
 

@@ -6,7 +6,7 @@ use aws_sdk_autoscaling::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_autoscaling::types::{
     AutoScalingGroup, InstanceRefreshStatus as Refresh, PredictiveScalingMode, ScalingPolicy,
 };
-use ballast_core::model::Group;
+use ballast_core::model::{Group, Pause};
 
 use super::{Sdk, groups, timestamp};
 use crate::Error;
@@ -141,6 +141,7 @@ impl Sdk {
 pub(crate) fn steers(policy: &ScalingPolicy) -> bool {
     let predictive = policy.predictive_scaling_configuration();
     policy.enabled() != Some(false)
+        && policy.policy_name().and_then(Pause::of_policy).is_none()
         && predictive.is_none_or(|p| p.mode() == Some(&PredictiveScalingMode::ForecastAndScale))
 }
 
@@ -183,5 +184,6 @@ mod tests {
         assert!(steers(&predictive(Some(PredictiveScalingMode::ForecastAndScale))));
         assert!(steers(&ScalingPolicy::builder().build()));
         assert!(!steers(&ScalingPolicy::builder().enabled(false).build()));
+        assert!(!steers(&ScalingPolicy::builder().policy_name("ballast.paused").build()));
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_aws::Error;
 use ballast_aws::operator::{
-    Account, Attachments, DeadLetters, Function, Invocations, Mapping, Operator, ScalingPolicy,
-    TerminationHook, Verdict,
+    Account, Alert, Attachments, DeadLetters, Function, Invocations, Mapping, Operator,
+    ScalingPolicy, TerminationHook, Verdict, Watched,
 };
 use ballast_core::fleet;
 use ballast_core::model::{Group, Host, InstanceId, Provider, Service, Snapshot, short_id};
@@ -51,6 +51,7 @@ pub(super) struct Facts {
     /// One for each of `functions`.
     pub(super) invocations: Known<Vec<Invocations>>,
     pub(super) lacks_table: Known<bool>,
+    pub(super) alerts: Known<Vec<Alert>>,
     pub(super) allows_loops: Known<bool>,
     pub(super) mappings: Known<Vec<Mapping>>,
     pub(super) dead_letters: Known<Option<DeadLetters>>,
@@ -121,13 +122,15 @@ impl Facts {
             }
             Ok(all)
         };
+        let dead_letters = with(&queue_url, async |url| operator.dead_letters(url).await).await;
         Self {
+            alerts: read_alerts(operator, &functions, &dead_letters).await,
             roles: read_roles(operator, &functions, &groups, &seen).await,
             invocations: with(&functions, invocations).await,
             lacks_table: with(&settings, async |it| operator.lacks_table(it).await).await,
             allows_loops: with(&drainer, async |name| operator.allows_loops(name).await).await,
             mappings: with(&drainer, async |name| operator.mappings(name).await).await,
-            dead_letters: with(&queue_url, async |url| operator.dead_letters(url).await).await,
+            dead_letters,
             ungrouped: hosts_read.clone().and(ungrouped),
             providers_read: providers.map(drop),
             seen,
@@ -243,6 +246,23 @@ async fn read_roles(
         roles.push((short_id(&role).to_owned(), operator.simulate(&role, &needs).await?));
     }
     Ok(roles)
+}
+
+async fn read_alerts(
+    operator: &Operator,
+    functions: &Known<Vec<Function>>,
+    dead_letters: &Known<Option<DeadLetters>>,
+) -> Known<Vec<Alert>> {
+    let functions = functions.as_ref()?;
+    functions.first().ok_or_else(|| Unknown("no function was found".into()))?;
+    let values = |name| functions.iter().filter_map(move |it| Some(it.variables.get(name)?.trim()));
+    let dead_letters = dead_letters.iter().flatten().map(|it| &*it.queue);
+    let watched = Watched {
+        namespaces: values("NAMESPACE").collect(),
+        functions: functions.iter().map(|function| &*function.name).collect(),
+        queues: values("QUEUE_URL").map(short_id).chain(dead_letters).collect(),
+    };
+    Ok(operator.alerts(&watched).await?)
 }
 
 /// Reads a fact that needs another.

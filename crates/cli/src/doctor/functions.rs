@@ -1,6 +1,6 @@
 //! Checks that the functions can run, and do.
 
-use ballast_aws::operator::Invocations;
+use ballast_aws::operator::{CLUSTER_TAG, Invocations};
 use ballast_core::log::counted;
 use ballast_core::settings::{CapacitySettings, DrainSettings, ScalingMode};
 
@@ -37,7 +37,10 @@ pub(super) fn can_start(facts: &Facts) -> Known<Outcome> {
     } else {
         finding(
             "no drain function names this cluster and group in its environment",
-            "Deploy drain-instance with the attach template or module.",
+            format!(
+                "Deploy drain-instance with this version's attach template or module. If it is \
+                 deployed, give both functions the tag {CLUSTER_TAG}, with the cluster's name."
+            ),
         )
     }
 }
@@ -46,7 +49,8 @@ pub(super) fn permissions(facts: &Facts) -> Known<Outcome> {
     let roles = facts.roles.as_ref()?;
     let problems = Vec::from_iter(roles.iter().filter_map(|(role, verdict)| {
         let denied = some_of(&Vec::from_iter(&verdict.denied), usize::MAX);
-        let lacks = (!denied.is_empty()).then(|| format!("the role {role} lacks {denied}"));
+        let losses: String = verdict.losses.iter().map(|loss| format!(" ({loss})")).collect();
+        let lacks = (!denied.is_empty()).then(|| format!("the role {role} lacks {denied}{losses}"));
         lacks.or(verdict.role_is_missing.then(|| format!("the role {role} does not exist")))
     }));
     if !problems.is_empty() {
@@ -117,9 +121,12 @@ pub(super) fn table(facts: &Facts) -> Known<Outcome> {
             ),
             fix,
         ),
-        Some(table) if *facts.lacks_table.as_ref()? => {
-            finding(format!("the table {table} does not exist, so no host is retired"), fix)
-        }
+        Some(table) if *facts.lacks_table.as_ref()? => finding(
+            format!(
+                "the table {table} does not exist, so no host is retired; or it lacks the tag {CLUSTER_TAG}"
+            ),
+            fix,
+        ),
         Some(table) => ok(format!("the scaler keeps its record in {table}")),
     }
 }

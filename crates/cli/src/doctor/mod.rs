@@ -1,5 +1,6 @@
 //! `ballast doctor`: read the [`Facts`], then put each check to them. The checks are pure.
 
+mod alarms;
 mod draining;
 mod facts;
 mod functions;
@@ -51,7 +52,7 @@ enum Check {
     OurGroups(fn(&Facts, &GroupFacts) -> Known<Outcome>),
 }
 
-const CHECKS: [(&str, Check); 23] = [
+const CHECKS: [(&str, Check); 24] = [
     ("hook", Check::EachGroup(hooks::hook)),
     ("notices", Check::OurGroups(hooks::notices)),
     ("heartbeat", Check::OurGroups(hooks::heartbeat)),
@@ -60,6 +61,7 @@ const CHECKS: [(&str, Check); 23] = [
     ("permissions", Check::Cluster(functions::permissions)),
     ("errors", Check::Cluster(functions::errors)),
     ("table", Check::Cluster(functions::table)),
+    ("alarms", Check::Cluster(alarms::notify)),
     ("loop-detection", Check::Cluster(draining::loop_detection)),
     ("mapping", Check::Cluster(draining::mapping)),
     ("dead-letters", Check::Cluster(draining::dead_letters)),

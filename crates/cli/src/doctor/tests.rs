@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use ballast_aws::operator::{
-    Alarm, Attachments, DeadLetters, Function, Invocations, Mapping, ScalingPolicy,
+    Alarm, Alert, Attachments, DeadLetters, Function, Invocations, Mapping, ScalingPolicy,
     TerminationHook, Verdict,
 };
 use ballast_core::model::{
@@ -92,6 +92,7 @@ fn healthy() -> Facts {
         roles: Ok(vec![("drainer-role".into(), Verdict::default())]),
         invocations: Ok(vec![Invocations { all: 60, failed: 0, throttled: 3 }; 2]),
         lacks_table: Ok(false),
+        alerts: Ok(vec![Alert { name: "tasks-cut".into(), silence: None }]),
         settings: Ok(parse(&scaler, CapacitySettings::read).unwrap()),
         functions: Ok(vec![function(true, &drainer), scaler]),
         allows_loops: Ok(true),
@@ -436,6 +437,8 @@ fn a_check_that_lacks_its_facts_is_not_made() {
         (|f| denied(&mut f.roles), &["permissions"]),
         (|f| verdict(f).undecided = ["ecs:StopTask"].into(), &["permissions"]),
         (|f| denied(&mut f.invocations), &["errors"]),
+        (|f| denied(&mut f.alerts), &["alarms"]),
+        (|f| of(&mut f.alerts).clear(), &["alarms"]),
         (|f| denied(&mut f.allows_loops), &["loop-detection"]),
         (|f| denied(&mut f.mappings), &["mapping"]),
         (|f| denied(&mut f.dead_letters), &["dead-letters"]),

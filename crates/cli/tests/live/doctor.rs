@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use ballast_sim::{HostType, ServiceSpec, StepPolicy, TaskSpec, World};
+use ballast_sim::{Alert, HostType, ServiceSpec, StepPolicy, TaskSpec, World};
 use insta::assert_snapshot;
 use serde_json::Value;
 
 use crate::support::{
     Account, DRAINER, SCALER, assert_in_manual, ballast, deploy, host, immovable, run, shop,
 };
+
+/// It shows the environment of every function, so the command's policy leaves it out.
+const LIST_FUNCTIONS: &str = "lambda:ListFunctions";
 
 fn never_registers() -> HostType {
     HostType { interfaces: 3, boot_seconds: None, ..HostType::default() }
@@ -91,6 +94,66 @@ fn a_table_that_was_deleted_is_a_finding() {
 }
 
 #[test]
+fn a_policy_that_asks_for_the_tag_still_shows_that_the_table_is_gone() {
+    let account = Account::new(|world| {
+        shop(world);
+        deploy(world, &[("SCALING_MODE", "direct"), ("STATE_TABLE", "deleted")]);
+    });
+    account.deny("dynamodb:GetItem");
+    assert_eq!(checks_with("finding", &account.run("doctor --json").json())[0]["check"], "table");
+}
+
+#[test]
+fn an_alarm_that_notifies_nobody_is_a_finding() {
+    let account = Account::new(sound);
+    for (alert, words) in [
+        (Alert::NoAction, "there is no alarm action"),
+        (Alert::Disabled, "actions are disabled"),
+        (Alert::Unconfirmed, ":alerts has no confirmed subscription"),
+        (Alert::TopicDeleted, ":alerts does not exist"),
+    ] {
+        account.world().deployed.alert = alert;
+        let findings = checks_with("finding", &account.run("doctor --json").json());
+        let [finding] = &findings[..] else { panic!("{alert:?}: {findings:?}") };
+        let detail = finding["detail"].as_str().unwrap();
+        assert!(
+            detail.contains("demo-drain-instance-errors") && detail.ends_with(words),
+            "{detail}"
+        );
+    }
+}
+
+#[test]
+fn a_read_that_the_scaler_does_without_is_named_with_what_is_lost() {
+    for (mode, action, loss) in [
+        ("direct", "cloudwatch:GetMetricData", "MAX_UTILIZATION is not applied"),
+        ("alarms", "autoscaling:DescribePolicies", "a pause ends if its tag is removed"),
+        ("alarms", "ecs:ListServices", "SpareHosts are not published"),
+    ] {
+        let account = Account::new(|world| {
+            shop(world);
+            let shape = [("CONTAINER_MAX_CPU", "512"), ("CONTAINER_MAX_MEMORY", "512")];
+            deploy(world, &[shape[0], shape[1], ("SCALING_MODE", mode)]);
+            world.roles.lacking.insert((SCALER.into(), action.into()));
+        });
+        let findings = checks_with("finding", &account.run("doctor --json").json());
+        let found = findings.iter().find(|check| check["check"] == "permissions").unwrap();
+        let detail = found["detail"].as_str().unwrap();
+        assert!(detail.contains(action) && detail.contains(loss), "{detail}");
+    }
+}
+
+#[test]
+fn functions_without_the_tag_are_found_only_by_listing_them_all() {
+    let account = Account::new(sound);
+    account.world().deployed.untagged = true;
+    assert_eq!(account.run("doctor").code, 0);
+    account.deny(LIST_FUNCTIONS);
+    let findings = checks_with("finding", &account.run("doctor --json").json());
+    assert!(findings[0]["remedy"].as_str().unwrap().contains("the tag ballast.cluster"));
+}
+
+#[test]
 fn consolidate_cannot_act_beside_a_service_with_a_launch_type() {
     let account = Account::new(|world| {
         world.groups[0].capacity_provider = Some("hosts".into());
@@ -157,7 +220,7 @@ fn each_missing_permission_is_named_by_a_check_that_is_not_made() {
     });
     assert_eq!(account.run("doctor --json").json()["not_checked"], 0);
     for action in recorded(&account) {
-        account.deny(&action);
+        account.world().faults.denied = [action.clone(), LIST_FUNCTIONS.into()].into();
         let report = account.run("doctor --json").json();
         let skipped = checks_with("not-checked", &report);
         let names_it = |check: &Value| check["detail"].as_str().unwrap().ends_with(&action);
@@ -173,19 +236,22 @@ fn the_policy_allows_what_the_read_commands_call_and_no_more() {
         shop(world);
         world.add_booting_host(never_registers());
     });
-    assert_eq!(account.run("status").code, 0);
+    account.deny(LIST_FUNCTIONS);
+    account.run("status").screen(0);
     assert_eq!(run(&mut ballast(&account.url, "status --cluster typo"), "").code, 2);
     deploy(&mut account.world(), &[("STATE_TABLE", ballast_sim::STATE_TABLE)]);
-    assert_eq!(account.run("status").code, 0);
+    assert!(account.run("status").screen(0).contains(SCALER));
     account.world().groups[0].policies = StepPolicy::reference();
-    assert_eq!(account.run("doctor").code, 1);
+    assert_eq!(account.run("doctor --json").json()["not_checked"], 0);
 
     let policy = concat!(env!("CARGO_MANIFEST_DIR"), "/../../infra/cli-policy.json");
     let policy: Value = serde_json::from_slice(&std::fs::read(policy).unwrap()).unwrap();
     let statements = policy["Statement"].as_array().unwrap().iter();
     let actions = statements.flat_map(|statement| statement["Action"].as_array().unwrap());
     let actions: BTreeSet<_> = actions.map(|action| action.as_str().unwrap().to_owned()).collect();
-    assert_eq!(actions, recorded(&account));
+    let mut called = recorded(&account);
+    called.remove(LIST_FUNCTIONS);
+    assert_eq!(actions, called);
     let reads = |action: &String| {
         [":Describe", ":List", ":Get", ":Simulate"].iter().any(|v| action.contains(v))
     };

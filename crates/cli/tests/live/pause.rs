@@ -113,7 +113,9 @@ fn it_warns_of_whatever_would_still_remove_hosts() {
     assert!(
         warnings(|world| deploy(world, &[("AUTO_SCALING_GROUP", "")])).contains("names no group")
     );
-    let unseen = warnings(|world| world.faults.denied = ["lambda:ListFunctions".into()].into());
+    let unseen = warnings(|world| {
+        world.faults.denied = ["lambda:ListFunctions".into(), "tag:GetResources".into()].into()
+    });
     assert!(unseen.contains("may be missed") && unseen.contains("may not be obeyed"), "{unseen}");
 }
 

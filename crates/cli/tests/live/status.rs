@@ -261,10 +261,11 @@ fn a_bad_setting_is_blamed_on_where_it_came_from() {
 }
 
 #[test]
-fn it_goes_on_without_the_permission_to_list_functions() {
+fn it_goes_on_without_the_permission_to_find_the_functions() {
     let account = Account::new(draining_shop);
-    account.deny("lambda:ListFunctions");
+    account.world().faults.denied =
+        ["lambda:ListFunctions".into(), "tag:GetResources".into()].into();
     let ran = account.run("status --json");
     assert_eq!((ran.code, &ran.json()["group"]["name"]), (0, &json!("demo-hosts")));
-    assert!(ran.err.starts_with("warning: ") && ran.err.contains("lambda:ListFunctions"), "{ran}");
+    assert!(ran.err.starts_with("warning: ") && ran.err.contains("tag:GetResources"), "{ran}");
 }

@@ -31,10 +31,11 @@ impl World {
     pub(crate) fn admit(&mut self, caller: &str, action: &str) -> Result<(), Fault> {
         self.record.calls.entry((caller.to_owned(), action.to_owned())).or_default().count += 1;
         let (service, operation) = action.split_once(':').unwrap_or_default();
-        let json = !matches!(service, "autoscaling" | "cloudwatch" | "ec2" | "iam");
+        let json = !matches!(service, "autoscaling" | "cloudwatch" | "ec2" | "iam" | "sns");
         if self.faults.denied.contains(action) {
             let code = match service {
                 "ec2" => "UnauthorizedOperation",
+                "sns" => "AuthorizationError",
                 _ if json => "AccessDeniedException",
                 _ => "AccessDenied",
             };

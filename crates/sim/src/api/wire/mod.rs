@@ -15,7 +15,7 @@ use super::{Condition, Datum, Fault};
 use crate::World;
 pub(crate) use ecs::task;
 pub use iam::Roles;
-pub use operator::Deployed;
+pub use operator::{Alert, Deployed};
 pub(crate) use protocol::{Reply, Request};
 
 /// A successful reply's content.

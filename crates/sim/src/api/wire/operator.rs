@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::iam::role_arn;
 use super::{Answer, Request};
 use crate::api::{Fault, last_part, queue_arn};
-use crate::{CLUSTER, Group, Mapping, QUEUE_URL, World, arn, zone_name};
+use crate::{CLUSTER, Group, Mapping, QUEUE_URL, STATE_TABLE, World, arn, zone_name};
 
 const MOST_INSTANCE_IDS: usize = 50;
 const FUNCTIONS_PER_PAGE: usize = 50;
@@ -19,6 +19,20 @@ pub struct Deployed {
     pub functions: BTreeMap<String, BTreeMap<String, String>>,
     /// The mapping of the function that has `QUEUE_URL`.
     pub mapping: Mapping,
+    /// The functions and the table lack the templates' tag.
+    pub untagged: bool,
+    pub alert: Alert,
+}
+
+/// The alarm on the drainer's errors, which stands for all that are meant for a person.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Alert {
+    #[default]
+    Notifies,
+    NoAction,
+    Disabled,
+    Unconfirmed,
+    TopicDeleted,
 }
 
 /// The operation and the input of a call to Lambda, whose protocol puts both in the path.
@@ -44,6 +58,20 @@ pub(super) fn policy_arn(group: &str, name: &str) -> String {
     arn("autoscaling", format_args!("scalingPolicy:00000000-0000-4000-8000-000000000000:{policy}"))
 }
 
+fn configuration((name, variables): (&String, &BTreeMap<String, String>)) -> Value {
+    json!({
+        "FunctionName": name,
+        "FunctionArn": function_arn(name),
+        "Role": role_arn(name),
+        "Runtime": "provided.al2023",
+        "Environment": {"Variables": variables},
+    })
+}
+
+fn function_arn(name: &str) -> String {
+    arn("lambda", format_args!("function:{name}"))
+}
+
 fn dead_letter_url() -> String {
     format!("{QUEUE_URL}-dlq")
 }
@@ -62,10 +90,12 @@ impl World {
             ("autoscaling", "DeletePolicy") => self.change_policy(request, false),
             ("iam", "SimulatePrincipalPolicy") => self.roles.simulate(request),
             ("lambda", "GetFunctionConfiguration") => {
-                let name = request.text("FunctionName");
-                let function = arn("lambda", format_args!("function:{name}"));
-                Ok(json!({"FunctionArn": function, "Role": role_arn(name)}))
+                let function = self.deployed.functions.get_key_value(request.text("FunctionName"));
+                let missing = Fault::new("ResourceNotFoundException", "Function not found.");
+                function.map(configuration).ok_or(Fault { status: 404, ..missing })
             }
+            ("tag", "GetResources") => Ok(self.tagged(request)),
+            ("sns", "GetTopicAttributes") => self.topic_attributes(),
             ("cloudwatch", "DescribeAlarms") => Ok(self.describe_alarms(request)),
             ("cloudwatch", "GetMetricData") => self.get_metric_data(request),
             ("sqs", "GetQueueAttributes") => self.queue_attributes(request),
@@ -134,9 +164,10 @@ impl World {
 
     fn describe_alarms(&self, request: &Request) -> Answer {
         let mut alarms = Vec::from_iter(self.groups.iter().flat_map(|group| self.alarms_of(group)));
+        alarms.extend(self.alerts());
         alarms.retain(|alarm| {
-            let action = alarm["AlarmActions"][0].as_str();
-            action.is_some_and(|arn| arn.starts_with(request.text("ActionPrefix")))
+            let action = alarm["AlarmActions"][0].as_str().unwrap_or_default();
+            action.starts_with(request.text("ActionPrefix"))
         });
         json!({"MetricAlarms": alarms})
     }
@@ -178,6 +209,54 @@ impl World {
         on_slots.chain(on_hosts).collect()
     }
 
+    fn alerts(&self) -> impl Iterator<Item = Value> {
+        let Deployed { functions, alert, .. } = &self.deployed;
+        let drainers =
+            functions.iter().filter(|(_, variables)| variables.contains_key("QUEUE_URL"));
+        drainers.map(move |(name, _)| {
+            json!({
+                "AlarmName": format!("{name}-errors"),
+                "Namespace": "AWS/Lambda",
+                "Dimensions": [{"Name": "FunctionName", "Value": name}],
+                "ActionsEnabled": *alert != Alert::Disabled,
+                "AlarmActions": Value::from_iter((*alert != Alert::NoAction).then(|| arn("sns", "alerts"))),
+            })
+        })
+    }
+
+    fn topic_attributes(&self) -> Result<Answer, Fault> {
+        let confirmed = match self.deployed.alert {
+            Alert::TopicDeleted => {
+                return Err(Fault {
+                    status: 404,
+                    ..Fault::new("NotFound", "Topic does not exist")
+                });
+            }
+            Alert::Unconfirmed => 0,
+            _ => 1,
+        };
+        Ok(json!({"Attributes": {"entry": {"key": "SubscriptionsConfirmed", "value": confirmed}}}))
+    }
+
+    /// The templates tag each function, and the table, with the function's `CLUSTER`.
+    fn tagged(&self, request: &Request) -> Answer {
+        let (filter, types) =
+            (&request.input["TagFilters"][0], request.texts("ResourceTypeFilters"));
+        let has_tags = !self.deployed.untagged && filter["Key"] == "ballast.cluster";
+        let functions = self.deployed.functions.iter().filter(|(_, variables)| {
+            has_tags
+                && variables.get("CLUSTER").is_some_and(|it| filter["Values"][0] == last_part(it))
+        });
+        let mut arns = Vec::from_iter(functions.map(|(name, _)| function_arn(name)));
+        if types == ["dynamodb:table"] {
+            arns = Vec::from_iter(
+                arns.first().map(|_| arn("dynamodb", format_args!("table/{STATE_TABLE}"))),
+            );
+        }
+        let resources = Value::from_iter(arns.into_iter().map(|arn| json!({"ResourceARN": arn})));
+        json!({"ResourceTagMappingList": resources, "PaginationToken": ""})
+    }
+
     fn queue_attributes(&self, request: &Request) -> Result<Answer, Fault> {
         let (name, dead) = (last_part(request.text("QueueUrl")), dead_letter_url());
         let (messages, redrive) = if name == last_part(QUEUE_URL) {
@@ -197,11 +276,7 @@ impl World {
     fn list_functions(&self, request: &Request) -> Answer {
         let from = request.text("Marker");
         let mut rest = self.deployed.functions.iter().filter(|(name, _)| name.as_str() >= from);
-        let page = rest.by_ref().take(FUNCTIONS_PER_PAGE).map(|(name, variables)| {
-            let environment = json!({"Variables": variables});
-            json!({"FunctionName": name, "Runtime": "provided.al2023", "Environment": environment})
-        });
-        let page: Value = page.collect();
+        let page: Value = rest.by_ref().take(FUNCTIONS_PER_PAGE).map(configuration).collect();
         json!({"Functions": page, "NextMarker": rest.next().map(|(name, _)| name)})
     }
 

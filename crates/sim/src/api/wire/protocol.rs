@@ -68,6 +68,8 @@ impl Request {
             Some("monitoring") => "cloudwatch",
             Some("lambda") => "lambda",
             Some("iam") => "iam",
+            Some("sns") => "sns",
+            Some("tagging") => "tag",
             _ => "unknown",
         };
         let last = |text: &str, separator| text.rsplit(separator).next().unwrap_or("").to_owned();
