@@ -416,6 +416,10 @@ Resources:
                 Condition:
                   ArnEquals:
                     ecs:cluster: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+              # IAM can't narrow these.
+              - Effect: Allow
+                Action: [autoscaling:DescribeAutoScalingGroups, autoscaling:DescribeLifecycleHooks]
+                Resource: '*'
               - Effect: Allow
                 Action: [autoscaling:CompleteLifecycleAction, autoscaling:RecordLifecycleActionHeartbeat]
                 Resource: !Sub
@@ -540,6 +544,13 @@ Resources:
                   - autoscaling:DescribePolicies
                   - ecs:DescribeTaskDefinition
                 Resource: '*'
+              # These two check that the hook's notices can reach the queue.
+              - Effect: Allow
+                Action: sqs:GetQueueAttributes
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: iam:SimulatePrincipalPolicy
+                Resource: !If [OwnsHookRole, !GetAtt HookRole.Arn, !Ref HookRoleArn]
   PlanPolicy:
     Type: AWS::IAM::Policy
     Condition: GrantsPlanning
@@ -626,6 +637,7 @@ Resources:
           REQUIRED_HOOK: !Sub
             - ${Prefix}-drain
             - Prefix: !If [HasName, !Ref Name, !Ref AWS::StackName]
+          REQUIRED_HOOK_QUEUE: !Ref Queue
           SCALING_MODE: !Ref ScalingMode
           CONTAINER_MAX_CPU: !Ref ContainerMaxCPU
           CONTAINER_MAX_MEMORY: !Ref ContainerMaxMemory

@@ -123,9 +123,9 @@ def test_rules(stacks, plans, setup):
 @each_setup
 def test_policies(stacks, plans, setup):
     def grants(roles):
-        # CloudFormation names its log groups itself, and only it has a stack to signal.
+        # CloudFormation names its log groups and roles itself, and only it has a stack to signal.
         return {
-            (role, action, "log-group" if action.startswith("logs:") else resource, json.dumps(s.get("Condition")))
+            (role, action, "" if action.startswith(("logs:", "iam:")) else resource, json.dumps(s.get("Condition")))
             for role, statements in roles.items()
             for s in statements
             for action in policies.actions(s)

@@ -8,6 +8,7 @@ locals {
     AUTO_SCALING_GROUP           = local.groups[0]
     AUTO_SCALING_GROUPS          = length(var.auto_scaling_group_names) > 0 ? join(",", local.groups) : null
     REQUIRED_HOOK                = local.hook.name
+    REQUIRED_HOOK_QUEUE          = local.queue_url
     SCALING_MODE                 = var.scaling_mode
     CONTAINER_MAX_CPU            = var.container_max_cpu
     CONTAINER_MAX_MEMORY         = var.container_max_memory

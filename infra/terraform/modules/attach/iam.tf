@@ -31,6 +31,8 @@ locals {
         "ecs:UpdateContainerInstancesState",
       ]
     }),
+    # IAM can't narrow these.
+    { Action = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks"], Resource = "*" },
   ]
 
   release_hosts  = ["autoscaling:CompleteLifecycleAction", "autoscaling:RecordLifecycleActionHeartbeat"]
@@ -61,6 +63,9 @@ locals {
       Action   = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribePolicies", "ecs:DescribeTaskDefinition"]
       Resource = "*"
     },
+    # These two check that the hook's notices can reach the queue.
+    { Action = ["sqs:GetQueueAttributes"], Resource = local.queue_arn },
+    { Action = ["iam:SimulatePrincipalPolicy"], Resource = local.role_arns.hook },
   ]
 
   plan_statements = [
