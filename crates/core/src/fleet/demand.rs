@@ -178,7 +178,7 @@ impl<'a> Demand<'a> {
     /// The tasks that ECS wants to start, if of each workload's tasks only `counted` are there.
     fn missing(&self, index: usize, counted: impl Fn(&Tally) -> u32) -> u32 {
         let workload = &self.workloads[index];
-        let lacking = workload.wanted.saturating_sub(counted(&self.tallies[index]));
+        let lacking = workload.keeps_up().saturating_sub(counted(&self.tallies[index]));
         if workload.service.daemon {
             0
         } else if lacking == 0 || workload.service.runs_side_by_side() {

@@ -159,6 +159,11 @@ impl<'a> Workload<'a> {
         self.definition().map(|definition| &definition.shape)
     }
 
+    /// The tasks that ECS replaces if it loses them.
+    pub(super) fn keeps_up(&self) -> u32 {
+        self.service.keeps_up(self.version)
+    }
+
     /// Its name in the record.
     pub(super) fn key(&self) -> String {
         format!("{} {}", self.name(), model::short_id(&self.version.definition_arn))

@@ -99,8 +99,32 @@ impl Service {
             Rollout::TaskSets => version.desired,
             Rollout::BlueGreen if self.is_deploying() => version.desired,
             _ if version.primary => self.desired,
+            _ if self.falls_back_on(version) => self.left_for(version),
             _ => 0,
         }
+    }
+
+    /// The same, or more for an old version: while a rolling update runs, ECS replaces a lost task
+    /// with the version that it had.
+    pub(crate) fn keeps_up(&self, version: &Version) -> u32 {
+        match version.primary || version.abandoned || self.runs_side_by_side() {
+            true => self.wanted(version),
+            false => self.wanted(version).max(version.desired.min(self.left_for(version))),
+        }
+    }
+
+    /// Whether it is the version that serves, after a deployment that failed and was not rolled back.
+    fn falls_back_on(&self, version: &Version) -> bool {
+        let sound = self.versions.iter().filter(|it| !it.abandoned);
+        let first_largest = sound.rev().max_by_key(|it| it.desired.max(it.live));
+        self.versions.first().is_some_and(|primary| primary.abandoned)
+            && first_largest.is_some_and(|it| std::ptr::eq(it, version))
+    }
+
+    /// The desired count, less the tasks of its other versions.
+    fn left_for(&self, version: &Version) -> u32 {
+        let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
+        others.fold(self.desired, |left, other| left.saturating_sub(other.live))
     }
 
     /// Whether one of its versions has tasks, or wants some.
