@@ -863,6 +863,23 @@ Resources:
       # It starts when the launch hook ends, so it need only cover the scaler's next run.
       EstimatedInstanceWarmup: 60
       StepAdjustments: [{MetricIntervalUpperBound: 0, ScalingAdjustment: 25}]
+  # At least half of the hosts that waiting tasks need, and never more than they do.
+  ScaleOutForTasksPolicy:
+    Type: AWS::AutoScaling::ScalingPolicy
+    Condition: ScalesByAlarms
+    Properties:
+      AutoScalingGroupName: !Ref AutoScalingGroup
+      PolicyType: StepScaling
+      AdjustmentType: ChangeInCapacity
+      MetricAggregationType: Minimum
+      EstimatedInstanceWarmup: 60
+      StepAdjustments:
+        - {MetricIntervalLowerBound: 0, MetricIntervalUpperBound: 1, ScalingAdjustment: 1}
+        - {MetricIntervalLowerBound: 1, MetricIntervalUpperBound: 3, ScalingAdjustment: 2}
+        - {MetricIntervalLowerBound: 3, MetricIntervalUpperBound: 7, ScalingAdjustment: 4}
+        - {MetricIntervalLowerBound: 7, MetricIntervalUpperBound: 15, ScalingAdjustment: 8}
+        - {MetricIntervalLowerBound: 15, MetricIntervalUpperBound: 31, ScalingAdjustment: 16}
+        - {MetricIntervalLowerBound: 31, ScalingAdjustment: 32}
   # A step policy has no cooldown: it would take another host before the metric shows the last.
   ScaleInPolicy:
     Type: AWS::AutoScaling::ScalingPolicy
@@ -906,23 +923,27 @@ Resources:
       Threshold: !Ref ContainerShortageThreshold
       TreatMissingData: notBreaching
       AlarmActions: [!Ref ScaleOutPolicy]
-  # Spare hosts: how many could go, one by one, while the free slots are at least the excess
-  # threshold before each, and above the shortage threshold after it.
-  # While `ballast pause` withholds SlotsPerHost, this divides by zero and has no value. Never FILL it.
-  ExcessAlarm:
+  # While ShortageAlarm is on, its policy sets the pace.
+  WaitingTasksAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: ScalesByAlarms
     Properties:
       AlarmDescription: >-
-        A host has been spare for 10 minutes, so the group removes one. This is normal, and needs no action.
+        Tasks wait that a new host would hold, so the group adds hosts. This is normal, and needs no action.
         See Ballast's docs/runbook.md.
       Metrics:
-        - Id: spare
+        - Id: hosts
           ReturnData: true
-          Expression: !Sub >-
-            IF(host < ${ContainerExcessThreshold} - ${ContainerShortageThreshold},
-            free - ${ContainerExcessThreshold} + host,
-            free - ${ContainerShortageThreshold} - 1) / host
+          Expression: !Sub IF(free > ${ContainerShortageThreshold}, needed, 0)
+        - Id: needed
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: !Ref AWS::StackName
+              MetricName: HostsNeeded
+              Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
+            Period: 60
+            Stat: Minimum
         - Id: free
           ReturnData: false
           MetricStat:
@@ -932,15 +953,33 @@ Resources:
               Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
             Period: 60
             Stat: Minimum
-        - Id: host
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref ScaleOutForTasksPolicy]
+  # When a metric stops, an alarm goes on firing on its last values. So here a minute with no value
+  # takes that of the minute before, as the newest may be late, and a second such minute is -1.
+  ExcessAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ScalesByAlarms
+    Properties:
+      AlarmDescription: >-
+        A host has been spare for 10 minutes, so the group removes one. This is normal, and needs no action.
+        See Ballast's docs/runbook.md.
+      Metrics:
+        - Id: hosts
+          ReturnData: true
+          Expression: IF(FILL(spare, -1) >= 0, FILL(spare, -1), FILL(spare, -1) - DIFF(FILL(spare, -1)))
+        - Id: spare
           ReturnData: false
           MetricStat:
             Metric:
               Namespace: !Ref AWS::StackName
-              MetricName: SlotsPerHost
+              MetricName: SpareHosts
               Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
             Period: 60
-            Stat: Maximum
+            Stat: Minimum
       EvaluationPeriods: 10
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -954,30 +993,18 @@ Resources:
         Three or more hosts have been spare for 5 minutes, so the group removes up to a third of them. This is
         normal, and needs no action. See Ballast's docs/runbook.md.
       Metrics:
-        - Id: spare
+        - Id: hosts
           ReturnData: true
-          Expression: !Sub >-
-            IF(host < ${ContainerExcessThreshold} - ${ContainerShortageThreshold},
-            free - ${ContainerExcessThreshold} + host,
-            free - ${ContainerShortageThreshold} - 1) / host
-        - Id: free
+          Expression: IF(FILL(spare, -1) >= 0, FILL(spare, -1), FILL(spare, -1) - DIFF(FILL(spare, -1)))
+        - Id: spare
           ReturnData: false
           MetricStat:
             Metric:
               Namespace: !Ref AWS::StackName
-              MetricName: SchedulableContainers
+              MetricName: SpareHosts
               Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
             Period: 60
             Stat: Minimum
-        - Id: host
-          ReturnData: false
-          MetricStat:
-            Metric:
-              Namespace: !Ref AWS::StackName
-              MetricName: SlotsPerHost
-              Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
-            Period: 60
-            Stat: Maximum
       EvaluationPeriods: 5
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3

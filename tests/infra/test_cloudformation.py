@@ -69,7 +69,8 @@ def test_an_empty_group_waits_for_no_signal():
 
 
 def test_each_scaling_alarm_runs_its_own_policy():
-    for alarm, policy in [("Shortage", "ScaleOut"), ("Excess", "ScaleIn"), ("LargeExcess", "FasterScaleIn")]:
+    out = [("Shortage", "ScaleOut"), ("WaitingTasks", "ScaleOutForTasks")]
+    for alarm, policy in [*out, ("Excess", "ScaleIn"), ("LargeExcess", "FasterScaleIn")]:
         assert CLUSTER["Resources"][f"{alarm}Alarm"]["Properties"]["AlarmActions"] == [{"Ref": f"{policy}Policy"}]
 
 

@@ -81,7 +81,7 @@ def test_only_the_spot_rule_may_write_to_the_queue(stacks):
 @pytest.mark.parametrize("mode", MODES)
 def test_each_mode_gets_only_its_own_parts(stacks, mode):
     stack, direct = stacks[mode], mode == "direct"
-    assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == (0 if direct else 3)
+    assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == (0 if direct else 4)
     assert ("PlacementFailureRule" in stack.types) == direct
     assert ("HostsStuckAlarm" in stack.types) == direct
     assert {"TasksWithoutRoomAlarm", "GroupsBlockedAlarm"} <= set(stack.types)
@@ -155,8 +155,8 @@ def test_the_reservation_can_be_turned_off(aws):
 def test_the_reference_stacks_thirteen_alarms_are_kept(stacks):
     fields = ["Namespace", "MetricName", "Statistic", "Period", "EvaluationPeriods", "Threshold"]
     alarms = stacks["alarms"].of_type(ALARM)
-    # Its scale-in alarm has become two, on spare hosts.
-    del alarms["ExcessAlarm"], alarms["LargeExcessAlarm"]
+    # Its scale-in alarm has become two, on spare hosts, and a third is on the hosts that tasks need.
+    del alarms["ExcessAlarm"], alarms["LargeExcessAlarm"], alarms["WaitingTasksAlarm"]
     found = sorted(tuple(alarm[field] for field in fields) for alarm in alarms.values())
     reference = [
         ("demo", "SchedulableContainers", "Minimum", 60, 1, 2),
@@ -201,22 +201,20 @@ def test_every_rule_has_a_target_that_it_may_reach(stacks):
 
 
 @pytest.mark.parametrize("mode", ["alarms", "dry-run"])
-def test_no_alarm_removes_a_host_while_a_pause_withholds_slots_per_host(stacks, mode):
+def test_scale_in_follows_spare_hosts_and_stops_when_the_metric_does(stacks, mode):
     stack = stacks[mode]
-    assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == 3
+    assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == 4
     for alarm in [stack["ExcessAlarm"], stack["LargeExcessAlarm"]]:
-        assert alarm["TreatMissingData"] == "notBreaching"
-        [expression] = [query["Expression"] for query in alarm["Metrics"] if query["ReturnData"]]
-        ids = {q["MetricStat"]["Metric"]["MetricName"]: q["Id"] for q in alarm["Metrics"] if "MetricStat" in q}
+        result, source = alarm["Metrics"]
+        assert source["MetricStat"]["Metric"]["MetricName"] == "SpareHosts"
 
-        def spare(free, per_host, expression=expression, ids=ids):
-            values = {ids["SchedulableContainers"]: free, ids["SlotsPerHost"]: per_host}
-            return eval(expression, {"IF": lambda condition, yes, no: yes if condition else no}, values)
+        def value(before, now, expression=result["Expression"], name=source["Id"]):
+            """The expression in one minute. Each value is None if none was published."""
+            before, now = (-1 if spare is None else spare for spare in (before, now))
+            functions = {"IF": lambda test, yes, no: yes if test else no, "DIFF": lambda filled: filled - before}
+            return eval(expression.replace(f"FILL({name}, -1)", str(now)), functions)
 
-        assert spare(1000, 4) >= alarm["Threshold"]
-        # Metric math takes a missing value for 0, and drops a point that divides by zero.
-        with pytest.raises(ZeroDivisionError):
-            spare(1000, 0)
+        assert [value(4, 5), value(5, 0), value(None, 5), value(5, None), value(None, None)] == [5, 0, 5, 5, -1]
 
 
 def test_hosts_are_closed_by_default(stacks):

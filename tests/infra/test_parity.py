@@ -246,13 +246,14 @@ def test_scaling_policies(stacks, plans):
     step = same_names("MetricIntervalUpperBound", "ScalingAdjustment")
     assert_same(stack["ScaleOutPolicy"]["StepAdjustments"][0], planned["scale_out[0]"]["step_adjustment"][0], **step)
     assert_same(stack["ScaleInPolicy"], planned["scale_in[0]"], **kind, **same_names("ScalingAdjustment", "Cooldown"))
-    faster, same = stack["FasterScaleInPolicy"], planned["scale_in_faster[0]"]
-    assert_same(faster, same, **kind, **same_names("MetricAggregationType", "EstimatedInstanceWarmup"))
     fields = same_names("MetricIntervalLowerBound", "MetricIntervalUpperBound", "ScalingAdjustment")
-    assert sorted([str(step.get(name, "")) for name in fields] for step in faster["StepAdjustments"]) == sorted(
-        [str(step[name] or "") for name in fields.values()] for step in same["step_adjustment"]
-    )
-    assert len(under(plans["dry-run"], "aws_autoscaling_policy.")) == 3
+    for name, key in [("FasterScaleInPolicy", "scale_in_faster"), ("ScaleOutForTasksPolicy", "scale_out_for_tasks")]:
+        policy, same = stack[name], planned[f"{key}[0]"]
+        assert_same(policy, same, **kind, **same_names("MetricAggregationType", "EstimatedInstanceWarmup"))
+        assert sorted([str(step.get(name, "")) for name in fields] for step in policy["StepAdjustments"]) == sorted(
+            [str(step[name] or "") for name in fields.values()] for step in same["step_adjustment"]
+        )
+    assert len(under(plans["dry-run"], "aws_autoscaling_policy.")) == 4
     assert under(plans["direct"], "aws_autoscaling_policy.") == {}
 
 

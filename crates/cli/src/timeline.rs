@@ -39,6 +39,8 @@ impl Timeline {
         let decisions = std::mem::take(&mut rig.log.borrow_mut().decisions);
         let decisions = decisions.into_iter().filter_map(|(at, decision)| decided(at, decision));
         let events = events.into_iter().filter(|event| !self.untold.contains(&event.topic));
+        // Each host that comes or goes has a line already.
+        let events = events.filter(|it| !(it.topic == Topic::Metric && it.subject == "Hosts"));
         let mut all: Vec<_> = events.map(happened).chain(decisions).collect();
         // A decision is logged at the end of its invocation, after its effects.
         all.sort_by_key(|line| (line.at, !line.is_cause(), line.speaker != "ballast"));

@@ -1,7 +1,7 @@
 //! The ways of sizing a scenario's groups, and what each deploys.
 
 use ballast_core::settings::SettingError;
-use ballast_sim::{STATE_TABLE, StepPolicy, World};
+use ballast_sim::{Hosts, STATE_TABLE, StepPolicy, World};
 use serde::{Deserialize, Serialize};
 
 use crate::stage::Stage;
@@ -69,7 +69,8 @@ impl Mode {
                 _ => {}
             }
             let on_slots = group.policies.iter_mut().filter(|policy| !policy.scales_out());
-            let on_hosts = group.spare_policies.iter_mut().map(|policy| &mut policy.minutes);
+            let on_hosts = group.host_policies.iter_mut().filter(|it| it.watches == Hosts::Spare);
+            let on_hosts = on_hosts.map(|policy| &mut policy.minutes);
             for minutes in on_slots.map(|policy| &mut policy.minutes).chain(on_hosts) {
                 *minutes = scale_in_minutes.map_or(*minutes, u64::from);
             }

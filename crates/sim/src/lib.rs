@@ -34,7 +34,7 @@ mod world;
 pub use api::Table;
 pub use api::wire::{Alert, Deployed, Roles};
 pub use autoscaling::{
-    Group, Hook, LaunchTemplate, ManagedScaling, SparePolicy, StepPolicy, VersionName,
+    Group, Hook, HostPolicy, Hosts, LaunchTemplate, ManagedScaling, StepPolicy, VersionName,
 };
 pub use control::Home;
 pub use ecs::{BackOff, GpuUse, Scheduler, Start, StartFault, Usage, Wait, Waiter};

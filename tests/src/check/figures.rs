@@ -6,7 +6,7 @@ use std::fmt;
 use ballast_core::log::Level;
 use ballast_sim::{Act, Ending, Fate, World};
 
-use super::alarms::minutes_to_alarm;
+use super::alarms::{is_a_metric, minutes_to_alarm};
 use super::guarantees::registered_too_late;
 use super::look::{Look, is_retiring};
 use super::{Header, MINUTE};
@@ -131,10 +131,11 @@ impl Figures {
             }
             ("seconds_without_room", "") => world.record.seconds_without_room as usize,
             ("alarms", "") => self.alarms.len(),
-            ("lowest", metric_name) => {
-                record.values(metric_name).into_iter().fold(f64::MAX, f64::min) as usize
+            ("lowest" | "highest", name) if !is_a_metric(name) => return None,
+            ("lowest", name) => {
+                record.values(name).into_iter().reduce(f64::min).unwrap_or(0.0) as usize
             }
-            ("highest", metric_name) => metric(metric_name).0 as usize,
+            ("highest", name) => metric(name).0 as usize,
             ("warnings_with", words) => self.warnings.iter().filter(|w| w.contains(words)).count(),
             ("last_hosts_of", service) => hosts_of(service)?.count(),
             ("last_zones_of", service) => {

@@ -1,7 +1,7 @@
-//! `SchedulableContainers` and `SlotsPerHost`.
+//! The metrics that scaling policies use.
 
 use ballast_lab::Rig;
-use ballast_sim::{HostType, ServiceSpec, TaskSpec, arn, virtual_time};
+use ballast_sim::{GROUP, HostType, ServiceSpec, TaskSpec, arn, virtual_time};
 use ballast_tests::scene::{rig_with_hosts, scaler};
 use serde_json::json;
 
@@ -50,12 +50,73 @@ fn slots_per_host_goes_out_in_the_modes_that_allow_scaling_policies() {
 }
 
 #[test]
-fn five_thousand_hosts_take_103_calls() {
+fn every_mode_tells_of_tasks_without_room_and_those_with_policies_of_hosts() {
+    let modes = [("alarms", true), ("dry-run", true), ("direct", false), ("consolidate", false)];
+    for (mode, has_policies) in modes {
+        virtual_time(async {
+            let (mut rig, _) = rig_with_hosts(4);
+            rig.world().add_service(ServiceSpec::new("web", 2, TaskSpec::sized(1536, 128)));
+            let variables = [SHAPE[0], SHAPE[1], ("SCALING_MODE", mode)];
+            pass(&mut rig, &variables).await.unwrap();
+            rig.world().set_desired("web", 6);
+            rig.world().live_through(5);
+            pass(&mut rig, &variables).await.unwrap();
+
+            let values = |name| rig.world().record.values(name);
+            assert_eq!([values("TasksWithoutRoom"), values("Hosts")], [[0.0, 2.0], [4.0; 2]]);
+            let of_policies = [values("SpareHosts"), values("HostsNeeded")].concat();
+            let expected = if has_policies { &[2.0, 0.0, 0.0, 2.0][..] } else { &[] };
+            assert_eq!(of_policies, expected, "{mode}");
+        });
+    }
+}
+
+#[test]
+fn a_numeric_shape_is_counted_first_and_with_the_reference_stacks_permissions() {
+    let denied = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribePolicies",
+        "ecs:DescribeServices",
+        "ecs:DescribeTaskDefinition",
+        "ecs:DescribeTasks",
+        "ecs:ListServices",
+        "ecs:ListTasks",
+    ];
+    for group in ["", GROUP] {
+        virtual_time(async {
+            let (mut rig, _) = rig_with_hosts(6);
+            rig.world().faults.denied.extend(denied.map(str::to_owned));
+            let variables = [SHAPE[0], SHAPE[1], ("AUTO_SCALING_GROUP", group)];
+            assert_eq!(pass(&mut rig, &variables).await, Ok(96.0));
+
+            let values = |name| rig.world().record.values(name);
+            assert_eq!(values("TasksWithoutRoom"), [0.0; 0]);
+            let expected = if group.is_empty() { &[][..] } else { &[0.0, 1.0] };
+            assert_eq!([values("SpareHosts"), values("GroupsBlocked")].concat(), expected);
+        });
+    }
+}
+
+#[test]
+fn a_numeric_shape_is_published_at_once_while_the_services_do_not_answer() {
+    virtual_time(async {
+        let (mut rig, _) = rig_with_hosts(6);
+        rig.world().faults.hanging.insert("ecs:ListServices");
+        assert_eq!(pass(&mut rig, &SHAPE).await, Ok(96.0));
+        let count = rig.world().record.metrics[0].clone();
+        assert_eq!((&*count.name, count.at), ("SchedulableContainers", 0));
+        assert_eq!(rig.world().record.values("SpareHosts"), [0.0]);
+    });
+}
+
+#[test]
+fn five_thousand_hosts_take_107_calls() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(5000);
         assert_eq!(pass(&mut rig, &SHAPE).await, Ok(80_000.0));
-        // A list and a description of each 100, the group, its policies, and the metric.
-        assert_eq!(rig.world().record.calls_to(""), 103);
+        // A list and a description of each 100; two calls for the pause; the group, the services
+        // and the tasks; and two to publish.
+        assert_eq!(rig.world().record.calls_to(""), 107);
     });
 }
 

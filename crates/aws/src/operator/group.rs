@@ -34,17 +34,18 @@ pub struct Attachments {
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScalingPolicy {
     pub name: String,
-    /// The alarms on `SchedulableContainers` alone.
+    /// The alarms on `SchedulableContainers` alone, or on `HostsNeeded`.
     pub alarms: Vec<Alarm>,
-    /// An alarm's metric math turns the free slots into hosts, with `SlotsPerHost`.
+    /// An alarm watches `SpareHosts`, or works them out with `SlotsPerHost`.
     pub on_spare_hosts: bool,
 }
 
-/// The free slots at which an alarm fires.
+/// When an alarm fires: at so many free slots, or when waiting tasks need hosts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Alarm {
     AtMost(i64),
     AtLeast(i64),
+    HostsNeeded,
 }
 
 impl Operator {
@@ -111,12 +112,20 @@ fn attachments(group: &AutoScalingGroup) -> Attachments {
     }
 }
 
-fn is_on_spare_hosts(alarm: &MetricAlarm) -> bool {
+fn watches(alarm: &MetricAlarm, metric: &str) -> bool {
     let inputs = alarm.metrics().iter().filter_map(|q| q.metric_stat()?.metric()?.metric_name());
-    ["SchedulableContainers", "SlotsPerHost"].iter().all(|name| inputs.clone().any(|i| i == *name))
+    inputs.chain(alarm.metric_name()).any(|name| name == metric)
+}
+
+fn is_on_spare_hosts(alarm: &MetricAlarm) -> bool {
+    watches(alarm, "SpareHosts")
+        || (watches(alarm, "SchedulableContainers") && watches(alarm, "SlotsPerHost"))
 }
 
 fn on_slots(alarm: &MetricAlarm) -> Option<Alarm> {
+    if watches(alarm, "HostsNeeded") {
+        return Some(Alarm::HostsNeeded);
+    }
     let on_metric = alarm.metric_name() == Some("SchedulableContainers");
     let threshold = alarm.threshold().filter(|_| on_metric)?;
     // Slots are whole, so every comparison has an inclusive form.

@@ -1,18 +1,20 @@
 //! The scaler's run: observe, publish the metric, then plan and apply. It holds no policy.
 
+mod alarms;
 mod apply;
 mod hooks;
 mod observe;
 mod publish;
 mod record;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
-use ballast_core::fleet::{self, Count, Fleet, Memory, Planned, Scope};
+use ballast_core::fleet::{self, Count, Fleet, Memory, Planned, Scope, Watch};
 use ballast_core::log::{Decision, Level};
-use ballast_core::model::{Attributes, Snapshot};
+use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 use futures_util::future::join;
 use serde_json::Value;
@@ -24,6 +26,7 @@ use crate::error::within;
 use crate::log::Log;
 use crate::{Error, Report, Sdk};
 use observe::Observer;
+use publish::Values;
 use record::Record;
 #[cfg(feature = "operator")]
 pub(crate) use record::read_item;
@@ -60,6 +63,7 @@ pub struct Scaler<A = Sdk> {
     ecs: Ecs<A>,
     definitions: Definitions,
     record: Record,
+    watch: RefCell<Watch>,
 }
 
 impl Scaler {
@@ -79,7 +83,8 @@ impl Scaler {
 impl<A: Aws> Scaler<A> {
     pub fn on(aws: A, settings: CapacitySettings) -> Self {
         let (aws, record) = (Rc::new(aws), Record::new(&settings));
-        Self { settings, ecs: Ecs::new(&aws), aws, definitions: Definitions::default(), record }
+        let (definitions, watch) = Default::default();
+        Self { settings, ecs: Ecs::new(&aws), aws, definitions, record, watch }
     }
 
     /// Runs once, before Lambda's deadline (in milliseconds since 1970). The reply is the count.
@@ -135,13 +140,14 @@ impl<A: Aws> Scaler<A> {
     async fn run(&self, scope: Scope, time: Duration, log: &mut Log) -> Result<Count, Error> {
         let mut observer = Observer::new(self, time);
         if self.settings.mode == ScalingMode::Alarms {
-            return self.run_without_a_plan(&mut observer, log).await;
+            return self.run_for_policies(&mut observer, log).await;
         }
         let services = observer.read_services(true).await;
         observer.read_hosts().await?;
         let (memory, record_was_read) = self.record.load(&*self.aws).await;
         // Neither the metric nor the plan waits for the other to succeed.
-        let mut count = self.publish_count(&mut observer, &memory, log).await;
+        let pauses = self.read_pauses(&observer, log).await;
+        let mut count = self.publish_count(&mut observer, &memory, &pauses, log).await;
         services?;
         observer.read_for_plan(&memory, scope).await?;
         observer.optional(record_was_read.clone());
@@ -153,54 +159,29 @@ impl<A: Aws> Scaler<A> {
             fleet = Fleet::new(&observer.snapshot);
             planned = self.plan(&fleet, &memory, scope);
         }
-        for failure in &observer.failures {
-            log.say(Decision::new(Level::Warn, "report", format!("{failure}; scale-in waits")));
+        let mut values = Values::of_plans(&planned.plans, &self.settings);
+        self.add_failed_reads(&mut values, &observer.failures, log);
+        let waiting = planned.plans.first().map_or(&[][..], |plan| &plan.waiting);
+        self.add_shortfall(&mut values, &fleet, waiting, log);
+        if !self.settings.mode.acts() {
+            let advised = fleet::advise(&fleet, &planned.memory, &self.settings, planned.at);
+            self.add_advice(&mut values, &advised.groups, log);
         }
 
         let applied = self.apply(&observer.snapshot, &planned.plans, log).await;
-        if let Err(error) =
-            self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await
-        {
-            log.say(Decision::new(Level::Warn, "report", error));
+        let saved = self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await;
+        if let Err(error) = &saved {
+            let reason = format!("{error}; what the scaler has learned will end with its process");
+            log.say(Decision::new(Level::Warn, "report", reason));
         }
-        let published = self.publish_troubles(&planned.plans).await;
+        if applied.is_err() || saved.is_err() {
+            values.block_every_group(&self.settings);
+        }
+        let published = self.publish_values(values, &fleet).await;
         if count.is_ok() {
             count = self.publish_counts(&fleet, &memory, log).await.and(count);
         }
         observer.read_more_definitions().await;
         applied.and(published).and(count)
-    }
-
-    /// Publishes the metric, and undoes what a mode that acts has left unfinished.
-    async fn run_without_a_plan(
-        &self,
-        observer: &mut Observer<'_, A>,
-        log: &mut Log,
-    ) -> Result<Count, Error> {
-        if self.settings.shape_is_auto() {
-            observer.read_services(false).await?;
-        }
-        observer.read_hosts().await?;
-        let memory = Memory::default();
-        let mut count = self.publish_count(observer, &memory, log).await;
-
-        let mut attributes =
-            observer.snapshot.hosts.iter().map(|host| &host.registration.attributes);
-        if self.settings.groups.is_empty() {
-            if attributes.any(|attributes| attributes.retiring.is_some()) {
-                let reason = "hosts are still retiring: set AUTO_SCALING_GROUP to take them back";
-                log.say(Decision::new(Level::Warn, "report", reason));
-            }
-        } else if self.settings.groups.len() > 1 || attributes.any(Attributes::are_of_a_retirement)
-        {
-            observer.read_groups().await?;
-            let (snapshot, fleet) = (&observer.snapshot, Fleet::new(&observer.snapshot));
-            if count.is_ok() {
-                count = self.publish_counts(&fleet, &memory, log).await.and(count);
-            }
-            self.apply(snapshot, &fleet::take_back(&fleet, self.aws.now()), log).await?;
-            observer.failures.drain(..).next().map_or(Ok(()), Err)?;
-        }
-        count
     }
 }

@@ -59,7 +59,7 @@ impl<'a, A: Aws> Observer<'a, A> {
     }
 
     /// When so many percent of the run's time will have passed.
-    fn at(&self, percent: u32) -> Instant {
+    pub(super) fn at(&self, percent: u32) -> Instant {
         self.start + self.time * percent / 100
     }
 
@@ -98,7 +98,14 @@ impl<'a, A: Aws> Observer<'a, A> {
 
     /// The free slots. It reads tasks only if the count depends on them.
     pub(super) async fn count(&mut self, memory: &Memory) -> Result<Count, Error> {
-        let (settings, fleet) = (&self.scaler.settings, Fleet::new(&self.snapshot));
+        let settings = &self.scaler.settings;
+        if fleet::count_needs_groups(&Fleet::new(&self.snapshot), settings) {
+            // The count can do without them, and the next read reports a failure.
+            let groups = read_groups(&*self.scaler.aws, &settings.groups);
+            let groups = within(self.soon(), "reading the groups", groups).await;
+            self.snapshot.groups = groups.unwrap_or_default();
+        }
+        let fleet = Fleet::new(&self.snapshot);
         let wanted = fleet::hosts_to_count(&fleet, memory, settings);
         if wanted.is_empty() {
             return Ok(fleet::count(&fleet, memory, settings));
@@ -122,11 +129,11 @@ impl<'a, A: Aws> Observer<'a, A> {
         Ok(())
     }
 
-    pub(super) async fn any_group_is_paused(&self) -> Result<bool, Error> {
+    pub(super) async fn paused_groups(&self) -> Result<Vec<String>, Error> {
         let names = &self.scaler.settings.groups;
         // With no name, the call describes every group of the account.
         if names.is_empty() {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         let aws = &*self.scaler.aws;
         within(self.soon(), "reading the groups", async {
@@ -136,7 +143,7 @@ impl<'a, A: Aws> Observer<'a, A> {
                 let read = read_policies(aws, group).await;
                 read.or_else(|error| if error.kind == Kind::Denied { Ok(()) } else { Err(error) })?;
             }
-            Ok(groups.iter().any(|group| group.paused))
+            Ok(groups.into_iter().filter(|it| it.paused).map(|it| it.name).collect())
         })
         .await
     }
@@ -179,7 +186,13 @@ impl<'a, A: Aws> Observer<'a, A> {
             self.snapshot.providers =
                 if may_lack { providers.ok() } else { self.optional(providers.map(Some)) };
         }
+        self.read_tasks(memory, scope).await;
+        Ok(())
+    }
 
+    /// Reads all the tasks, or in a large cluster those of the hosts that matter most.
+    pub(super) async fn read_tasks(&mut self, memory: &Memory, scope: Scope) {
+        let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
         self.tasks_by = self.tasks_by.min(Instant::now() + self.time / 3);
         let tasks = within(self.tasks_by, "reading the tasks", async {
             self.list_all_tasks().await?;
@@ -188,7 +201,6 @@ impl<'a, A: Aws> Observer<'a, A> {
         });
         let tasks = tasks.await;
         self.optional(tasks);
-        Ok(())
     }
 
     pub(super) async fn read_lacking(&mut self, lacks: &Lacks) {
@@ -218,7 +230,7 @@ impl<'a, A: Aws> Observer<'a, A> {
     }
 
     /// The deadline of one small read that scale-out must not wait for.
-    fn soon(&self) -> Instant {
+    pub(super) fn soon(&self) -> Instant {
         Instant::now() + self.time / 15
     }
 

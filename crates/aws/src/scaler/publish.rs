@@ -1,8 +1,9 @@
 //! The scaler's metrics.
 
-use ballast_core::fleet::{self, Count, Finding, Fleet, Freeze, Memory, Plan};
+use ballast_core::fleet::{self, Advice, Count, Finding, Fleet, Freeze, Memory, Plan, Waiting};
 use ballast_core::log::{Decision, Level, counted};
 use ballast_core::model::Group;
+use ballast_core::settings::CapacitySettings;
 
 use super::Scaler;
 use super::observe::Observer;
@@ -10,36 +11,70 @@ use crate::Error;
 use crate::api::{Aws, Datum};
 use crate::log::Log;
 
+/// The names of the groups whose scale-in is paused.
+pub(super) type Pauses = Result<Vec<String>, Error>;
+
+/// What a run publishes after the count, in one call.
+#[derive(Default)]
+pub(super) struct Values<'a> {
+    data: Vec<Datum<'a>>,
+    groups_blocked: usize,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn of_plans(plans: &[Plan], settings: &CapacitySettings) -> Self {
+        let mut values = Self::default();
+        values.add("LaunchesFailing", plans.iter().any(Plan::launches_fail).into(), None);
+        values.add("SickHosts", plans.iter().map(|plan| plan.sick_hosts).sum(), None);
+        if settings.mode.acts() {
+            let blocked = plans.iter().filter(|plan| plan.findings.iter().any(Finding::blocks));
+            values.groups_blocked = blocked.count();
+        }
+        values
+    }
+
+    pub(super) fn block_every_group(&mut self, settings: &CapacitySettings) {
+        self.groups_blocked = settings.groups.len();
+    }
+
+    fn add(&mut self, name: &'static str, value: u32, group: Option<&'a str>) {
+        self.data.push(Datum { name, value: value.into(), group });
+    }
+}
+
 impl<A: Aws> Scaler<A> {
     /// Publishes nothing unless all that the count depends on was read.
     pub(super) async fn publish_count(
         &self,
         observer: &mut Observer<'_, A>,
         memory: &Memory,
+        pauses: &Pauses,
         log: &mut Log,
     ) -> Result<Count, Error> {
         if self.settings.shape_is_auto() {
             observer.all_definitions_were_read()?;
         }
         let count = observer.count(memory).await?;
-        let may_scale_in = self.policies_may_scale_in(observer, log).await;
+        // A pause that can't be ruled out is obeyed.
+        let may_scale_in = !self.settings.mode.acts() && pauses.as_ref().is_ok_and(Vec::is_empty);
         self.publish(&data_of(&count, None, may_scale_in)).await?;
         log.say(Decision::new(Level::Info, "publish", in_words(&count)));
         Ok(count)
     }
 
-    /// Whether scaling policies may remove hosts. A pause that can't be ruled out is obeyed.
-    async fn policies_may_scale_in(&self, observer: &Observer<'_, A>, log: &mut Log) -> bool {
+    /// Only scaling policies need to know this before the groups are read in full.
+    pub(super) async fn read_pauses(&self, observer: &Observer<'_, A>, log: &mut Log) -> Pauses {
         if self.settings.mode.acts() {
-            return false;
+            return Ok(Vec::new());
         }
-        let (level, why) = match observer.any_group_is_paused().await {
-            Ok(false) => return true,
-            Ok(true) => (Level::Info, Freeze::Paused.to_string()),
+        let pauses = observer.paused_groups().await;
+        let (level, why) = match &pauses {
+            Ok(paused) if paused.is_empty() => return pauses,
+            Ok(_) => (Level::Info, Freeze::Paused.to_string()),
             Err(error) => (Level::Warn, error.to_string()),
         };
         log.say(Decision::new(level, "report", format!("{why}; SlotsPerHost is not published")));
-        false
+        pauses
     }
 
     /// With several groups, each has a count of its own too.
@@ -64,19 +99,58 @@ impl<A: Aws> Scaler<A> {
         Ok(())
     }
 
-    pub(super) async fn publish_troubles(&self, plans: &[Plan]) -> Result<(), Error> {
-        let mut metrics = vec![
-            ("TasksWithoutRoom", plans.first().map_or(0, |plan| plan.tasks_without_room)),
-            ("LaunchesFailing", plans.iter().any(Plan::launches_fail).into()),
-            ("SickHosts", plans.iter().map(|plan| plan.sick_hosts).sum()),
-        ];
-        let blocked = plans.iter().filter(|plan| plan.findings.iter().any(Finding::blocks)).count();
-        // A metric is billed only for the hours in which it is published.
-        if blocked > 0 && self.settings.mode.acts() {
-            metrics.push(("GroupsBlocked", blocked as u32));
+    /// `reported` are the tasks that the placement says wait, and that are logged with it.
+    pub(super) fn add_shortfall(
+        &self,
+        values: &mut Values<'_>,
+        fleet: &Fleet<'_>,
+        reported: &[Waiting],
+        log: &mut Log,
+    ) {
+        let found = self.watch.borrow_mut().look(fleet, reported, &self.settings, self.aws.now());
+        values.add("TasksWithoutRoom", found.tasks, None);
+        found.lines.into_iter().for_each(|line| log.say(line));
+    }
+
+    /// A group that was not read gets 0 too: only a value clears an alarm at once.
+    pub(super) fn add_advice<'a>(&'a self, values: &mut Values<'a>, all: &[Advice], log: &mut Log) {
+        let groups = Vec::from_iter(self.settings.groups.iter().map(|name| {
+            let advice = all.iter().find(|advice| advice.group == *name);
+            (name, advice.map_or(0, |it| it.spare_hosts), advice.map_or(0, |it| it.hosts_needed))
+        }));
+        let Some(least_spare) = groups.iter().map(|&(_, spare, _)| spare).min() else { return };
+        values.add("SpareHosts", least_spare, None);
+        values.add("HostsNeeded", groups.iter().map(|&(.., needed)| needed).sum(), None);
+        for &(name, spare, needed) in groups.iter().filter(|_| groups.len() > 1) {
+            values.add("SpareHosts", spare, Some(name));
+            values.add("HostsNeeded", needed, Some(name));
         }
-        let datum = |(name, value): (_, u32)| Datum { name, value: value.into(), group: None };
-        self.publish(&Vec::from_iter(metrics.into_iter().map(datum))).await
+        all.iter().for_each(|advice| log.say(advice.decision()));
+    }
+
+    /// Each of them stops scale-in, in every group.
+    pub(super) fn add_failed_reads(&self, values: &mut Values<'_>, all: &[Error], log: &mut Log) {
+        let effect = match self.settings.groups.is_empty() {
+            true => "tasks without room may go unreported",
+            false => "scale-in waits",
+        };
+        for failure in all {
+            values.block_every_group(&self.settings);
+            log.say(Decision::new(Level::Warn, "report", format!("{failure}; {effect}")));
+        }
+    }
+
+    pub(super) async fn publish_values(
+        &self,
+        mut values: Values<'_>,
+        fleet: &Fleet<'_>,
+    ) -> Result<(), Error> {
+        // A metric is billed only for the hours in which it is published.
+        if values.groups_blocked > 0 {
+            values.add("GroupsBlocked", values.groups_blocked as u32, None);
+        }
+        values.add("Hosts", fleet::host_count(fleet), None);
+        self.publish(&values.data).await
     }
 
     pub(super) async fn publish(&self, data: &[Datum<'_>]) -> Result<(), Error> {

@@ -33,6 +33,15 @@ impl Record {
         }
     }
 
+    /// The memory of a mode that uses no table.
+    pub(super) fn in_process(&self) -> Memory {
+        self.memory.borrow().clone()
+    }
+
+    pub(super) fn keep_in_process(&self, memory: Memory) {
+        self.memory.replace(memory);
+    }
+
     /// The memory, and whether the item could be read. Unless another process has written the item
     /// since, this process's own is as new or newer.
     pub(super) async fn load(&self, aws: &impl Aws) -> (Memory, Result<(), Error>) {

@@ -89,6 +89,7 @@ pub(super) fn thresholds(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
         match *alarm {
             Alarm::AtMost(slots) => out_at = out_at.max(Some(slots)),
             Alarm::AtLeast(slots) => in_at = Some(in_at.map_or(slots, |other| other.min(slots))),
+            Alarm::HostsNeeded => {}
         }
     }
     if in_at.is_none() && policies.iter().any(|policy| policy.on_spare_hosts) {

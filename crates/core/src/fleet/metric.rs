@@ -7,10 +7,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Memory;
+use super::group::GroupView;
 use super::index::{Fleet, Host, Workload};
+use super::memory::{Kind, Template};
 use super::placement::interfaces::Interfaces;
 use super::placement::{Allowed, Site};
-use super::template::kinds_of;
+use super::scene::Scene;
+use super::template::{self, kinds_of};
 use crate::model::{Group, Resource, Resources, Room, Shape};
 use crate::settings::CapacitySettings;
 
@@ -54,7 +57,16 @@ impl fmt::Display for Origin {
 /// Counts the free slots of the shape that has the fewest. Services' constraints are ignored.
 pub fn count(fleet: &Fleet<'_>, memory: &Memory, settings: &CapacitySettings) -> Count {
     let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
-    fewest(fleet, &Vec::from_iter(ec2_hosts(fleet)), &interfaces, settings, |_| true)
+    let shapes = cluster_shapes(fleet, &interfaces, settings);
+    fewest(fleet, &Vec::from_iter(ec2_hosts(fleet)), &interfaces, settings, shapes)
+}
+
+/// Whether [`count`] depends on which hosts are the groups', and the groups are yet to be read.
+pub fn count_needs_groups(fleet: &Fleet<'_>, settings: &CapacitySettings) -> bool {
+    let kind = |host: &Host<'_>| host.registration().registered;
+    let sizes = BTreeSet::from_iter(ec2_hosts(fleet).map(kind));
+    let are_unread = fleet.snapshot.groups.is_empty() && !settings.groups.is_empty();
+    settings.shape_is_auto() && are_unread && sizes.len() > 1
 }
 
 /// [`count`] for each group, on its own hosts and for the services that can run on one of them.
@@ -67,9 +79,8 @@ pub fn count_by_group(
     let count = |group: &Group| {
         let hosts = Vec::from_iter(ec2_hosts(fleet).filter(|h| group.members.contains_key(h.id())));
         let sites = Vec::from_iter(hosts.iter().map(|h| Site::of_host(fleet, h, &interfaces)));
-        fewest(fleet, &hosts, &interfaces, settings, |workload| {
-            sites.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
-        })
+        let shapes = shapes_on(fleet, &sites, &empty_rooms(fleet, &hosts, &interfaces), settings);
+        fewest(fleet, &hosts, &interfaces, settings, shapes)
     };
     fleet.snapshot.groups.iter().map(count).collect()
 }
@@ -79,7 +90,7 @@ fn fewest<'a>(
     hosts: &[&Host<'a>],
     interfaces: &Interfaces,
     settings: &CapacitySettings,
-    counts: impl Fn(&Workload<'_>) -> bool,
+    shapes: Vec<(Shape, Origin)>,
 ) -> Count {
     let open = hosts.iter().filter(|host| host.ecs.takes_tasks());
     let rooms = Vec::from_iter(open.map(|host| Site::of_host(fleet, host, interfaces).room));
@@ -88,7 +99,7 @@ fn fewest<'a>(
         Count { slots, shape, origin, slots_per_host: None }
     };
     let empty = empty_rooms(fleet, hosts, interfaces);
-    let all = Vec::from_iter(metric_shapes(fleet, &empty, settings, counts).into_iter().map(count));
+    let all = Vec::from_iter(shapes.into_iter().map(count));
     let least = all.iter().min_by_key(|count| count.slots).cloned();
     let least = least.unwrap_or_else(|| count(fallback(settings)));
 
@@ -127,6 +138,13 @@ pub fn slots_when_new(
         .max()
 }
 
+/// The value of `Hosts`: the EC2 hosts that are registered, but for those whose instance has gone.
+pub fn host_count(fleet: &Fleet<'_>) -> u32 {
+    let is_member =
+        |host: &Host<'_>| fleet.snapshot.groups.iter().any(|it| it.members.contains_key(host.id()));
+    ec2_hosts(fleet).filter(|host| host.registration().connected || is_member(host)).count() as u32
+}
+
 fn ec2_hosts<'f, 'a>(fleet: &'f Fleet<'a>) -> impl Iterator<Item = &'f Host<'a>> {
     fleet.hosts.iter().filter(|host| !host.labels().is_external())
 }
@@ -138,22 +156,66 @@ pub(super) fn counted_hosts<'f, 'a>(fleet: &'f Fleet<'a>) -> impl Iterator<Item 
 /// The room on an empty host of each kind among these.
 fn empty_rooms(fleet: &Fleet<'_>, hosts: &[&Host<'_>], interfaces: &Interfaces) -> Vec<Room> {
     // At the end of time every host has had its chance to start its boot-time tasks.
-    let kinds = kinds_of(fleet, hosts, Timestamp::MAX);
-    let zone = hosts.first().map_or("", |host| &host.registration().zone);
+    rooms_of(fleet, &kinds_of(fleet, hosts, Timestamp::MAX), interfaces)
+}
+
+fn rooms_of(fleet: &Fleet<'_>, kinds: &[Kind], interfaces: &Interfaces) -> Vec<Room> {
+    let zone = ec2_hosts(fleet).next().map_or("", |host| &host.registration().zone);
     kinds.iter().map(|kind| Site::of_kind(fleet, kind, zone, interfaces).room).collect()
 }
 
-/// A shape that fits no empty host is left out. It would pin the metric at 0, and the group's
-/// scaling policies would grow it to its maximum.
-fn metric_shapes(
+/// A shape that fits no new host of the groups is left out. It would pin the metric at 0, and the
+/// scaling policies would grow a group to its maximum.
+fn cluster_shapes(
     fleet: &Fleet<'_>,
-    empty_rooms: &[Room],
+    interfaces: &Interfaces,
     settings: &CapacitySettings,
-    counts: impl Fn(&Workload<'_>) -> bool,
 ) -> Vec<(Shape, Origin)> {
-    shapes(fleet.replicas().filter(|workload| counts(workload)), settings, |shape| {
-        empty_rooms.is_empty() || empty_rooms.iter().any(|room| room.slots(shape) > 0)
+    let launched =
+        |group| template::learn(&Template::default(), fleet, group, Timestamp::MAX).kinds;
+    let kinds = Vec::from_iter(fleet.snapshot.groups.iter().flat_map(launched));
+    if !kinds.is_empty() {
+        let new = rooms_of(fleet, &kinds, interfaces);
+        return shapes(fleet.replicas(), settings, |shape| fits_one(&new, shape));
+    }
+    let empty = empty_rooms(fleet, &Vec::from_iter(ec2_hosts(fleet)), interfaces);
+    shapes(fleet.replicas(), settings, |shape| match count_needs_groups(fleet, settings) {
+        // Any kind of host may be the one that the groups launch.
+        true => empty.iter().all(|room| room.slots(shape) > 0),
+        false => fits_one(&empty, shape),
     })
+}
+
+/// The shapes of the services that may run on one of the `sites`, and fit one of the `empty` rooms.
+fn shapes_on(
+    fleet: &Fleet<'_>,
+    sites: &[Site<'_>],
+    empty: &[Room],
+    settings: &CapacitySettings,
+) -> Vec<(Shape, Origin)> {
+    let may_run = |workload: &&Workload<'_>| {
+        sites.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
+    };
+    shapes(fleet.replicas().filter(may_run), settings, |shape| fits_one(empty, shape))
+}
+
+/// Where no host is known, it might.
+fn fits_one(rooms: &[Room], shape: &Shape) -> bool {
+    rooms.is_empty() || rooms.iter().any(|room| room.slots(shape) > 0)
+}
+
+/// The shapes whose slots the group's shortage alarm watches.
+pub(super) fn shapes_of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Shape> {
+    let Scene { fleet, settings, .. } = *scene;
+    let interfaces = Interfaces::new(fleet, settings, &scene.memory.interface_limits);
+    let shapes = if settings.groups.len() > 1 {
+        let hosts = Vec::from_iter(scene.members(group, |_| true));
+        let sites = Vec::from_iter(hosts.iter().map(|host| scene.site(host).clone()));
+        shapes_on(fleet, &sites, &empty_rooms(fleet, &hosts, &interfaces), settings)
+    } else {
+        cluster_shapes(fleet, &interfaces, settings)
+    };
+    shapes.into_iter().map(|(shape, _)| shape).collect()
 }
 
 /// The shapes that some count may be of. With several groups, any service's may be a group's largest.
@@ -162,8 +224,7 @@ pub(super) fn shapes_to_count(
     interfaces: &Interfaces,
     settings: &CapacitySettings,
 ) -> BTreeSet<Shape> {
-    let empty = empty_rooms(fleet, &Vec::from_iter(ec2_hosts(fleet)), interfaces);
-    let of_cluster = metric_shapes(fleet, &empty, settings, |_| true);
+    let of_cluster = cluster_shapes(fleet, interfaces, settings);
     let of_groups = fleet.replicas().filter(|_| settings.groups.len() > 1);
     let of_groups =
         of_groups.flat_map(|workload| shapes([workload].into_iter(), settings, |_| true));

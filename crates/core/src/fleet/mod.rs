@@ -33,6 +33,7 @@ mod metric;
 mod outlook;
 mod placement;
 mod plan;
+mod policies;
 mod pool;
 mod query;
 mod reading;
@@ -40,6 +41,7 @@ mod report;
 mod scene;
 mod template;
 mod waiting;
+mod watch;
 
 pub use effects::{Effects, Plan};
 pub use event::{Finding, Freeze, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
@@ -47,10 +49,15 @@ pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployme
 pub use group::MANAGED_POLICY;
 pub use index::Fleet;
 pub use memory::Memory;
-pub use metric::{Count, Origin, count, count_by_group, slots_by_host, slots_when_new};
+pub use metric::{
+    Count, Origin, count, count_by_group, count_needs_groups, host_count, slots_by_host,
+    slots_when_new,
+};
 pub use placement::interfaces::knows_interfaces_of;
 pub use plan::{Planned, Scope, objections, plan, take_back};
+pub use policies::{Advice, Advised, NoMore, advise};
 pub use reading::{Lacks, hosts_to_count, hosts_to_read, needs_providers};
+pub use watch::{Shortfall, Watch};
 
 #[cfg(test)]
 mod tests;

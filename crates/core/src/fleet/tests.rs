@@ -12,6 +12,7 @@ mod history;
 mod jobs;
 mod obstacles;
 mod pause;
+mod policies;
 mod providers;
 mod query;
 mod reading;
@@ -23,6 +24,7 @@ mod sick;
 mod template;
 mod undo;
 mod waiting;
+mod watch;
 mod world;
 
 use std::collections::BTreeMap;

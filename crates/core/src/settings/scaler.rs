@@ -94,6 +94,10 @@ pub struct CapacitySettings {
     /// `CONTAINER_MAX_MEMORY`; `None` is `auto`.
     pub memory_mib: Option<u32>,
     pub awsvpc_tasks_per_host: Option<u32>,
+    /// `CONTAINER_SHORTAGE_THRESHOLD`: scaling policies add hosts at so many free slots, or fewer.
+    pub shortage_slots: u32,
+    /// `CONTAINER_EXCESS_THRESHOLD`: no host is spare for them with fewer free slots.
+    pub excess_slots: u32,
     /// `SCALING_MODE`.
     pub mode: ScalingMode,
     pub headroom: Headroom,
@@ -140,6 +144,8 @@ impl CapacitySettings {
             cpu: vars.size("CONTAINER_MAX_CPU")?,
             memory_mib: vars.size("CONTAINER_MAX_MEMORY")?,
             awsvpc_tasks_per_host: vars.number("AWSVPC_TASKS_PER_HOST", 1..=1000)?,
+            shortage_slots: vars.threshold("CONTAINER_SHORTAGE_THRESHOLD", 2.0)?.floor() as u32,
+            excess_slots: vars.threshold("CONTAINER_EXCESS_THRESHOLD", 10.0)?.ceil() as u32,
             mode,
             headroom,
             scale_in_after: vars.seconds("SCALE_IN_AFTER", 0..=86_400, 300)?,
@@ -178,6 +184,12 @@ impl Variables<'_> {
             text.parse().ok().filter(|seconds| matches!(seconds, 0 | 300..=86_400))
         })?;
         Ok(SignedDuration::from_secs(seconds.unwrap_or(default).into()))
+    }
+
+    /// An alarm's threshold need not be whole.
+    fn threshold(self, name: &'static str, default: f64) -> Result<f64, SettingError> {
+        let parse = |text: &str| text.parse().ok().filter(|n: &f64| n.is_finite() && *n >= 0.0);
+        Ok(self.optional(name, "a number of slots, 0 or more", parse)?.unwrap_or(default))
     }
 
     fn size(self, name: &'static str) -> Result<Option<u32>, SettingError> {

@@ -35,6 +35,8 @@ fn a_bad_value_names_the_variable_the_value_and_what_is_accepted() {
         ("CONTAINER_MAX_CPU", "0", "above 0, or auto"),
         ("CONTAINER_MAX_CPU", "abc", "above 0, or auto"),
         ("CONTAINER_MAX_MEMORY", "-1", "above 0, or auto"),
+        ("CONTAINER_SHORTAGE_THRESHOLD", "-1", "0 or more"),
+        ("CONTAINER_EXCESS_THRESHOLD", "inf", "0 or more"),
         ("SCALING_MODE", "on", "alarms, dry-run, direct or consolidate"),
         ("AUTO_SCALING_GROUPS", "spot,,gpu", "separated by commas"),
         ("AUTO_SCALING_GROUPS", "spot,gpu,spot", "different group names"),

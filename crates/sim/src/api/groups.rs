@@ -156,9 +156,9 @@ impl World {
         let steps = group.policies.iter().map(|step| {
             policy(if step.scales_out() { "scale-out" } else { "scale-in" }, "StepScaling")
         });
-        let steps = steps.chain(group.spare_policies.iter().map(|spare| {
-            let is_simple = spare.cooldown_seconds > 0;
-            policy(spare.name, if is_simple { "SimpleScaling" } else { "StepScaling" })
+        let steps = steps.chain(group.host_policies.iter().map(|on_hosts| {
+            let is_simple = on_hosts.cooldown_seconds > 0;
+            policy(on_hosts.name, if is_simple { "SimpleScaling" } else { "StepScaling" })
         }));
         let managed = group.managed.iter().map(|managed| ScalingPolicy {
             name: if managed.by_scaling_plan { PLAN_POLICY } else { MANAGED_POLICY }.to_owned(),

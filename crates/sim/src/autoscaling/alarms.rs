@@ -1,4 +1,4 @@
-//! CloudWatch alarms on the free slots, and the scaling policies that they run.
+//! CloudWatch alarms on the scaler's metrics, and the scaling policies that they run.
 
 use std::collections::BTreeMap;
 
@@ -44,35 +44,46 @@ impl StepPolicy {
     }
 }
 
-/// An alarm on the spare hosts, which metric math works out from `SchedulableContainers` and
-/// `SlotsPerHost`, and the policy that removes some.
+/// An alarm on a number of hosts that the scaler publishes, and the policy that it runs.
 #[derive(Debug, Clone, PartialEq)]
-pub struct SparePolicy {
+pub struct HostPolicy {
     pub name: &'static str,
-    /// The shortage threshold, in slots.
-    pub shortage: f64,
-    /// The excess threshold, in slots.
-    pub excess: f64,
+    pub watches: Hosts,
     /// For how many minutes in a row the first step must be reached.
     pub minutes: u64,
-    /// From so many spare hosts it removes so many, in rising order.
+    /// From so many hosts in the metric it adds or removes so many, in rising order.
     pub steps: Vec<(u32, u32)>,
     /// How long it waits after a launch or a termination. Only a simple scaling policy has one.
     pub cooldown_seconds: u64,
 }
 
-impl SparePolicy {
-    /// The alarm's metric math.
-    pub fn expression(&self) -> String {
-        let Self { shortage, excess, .. } = self;
-        format!(
-            "IF(host < {excess} - {shortage}, free - {excess} + host, free - {shortage} - 1) / host"
-        )
+/// What a [`HostPolicy`] watches.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hosts {
+    /// It removes hosts.
+    Spare,
+    /// It adds hosts, while more slots are free than the shortage threshold.
+    Needed { shortage: f64 },
+}
+
+impl Hosts {
+    /// The ids in the alarm's metric math, with their metrics.
+    pub fn inputs(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Spare => &[("spare", "SpareHosts")],
+            Self::Needed { .. } => &[("needed", "HostsNeeded"), ("free", "SchedulableContainers")],
+        }
     }
 
-    /// The value of [`Self::expression`].
-    fn spare_hosts(&self, free: f64, host: f64) -> f64 {
-        (free - self.excess + host).min(free - self.shortage - 1.0) / host
+    /// The alarm's metric math.
+    pub fn expression(self) -> String {
+        match self {
+            Self::Spare => {
+                let filled = "FILL(spare, -1)";
+                format!("IF({filled} >= 0, {filled}, {filled} - DIFF({filled}))")
+            }
+            Self::Needed { shortage } => format!("IF(free > {shortage}, needed, 0)"),
+        }
     }
 }
 
@@ -85,7 +96,7 @@ impl World {
             return;
         }
         let on_slots = found.policies.iter().filter_map(|policy| self.on_slots(group, policy));
-        let on_hosts = found.spare_policies.iter().filter_map(|p| self.on_spare_hosts(group, p));
+        let on_hosts = found.host_policies.iter().filter_map(|p| self.on_hosts(group, p));
         let Some(size) = on_slots.chain(on_hosts).max() else { return };
         let found = &mut self.groups[group];
         let before = found.desired;
@@ -117,24 +128,47 @@ impl World {
         self.adjusted(group, policy.warm_up_seconds, |size| policy.step(size))
     }
 
-    fn on_spare_hosts(&self, group: usize, policy: &SparePolicy) -> Option<u32> {
-        let per_host = BTreeMap::from_iter(self.recent(group, "SlotsPerHost", policy.minutes));
-        // Division by 0 gives no data point.
-        let spare = |(at, free)| {
-            let host = per_host.get(&at).filter(|&&host| host > 0.0)?;
-            Some((at, policy.spare_hosts(free, *host)))
+    fn on_hosts(&self, group: usize, policy: &HostPolicy) -> Option<u32> {
+        let (values, sign) = match policy.watches {
+            Hosts::Spare => (self.spare_hosts(group, policy.minutes), -1),
+            Hosts::Needed { shortage } => (self.hosts_needed(group, policy.minutes, shortage), 1),
         };
-        let free = self.recent(group, "SchedulableContainers", policy.minutes);
-        let values = self.evaluated(free.into_iter().filter_map(spare).collect(), policy.minutes);
         // The policy's aggregation type is Minimum.
-        let least = values.iter().map(|&(_, spare)| spare).reduce(f64::min)?;
+        let least = values.iter().copied().reduce(f64::min)?;
         let &(_, hosts) = policy.steps.iter().rfind(|&&(from, _)| least >= f64::from(from))?;
         if (values.len() as u64) < policy.minutes || self.is_cooling(group, policy.cooldown_seconds)
         {
             return None;
         }
         let warm_up = self.groups[group].policies.iter().map(|p| p.warm_up_seconds).max();
-        self.adjusted(group, warm_up.unwrap_or(0), |_| -(hosts as i32))
+        self.adjusted(group, warm_up.unwrap_or(0), |_| sign * hosts as i32)
+    }
+
+    /// A minute with no value takes that of the minute before, or else -1. As no point is ever
+    /// missing, the alarm never reaches back.
+    fn spare_hosts(&self, group: usize, minutes: u64) -> Vec<f64> {
+        let by_age = self.by_minute(group, "SpareHosts", minutes + 1);
+        let value = |age| by_age.get(&age).or(by_age.get(&(age + 1))).copied().unwrap_or(-1.0);
+        (0..minutes).map(value).collect()
+    }
+
+    fn hosts_needed(&self, group: usize, minutes: u64, shortage: f64) -> Vec<f64> {
+        let needed = self.by_minute(group, "HostsNeeded", minutes);
+        let value = |(age, free): (u64, f64)| {
+            needed.get(&age).copied().filter(|_| free > shortage).unwrap_or(0.0)
+        };
+        let free = self.by_minute(group, "SchedulableContainers", minutes);
+        free.into_iter().map(value).take(minutes as usize).collect()
+    }
+
+    /// The metric's minimum in each minute that has one, by how many minutes ago that was.
+    fn by_minute(&self, group: usize, metric: &str, minutes: u64) -> BTreeMap<u64, f64> {
+        let mut by_age = BTreeMap::<u64, f64>::new();
+        for (at, value) in self.recent(group, metric, minutes) {
+            let age = (self.now() - self.unknowns.alarm_lag_seconds - at) / 60;
+            by_age.entry(age).and_modify(|least| *least = least.min(value)).or_insert(value);
+        }
+        by_age
     }
 
     /// A step starts from the current capacity: the hosts that have warmed up. So a request that

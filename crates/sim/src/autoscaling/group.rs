@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Activity, LaunchTemplate};
 use crate::api::queue_arn;
 use crate::host_type::Machine;
-use crate::{GROUP, HostType, ManagedScaling, SparePolicy, StepPolicy, World, arn};
+use crate::{GROUP, HostPolicy, HostType, ManagedScaling, StepPolicy, World, arn};
 
 /// The termination hook.
 #[derive(Debug, Clone)]
@@ -38,7 +38,7 @@ pub struct Group {
     pub launches_that_never_join: u32,
     /// The hosts that it launches into these zones, by index, do the same.
     pub zones_that_never_join: BTreeSet<usize>,
-    pub spare_policies: Vec<SparePolicy>,
+    pub host_policies: Vec<HostPolicy>,
     /// A new host comes into service only once it has registered, as in the `cluster` templates.
     pub has_launch_hook: bool,
     pub tags: BTreeMap<String, String>,
@@ -82,7 +82,7 @@ impl Default for Group {
             template: LaunchTemplate::default(),
             launches_that_never_join: 0,
             zones_that_never_join: BTreeSet::new(),
-            spare_policies: Vec::new(),
+            host_policies: Vec::new(),
             has_launch_hook: false,
             tags: BTreeMap::new(),
             disabled_policies: BTreeSet::new(),

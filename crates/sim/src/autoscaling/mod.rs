@@ -10,7 +10,7 @@ mod template;
 mod termination;
 
 pub(crate) use activity::{Activity, Work};
-pub use alarms::{SparePolicy, StepPolicy};
+pub use alarms::{HostPolicy, Hosts, StepPolicy};
 pub use group::{Group, Hook};
 pub(crate) use instance::{Instance, State, token};
 pub use managed::ManagedScaling;

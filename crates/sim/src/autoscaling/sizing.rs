@@ -26,7 +26,7 @@ impl World {
     pub(crate) fn groups_due(&self) -> Option<u64> {
         let due = |group: &Group| {
             let is_steered = group.managed.is_some()
-                || !(group.policies.is_empty() && group.spare_policies.is_empty());
+                || !(group.policies.is_empty() && group.host_policies.is_empty());
             let is_settled = group.members.len() == group.desired as usize
                 && group.launch_at.is_none()
                 && group.blocked_above.is_none()

@@ -3,14 +3,9 @@
 locals {
   scales_by_alarms = var.scaling_mode != "direct"
 
-  # How many hosts could go, one by one, while the free slots are at least the excess threshold
-  # before each, and above the shortage threshold after it.
-  # While `ballast pause` withholds SlotsPerHost, this divides by zero and has no value. Never FILL it.
-  spare_hosts = join(" ", [
-    "IF(host < ${var.container_excess_threshold} - ${var.container_shortage_threshold},",
-    "free - ${var.container_excess_threshold} + host,",
-    "free - ${var.container_shortage_threshold} - 1) / host",
-  ])
+  # When a metric stops, an alarm goes on firing on its last values. So here a minute with no value
+  # takes that of the minute before, as the newest may be late, and a second such minute is -1.
+  spare_hosts = format("IF(%[1]s >= 0, %[1]s, %[1]s - DIFF(%[1]s))", "FILL(spare, -1)")
 
   excess_alarms = {
     excess = {
@@ -41,6 +36,35 @@ resource "aws_autoscaling_policy" "scale_out" {
   step_adjustment {
     metric_interval_upper_bound = 0
     scaling_adjustment          = 25
+  }
+}
+
+# At least half of the hosts that waiting tasks need, and never more than they do.
+resource "aws_autoscaling_policy" "scale_out_for_tasks" {
+  count = local.scales_by_alarms ? 1 : 0
+
+  name                      = "scale-out-for-tasks"
+  autoscaling_group_name    = aws_autoscaling_group.hosts.name
+  policy_type               = "StepScaling"
+  adjustment_type           = "ChangeInCapacity"
+  metric_aggregation_type   = "Minimum"
+  estimated_instance_warmup = 60
+
+  dynamic "step_adjustment" {
+    for_each = [
+      { from = 0, to = 1, hosts = 1 },
+      { from = 1, to = 3, hosts = 2 },
+      { from = 3, to = 7, hosts = 4 },
+      { from = 7, to = 15, hosts = 8 },
+      { from = 15, to = 31, hosts = 16 },
+      { from = 31, to = null, hosts = 32 },
+    ]
+
+    content {
+      metric_interval_lower_bound = step_adjustment.value.from
+      metric_interval_upper_bound = step_adjustment.value.to
+      scaling_adjustment          = step_adjustment.value.hosts
+    }
   }
 }
 
@@ -102,6 +126,43 @@ resource "aws_cloudwatch_metric_alarm" "shortage" {
   tags                = var.tags
 }
 
+# While the shortage alarm is on, its policy sets the pace.
+resource "aws_cloudwatch_metric_alarm" "waiting_tasks" {
+  count = local.scales_by_alarms ? 1 : 0
+
+  alarm_name          = "${var.name}-waiting-tasks"
+  alarm_description   = "Tasks wait that a new host would hold, so the group adds hosts. This is normal, and needs no action. See Ballast's docs/runbook.md."
+  evaluation_periods  = 2
+  comparison_operator = "GreaterThanOrEqualToThreshold"
+  threshold           = 1
+  treat_missing_data  = "notBreaching"
+  alarm_actions       = aws_autoscaling_policy.scale_out_for_tasks[*].arn
+  tags                = var.tags
+
+  metric_query {
+    id          = "hosts"
+    expression  = "IF(free > ${var.container_shortage_threshold}, needed, 0)"
+    return_data = true
+  }
+
+  dynamic "metric_query" {
+    for_each = { needed = "HostsNeeded", free = "SchedulableContainers" }
+
+    content {
+      id          = metric_query.key
+      return_data = false
+
+      metric {
+        namespace   = var.name
+        metric_name = metric_query.value
+        dimensions  = { ClusterName = aws_ecs_cluster.this.name }
+        period      = 60
+        stat        = "Minimum"
+      }
+    }
+  }
+}
+
 resource "aws_cloudwatch_metric_alarm" "excess" {
   for_each = { for key, alarm in local.excess_alarms : key => alarm if local.scales_by_alarms }
 
@@ -115,28 +176,21 @@ resource "aws_cloudwatch_metric_alarm" "excess" {
   tags                = var.tags
 
   metric_query {
-    id          = "spare"
+    id          = "hosts"
     expression  = local.spare_hosts
     return_data = true
   }
 
-  dynamic "metric_query" {
-    for_each = {
-      free = { name = "SchedulableContainers", stat = "Minimum" }
-      host = { name = "SlotsPerHost", stat = "Maximum" }
-    }
+  metric_query {
+    id          = "spare"
+    return_data = false
 
-    content {
-      id          = metric_query.key
-      return_data = false
-
-      metric {
-        namespace   = var.name
-        metric_name = metric_query.value.name
-        dimensions  = { ClusterName = aws_ecs_cluster.this.name }
-        period      = 60
-        stat        = metric_query.value.stat
-      }
+    metric {
+      namespace   = var.name
+      metric_name = "SpareHosts"
+      dimensions  = { ClusterName = aws_ecs_cluster.this.name }
+      period      = 60
+      stat        = "Minimum"
     }
   }
 }

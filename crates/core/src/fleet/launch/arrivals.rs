@@ -12,7 +12,7 @@ const MOST_HOSTS: usize = 5000;
 const MOST_USELESS: u32 = 200;
 
 /// How many of the next `most` hosts it takes to hold all of `left` that they can.
-pub(super) fn hosts_for<'a>(
+pub(in crate::fleet) fn hosts_for<'a>(
     scene: &Scene<'a>,
     group: &GroupView<'a>,
     mut left: Packing<'a>,

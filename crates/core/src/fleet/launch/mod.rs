@@ -15,7 +15,7 @@ use super::placement::Packing;
 use super::scene::Scene;
 use crate::model::Lifecycle;
 use crate::settings::ScalingMode;
-pub(super) use arrivals::arrivals;
+pub(super) use arrivals::{arrivals, hosts_for};
 pub(super) use route::fit_nowhere;
 
 /// While new hosts lose their connection too, one more is tried this often.

@@ -173,10 +173,7 @@ fn place<'a>(need: &mut Need<'a>, site: &mut Cow<'_, Site<'a>>) -> bool {
     };
     let site = site.to_mut();
     need.tasks -= placed;
-    site.room.reserve(need.shape, placed);
-    site.trusted_interfaces =
-        site.trusted_interfaces.saturating_sub(placed * u32::from(need.shape.awsvpc));
-    site.holds.extend(need.workload.filter(|w| w.service.distinct_instance).map(Workload::name));
+    site.reserve(need, placed);
     if need.tasks > 0 {
         need.why = site.fit(need).err().map_or(need.why, |why| need.why.max(why));
     }

@@ -116,6 +116,15 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Takes the room for so many of these tasks.
+    pub(in crate::fleet) fn reserve(&mut self, need: &Need<'a>, tasks: u32) {
+        self.room.reserve(need.shape, tasks);
+        let interfaces = tasks * u32::from(need.shape.awsvpc);
+        self.trusted_interfaces = self.trusted_interfaces.saturating_sub(interfaces);
+        let distinct = need.workload.filter(|workload| workload.service.distinct_instance);
+        self.holds.extend(distinct.map(Workload::name));
+    }
+
     /// This host's site without its replica tasks.
     pub(in crate::fleet) fn vacated(&self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
         let mut site = Self { holds: Vec::new(), ..self.clone() };

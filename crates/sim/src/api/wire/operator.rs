@@ -189,21 +189,20 @@ impl World {
                 "Threshold": step.threshold,
             })
         });
-        let input = |id, name, statistic| {
+        let input = |&(id, name): &(&str, &str)| {
             let metric = json!({"MetricName": name, "Dimensions": dimensions});
-            let stat = json!({"Metric": metric, "Period": 60, "Stat": statistic});
+            let stat = json!({"Metric": metric, "Period": 60, "Stat": "Minimum"});
             json!({"Id": id, "MetricStat": stat, "ReturnData": false})
         };
-        let on_hosts = group.spare_policies.iter().map(|spare| {
+        let on_hosts = group.host_policies.iter().map(|policy| {
+            let expression = policy.watches.expression();
+            let result = json!({"Id": "hosts", "Expression": expression, "ReturnData": true});
+            let inputs = policy.watches.inputs().iter().map(input);
             json!({
-                "AlarmActions": [policy_arn(&group.name, spare.name)],
-                "Metrics": [
-                    {"Id": "spare", "Expression": spare.expression(), "ReturnData": true},
-                    input("free", "SchedulableContainers", "Minimum"),
-                    input("host", "SlotsPerHost", "Maximum"),
-                ],
+                "AlarmActions": [policy_arn(&group.name, policy.name)],
+                "Metrics": Value::from_iter([result].into_iter().chain(inputs)),
                 "ComparisonOperator": "GreaterThanOrEqualToThreshold",
-                "Threshold": spare.steps.first().map(|&(from, _)| f64::from(from)),
+                "Threshold": policy.steps.first().map(|&(from, _)| f64::from(from)),
             })
         });
         on_slots.chain(on_hosts).collect()

@@ -1,0 +1,168 @@
+//! How many of a group's hosts could go, when Auto Scaling picks them. Each rule sets a bound.
+
+use std::cmp::Reverse;
+
+use super::layout::{Layout, Place};
+use crate::fleet::Freeze;
+use crate::fleet::group::GroupView;
+use crate::fleet::index::{Host, Workload};
+use crate::fleet::lifecycle::State;
+use crate::fleet::metric::shapes_of_group;
+use crate::fleet::placement::{Allowed, Need, Packing, Site};
+use crate::fleet::scene::Scene;
+use crate::model::{Room, Shape};
+
+/// The most hosts whose loss is played through one by one in a run.
+const MOST_TRIED_ALONE: usize = 200;
+
+/// Why no more hosts are spare.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NoMore {
+    #[error("{0}")]
+    Frozen(Freeze),
+    #[error("tasks wait that a new host would hold")]
+    TasksWait,
+    #[error("the others are needed for its minimum size, or are protected from scale-in")]
+    MinimumSize,
+    #[error("the others are needed for the free slots that the thresholds ask for")]
+    Slots,
+    #[error("if Auto Scaling picked the wrong host, {} might find no room", match .0 {
+        Some(service) => format!("a task of {service}"),
+        None => "a standalone task".into(),
+    })]
+    NoRoomFor(Option<String>),
+    #[error("the minimum and maximum percent of {0} let ECS move no task")]
+    Immovable(String),
+    #[error("{0} does not let tasks move now")]
+    Hours(String),
+}
+
+type Bound = (u32, NoMore);
+
+pub(super) fn hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>, demand: &Packing<'a>) -> Bound {
+    if let Some(freeze) = freeze(scene, group) {
+        return (0, NoMore::Frozen(freeze));
+    }
+    let layout = Layout::new(scene, group, demand);
+    let (shapes, fullest) = (shapes_of_group(scene, group), layout.fullest());
+    let above_minimum = group.desired.min(group.size()).saturating_sub(group.min);
+    let mut bound = (above_minimum.min(fullest.len() as u32), NoMore::MinimumSize);
+
+    let by_slots = shapes.iter().map(|shape| by_slots(scene, group, &layout, shape));
+    let services = scene.fleet.workloads.iter().filter(|workload| !workload.service.daemon);
+    for other in by_slots.chain(services.filter_map(|it| by_service(scene, &layout, it))) {
+        if other.0 < bound.0 {
+            bound = other;
+        }
+        if bound.0 == 0 {
+            return bound;
+        }
+    }
+
+    // Those bounds take each service alone, but all their tasks compete for the same room.
+    let play = |going: &[usize]| {
+        let sites = layout.without(going).map_err(no_room_for)?;
+        let is_short = |shape| free(sites.iter(), shape) <= scene.settings.shortage_slots.into();
+        if shapes.iter().any(is_short) { Err(NoMore::Slots) } else { Ok(()) }
+    };
+    if let Err(why) = fullest.chunks(1).take(MOST_TRIED_ALONE).try_for_each(play) {
+        return (0, why);
+    }
+    while let Some(Err(why)) = (bound.0 > 1).then(|| play(&fullest[..bound.0 as usize])) {
+        bound = (bound.0 - bound.0.div_ceil(8), why);
+    }
+    bound
+}
+
+fn freeze(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
+    // The demand lacks the tasks of a going host that was not read.
+    let mut going = scene.hosts(|state| state.is_retiring() || state == State::Leaving);
+    Freeze::by_operator(group)
+        .or(scene.fleet.snapshot.unread.first().cloned().map(Freeze::CannotRead))
+        .or(going.any(Host::is_unread).then_some(Freeze::Unread))
+        .or((group.size() > group.desired).then_some(Freeze::Resizing))
+}
+
+/// The hosts that could go one by one, with at least the excess threshold of slots free before
+/// each, and more than the shortage threshold after it.
+fn by_slots(scene: &Scene<'_>, group: &GroupView<'_>, layout: &Layout<'_>, shape: &Shape) -> Bound {
+    let free = free(layout.places.iter().map(|place| &place.site), shape);
+    let host = group.prospects.iter().map(|site| site.room.slots(shape)).max().unwrap_or(0);
+    let host = u64::from(host.max(1));
+    let before = (free + host).saturating_sub(scene.settings.excess_slots.into());
+    let after = free.saturating_sub(u64::from(scene.settings.shortage_slots) + 1);
+    (u32::try_from(before.min(after) / host).unwrap_or(u32::MAX), NoMore::Slots)
+}
+
+/// The hosts that could go if they were those that matter most to the service: for their tasks of
+/// it, and for their room for more. `None` if it could do without them all.
+fn by_service<'a>(
+    scene: &Scene<'_>,
+    layout: &Layout<'a>,
+    workload: &'a Workload<'a>,
+) -> Option<Bound> {
+    let task = layout.moving(workload)?;
+    let room = |place: &Place<'a>| match place.site.takes_tasks {
+        true => u64::from(place.site.fit(&task).unwrap_or(0)),
+        false => 0,
+    };
+    let seen = layout.places.iter().flat_map(|place| &place.host.work);
+    let seen = seen.filter(|work| work.task.service.as_deref() == Some(workload.name()));
+    let unseen = match layout.places.iter().any(|place| place.host.is_unread()) {
+        true => u64::from(workload.version.live).saturating_sub(seen.count() as u64),
+        false => 0,
+    };
+    let tasks = |place: &Place<'a>| {
+        let known = place.tasks.iter().filter(|other| other.is_of(workload)).count() as u64;
+        known + most_unseen(place, workload, task.shape).min(unseen)
+    };
+    let may_go = layout.places.iter().filter(|place| place.may_go);
+    if may_go.clone().all(|place| tasks(place) == 0) {
+        return None;
+    }
+    if let Some(hold) = hold(scene, workload) {
+        return Some((0, hold));
+    }
+
+    // A host that was not read may have the one task that `distinctInstance` allows it.
+    let taken = if workload.service.distinct_instance { unseen } else { 0 };
+    let mut left = layout.places.iter().map(room).sum::<u64>().saturating_sub(taken);
+    let mut losses = Vec::from_iter(may_go.map(|place| room(place) + tasks(place)));
+    losses.sort_by_key(|&loss| Reverse(loss));
+    let hosts = losses.into_iter().position(|loss| {
+        let is_too_much = loss > left;
+        left = left.saturating_sub(loss);
+        is_too_much
+    })?;
+    Some((hosts as u32, no_room_for(&task)))
+}
+
+/// Why none of its tasks may be moved. Auto Scaling could pick any host that has one.
+fn hold(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<NoMore> {
+    if !workload.service.can_move() {
+        Some(NoMore::Immovable(workload.name().to_owned()))
+    } else if !scene.settings.move_tasks_during.allow(scene.now) {
+        Some(NoMore::Hours("MOVE_TASKS_DURING".into()))
+    } else {
+        None
+    }
+}
+
+/// The most tasks of the workload that could be on the host, if its tasks were not read.
+fn most_unseen(place: &Place<'_>, workload: &Workload<'_>, shape: &Shape) -> u64 {
+    if !place.host.is_unread() || matches!(place.site.allows(workload), Allowed::No(_)) {
+        return 0;
+    }
+    let host = place.host.registration();
+    let in_use = host.registered.zip(host.remaining, u32::saturating_sub);
+    let most = if workload.one_per_host() { 1 } else { host.task_count };
+    Room { free: in_use, ..Room::default() }.slots(shape).min(most).into()
+}
+
+fn free<'s, 'a: 's>(sites: impl Iterator<Item = &'s Site<'a>>, shape: &Shape) -> u64 {
+    sites.filter(|site| site.takes_tasks).map(|site| u64::from(site.room.slots(shape))).sum()
+}
+
+fn no_room_for(task: &Need<'_>) -> NoMore {
+    NoMore::NoRoomFor(task.workload.map(|workload| workload.name().to_owned()))
+}

@@ -1,0 +1,185 @@
+//! The tasks that don't run and should, by ECS's own counts and whatever the placement believes.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Waiting;
+use super::index::{Fleet, Host, Role, Workload};
+use super::placement::interfaces::Interfaces;
+use super::placement::{Allowed, Site};
+use crate::log::{Decision, Level, counted};
+use crate::model::Status;
+use crate::settings::CapacitySettings;
+
+/// ECS gets this long to place a task. Runs drift, so it is under two minutes.
+const PLACED_WITHIN: SignedDuration = SignedDuration::from_secs(110);
+/// The alarm takes as long again, so it tells of a task that has been PENDING for half an hour.
+const STARTED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
+
+/// Watches the services from run to run. It lasts as long as the process, and needs no record.
+#[derive(Debug, Default)]
+pub struct Watch {
+    /// By service, since when it has lacked tasks. `None` until the first look.
+    short_since: Option<BTreeMap<String, Timestamp>>,
+}
+
+/// What a look adds to the placement's own report.
+#[derive(Debug, Default)]
+pub struct Shortfall {
+    /// The value of `TasksWithoutRoom`, with the tasks that the placement reported.
+    pub tasks: u32,
+    pub lines: Vec<Decision>,
+}
+
+impl Watch {
+    /// `reported` are the tasks that the placement says wait.
+    pub fn look(
+        &mut self,
+        fleet: &Fleet<'_>,
+        reported: &[Waiting],
+        settings: &CapacitySettings,
+        now: Timestamp,
+    ) -> Shortfall {
+        let tasks = reported.iter().map(|waiting| waiting.tasks).fold(0, u32::saturating_add);
+        let mut shortfall = Shortfall { tasks, lines: Vec::new() };
+        let mut short_since = BTreeMap::new();
+        for (newest, tasks, line) in short_services(fleet, settings) {
+            let name = newest.name();
+            // A new process can't tell how long it has lasted, and must not keep quiet for that.
+            let since = match &self.short_since {
+                Some(known) => known.get(name).copied().unwrap_or(now),
+                None => Timestamp::default(),
+            };
+            short_since.insert(name.to_owned(), since);
+            let is_reported = reported.iter().any(|it| it.service.as_deref() == Some(name));
+            if now.duration_since(since) >= PLACED_WITHIN && !is_reported {
+                shortfall.add(tasks, line);
+            }
+        }
+        self.short_since = Some(short_since);
+        slow_starts(fleet, now).for_each(|(tasks, line)| shortfall.add(tasks, line));
+        shortfall
+    }
+}
+
+impl Shortfall {
+    fn add(&mut self, tasks: u32, line: Decision) {
+        self.tasks = self.tasks.saturating_add(tasks);
+        self.lines.push(line);
+    }
+}
+
+/// The newest version of each service that lacks tasks, how many, and the line that says so.
+fn short_services<'f, 'a>(
+    fleet: &'f Fleet<'a>,
+    settings: &CapacitySettings,
+) -> Vec<(&'f Workload<'a>, u32, Decision)> {
+    let interfaces = Interfaces::new(fleet, settings, &BTreeMap::new());
+    let nowhere = tasks_with_no_place(fleet);
+    let mut short = Vec::new();
+    for versions in fleet.workloads.chunk_by(|a, b| a.siblings == b.siblings) {
+        let (newest, service) = (&versions[0], versions[0].service);
+        let (tasks, hosts) = if service.daemon {
+            let hosts = hosts_without_room(fleet, newest, &interfaces);
+            let by_counts = service.desired.saturating_sub(service.running + service.pending);
+            (by_counts.max(hosts.len() as u32), hosts)
+        } else {
+            (unplaced(versions, &nowhere[newest.siblings.clone()]), Vec::new())
+        };
+        if tasks > 0 {
+            let (name, count) = (newest.name(), counted(tasks, "task"));
+            let mut reason = match hosts.is_empty() {
+                true => format!("{name} is {count} short, which ECS has not placed"),
+                false => format!("{name} is {count} short: the daemon has no room on these hosts"),
+            };
+            let event = service.events.complaint().or(service.events.any.as_ref());
+            reason.extend(event.map(|(_, text)| format!(". ECS says: {text}")));
+            short.push((newest, tasks, Decision { hosts, ..warning(reason) }));
+        }
+    }
+    short
+}
+
+/// Tasks that ECS counts as a version's, and that still need a host.
+#[derive(Clone, Copy, Default)]
+struct Nowhere {
+    queued: u32,
+    draining: u32,
+}
+
+/// By the index of a workload.
+fn tasks_with_no_place(fleet: &Fleet<'_>) -> Vec<Nowhere> {
+    let mut nowhere = vec![Nowhere::default(); fleet.workloads.len()];
+    let draining = fleet.hosts.iter().filter(|host| host.registration().status == Status::Draining);
+    draining.flat_map(Host::replicas).for_each(|index| nowhere[index].draining += 1);
+    for work in &fleet.queued {
+        if let Role::Replica(index) = work.role {
+            nowhere[index].queued += 1;
+        }
+    }
+    nowhere
+}
+
+/// The tasks of a replica service that ECS may start now, and has not placed.
+fn unplaced(versions: &[Workload<'_>], nowhere: &[Nowhere]) -> u32 {
+    let (mut lacking, mut on_hosts) = (0_u32, 0_u32);
+    for (workload, nowhere) in versions.iter().zip(nowhere) {
+        let placed = workload.version.live.saturating_sub(nowhere.queued);
+        let staying = placed.saturating_sub(nowhere.draining);
+        lacking = lacking.saturating_add(workload.keeps_up().saturating_sub(staying));
+        on_hosts = on_hosts.saturating_add(placed);
+    }
+    let service = versions[0].service;
+    match service.runs_side_by_side() {
+        true => lacking,
+        false => lacking.min(service.most_tasks().saturating_sub(on_hosts)),
+    }
+}
+
+/// The ids of the hosts that lack the daemon's task, and the room for it.
+fn hosts_without_room<'a>(
+    fleet: &Fleet<'a>,
+    daemon: &Workload<'a>,
+    interfaces: &Interfaces,
+) -> Vec<String> {
+    let runs_it = |host: &Host<'_>| {
+        host.work.iter().any(|work| work.task.service.as_deref() == Some(daemon.name()))
+    };
+    let lacks_room = |host: &&Host<'a>| {
+        let site = Site::of_host(fleet, host, interfaces);
+        let is_full = daemon.shape().is_some_and(|shape| site.room.slots(shape) == 0);
+        let ecs_complains = daemon.service.events.complaint().is_some();
+        match site.allows(daemon) {
+            Allowed::Yes => site.takes_tasks && is_full,
+            Allowed::Perhaps => site.takes_tasks && is_full && ecs_complains,
+            Allowed::No(_) => false,
+        }
+    };
+    let open = fleet.hosts.iter().filter(|host| host.ecs.takes_tasks() && !host.is_unread());
+    open.filter(|host| !runs_it(host)).filter(lacks_room).map(|host| host.id().into()).collect()
+}
+
+/// For each service or family, its tasks that have a host and don't start.
+fn slow_starts(fleet: &Fleet<'_>, now: Timestamp) -> impl Iterator<Item = (u32, Decision)> {
+    let mut hosts_by_name = BTreeMap::<&str, Vec<String>>::new();
+    for host in &fleet.hosts {
+        for task in host.work.iter().map(|work| work.task).filter(|task| task.starting) {
+            if task.created_at.is_some_and(|at| now.duration_since(at) >= STARTED_WITHIN) {
+                let name = task.service.as_deref().unwrap_or(task.family());
+                hosts_by_name.entry(name).or_default().push(host.id().to_owned());
+            }
+        }
+    }
+    hosts_by_name.into_iter().map(|(name, mut hosts)| {
+        let (tasks, minutes) = (hosts.len() as u32, STARTED_WITHIN.as_mins());
+        hosts.dedup();
+        let count = counted(tasks, "task");
+        let reason = format!("{name} has had {count} PENDING for over {minutes} minutes");
+        (tasks, Decision { hosts, ..warning(reason) })
+    })
+}
+
+fn warning(reason: String) -> Decision {
+    Decision::new(Level::Warn, "waiting", reason)
+}
