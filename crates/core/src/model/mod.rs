@@ -1,6 +1,7 @@
 //! One type for each thing in AWS, as far as the planners need to know it.
 
 mod attributes;
+mod boot;
 mod definition;
 mod group;
 mod host;
@@ -12,6 +13,7 @@ mod snapshot;
 mod task;
 
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
+pub use boot::BootTasks;
 pub use definition::{ContainerSize, Definition};
 pub use group::{Group, LaunchTemplate, Launches, Lifecycle, Member, Provider};
 pub use host::{Host, InstanceId, Registration, Status};
