@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use ballast_core::model::{
     AttributeChange, Definition, Group, InstanceId, Provider, Registration, Service, Task,
+    TerminationHook,
 };
 use jiff::Timestamp;
 
@@ -26,7 +27,7 @@ pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 pub const BACK_OFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 
 /// All of AWS, as one function sees it.
-pub trait Aws: EcsApi + AutoScalingApi + DynamoDbApi + CloudWatchApi + SqsApi {
+pub trait Aws: EcsApi + AutoScalingApi + DynamoDbApi + CloudWatchApi + SqsApi + IamApi {
     fn now(&self) -> Timestamp;
 
     /// The time until Lambda's deadline, given in milliseconds since 1970. An emulator may give
@@ -72,6 +73,16 @@ pub trait EcsApi {
         token: Option<String>,
     ) -> Result<Page<String>, Error>;
 
+    /// The ids of the cluster's tasks of one family that are meant to run.
+    async fn list_tasks_of_family(
+        &self,
+        family: &str,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error>;
+
+    /// How those of the tasks that have stopped came to.
+    async fn describe_stops(&self, ids: &[String]) -> Result<Vec<Stop>, Error>;
+
     /// Each task with its id, or `None` in its place if it has stopped.
     async fn describe_tasks(&self, ids: &[String]) -> Result<Vec<(String, Option<Task>)>, Error>;
 
@@ -110,8 +121,8 @@ pub trait AutoScalingApi {
         token: Option<String>,
     ) -> Result<Page<Policy>, Error>;
 
-    /// Their names.
-    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error>;
+    /// Without its launch hooks.
+    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error>;
 
     /// Whether one is under way.
     async fn describe_instance_refreshes(&self, group: &str) -> Result<bool, Error>;
@@ -172,6 +183,14 @@ pub trait SqsApi {
         delay_seconds: u32,
         may_double: bool,
     ) -> Result<(), Error>;
+
+    async fn queue_exists(&self, queue_url: &str) -> Result<bool, Error>;
+}
+
+pub trait IamApi {
+    /// Whether IAM's policy simulator is sure that the role may not make this call, or is gone.
+    async fn role_is_denied(&self, role: &str, action: &str, resource: &str)
+    -> Result<bool, Error>;
 }
 
 /// A short or empty page is not the end; only a missing token is.
@@ -223,6 +242,27 @@ impl HostState {
 pub enum DesiredStatus {
     Running,
     Stopped,
+}
+
+/// How a task stopped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stop {
+    pub task: String,
+    /// Its `stoppedReason`.
+    pub reason: String,
+    /// When its last container exited, if the agent lived to report that.
+    pub exited_at: Option<Timestamp>,
+    pub stopped_at: Option<Timestamp>,
+}
+
+impl Stop {
+    /// Whether the end of its host cut it, where that was due at `host_ends`.
+    pub(crate) fn was_cut(&self, host_ends: Timestamp) -> bool {
+        // ECS's words are "Host EC2 (instance i-…) terminated.", but a task that had already been
+        // told to stop may keep the first reason.
+        self.reason.starts_with("Host EC2")
+            || self.exited_at.or(self.stopped_at).is_some_and(|at| at > host_ends)
+    }
 }
 
 /// One of a group's scaling policies.

@@ -22,7 +22,7 @@ pub(crate) enum Kind {
     /// The lifecycle action or the registration no longer exists.
     Gone,
     NoCluster,
-    /// No such table, role, function or topic.
+    /// No such table, queue, role, function or topic.
     NotFound,
     /// The condition of a write no longer holds.
     Conflict,
@@ -40,6 +40,11 @@ impl Error {
 
     pub(crate) fn out_of_time(step: &'static str) -> Self {
         Self { kind: Kind::OutOfTime, ..Self::new(step, "it ran out of time") }
+    }
+
+    /// What the call names does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.kind == Kind::NotFound
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {
@@ -67,6 +72,7 @@ impl Error {
             "AccessDenied" | "AccessDeniedException" | "AuthorizationError" => Kind::Denied,
             "ConditionalCheckFailedException" => Kind::Conflict,
             "ResourceNotFoundException" | "NoSuchEntity" | "NotFound" => Kind::NotFound,
+            "QueueDoesNotExist" | "AWS.SimpleQueueService.NonExistentQueue" => Kind::NotFound,
             "ClusterNotFoundException" => Kind::NoCluster,
             "ValidationError" if message.starts_with("No active Lifecycle Action") => Kind::Gone,
             "InvalidParameterException" | "ClientException" if names_lost_host(message) => {

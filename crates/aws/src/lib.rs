@@ -5,6 +5,7 @@
 
 pub mod api;
 mod autoscaling;
+mod boot;
 mod config;
 mod drainer;
 mod ecs;
@@ -13,6 +14,7 @@ mod http;
 mod log;
 #[cfg(feature = "operator")]
 pub mod operator;
+mod recent;
 mod scaler;
 mod sdk;
 mod start;

@@ -23,14 +23,19 @@ const DRAINER_TIMEOUT_SECONDS: u64 = 30;
 const SCALER_TIMEOUT_SECONDS: u64 = 120;
 
 /// The variables that the templates give the functions.
-pub const WIRING: [(&str, &str); 6] = [
+pub const WIRING: [(&str, &str); 7] = [
     ("CLUSTER", CLUSTER),
     ("NAMESPACE", CLUSTER),
     ("AUTO_SCALING_GROUP", GROUP),
     ("LIFECYCLE_HOOK", HOOK),
     ("QUEUE_URL", QUEUE_URL),
     ("RECURSIVE_LOOP", "allow"),
+    ("DRAINING_TIMEOUT", "auto"),
 ];
+
+/// Those that have the scaler check the hook.
+pub const HOOK_CHECK: [(&str, &str); 2] =
+    [("REQUIRED_HOOK", HOOK), ("REQUIRED_HOOK_QUEUE", QUEUE_URL)];
 
 /// [`WIRING`], with `overrides` on top.
 pub(crate) fn variables(overrides: &[(&str, &str)]) -> impl Fn(&str) -> Option<String> {
@@ -81,6 +86,7 @@ impl Rig {
     /// Deploys `drain-instance` on the queue, and returns it.
     pub fn deploy_drainer(&mut self, overrides: &[(&str, &str)]) -> Result<Function, SettingError> {
         let settings = DrainSettings::read(Variables(&variables(overrides)))?;
+        self.world().name_boot_tasks(settings.boot_tasks.clone());
         let sim = self.sim.clone();
         let function = match self.transport {
             Transport::Sdk => {

@@ -36,7 +36,7 @@ pub(crate) const MOST_MINUTES: u32 = 20_160;
 pub(crate) const QUOTA: u32 = 5000;
 
 /// The variables that a scenario may set. The rest are wiring.
-const SETTINGS: [&str; 11] = [
+const SETTINGS: [&str; 12] = [
     "CONTAINER_MAX_CPU",
     "CONTAINER_MAX_MEMORY",
     "AWSVPC_TASKS_PER_HOST",
@@ -48,6 +48,7 @@ const SETTINGS: [&str; 11] = [
     "REPLACE_DISCONNECTED_AFTER",
     "DRAINING_TIMEOUT",
     "STOP_TASKS_BEFORE_TIMEOUT",
+    "BOOT_TASKS",
 ];
 
 macro_rules! built_in {
@@ -190,6 +191,11 @@ impl Scenario {
 
     pub fn faults(&self) -> &[Fault] {
         &self.faults
+    }
+
+    /// Whether Lambda's loop detection is on for the drainer.
+    pub fn detects_loops(&self) -> bool {
+        self.aws.loop_detection
     }
 
     /// Whether the scaler has a table for its record, in the modes that keep one.

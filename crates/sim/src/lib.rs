@@ -49,7 +49,7 @@ pub use record::{
 };
 pub use transport::{Sim, virtual_time};
 pub use unknowns::{Dialect, Unknowns};
-pub use view::{Gauge, HostView, ServiceView, Shortfall};
+pub use view::{Gauge, HostView, ServiceView, Shortfall, WorkView};
 pub use workload::{Deployer, Job, Placement, ProviderShare, Requirements, ServiceSpec, TaskSpec};
 pub use world::World;
 

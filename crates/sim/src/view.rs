@@ -103,6 +103,22 @@ pub struct ServiceView {
     pub serving_hosts: Vec<String>,
 }
 
+/// A task that is somebody's work, and what may keep it on a draining host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct WorkView {
+    pub protected: bool,
+    /// It was told to stop.
+    pub stopping: bool,
+    /// StopTask told it to.
+    pub had_stop_task: bool,
+    /// Its service's percentages let ECS neither start a task nor stop one.
+    pub cannot_move: bool,
+    /// Its service has tasks that ECS has found no host for.
+    pub lacks_room: bool,
+    /// Its service has a task that is starting, or more tasks than it wants.
+    pub may_be_replaced: bool,
+}
+
 /// Tasks of one version that ECS has found no host for, and what a group could do for them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Shortfall {
@@ -116,6 +132,29 @@ impl World {
     /// The hosts that have not ended.
     pub fn hosts(&self) -> Vec<HostView> {
         self.running.iter().map(|&index| self.host_view(index)).collect()
+    }
+
+    /// The host's tasks that have not stopped, other than daemons and its own boot-time tasks.
+    pub fn work_of(&self, host: &str) -> Vec<WorkView> {
+        let tasks = self.ever_found(host).into_iter().flat_map(|index| self.work_on(index));
+        let views = tasks.filter(|&task| !self.cluster.is_hosts_own(task)).map(|index| {
+            let (task, service) = (&self.cluster.tasks[index], self.cluster.service_of(index));
+            let view = service.map(|service| self.service_view(service));
+            WorkView {
+                protected: task.protected && service.is_some(),
+                stopping: task.phase() > Phase::Running,
+                had_stop_task: task.stop_reason.is_some(),
+                cannot_move: service.map(|service| &service.spec).is_some_and(|spec| {
+                    let percent_of = |percent: u32| spec.desired * percent;
+                    spec.desired > 0
+                        && percent_of(spec.minimum_percent).div_ceil(100) >= spec.desired
+                        && percent_of(spec.maximum_percent) / 100 <= spec.desired
+                }),
+                lacks_room: view.as_ref().is_some_and(|it| it.unplaced > 0),
+                may_be_replaced: view.is_some_and(|it| it.pending > 0 || it.running > it.desired),
+            }
+        });
+        views.collect()
     }
 
     /// Whether a job of this family is on the host.

@@ -5,7 +5,8 @@
 use ballast_aws::operator::{Account, Operator};
 use ballast_core::fleet::needs_providers;
 use ballast_core::settings::{CapacitySettings, DrainSettings, Variables};
-use ballast_lab::{DRAINER, Rig, SCALER, WIRING};
+use ballast_lab::{DRAINER, HOOK_CHECK, Rig, SCALER, WIRING};
+use ballast_sim::api::role_arn;
 use ballast_sim::{
     HOOK, ManagedScaling, ProviderShare, STATE_TABLE, ServiceSpec, TaskSpec, virtual_time,
 };
@@ -38,7 +39,10 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
         let providers = vec![ProviderShare { provider: groups[0].into(), base: 0, weight: 1 }];
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(256, 256) };
         world.add_service(ServiceSpec { providers, ..ServiceSpec::new("web", 6, task) });
-        world.run_job(&hosts[0], TaskSpec::sized(128, 128), None);
+        // It may be a boot-time task, and is stopped as its host's agent is disconnected.
+        let job = TaskSpec { started_by: Some("{instance}".into()), ..TaskSpec::sized(128, 128) };
+        world.run_job(&hosts[0], job, None);
+        world.set_connected(&hosts[0], false);
         // Both are left over from `direct` mode. One is then terminated, with a job to stop.
         for host in &hosts[..2] {
             world.set_attribute(host, "ballast.retiring", "0:0");
@@ -49,8 +53,8 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
     }
     let table = ("STATE_TABLE", if mode == "alarms" { "" } else { STATE_TABLE });
     let groups = ("AUTO_SCALING_GROUPS", &*groups.join(","));
-    let (mode, hook) = (("SCALING_MODE", mode), ("REQUIRED_HOOK", HOOK));
-    let variables = [mode, ("AWSVPC_TASKS_PER_HOST", "4"), table, groups, hook];
+    let (mode, [hook, queue]) = (("SCALING_MODE", mode), HOOK_CHECK);
+    let variables = [mode, ("AWSVPC_TASKS_PER_HOST", "4"), table, groups, hook, queue];
     direct(&mut rig, &variables);
     rig.run(1800).await;
     rig.world().set_desired("web", 40);
@@ -76,8 +80,8 @@ async fn asked(rig: &Rig, setup: &str, variables: &[(&str, &str)]) -> Vec<Value>
     let of_drainer = account.drainer_needs(&drainer, &groups).into_iter().map(|it| (DRAINER, it));
     let snapshot = Box::pin(operator.survey(&scaler)).await.expect("no faults").snapshot;
     let reads_providers = needs_providers(&snapshot, &scaler);
-    let of_scaler =
-        account.scaler_needs(&scaler, &groups, reads_providers).into_iter().map(|it| (SCALER, it));
+    let needs = account.scaler_needs(&scaler, &groups, &[&role_arn(HOOK)], reads_providers);
+    let of_scaler = needs.into_iter().map(|it| (SCALER, it));
     let calls = of_drainer.chain(of_scaler).map(|(function, need)| {
         let context = Value::from_iter(need.context);
         json!({"function": function, "setup": setup, "action": need.action, "resource": need.resource, "context": context, "asked": true})

@@ -4,14 +4,16 @@ use std::ops::RangeInclusive;
 
 use ballast_lab::{Fault, FaultKind, Mode, Scenario, Struck};
 
-use super::Case;
+use super::{Case, HOUR};
 
 pub(super) struct Terms<'a> {
     pub(super) scenario: &'a Scenario,
     /// `None` if no scaler runs.
     pub(super) mode: Option<Mode>,
-    /// `DRAINING_TIMEOUT`.
+    /// `DRAINING_TIMEOUT`, or the most that `auto` allows.
     pub(super) drain_seconds: u64,
+    /// It is `auto` and loop detection is off, so a host that is stuck has less.
+    pub(super) follows_tasks: bool,
 }
 
 /// The seconds at which some faults are in force, in the order of their starts.
@@ -33,8 +35,17 @@ impl Spans {
 impl<'a> Terms<'a> {
     pub(super) fn new(case: &'a Case) -> Self {
         let mode = (!case.header.drainer_only).then_some(case.header.mode);
-        let terms = Self { scenario: &case.scenario, mode, drain_seconds: 0 };
-        Self { drain_seconds: terms.setting("DRAINING_TIMEOUT", 1800), ..terms }
+        let terms = Self { scenario: &case.scenario, mode, drain_seconds: 0, follows_tasks: false };
+        let (drain_seconds, follows_tasks) = match terms.setting("DRAINING_TIMEOUT", 0) {
+            0 if case.scenario.detects_loops() => {
+                // The manual's 14 checks, 530 s apart, of which one falls on the time to stop.
+                let to_stop = terms.setting("STOP_TASKS_BEFORE_TIMEOUT", 660);
+                ((14 - to_stop.div_ceil(530).min(14)) * 530 + to_stop, false)
+            }
+            0 => (48 * HOUR, true),
+            seconds => (seconds, false),
+        };
+        Self { drain_seconds, follows_tasks, ..terms }
     }
 
     /// `default` is the manual's.

@@ -63,12 +63,17 @@ pub(super) fn draft(dice: &mut Dice) -> Draft {
     services.extend(dice.rarely(2, merged(daemon, json!({"stop_seconds": stop_seconds}))));
 
     let calm = outage_ends.map_or(0.0, |end| end + AFTERSHOCK_MINUTES).max(STORM_MINUTES);
+    let mut settings = common::drain_settings(dice);
+    if dice.one_in(2) {
+        settings["DRAINING_TIMEOUT"] = "auto".into();
+    }
+    let boot_tasks = dice.rarely(5, [json!({"cpu": 64, "memory": 64})]);
     let scenario = json!({
         "minutes": (calm + CALM_MINUTES) as u32,
-        "settings": common::drain_settings(dice),
+        "settings": settings,
         "aws": common::aws(dice),
         "group": [{"min": 0}],
-        "hosts": [{"count": hosts, "boot_seconds": dice.number(20..=120)}],
+        "hosts": [{"count": hosts, "boot_seconds": dice.number(20..=120), "boot_tasks": boot_tasks}],
         "service": services,
         "job": jobs,
         "fault": faults,

@@ -1,7 +1,7 @@
 //! The metrics for a deployment that runs without an error, and doesn't do its job.
 
-use ballast_lab::Rig;
-use ballast_sim::{HOOK, ManagedScaling, virtual_time};
+use ballast_lab::{HOOK_CHECK, Rig};
+use ballast_sim::{HOOK, ManagedScaling, World, arn, virtual_time};
 use ballast_tests::scene::{assert_logged, rig_with_hosts, scaler};
 use serde_json::json;
 
@@ -34,6 +34,30 @@ fn a_group_without_the_hook_is_counted_and_named_even_if_it_has_ecss_own() {
         assert_eq!(run(&mut rig, &WATCHING, "HooksMissing").await, [1.0]);
         assert_logged(&rig, "spot lacks the hook demo-drain");
     });
+}
+
+#[test]
+fn a_hook_that_cannot_notify_the_queue_is_counted_unless_that_may_not_be_read() {
+    type Change = fn(&mut World);
+    let cases: [(Change, &str, &str); 4] = [
+        (|world| world.groups[0].hook_target = Some(arn("sqs", "old")), ":old and not", ""),
+        (|world| world.faults.queue_deleted = true, "does not exist", "sqs:GetQueueAttributes"),
+        (|world| world.deny_hook_role(true), "lacks sqs:Send", "iam:SimulatePrincipalPolicy"),
+        (|world| world.roles.deleted = [HOOK.into()].into(), "is gone", ""),
+    ];
+    for (change, words, read) in cases {
+        virtual_time(async {
+            let (mut rig, _) = rig_with_hosts(1);
+            assert_eq!(run(&mut rig, &HOOK_CHECK, "HooksMissing").await, [0.0; 0]);
+            change(&mut rig.world());
+            assert_eq!(run(&mut rig, &HOOK_CHECK, "HooksMissing").await, [1.0], "{words}");
+            assert_logged(&rig, words);
+            if !read.is_empty() {
+                rig.world().faults.denied.insert(read.into());
+                assert_eq!(run(&mut rig, &HOOK_CHECK, "HooksMissing").await, [1.0], "none more");
+            }
+        });
+    }
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use ballast_core::drain::{Chain, Effect, End, Plan, Tally, Wait, tasks_stopped_line};
+use ballast_core::drain::{
+    Chain, Effect, End, Plan, Tally, Wait, long_drain_line, tasks_stopped_line,
+};
 use ballast_core::log::{Decision, Reason};
 use ballast_core::model::{Attribute, AttributeChange};
 use futures_util::{StreamExt, stream};
@@ -56,7 +58,10 @@ impl<A: Aws> Drainer<A> {
 
         let (decision, tally, retry) = match end {
             End::Done => return Ok(None),
-            End::Wait(wait) => return Ok(Some(wait)),
+            End::Wait(wait) => {
+                log.metric(long_drain_line(chain, &self.settings, self.aws.now()));
+                return Ok(Some(wait));
+            }
             End::Release { decision, tally, retry } => (decision, tally, retry),
         };
         let metrics = |tally: Tally| tally.to_metric_line(&self.settings, self.aws.now());
@@ -122,7 +127,7 @@ impl<A: Aws> Drainer<A> {
                     let lost =
                         accepted.iter().filter(|(id, live)| wait.task_was_stopped(id, *live));
                     let lost = lost.count() as u32;
-                    log.metric(tasks_stopped_line(lost, &self.settings, self.aws.now()));
+                    log.metric(tasks_stopped_line(chain, lost, &self.settings, self.aws.now()));
                     if outcome.as_ref().is_err_and(|error| error.kind == Kind::Denied) {
                         wait.stop_was_denied(&self.settings, self.aws.now());
                     }

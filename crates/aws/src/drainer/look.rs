@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::Drainer;
 use crate::Error;
 use crate::api::{Aws, DesiredStatus, HostState};
+use crate::boot::mark_named;
 use crate::ecs::Described;
 use crate::error::{Kind, within};
 
@@ -30,7 +31,10 @@ impl<A: Aws> Drainer<A> {
         let (mut seen, mut described) = (Seen::default(), Described::new());
         let look = self.look_at_host(chain, &mut seen, &mut described, now);
         match within(deadline, "the look at ECS", look).await {
-            Ok(()) => self.look_for_causes(chain, &mut seen, deadline, now).await,
+            Ok(()) => {
+                self.look_for_causes(chain, &mut seen, deadline, now).await;
+                self.look_at_group(chain, &mut seen, deadline, now).await;
+            }
             Err(error) => seen.failure = Some(error.to_string()),
         }
         seen
@@ -44,8 +48,11 @@ impl<A: Aws> Drainer<A> {
         now: Timestamp,
     ) -> Result<(), Error> {
         self.describe(&chain.task_ids(), described, seen).await?;
+        let stops = self.ecs.describe_stops(&chain.tasks_maybe_lost(seen)).await?;
+        let cut = stops.into_iter().filter(|stop| stop.was_cut(chain.deadline(&self.settings)));
+        seen.lost = cut.map(|stop| stop.task).collect();
         let needs_listing = chain.needs_listing(seen, &self.settings, now);
-        if needs_listing || chain.needs_review(seen, now) {
+        if needs_listing || chain.needs_review(seen, &self.settings, now) {
             seen.registrations = Some(self.registrations(chain, seen).await?);
         }
         let arns = chain.to_list(seen, &self.settings, now).filter(|_| needs_listing);
@@ -68,7 +75,8 @@ impl<A: Aws> Drainer<A> {
         Ok(())
     }
 
-    /// These reads only explain a wait and tell daemons apart, so their failure is not the look's.
+    /// Without these reads a task is taken for work that may yet leave, so their failure is not the
+    /// look's.
     async fn look_for_causes(
         &self,
         chain: &Chain,
@@ -76,7 +84,7 @@ impl<A: Aws> Drainer<A> {
         deadline: Instant,
         now: Timestamp,
     ) {
-        let names = chain.services_to_read(seen, now);
+        let names = chain.services_to_read(seen, &self.settings, now);
         let services = within(deadline, "ecs:DescribeServices", self.ecs.describe_services(&names));
         seen.services = optional(services.await, seen).ok().flatten().unwrap_or_default();
 
@@ -84,7 +92,45 @@ impl<A: Aws> Drainer<A> {
         let replicas: BTreeSet<_> = replicas.map(|service| Some(&service.name)).collect();
         let tasks = seen.tasks.iter_mut().filter(|task| replicas.contains(&task.service.as_ref()));
         let read = within(deadline, "ecs:GetTaskProtection", self.ecs.read_protection(tasks)).await;
-        drop(optional(read, seen));
+        seen.protection_read = matches!(optional(read, seen), Ok(Some(())));
+    }
+
+    /// As above. What failed is asked again at the next review.
+    async fn look_at_group(
+        &self,
+        chain: &Chain,
+        seen: &mut Seen,
+        deadline: Instant,
+        now: Timestamp,
+    ) {
+        mark_named(&mut seen.tasks, &self.settings.boot_tasks);
+        let Some(action) = &chain.action else { return };
+
+        let families = chain.families_to_compare(seen, now);
+        if !families.is_empty() {
+            let through = (&*self.aws, &self.ecs);
+            let mark = self.boot_proofs.mark(through, &action.group, &families, &mut seen.tasks);
+            let marked = within(deadline, "finding boot-time tasks", mark).await;
+            seen.compared = optional(marked, seen).is_ok();
+        }
+        if let Some(group) = chain.group_to_read(seen, &self.settings, now) {
+            let read = self.closing.get(group.to_owned(), now, self.is_closing(group));
+            let closing = within(deadline, "reading the group", read).await;
+            seen.group_is_closing = matches!(optional(closing, seen), Ok(Some(true)));
+        }
+        if chain.needs_hook(seen, &self.settings, now) {
+            let read = self.aws.describe_lifecycle_hooks(&action.group);
+            if let Ok(hooks) = optional(within(deadline, "reading the hook", read).await, seen) {
+                let ours = hooks.into_iter().flatten().find(|hook| hook.name == action.hook);
+                // With no answer to be had, only the limit of every hook is known.
+                seen.heartbeat_seconds = Some(ours.map_or(u32::MAX, |it| it.heartbeat_seconds));
+            }
+        }
+    }
+
+    async fn is_closing(&self, group: &str) -> Result<bool, Error> {
+        let groups = self.aws.describe_auto_scaling_groups(&[group.to_owned()], false).await?;
+        Ok(groups.iter().any(|it| it.name == group && (it.deleting || it.desired == 0)))
     }
 
     async fn describe(

@@ -13,14 +13,16 @@ use ballast_core::drain::{Chain, Delivery, Request, Wait, plan_step};
 use ballast_core::log::{Decision, Reason};
 use ballast_core::settings::DrainSettings;
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::api::Aws;
+use crate::boot::BootProofs;
 use crate::ecs::Ecs;
 use crate::error::within;
 use crate::log::Log;
+use crate::recent::Recent;
 use crate::{Error, Report, Sdk};
 use rest::Rest;
 
@@ -30,6 +32,8 @@ const RECORDS_AT_ONCE: usize = 10;
 const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(5);
 /// It doesn't if less than this would be left for the step.
 const TIME_FOR_A_STEP: Duration = Duration::from_secs(8);
+/// When a group is deleted, all its hosts ask about it at once.
+const GROUP_KEPT_FOR: SignedDuration = SignedDuration::from_secs(15);
 
 /// An SQS event.
 #[derive(Debug, serde::Deserialize)]
@@ -56,6 +60,9 @@ pub struct Drainer<A = Sdk> {
     aws: Rc<A>,
     ecs: Ecs<A>,
     rest: Rest,
+    boot_proofs: BootProofs,
+    /// By group, whether it is being deleted or wants no host.
+    closing: Recent<String, bool>,
 }
 
 impl Drainer {
@@ -74,7 +81,14 @@ impl Drainer {
 impl<A: Aws> Drainer<A> {
     pub fn on(aws: A, settings: DrainSettings) -> Self {
         let aws = Rc::new(aws);
-        Self { settings, ecs: Ecs::new(&aws), aws, rest: Rest::default() }
+        Self {
+            settings,
+            ecs: Ecs::new(&aws),
+            aws,
+            rest: Rest::default(),
+            boot_proofs: BootProofs::default(),
+            closing: Recent::new(GROUP_KEPT_FOR),
+        }
     }
 
     /// Takes one step for each record, before Lambda's deadline (in milliseconds since 1970).

@@ -6,7 +6,7 @@ use ballast_core::model::{Host, Task};
 
 use super::{Bucket, Ecs};
 use crate::Error;
-use crate::api::{Aws, DesiredStatus, PAGE, Page, SMALL_BATCH, all_pages};
+use crate::api::{Aws, DesiredStatus, PAGE, Page, SMALL_BATCH, Stop, all_pages};
 use crate::error::Kind;
 
 /// Tasks by id, with `None` for one that has stopped.
@@ -44,6 +44,35 @@ impl<A: Aws> Ecs<A> {
             tasks.extend(self.aws.describe_tasks(batch).await?);
         }
         Ok(tasks)
+    }
+
+    /// How those of the tasks that have stopped came to.
+    pub(crate) async fn describe_stops(&self, ids: &[String]) -> Result<Vec<Stop>, Error> {
+        let mut stops = Vec::new();
+        for batch in ids.chunks(PAGE) {
+            self.pace(Bucket::HostsAndTasks).await;
+            stops.extend(self.aws.describe_stops(batch).await?);
+        }
+        Ok(stops)
+    }
+
+    /// The cluster's tasks of one family that are not stopping, by the ARN of their registration.
+    pub(crate) async fn tasks_of_family(
+        &self,
+        family: &str,
+    ) -> Result<BTreeMap<String, Vec<Task>>, Error> {
+        let page = async |token| {
+            self.pace(Bucket::HostsAndTasks).await;
+            self.aws.list_tasks_of_family(family, token).await
+        };
+        let ids = Vec::from_iter(BTreeSet::from_iter(all_pages(page).await?));
+        let mut by_registration = BTreeMap::<String, Vec<_>>::new();
+        for task in self.describe_each(&ids).await?.into_iter().filter_map(|(_, task)| task) {
+            if let Some(arn) = task.registration.clone() {
+                by_registration.entry(arn).or_default().push(task);
+            }
+        }
+        Ok(by_registration)
     }
 
     /// Reads the tasks of the hosts named in `wanted`, unless they have been read. Where

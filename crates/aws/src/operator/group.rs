@@ -2,24 +2,13 @@
 
 use aws_sdk_autoscaling::types::AutoScalingGroup;
 use aws_sdk_cloudwatch::types::{ComparisonOperator as Comparison, MetricAlarm};
-use ballast_core::model::Group;
+use ballast_core::model::{Group, TerminationHook};
 
 use super::Operator;
 use crate::Error;
+use crate::api::AutoScalingApi;
 use crate::autoscaling::read_launches;
-use crate::sdk::{convert_group, steers, unsigned};
-
-/// A group's termination hook.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct TerminationHook {
-    pub name: String,
-    /// How long it waits for each heartbeat.
-    pub heartbeat_seconds: u32,
-    /// The ARN of the queue, topic or function that gets its notices. EventBridge always does.
-    pub target: Option<String>,
-    /// The ARN of the role that sends them.
-    pub role: Option<String>,
-}
+use crate::sdk::{convert_group, steers};
 
 /// What is attached to a group.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -62,20 +51,7 @@ impl Operator {
     }
 
     pub async fn termination_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {
-        let request = self.sdk.autoscaling().describe_lifecycle_hooks();
-        let reply = request.auto_scaling_group_name(group).send().await;
-        let reply = reply.map_err(Error::of("autoscaling:DescribeLifecycleHooks"))?;
-        let terminating = reply.lifecycle_hooks().iter().filter(|hook| {
-            hook.lifecycle_transition() == Some("autoscaling:EC2_INSTANCE_TERMINATING")
-        });
-        let arn = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
-        let hooks = terminating.map(|hook| TerminationHook {
-            name: hook.lifecycle_hook_name().unwrap_or_default().to_owned(),
-            heartbeat_seconds: unsigned(hook.heartbeat_timeout()),
-            target: arn(hook.notification_target_arn()),
-            role: arn(hook.role_arn()),
-        });
-        Ok(hooks.collect())
+        self.sdk.describe_lifecycle_hooks(group).await
     }
 
     /// The group's enabled scaling policies.

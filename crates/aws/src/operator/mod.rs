@@ -1,6 +1,7 @@
 //! What the CLI reads and changes, beyond what the two functions do.
 
 mod alerts;
+mod boot;
 mod connect;
 mod copy;
 mod deployed;
@@ -13,6 +14,7 @@ mod pause;
 mod permissions;
 mod wiring;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use aws_types::SdkConfig;
@@ -21,6 +23,7 @@ use ballast_core::settings::{CapacitySettings, ClusterId};
 use jiff::Timestamp;
 
 use crate::api::Aws;
+use crate::boot::BootProofs;
 use crate::ecs::{Definitions, Ecs};
 use crate::error::Kind;
 use crate::{Error, Scaler, Sdk, Survey};
@@ -29,7 +32,7 @@ pub use connect::{ConnectError, connect};
 pub use deployed::{CLUSTER_TAG, Function};
 pub use discover::Membership;
 pub use functions::Invocations;
-pub use group::{Alarm, Attachments, ScalingPolicy, TerminationHook};
+pub use group::{Alarm, Attachments, ScalingPolicy};
 pub use host::TaskEnd;
 pub use permissions::{Account, Need, Verdict};
 pub use wiring::{DeadLetters, Mapping};
@@ -43,6 +46,9 @@ pub struct Operator {
     cluster: ClusterId,
     sdk: Rc<Sdk>,
     ecs: Ecs<Sdk>,
+    boot_proofs: BootProofs,
+    /// The drainer's `BOOT_TASKS`, once a standalone task has made it matter.
+    named_boot_tasks: OnceCell<Vec<String>>,
 }
 
 impl Error {
@@ -56,7 +62,13 @@ impl Operator {
     /// Makes no call.
     pub fn new(config: &SdkConfig, cluster: &ClusterId) -> Self {
         let sdk = Rc::new(Sdk::new(config, cluster, ATTEMPTS));
-        Self { cluster: cluster.clone(), ecs: Ecs::paced(&sdk), sdk }
+        Self {
+            cluster: cluster.clone(),
+            ecs: Ecs::paced(&sdk),
+            sdk,
+            boot_proofs: BootProofs::default(),
+            named_boot_tasks: OnceCell::new(),
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -86,7 +98,7 @@ impl Operator {
     }
 
     /// Reads the tasks of the `wanted` hosts afresh, with those that are stopping, and which of
-    /// them are protected.
+    /// them are protected or are boot-time tasks.
     pub async fn read_tasks(&self, hosts: &mut [Host], wanted: &[String]) -> Result<(), Error> {
         for host in hosts.iter_mut().filter(|host| wanted.iter().any(|id| id == host.id())) {
             host.tasks = None;
@@ -95,6 +107,10 @@ impl Operator {
         let read = hosts.iter_mut().filter(|host| wanted.iter().any(|id| id == host.id()));
         // Protection only explains a wait, so a drain can be followed without it.
         drop(self.ecs.read_protection(read.flat_map(|host| host.tasks.iter_mut().flatten())).await);
+        for host in hosts.iter_mut().filter(|host| wanted.iter().any(|id| id == host.id())) {
+            // Without this they count as work, which is the safe side.
+            drop(Box::pin(self.mark_boot_tasks(host)).await);
+        }
         Ok(())
     }
 

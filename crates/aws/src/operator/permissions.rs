@@ -12,6 +12,7 @@ use ballast_core::settings::{CapacitySettings, ClusterId, DrainSettings, Scaling
 use super::Operator;
 use crate::Error;
 use crate::error::Kind;
+use crate::sdk::is_sure_denial;
 
 const CLUSTER_KEY: &str = "ecs:cluster";
 const NAMESPACE_KEY: &str = "cloudwatch:namespace";
@@ -98,19 +99,29 @@ impl Account {
         ];
         let of_groups =
             ["autoscaling:CompleteLifecycleAction", "autoscaling:RecordLifecycleActionHeartbeat"];
+        let optional = |action, loss| Need { loss: Some(loss), ..on(&["*"], &[action]).remove(0) };
+        let mut anywhere = vec![optional(
+            "autoscaling:DescribeAutoScalingGroups",
+            "a drain knows only the boot-time tasks in BOOT_TASKS, and not when its group wants no host",
+        )];
+        anywhere.extend(settings.deadline_follows_tasks().then(|| {
+            optional("autoscaling:DescribeLifecycleHooks", "a hook is taken to wait for 48 hours")
+        }));
         [
             self.in_cluster(&settings.cluster, &of_ecs),
             on(&[&self.queue_arn(&settings.queue_url)], &of_sqs),
             on(groups, &of_groups),
+            anywhere,
         ]
         .concat()
     }
 
-    /// What the scaler needs in its mode, for the groups of these ARNs.
+    /// What the scaler needs in its mode, for the groups and the hooks' roles of these ARNs.
     pub fn scaler_needs(
         &self,
         settings: &CapacitySettings,
         groups: &[&str],
+        hook_roles: &[&str],
         reads_providers: bool,
     ) -> Vec<Need> {
         let plans = settings.mode != ScalingMode::Alarms;
@@ -150,6 +161,10 @@ impl Account {
             let arn = if table.starts_with("arn:") { table.clone() } else { named() };
             needs.extend(on(&[&arn], &["dynamodb:GetItem", "dynamodb:PutItem"]));
         }
+        if let Some(url) = &settings.required_hook_queue {
+            needs.extend(on(&[&self.queue_arn(url)], &["sqs:GetQueueAttributes"]));
+            needs.extend(on(hook_roles, &["iam:SimulatePrincipalPolicy"]));
+        }
         let context = Some((NAMESPACE_KEY, settings.namespace.clone()));
         needs.push(Need {
             action: "cloudwatch:PutMetricData",
@@ -170,6 +185,8 @@ impl Account {
 fn scalers_loss(settings: &CapacitySettings, action: &str) -> Option<&'static str> {
     let only_counts = settings.mode == ScalingMode::Alarms;
     match action {
+        "sqs:GetQueueAttributes" => Some("a deleted queue raises no alarm"),
+        "iam:SimulatePrincipalPolicy" => Some("a hook whose role is denied raises no alarm"),
         "cloudwatch:GetMetricData" => Some("MAX_UTILIZATION is not applied"),
         "autoscaling:DescribePolicies" if only_counts => Some("a pause ends if its tag is removed"),
         "ecs:DescribeServices"
@@ -214,7 +231,7 @@ impl Operator {
 
     /// Asks IAM whether the role's policies and its permissions boundary allow these calls.
     pub async fn simulate(&self, role: &str, needs: &[Need]) -> Result<Verdict, Error> {
-        let request = aws_sdk_iam::Client::new(&self.sdk.config).simulate_principal_policy();
+        let request = self.sdk.iam().simulate_principal_policy();
         let region =
             self.sdk.config.region().map(|region| ("aws:RequestedRegion", region.to_string()));
         let mut verdict = Verdict::default();
@@ -251,18 +268,8 @@ impl Verdict {
             return;
         }
         // Where a call really lacks one of our own two keys, the denial is real too.
-        let depends_on_more = |result: &EvaluationResult| {
-            let of_resources = result.resource_specific_results().iter();
-            let missing = of_resources.flat_map(|resource| resource.missing_context_values());
-            let mut missing = missing.chain(result.missing_context_values());
-            // The simulator denies falsely under an organization's policy that has conditions.
-            let organization = result.organizations_decision_detail();
-            organization.is_some_and(|detail| !detail.allowed_by_organizations())
-                || missing
-                    .any(|key| ![CLUSTER_KEY, NAMESPACE_KEY].contains(&&*key.to_ascii_lowercase()))
-        };
-        if result.is_none_or(depends_on_more) { &mut self.undecided } else { &mut self.denied }
-            .insert(action);
+        let is_sure = result.is_some_and(|it| is_sure_denial(it, &[CLUSTER_KEY, NAMESPACE_KEY]));
+        if is_sure { &mut self.denied } else { &mut self.undecided }.insert(action);
     }
 }
 

@@ -7,6 +7,7 @@ use aws_sdk_sqs::types::QueueAttributeName as Attribute;
 
 use super::Operator;
 use crate::Error;
+use crate::api::SqsApi;
 
 const GET_ATTRIBUTES: &str = "sqs:GetQueueAttributes";
 
@@ -50,6 +51,10 @@ impl Operator {
             partial_failures: mapping.function_response_types().contains(&partial),
         });
         Ok(mappings.collect())
+    }
+
+    pub async fn queue_exists(&self, queue_url: &str) -> Result<bool, Error> {
+        self.sdk.queue_exists(queue_url).await
     }
 
     /// The queue's dead-letter queue, if it has one.

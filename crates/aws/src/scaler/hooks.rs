@@ -1,27 +1,44 @@
-//! Notices a group that has lost the drainer's hook. The drainer can't: it just hears nothing.
+//! Notices a group whose hosts would end undrained. The drainer can't: it just hears nothing.
+//!
+//! When a hook can't send its notice, Auto Scaling ends the host at once. So the hook's target, its
+//! queue and its role are checked too.
 
 use ballast_core::log::{Decision, Level};
+use ballast_core::model::TerminationHook;
+use jiff::SignedDuration;
 use tokio::time::Instant;
 
 use super::Scaler;
+use crate::Error;
 use crate::api::{Aws, Datum};
 use crate::error::{Kind, within};
 use crate::log::Log;
+use crate::recent::Recent;
+
+/// By a role's ARN, whether it may not send notices.
+#[derive(Debug)]
+pub(super) struct DeniedRoles(Recent<String, bool>);
+
+impl Default for DeniedRoles {
+    /// An account's calls to IAM share a low rate limit.
+    fn default() -> Self {
+        Self(Recent::new(SignedDuration::from_mins(5)))
+    }
+}
 
 impl<A: Aws> Scaler<A> {
     /// A failure here is only reported, as scaling doesn't depend on it.
     pub(super) async fn check_hooks(&self, deadline: Instant) -> Log {
         let mut log = Log::default();
-        let Some(hook) = &self.settings.required_hook else { return log };
+        let Some(name) = &self.settings.required_hook else { return log };
         let mut report = |reason: String| log.say(Decision::new(Level::Warn, "report", reason));
         let mut missing = 0;
         for group in &self.settings.groups {
-            let hooks = self.aws.describe_lifecycle_hooks(group);
-            match within(deadline, "reading the hooks", hooks).await {
-                Ok(hooks) if hooks.contains(hook) => {}
-                Ok(_) => {
+            match within(deadline, "checking the hook", self.fault_of_hook(group, name)).await {
+                Ok(None) => {}
+                Ok(Some(fault)) => {
                     missing += 1;
-                    report(format!("{group} lacks the hook {hook}, so its hosts end undrained"));
+                    report(format!("{group} {fault}, so its hosts end undrained"));
                 }
                 Err(error) => {
                     // A denial lasts, and would leave the alarm blind.
@@ -39,4 +56,37 @@ impl<A: Aws> Scaler<A> {
         }
         log
     }
+
+    /// What is wrong, in words that follow the group's name.
+    async fn fault_of_hook(&self, group: &str, name: &str) -> Result<Option<String>, Error> {
+        let hooks = self.aws.describe_lifecycle_hooks(group).await?;
+        let Some(hook) = hooks.iter().find(|hook| hook.name == name) else {
+            return Ok(Some(format!("lacks the hook {name} for terminations")));
+        };
+        let Some(url) = &self.settings.required_hook_queue else { return Ok(None) };
+        let fault = if !hook.notifies(url) {
+            format!("which notifies {} and not {url}", hook.target.as_deref().unwrap_or("nothing"))
+        } else if !unless_denied(self.aws.queue_exists(url).await, true)? {
+            format!("whose queue {url} does not exist")
+        } else if let Some(role) = self.denied_role(hook).await? {
+            format!("whose role {role} is gone or lacks sqs:SendMessage")
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(format!("has the hook {name}, {fault}")))
+    }
+
+    async fn denied_role<'h>(&self, hook: &'h TerminationHook) -> Result<Option<&'h str>, Error> {
+        let (Some(role), Some(queue)) = (&hook.role, &hook.target) else { return Ok(None) };
+        let ask = async {
+            unless_denied(self.aws.role_is_denied(role, "sqs:SendMessage", queue).await, false)
+        };
+        let is_denied = self.denied_roles.0.get(role.clone(), self.aws.now(), ask).await?;
+        Ok(is_denied.then_some(role))
+    }
+}
+
+/// A role of the user's own may lack these reads. `doctor` says what is lost.
+fn unless_denied(answer: Result<bool, Error>, assumed: bool) -> Result<bool, Error> {
+    answer.or_else(|error| if error.kind == Kind::Denied { Ok(assumed) } else { Err(error) })
 }

@@ -63,6 +63,7 @@ pub struct Scaler<A = Sdk> {
     ecs: Ecs<A>,
     definitions: Definitions,
     record: Record,
+    denied_roles: hooks::DeniedRoles,
     watch: RefCell<Watch>,
 }
 
@@ -84,7 +85,15 @@ impl<A: Aws> Scaler<A> {
     pub fn on(aws: A, settings: CapacitySettings) -> Self {
         let (aws, record) = (Rc::new(aws), Record::new(&settings));
         let (definitions, watch) = Default::default();
-        Self { settings, ecs: Ecs::new(&aws), aws, definitions, record, watch }
+        Self {
+            settings,
+            denied_roles: hooks::DeniedRoles::default(),
+            ecs: Ecs::new(&aws),
+            aws,
+            definitions,
+            record,
+            watch,
+        }
     }
 
     /// Runs once, before Lambda's deadline (in milliseconds since 1970). The reply is the count.

@@ -6,9 +6,9 @@ use aws_sdk_autoscaling::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_autoscaling::types::{
     AutoScalingGroup, InstanceRefreshStatus as Refresh, PredictiveScalingMode, ScalingPolicy,
 };
-use ballast_core::model::{Group, Pause};
+use ballast_core::model::{Group, Pause, TerminationHook};
 
-use super::{Sdk, groups, timestamp};
+use super::{Sdk, groups, timestamp, unsigned};
 use crate::Error;
 use crate::api::{Activity, AutoScalingApi, Aws, LifecycleAction, Page, Policy};
 
@@ -37,16 +37,21 @@ impl AutoScalingApi for Sdk {
         Ok(Page::new(page.scaling_policies.into_iter().flatten().map(policy), page.next_token))
     }
 
-    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error> {
+    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {
         let request = self.autoscaling().describe_lifecycle_hooks().auto_scaling_group_name(group);
         let reply =
             request.send().await.map_err(Error::of("autoscaling:DescribeLifecycleHooks"))?;
-        Ok(reply
-            .lifecycle_hooks
-            .into_iter()
-            .flatten()
-            .filter_map(|it| it.lifecycle_hook_name)
-            .collect())
+        let terminating = reply.lifecycle_hooks().iter().filter(|hook| {
+            hook.lifecycle_transition() == Some("autoscaling:EC2_INSTANCE_TERMINATING")
+        });
+        let arn = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
+        let hooks = terminating.map(|hook| TerminationHook {
+            name: hook.lifecycle_hook_name().unwrap_or_default().to_owned(),
+            heartbeat_seconds: unsigned(hook.heartbeat_timeout()),
+            target: arn(hook.notification_target_arn()),
+            role: arn(hook.role_arn()),
+        });
+        Ok(hooks.collect())
     }
 
     async fn describe_instance_refreshes(&self, group: &str) -> Result<bool, Error> {

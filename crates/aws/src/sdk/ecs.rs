@@ -7,7 +7,7 @@ use ballast_core::model::{
 
 use super::{Sdk, definitions, hosts, providers, services, tasks};
 use crate::Error;
-use crate::api::{DesiredStatus, EcsApi, HostState, PAGE, Page};
+use crate::api::{DesiredStatus, EcsApi, HostState, PAGE, Page, Stop};
 
 impl EcsApi for Sdk {
     async fn list_container_instances(
@@ -79,6 +79,22 @@ impl EcsApi for Sdk {
         let page = page.map_err(Error::of("ecs:ListTasks"))?;
         let ids = page.task_arns.iter().flatten().map(|arn| short_id(arn).to_owned());
         Ok(Page::new(ids, page.next_token))
+    }
+
+    async fn list_tasks_of_family(
+        &self,
+        family: &str,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error> {
+        let request = self.ecs().list_tasks().cluster(&self.cluster).family(family);
+        let page = request.max_results(PAGE as i32).set_next_token(token).send().await;
+        let page = page.map_err(Error::of("ecs:ListTasks"))?;
+        let ids = page.task_arns.iter().flatten().map(|arn| short_id(arn).to_owned());
+        Ok(Page::new(ids, page.next_token))
+    }
+
+    async fn describe_stops(&self, ids: &[String]) -> Result<Vec<Stop>, Error> {
+        Ok(self.tasks(ids).await?.iter().filter_map(tasks::stop).collect())
     }
 
     async fn describe_tasks(&self, ids: &[String]) -> Result<Vec<(String, Option<Task>)>, Error> {

@@ -7,6 +7,7 @@ mod dynamodb;
 mod ecs;
 mod groups;
 mod hosts;
+mod iam;
 mod providers;
 mod services;
 mod sqs;
@@ -24,7 +25,9 @@ use jiff::Timestamp;
 use crate::api::{ATTEMPT_TIMEOUT, Aws, BACK_OFF};
 use crate::http::CONNECT_TIMEOUT;
 #[cfg(feature = "operator")]
-pub(crate) use {autoscaling::steers, groups::convert as convert_group, tasks::has_stopped};
+pub(crate) use {
+    autoscaling::steers, groups::convert as convert_group, iam::is_sure_denial, tasks::has_stopped,
+};
 
 /// AWS itself. Each client is made when it is first asked for, so that a binary carries only the
 /// services that it calls.
@@ -37,6 +40,7 @@ pub struct Sdk {
     autoscaling: OnceCell<aws_sdk_autoscaling::Client>,
     cloudwatch: OnceCell<aws_sdk_cloudwatch::Client>,
     dynamodb: OnceCell<aws_sdk_dynamodb::Client>,
+    iam: OnceCell<aws_sdk_iam::Client>,
     sqs: OnceCell<aws_sdk_sqs::Client>,
 }
 
@@ -76,6 +80,7 @@ impl Sdk {
             autoscaling: OnceCell::new(),
             cloudwatch: OnceCell::new(),
             dynamodb: OnceCell::new(),
+            iam: OnceCell::new(),
             sqs: OnceCell::new(),
         }
     }
@@ -85,6 +90,7 @@ impl Sdk {
         autoscaling: aws_sdk_autoscaling,
         cloudwatch: aws_sdk_cloudwatch,
         dynamodb: aws_sdk_dynamodb,
+        iam: aws_sdk_iam,
         sqs: aws_sdk_sqs
     );
 }

@@ -2,10 +2,12 @@
 
 use aws_sdk_sqs::config::interceptors::InterceptorContext;
 use aws_sdk_sqs::config::retry::{ClassifyRetry, RetryAction};
+use aws_sdk_sqs::types::QueueAttributeName;
 
 use super::Sdk;
 use crate::Error;
 use crate::api::SqsApi;
+use crate::error::Kind;
 
 impl SqsApi for Sdk {
     async fn send_message(
@@ -23,6 +25,15 @@ impl SqsApi for Sdk {
         }
         let reply = request.config_override(retries).send().await;
         reply.map(drop).map_err(Error::of("sqs:SendMessage"))
+    }
+
+    async fn queue_exists(&self, queue_url: &str) -> Result<bool, Error> {
+        let request = self.sqs().get_queue_attributes().queue_url(queue_url);
+        let reply = request.attribute_names(QueueAttributeName::QueueArn).send().await;
+        match reply.map_err(Error::of("sqs:GetQueueAttributes")) {
+            Err(error) if error.kind == Kind::NotFound => Ok(false),
+            reply => reply.map(|_| true),
+        }
     }
 }
 

@@ -4,9 +4,19 @@ use aws_sdk_ecs::types;
 use ballast_core::model::{Shape, Task, short_id};
 
 use super::timestamp;
+use crate::api::Stop;
 
 pub(crate) fn has_stopped(task: &types::Task) -> bool {
     matches!(task.last_status(), Some("STOPPED" | "DELETED"))
+}
+
+pub(super) fn stop(task: &types::Task) -> Option<Stop> {
+    has_stopped(task).then(|| Stop {
+        task: short_id(task.task_arn().unwrap_or_default()).to_owned(),
+        reason: task.stopped_reason().unwrap_or_default().to_owned(),
+        exited_at: task.execution_stopped_at().map(timestamp),
+        stopped_at: task.stopped_at().map(timestamp),
+    })
 }
 
 /// Its id, and the task unless it has stopped.
@@ -33,6 +43,7 @@ pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
         stopping: task.desired_status() == Some("STOPPED"),
         stopping_at: task.stopping_at().map(timestamp),
         protected: false,
+        boot_time: false,
     };
     (id, Some(live))
 }

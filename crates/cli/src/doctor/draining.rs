@@ -1,7 +1,7 @@
 //! Checks for what cuts tasks off, or keeps a drain from ending.
 
 use ballast_core::log::counted;
-use ballast_core::model::Service;
+use ballast_core::model::{BootTasks, Service};
 
 use super::facts::{Facts, GroupFacts, Known, drain_settings, drainer};
 use super::{Outcome, finding, ok};
@@ -92,6 +92,27 @@ pub(super) fn percentages(facts: &Facts) -> Known<Outcome> {
     finding(
         format!("ECS can never move the tasks of {} off a draining host", some_of(&stuck, 3)),
         "Raise maximumPercent or lower minimumHealthyPercent, by at least one task's worth.",
+    )
+}
+
+pub(super) fn boot_tasks(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
+    let ((hosts, now), members) = (facts.with_tasks.as_ref()?, &group.seen.as_ref()?.members);
+    let named = match drain_settings(&facts.functions) {
+        Ok(drainers) => drainers.boot_tasks,
+        Err(_) => facts.settings.as_ref()?.boot_tasks.clone(),
+    };
+    let hosts = hosts.iter().filter(|host| members.contains_key(host.id()));
+    let boot = BootTasks::of(&named, hosts, *now);
+    let suspected = Vec::from_iter(boot.suspected());
+    if suspected.is_empty() {
+        return ok("no task is only suspected to be a boot-time task");
+    }
+    finding(
+        format!(
+            "hosts may start {} at boot, but that is not certain, so it holds them like a job",
+            some_of(&suspected, 3)
+        ),
+        "If it only serves its host, add its family to BOOT_TASKS. If it is a job, do nothing.",
     )
 }
 

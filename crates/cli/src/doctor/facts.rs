@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_aws::Error;
 use ballast_aws::operator::{
     Account, Alert, Attachments, DeadLetters, Function, Invocations, Mapping, Operator,
-    ScalingPolicy, TerminationHook, Verdict, Watched,
+    ScalingPolicy, Verdict, Watched,
 };
 use ballast_core::fleet;
-use ballast_core::model::{Group, Host, InstanceId, Provider, Service, Snapshot, short_id};
+use ballast_core::model::{
+    Group, Host, InstanceId, Provider, Service, Snapshot, TerminationHook, short_id,
+};
 use ballast_core::settings::{CapacitySettings, DrainSettings, SettingError, Variables};
+use jiff::Timestamp;
 
 use super::hooks::our_hooks;
 use crate::live::Target;
@@ -54,7 +57,10 @@ pub(super) struct Facts {
     pub(super) alerts: Known<Vec<Alert>>,
     pub(super) allows_loops: Known<bool>,
     pub(super) mappings: Known<Vec<Mapping>>,
+    pub(super) queue_exists: Known<bool>,
     pub(super) dead_letters: Known<Option<DeadLetters>>,
+    /// The hosts again, with their tasks, and when those were read.
+    pub(super) with_tasks: Known<(Vec<Host>, Timestamp)>,
 }
 
 pub(super) struct GroupFacts {
@@ -130,7 +136,12 @@ impl Facts {
             lacks_table: with(&settings, async |it| operator.lacks_table(it).await).await,
             allows_loops: with(&drainer, async |name| operator.allows_loops(name).await).await,
             mappings: with(&drainer, async |name| operator.mappings(name).await).await,
+            queue_exists: with(&queue_url, async |url| operator.queue_exists(url).await).await,
             dead_letters,
+            with_tasks: with(&hosts_read, async |()| {
+                Ok((operator.with_tasks(seen.hosts.clone()).await?, operator.now()))
+            })
+            .await,
             ungrouped: hosts_read.clone().and(ungrouped),
             providers_read: providers.map(drop),
             seen,
@@ -225,7 +236,15 @@ async fn read_roles(
                 .map(|it| account.drainer_needs(&it, &arns(&|name| it.serves_group(name)))),
             false => parse(function, CapacitySettings::read).map(|it| {
                 let groups = arns(&|name| it.groups.iter().any(|named| named == name));
-                account.scaler_needs(&it, &groups, fleet::needs_providers(seen, &it))
+                let hooks = ours.iter().flat_map(|group| group.hooks.iter().flatten());
+                let hooks = hooks.filter(|hook| it.required_hook.as_ref() == Some(&hook.name));
+                let roles = BTreeSet::from_iter(hooks.filter_map(|hook| hook.role.as_deref()));
+                account.scaler_needs(
+                    &it,
+                    &groups,
+                    &Vec::from_iter(roles),
+                    fleet::needs_providers(seen, &it),
+                )
             }),
         };
         asked.extend(needs.map(|needs| (role, needs)));

@@ -1,7 +1,7 @@
 //! Checks that a terminating host is held, and that the drainer hears of it.
 
-use ballast_aws::operator::{Account, TerminationHook};
-use ballast_core::drain::longest_silence;
+use ballast_core::drain::{longest_drain, longest_silence};
+use ballast_core::model::TerminationHook;
 use ballast_core::settings::DrainSettings;
 
 use super::facts::{Facts, GroupFacts, Known, Unknown, drain_settings, parse};
@@ -10,8 +10,7 @@ use crate::output::some_of;
 
 /// The hook that ECS adds for a capacity provider with managed draining.
 pub(super) const MANAGED_HOOK: &str = "ecs-managed-draining-termination-hook";
-/// Auto Scaling ends a lifecycle action after this many heartbeat timeouts.
-const MOST_HEARTBEATS: u64 = 100;
+const MOST_HEARTBEATS: u64 = TerminationHook::MOST_HEARTBEATS as u64;
 
 /// The termination hooks that a drainer with these settings answers.
 pub(super) fn our_hooks<'g>(
@@ -74,8 +73,13 @@ fn no_hook() -> Unknown {
 pub(super) fn notices(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     let settings = drain_settings(&facts.functions)?;
     let hooks = our_hooks(&settings, group)?;
-    let is_our_queue = |arn: &String| Account::of(arn).queue_arn(&settings.queue_url) == *arn;
-    if let Some(hook) = hooks.iter().find(|hook| hook.target.as_ref().is_some_and(is_our_queue)) {
+    if let Some(hook) = hooks.iter().find(|hook| hook.notifies(&settings.queue_url)) {
+        if matches!(facts.queue_exists, Ok(false)) {
+            return finding(
+                format!("the queue of {} does not exist, so hosts end undrained", hook.name),
+                "Deploy the template or module again, so that it creates the queue.",
+            );
+        }
         return ok(format!("{} notifies the drainer's queue", hook.name));
     }
     let TerminationHook { name, target, .. } = hooks.first().ok_or_else(no_hook)?;
@@ -101,10 +105,12 @@ pub(super) fn heartbeat(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
         our_hooks(&settings, group)?.into_iter().min_by_key(|hook| hook.heartbeat_seconds);
     let hook = shortest.ok_or_else(no_hook)?;
     let (name, seconds) = (&hook.name, u64::from(hook.heartbeat_seconds));
-    let timeout = settings.timeout.as_secs().unsigned_abs();
+    let timeout = longest_drain(&settings).as_secs().unsigned_abs();
     let for_polls = longest_silence(&settings).as_secs().unsigned_abs();
+    // With `auto`, the drainer keeps within the hook's limit.
+    let to_cover = if settings.deadline_follows_tasks() { 0 } else { timeout };
     let needed = for_polls.max(timeout.div_ceil(MOST_HEARTBEATS));
-    let problem = if seconds * MOST_HEARTBEATS < timeout {
+    let problem = if seconds * MOST_HEARTBEATS < to_cover {
         format!(
             "{name} ends a drain after {} s, which is {MOST_HEARTBEATS} heartbeats, but \
              DRAINING_TIMEOUT is {timeout} s",
@@ -112,6 +118,9 @@ pub(super) fn heartbeat(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
         )
     } else if seconds < for_polls {
         format!("{name} waits {seconds} s for a heartbeat, which can end between two polls")
+    } else if settings.deadline_follows_tasks() {
+        let limit = TerminationHook::limit(hook.heartbeat_seconds).as_secs();
+        return ok(format!("with {seconds} s, a drain can last {limit} s"));
     } else {
         return ok(format!("{seconds} s is enough for a timeout of {timeout} s"));
     };

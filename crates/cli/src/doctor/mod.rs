@@ -52,7 +52,7 @@ enum Check {
     OurGroups(fn(&Facts, &GroupFacts) -> Known<Outcome>),
 }
 
-const CHECKS: [(&str, Check); 24] = [
+const CHECKS: [(&str, Check); 25] = [
     ("hook", Check::EachGroup(hooks::hook)),
     ("notices", Check::OurGroups(hooks::notices)),
     ("heartbeat", Check::OurGroups(hooks::heartbeat)),
@@ -67,6 +67,7 @@ const CHECKS: [(&str, Check); 24] = [
     ("dead-letters", Check::Cluster(draining::dead_letters)),
     ("target-groups", Check::EachGroup(draining::target_groups)),
     ("percentages", Check::Cluster(draining::percentages)),
+    ("boot-tasks", Check::OurGroups(draining::boot_tasks)),
     ("warm-pool", Check::EachGroup(draining::warm_pool)),
     ("mode", Check::OurGroups(scaling::mode)),
     ("steering", Check::OurGroups(scaling::steering)),

@@ -1,12 +1,11 @@
 use std::sync::Arc;
 
 use ballast_aws::operator::{
-    Alarm, Alert, Attachments, DeadLetters, Function, Invocations, Mapping, ScalingPolicy,
-    TerminationHook, Verdict,
+    Alarm, Alert, Attachments, DeadLetters, Function, Invocations, Mapping, ScalingPolicy, Verdict,
 };
 use ballast_core::model::{
     Definition, Group, Host, Lifecycle, Member, Provider, ProviderShare, Registration, Resources,
-    Service, Shape, Snapshot, Status, Version,
+    Service, Shape, Snapshot, Status, TerminationHook, Version,
 };
 use ballast_core::settings::CapacitySettings;
 
@@ -97,7 +96,9 @@ fn healthy() -> Facts {
         functions: Ok(vec![function(true, &drainer), scaler]),
         allows_loops: Ok(true),
         mappings: Ok(vec![mapping]),
+        queue_exists: Ok(true),
         dead_letters: Ok(Some(DeadLetters { queue: "dead".into(), messages: 0 })),
+        with_tasks: Ok(Default::default()),
     }
 }
 
@@ -197,6 +198,33 @@ fn each_gives_one_finding(cases: &[(Change, &str, &str)]) {
     }
 }
 
+/// It names its host, but one host proves nothing.
+fn start_an_agent(facts: &mut Facts) {
+    let mut host = facts.seen.hosts[0].clone();
+    host.tasks = Some(vec![ballast_core::model::Task {
+        definition_arn: "task-definition/agent:1".into(),
+        started_by: Some(host.id().into()),
+        created_at: Some(host.registration.registered_at),
+        ..Default::default()
+    }]);
+    seen(facts).members.insert(host.id().into(), Default::default());
+    of(&mut facts.with_tasks).0.push(host);
+}
+
+#[test]
+fn auto_fits_any_hook_that_outlasts_a_poll_and_a_named_agent_is_no_finding() {
+    let changes: [Change; 2] = [
+        |f| set(f, "DRAINING_TIMEOUT", "auto"),
+        |f| {
+            start_an_agent(f);
+            set(f, "BOOT_TASKS", "agent");
+        },
+    ];
+    for change in changes {
+        assert_eq!(check(change).0, [""; 0]);
+    }
+}
+
 #[test]
 fn each_fault_on_the_way_to_a_drain_is_found() {
     each_gives_one_finding(&[
@@ -213,6 +241,8 @@ fn each_fault_on_the_way_to_a_drain_is_found() {
         (|f| hook(f).target = Some(format!("{QUEUE_ARN}-old")), "notices", "notifies arn:"),
         // The same name in another account is another queue.
         (|f| hook(f).target = Some(QUEUE_ARN.replace(":1:", ":2:")), "notices", "and not the"),
+        (|f| f.queue_exists = Ok(false), "notices", "does not exist"),
+        (start_an_agent, "boot-tasks", "may start agent at boot"),
         (|f| of(&mut f.ungrouped).push("i-9".into()), "other-hosts", "no hook drains them: i-9"),
         (|f| set(f, "DRAINING_TIMEOUT", "60001"), "heartbeat", "601 s or more"),
         (|f| hook(f).heartbeat_seconds = 60, "heartbeat", "120 s or more"),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use ballast_core::drain::longest_silence;
+use ballast_core::drain::{longest_drain, longest_silence};
+use ballast_core::model::TerminationHook;
+use jiff::SignedDuration;
 
 use super::facts::{Facts, drain_settings};
 use super::hooks::{MANAGED_HOOK, our_hooks};
@@ -13,6 +15,14 @@ use crate::live::Target;
 const LINKS: [&str; 6] = ["hook", "notices", "heartbeat", "functions", "mapping", "launches"];
 /// A finding of one of these may not matter to this drain, which is how to find out.
 const DOUBTS: [&str; 4] = ["permissions", "errors", "loop-detection", "target-groups"];
+/// A role that lacks one of these can't pass a notice on, hold the host or release it.
+const VITAL: [&str; 5] = [
+    "autoscaling:CompleteLifecycleAction",
+    "autoscaling:RecordLifecycleActionHeartbeat",
+    "sqs:GetQueueUrl",
+    "sqs:ReceiveMessage",
+    "sqs:SendMessage",
+];
 /// For want of the drainer's settings: longer than any of its polls.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
 
@@ -32,6 +42,8 @@ pub(crate) struct Wiring {
     pub(crate) queue_url: Option<String>,
     /// The longest that the drainer, or a hook of the user's own, leaves an empty host waiting.
     pub(crate) longest_silence: Duration,
+    /// The longest that the drainer waits for a task, if that is known.
+    pub(crate) longest_drain: Option<SignedDuration>,
 }
 
 /// For the target's first group.
@@ -49,7 +61,9 @@ pub(crate) async fn wiring(target: &Target<'_>) -> Wiring {
     let seconds = |seconds: u32| Duration::from_secs(seconds.into());
     let silence = settings.as_ref().map(|settings| longest_silence(settings).unsigned_abs());
     let silence = silence.unwrap_or(LONGEST_SILENCE);
+    let limits = ours.iter().map(|hook| TerminationHook::limit(hook.heartbeat_seconds));
     Wiring {
+        longest_drain: settings.as_ref().map(|it| limits.fold(longest_drain(it), Ord::min)),
         faults,
         doubts,
         hooks: hooks.iter().map(|hook| hook.name.clone()).collect(),
@@ -62,8 +76,12 @@ pub(crate) async fn wiring(target: &Target<'_>) -> Wiring {
 
 fn faults_and_doubts(facts: &Facts) -> (String, Vec<String>) {
     let (mut faults, mut doubts) = (String::new(), Vec::new());
+    let mut verdicts = facts.roles.iter().flatten().map(|(_, verdict)| verdict);
+    let lacks_a_vital_permission = verdicts
+        .any(|it| it.role_is_missing || VITAL.iter().any(|action| it.denied.contains(action)));
     for checked in Report::of(facts).checks {
         let (check, is_a_link) = (checked.check, LINKS.contains(&checked.check));
+        let is_a_link = is_a_link || (check == "permissions" && lacks_a_vital_permission);
         match &checked.outcome {
             Outcome::Finding { .. } if is_a_link => faults += &checked.text(),
             Outcome::Finding { detail, .. } if DOUBTS.contains(&check) => {
@@ -71,7 +89,7 @@ fn faults_and_doubts(facts: &Facts) -> (String, Vec<String>) {
             }
             // For any other link there is a fallback, but only while a hook holds the host.
             Outcome::NotChecked { .. } if check == "hook" => faults += &checked.text(),
-            Outcome::NotChecked { detail } if is_a_link => {
+            Outcome::NotChecked { detail } if is_a_link || check == "permissions" => {
                 doubts.push(format!("{check} was not checked: {detail}"));
             }
             _ => {}

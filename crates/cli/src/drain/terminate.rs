@@ -18,10 +18,6 @@ use crate::doctor::{self, Wiring};
 use crate::live::{Overrides, Target};
 use crate::output::{self, PLAIN, labelled, paragraph, some_of};
 
-const WHAT_FOLLOWS: &str = "A termination can't be undone, and scale-in protection doesn't stop \
-    it. Tasks that are still there near the drain's deadline are stopped. If the drainer doesn't \
-    answer, this command drains the host itself.";
-
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let (operator, cluster) = (args.change.open().await?, &args.change.cluster);
     let (mut hosts, mut remarks, mut wirings) = (Vec::new(), Vec::new(), BTreeMap::new());
@@ -42,9 +38,10 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
 
     let in_turn = if hosts.len() > 1 { ", one at a time" } else { "" };
     let change = format!(
-        "This has Auto Scaling terminate and replace {} of {cluster}{in_turn}. {} {WHAT_FOLLOWS}",
+        "This has Auto Scaling terminate and replace {} of {cluster}{in_turn}. {} {}",
         counted(hosts.len(), "host"),
-        remarks.join(" ")
+        remarks.join(" "),
+        what_follows(wirings.values()),
     );
     if !args.change.agrees_to(&change)? {
         return declined();
@@ -63,6 +60,16 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn what_follows<'a>(wirings: impl Iterator<Item = &'a Wiring>) -> String {
+    let longest = wirings.filter_map(|wiring| wiring.longest_drain).min();
+    let at_latest = longest.map(|it| format!(", at most {it:#} away,")).unwrap_or_default();
+    format!(
+        "A termination can't be undone, and scale-in protection doesn't stop it. Tasks that are \
+         still there near the drain's deadline{at_latest} are stopped. If the drainer doesn't \
+         answer, this command drains the host itself."
+    )
 }
 
 /// Whether all went well. Unless it is the last host, that includes the cluster's recovery.

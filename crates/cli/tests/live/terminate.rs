@@ -1,6 +1,6 @@
 //! `ballast drain --terminate`: what it refuses, and its time limit. The sandbox's test follows one to its end.
 
-use ballast_sim::World;
+use ballast_sim::{TaskSpec, World};
 
 use crate::support::{Account, Ran, deploy, host, run, shop};
 
@@ -27,10 +27,32 @@ fn it_asks_first() {
 }
 
 #[test]
+fn its_question_names_jobs_and_protected_tasks_but_not_boot_time_tasks() {
+    fn busy(world: &mut World) {
+        world.run_job(&host(1), TaskSpec::sized(1, 1), None);
+        world.protect_tasks(&host(1), true);
+    }
+    let words = |ran: Ran| Vec::from_iter(ran.err.split_whitespace()).join(" ");
+    let asked = words(refusal(busy, "", "n\n"));
+    assert!(
+        asked.contains("Jobs: app (") && asked.contains("Protected from scale-in: "),
+        "{asked}"
+    );
+    let named = |world: &mut World| {
+        busy(world);
+        deploy(world, &[("BOOT_TASKS", "app")]);
+    };
+    let asked = words(refusal(named, "", "n\n"));
+    assert!(!asked.contains("Jobs:"), "{asked}");
+}
+
+#[test]
 fn a_link_that_is_known_to_be_broken_costs_no_host() {
     let cases: &[(Change, &str)] = &[
         (|world| world.groups[0].hook = None, "hook:"),
         (|world| world.groups[0].hook_target = Some(ballast_sim::arn("sqs", "other")), "notices:"),
+        (|world| world.faults.queue_deleted = true, "notices:"),
+        (|world| world.deny_hook_role(true), "permissions:"),
         (|world| world.deployed.functions.clear(), "functions:"),
         (|world| world.deployed.mapping.partial_failures = false, "mapping:"),
         (|world| world.groups[0].hook.as_mut().unwrap().heartbeat_seconds = 30, "heartbeat:"),

@@ -13,6 +13,8 @@ pub enum Cause {
     Standalone,
     #[error("daemon")]
     Daemon,
+    #[error("boot-time task")]
+    Boot,
     #[error("being replaced")]
     Replacing,
     #[error("no room for a replacement")]
@@ -35,7 +37,9 @@ pub enum Cause {
 impl Cause {
     /// What keeps this task from beginning to stop, as far as `services` tell.
     pub fn of(task: &Task, services: &[Service], now: Timestamp) -> Self {
-        let Some(name) = &task.service else { return Self::Standalone };
+        let Some(name) = &task.service else {
+            return if task.boot_time { Self::Boot } else { Self::Standalone };
+        };
         let Some(service) = services.iter().find(|service| &service.name == name) else {
             return Self::Unknown;
         };
@@ -51,6 +55,11 @@ impl Cause {
         } else {
             Self::Replacing
         }
+    }
+
+    /// Whether the task is somebody's work. Any other only serves its host, and goes with it.
+    pub fn is_work(self) -> bool {
+        !matches!(self, Self::Daemon | Self::Boot)
     }
 
     /// The cause to tell an operator. Only the agent can stop a task, or report that it stopped.

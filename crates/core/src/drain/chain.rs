@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cause;
 use super::message::Fault;
+use super::pace::longest_drain;
 use crate::model::{InstanceId, Task};
 use crate::settings::DrainSettings;
 
@@ -66,6 +67,18 @@ pub(super) struct Progress {
     /// The deadline, once lateness has moved it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) moved_deadline: Option<Timestamp>,
+    /// The last step had `DRAINING_TIMEOUT=auto`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) auto: bool,
+    /// Since when nothing on the host can leave by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) stuck_since: Option<Timestamp>,
+    /// The hook's heartbeat timeout, once it has been read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) heartbeat_seconds: Option<u32>,
+    /// Its standalone tasks were compared with those of the group's other hosts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) compared: bool,
 }
 
 /// The reference stack's seven strings, then the optional fields.
@@ -136,7 +149,9 @@ impl Chain {
         let at_most =
             |at: Option<Timestamp>, most| at.filter(|_| !body.spot).map(|at| at.min(most));
         progress.began_late_at = at_most(progress.began_late_at, now);
-        progress.moved_deadline = at_most(progress.moved_deadline, now + settings.timeout);
+        progress.moved_deadline = at_most(progress.moved_deadline, now + longest_drain(settings));
+        let stuck_since = progress.stuck_since.filter(|_| settings.deadline_follows_tasks());
+        progress.stuck_since = at_most(stuck_since, now).map(|at| at.max(started_at));
         let action = (!body.spot).then_some(action);
         Ok(Self {
             host: body.host,

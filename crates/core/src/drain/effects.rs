@@ -64,13 +64,13 @@ impl Wait {
     }
 
     /// ECS has accepted StopTask for this task. True if that lost work: if the task was still
-    /// `live`, and no daemon's.
+    /// `live`, and neither a daemon nor a boot-time task.
     pub fn task_was_stopped(&mut self, id: &str, live: bool) -> bool {
         let tasks = &mut self.chain.progress.tasks;
         if !live {
             tasks.remove(id);
         }
-        let work = tasks.get_mut(id).filter(|cause| **cause != Cause::Daemon);
+        let work = tasks.get_mut(id).filter(|cause| cause.is_work());
         work.map(|cause| *cause = Cause::Stopping).is_some()
     }
 

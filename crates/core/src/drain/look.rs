@@ -8,11 +8,13 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Cause, Chain};
-use crate::model::{Registration, Service, Status, Task};
+use crate::model::{BootTasks, Host, Registration, Service, Status, Task};
 use crate::settings::DrainSettings;
 
 /// While tasks fail to go, this often: is the host still DRAINING and connected, and what holds them?
 const REVIEW_EVERY: SignedDuration = SignedDuration::from_secs(120);
+/// Most drains are over by then, and no hook's limit is near.
+const READ_HOOK_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// What one step saw. A failure leaves the later fields as they began.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +29,16 @@ pub struct Seen {
     pub blind: bool,
     /// The services of the tasks, if they were read.
     pub services: Vec<Service>,
+    /// It is known which of those services' tasks are protected.
+    pub protection_read: bool,
+    /// The group is being deleted, or its desired capacity is 0.
+    pub group_is_closing: bool,
+    /// The hook's heartbeat timeout, if it was read.
+    pub heartbeat_seconds: Option<u32>,
+    /// The standalone tasks were compared with those of the group's other hosts.
+    pub compared: bool,
+    /// The ids of the tasks that ECS shows as STOPPED because their Spot host has ended.
+    pub lost: Vec<String>,
     /// Optional actions that the role lacks.
     pub denied: BTreeSet<&'static str>,
     /// Why the look is incomplete.
@@ -42,7 +54,7 @@ impl Chain {
     /// Whether this step may stop a task or release the host, and so must list the host afresh.
     pub fn needs_listing(&self, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> bool {
         let work: Vec<_> =
-            seen.tasks.iter().filter(|task| self.cause(task, seen, now) != Cause::Daemon).collect();
+            seen.tasks.iter().filter(|task| self.cause(task, seen, now).is_work()).collect();
         !self.progress.listed
             || work.is_empty()
             || now >= self.deadline(settings)
@@ -50,11 +62,15 @@ impl Chain {
     }
 
     /// Whether to read the registrations though no listing is needed.
-    pub fn needs_review(&self, seen: &Seen, now: Timestamp) -> bool {
+    pub fn needs_review(&self, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> bool {
         let due = self.progress.reviewed_at.is_none_or(|at| now.duration_since(at) >= REVIEW_EVERY);
-        let should_go =
-            |task| !matches!(self.cause(task, seen, now), Cause::Standalone | Cause::Daemon);
-        due && (self.progress.disconnected || seen.tasks.iter().any(should_go))
+        let should_go = |task| {
+            let cause = self.cause(task, seen, now);
+            cause.is_work() && cause != Cause::Standalone
+        };
+        // With `auto`, any host's agent may disconnect, and that changes its deadline.
+        let may_change = settings.deadline_follows_tasks() || self.progress.disconnected;
+        due && (may_change || seen.tasks.iter().any(should_go))
     }
 
     /// The ARNs of the registrations to list, or `None` if there are none or it is too early: ECS may
@@ -74,8 +90,13 @@ impl Chain {
     }
 
     /// The names of the services to describe.
-    pub fn services_to_read(&self, seen: &Seen, now: Timestamp) -> Vec<String> {
-        let review = self.needs_review(seen, now);
+    pub fn services_to_read(
+        &self,
+        seen: &Seen,
+        settings: &DrainSettings,
+        now: Timestamp,
+    ) -> Vec<String> {
+        let review = self.needs_review(seen, settings, now) || self.judges_stuck(seen, settings);
         let tasks = seen.tasks.iter().filter(|task| match self.cause(task, seen, now) {
             Cause::Unknown => true,
             Cause::Daemon => false,
@@ -85,15 +106,62 @@ impl Chain {
         names.into_iter().filter(|name| !name.is_empty()).collect()
     }
 
+    /// The group, if its size decides the deadline: some task has no room to go to.
+    pub fn group_to_read(
+        &self,
+        seen: &Seen,
+        settings: &DrainSettings,
+        now: Timestamp,
+    ) -> Option<&str> {
+        let lacks_room = |task| Cause::of(task, &seen.services, now) == Cause::NoRoom;
+        let matters = self.judges_stuck(seen, settings) && seen.tasks.iter().any(lacks_room);
+        self.action.as_ref().filter(|_| matters).map(|action| &*action.group)
+    }
+
+    /// Whether to read the hook, whose own limit may be under 48 hours.
+    pub fn needs_hook(&self, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> bool {
+        self.judges_stuck(seen, settings)
+            && self.progress.heartbeat_seconds.is_none()
+            && now >= self.started_at + READ_HOOK_AFTER
+    }
+
+    /// The families that the group's other hosts may show to be boot-time tasks.
+    ///
+    /// As hosts leave, a job may come to be on all that remain. So once the answer has been no, it
+    /// is asked again only of a task that began with its host.
+    pub fn families_to_compare(&self, seen: &Seen, now: Timestamp) -> BTreeSet<String> {
+        let hosts = Host::gather(seen.registrations.clone().unwrap_or_default());
+        let Some(host) = hosts.first() else { return BTreeSet::new() };
+        let tasks = seen.tasks.iter().filter(|task| {
+            self.cause(task, seen, now) == Cause::Standalone
+                && BootTasks::may_prove(host, task)
+                && (!self.progress.compared || BootTasks::began_early(host, task))
+        });
+        tasks.map(|task| task.family().to_owned()).collect()
+    }
+
+    /// The ids of a Spot host's work that has stopped since the last look, perhaps with the host.
+    pub fn tasks_maybe_lost(&self, seen: &Seen) -> Vec<String> {
+        let work = self.progress.tasks.iter().filter(|(_, cause)| cause.is_work());
+        let stopped = work.map(|(id, _)| id).filter(|&id| seen.tasks.iter().all(|t| t.id != *id));
+        stopped.filter(|_| self.action.is_none() && !seen.blind).cloned().collect()
+    }
+
+    /// Whether this step reads enough to tell if the host is stuck, and needs to.
+    fn judges_stuck(&self, seen: &Seen, settings: &DrainSettings) -> bool {
+        settings.deadline_follows_tasks() && self.action.is_some() && seen.registrations.is_some()
+    }
+
     /// What holds a task: by this look if it tells, else by the last that did.
     pub(super) fn cause(&self, task: &Task, seen: &Seen, now: Timestamp) -> Cause {
         let before = self.progress.tasks.get(&task.id).copied().unwrap_or(Cause::Unknown);
         // A stale read can show a stopping task as running, but no task goes back.
         let stopping = task.stopping || before == Cause::Stopping;
         let current = Cause::of(task, &seen.services, now);
-        match if current == Cause::Unknown { before } else { current } {
+        // A boot-time task stays one, whatever becomes of the other hosts.
+        match if current == Cause::Unknown || before == Cause::Boot { before } else { current } {
             // An unknown task may yet turn out to be a daemon's.
-            cause @ (Cause::Daemon | Cause::Unknown) => cause,
+            cause @ (Cause::Daemon | Cause::Boot | Cause::Unknown) => cause,
             _ if stopping => Cause::Stopping,
             cause => cause,
         }

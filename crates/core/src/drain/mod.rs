@@ -5,9 +5,10 @@
 //! [`Plan`], which sends at most one message.
 //!
 //! **Guarantees.** Before its deadline a host is released only when every task that was ever
-//! seen on it, daemons aside, has stopped, and a fresh listing shows no other. That listing is at
-//! least the second since the host was DRAINING. At the deadline it is released whatever is seen.
-//! Only the drainer's own lateness moves the deadline, and only once.
+//! seen on it, daemons and boot-time tasks aside, has stopped, and a fresh listing shows no other.
+//! That listing is at least the second since the host was DRAINING. At the deadline it is released
+//! whatever is seen. A number of seconds gives a deadline that only the drainer's own lateness
+//! moves, and only once. With `auto` it depends on what holds the host: see `stuck`.
 //!
 //! **Assumptions.** An ECS read is less than 5 s stale. A host registers within a minute of its
 //! notice, or never.
@@ -20,6 +21,7 @@ mod look;
 mod message;
 mod pace;
 mod plan;
+mod stuck;
 mod tally;
 
 pub use cause::Cause;
@@ -27,9 +29,9 @@ pub use chain::{Action, Chain};
 pub use effects::{Effect, End, Plan, Wait};
 pub use look::Seen;
 pub use message::{Delivery, Refusal, Request};
-pub use pace::{longest_silence, start_warning};
+pub use pace::{longest_drain, longest_silence, start_warning};
 pub use plan::{STOPPED_FOR_DEADLINE, plan_step};
-pub use tally::{Tally, tasks_stopped_line};
+pub use tally::{Tally, long_drain_line, tasks_stopped_line};
 
 #[cfg(test)]
 mod tests;

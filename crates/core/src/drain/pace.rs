@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Chain;
 use crate::log::{Decision, Reason};
+use crate::model::TerminationHook;
 use crate::settings::DrainSettings;
 
 /// Long enough for ECS's reads to show a change.
@@ -30,18 +31,33 @@ pub(super) enum Pace {
     BackOff,
 }
 
+/// The longest that the hops can make a drain.
+const COVERED_SECONDS: i64 = MOST_HOPS as i64 * LONGEST_HOP_SECONDS;
+
+/// `DRAINING_TIMEOUT`, or the most that `auto` allows.
+pub fn longest_drain(settings: &DrainSettings) -> SignedDuration {
+    settings.timeout.unwrap_or_else(|| {
+        if settings.loop_allowed {
+            return TerminationHook::LONGEST_WAIT;
+        }
+        // One hop must end when StopTask is due, which leaves a part of a later one unused.
+        let unused = (-settings.stop_tasks_before.as_secs()).rem_euclid(LONGEST_HOP_SECONDS);
+        SignedDuration::from_secs(COVERED_SECONDS - unused)
+    })
+}
+
 /// Warns of a timeout that the hops can't cover.
 pub fn start_warning(settings: &DrainSettings) -> Option<Decision> {
-    let covered = i64::from(MOST_HOPS) * LONGEST_HOP_SECONDS;
-    let too_long = !settings.loop_allowed && settings.timeout.as_secs() > covered;
-    too_long.then(|| Reason::LoopDetection { seconds: covered }.into())
+    let too_long = settings.timeout.is_none_or(|timeout| timeout.as_secs() > COVERED_SECONDS);
+    (too_long && !settings.loop_allowed)
+        .then(|| Reason::LoopDetection { seconds: COVERED_SECONDS }.into())
 }
 
 /// The longest that a drain can go without a heartbeat, if one of its steps fails.
 pub fn longest_silence(settings: &DrainSettings) -> SignedDuration {
     let seconds =
         if settings.loop_allowed { 2 * SLOW_POLL_SECONDS } else { REFERENCE_HEARTBEAT_SECONDS };
-    SignedDuration::from_secs(seconds).min(settings.timeout)
+    SignedDuration::from_secs(seconds).min(longest_drain(settings))
 }
 
 impl Chain {

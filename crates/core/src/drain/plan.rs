@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::pace::{Pace, SETTLE};
+use super::tally::LONG_DRAIN;
 use super::{Cause, Chain, Effect, End, Plan, Seen, Tally, Wait};
 use crate::log::{Decision, Ignored, Leftover, Reason, Remaining};
 use crate::model::{Registration, Status, Task};
@@ -26,6 +27,9 @@ pub fn plan_step(chain: &Chain, seen: &Seen, settings: &DrainSettings, now: Time
     let end = step.decide();
     if matches!(end, End::Wait(_)) && chain.action.is_some() {
         step.effects.insert(0, Effect::Heartbeat);
+        if chain.is_long(now) {
+            step.log(Reason::LongDrain { hours: LONG_DRAIN.as_hours() }, &[]);
+        }
     }
     Plan { effects: step.effects, end, decisions: step.decisions }
 }
@@ -47,8 +51,9 @@ impl<'a> Step<'a> {
         let (chain, seen, now) = (self.chain, self.seen, self.now);
         // When ECS can't be read, the message's own list is the best that is known.
         let tasks = if seen.failure.is_some() { &chain.carried_tasks() } else { &seen.tasks };
-        let (daemons, work): (Vec<&Task>, Vec<&Task>) =
-            tasks.iter().partition(|task| self.cause(task) == Cause::Daemon);
+        // Here and below, boot-time tasks count as daemons.
+        let (work, daemons): (Vec<&Task>, Vec<&Task>) =
+            tasks.iter().partition(|task| self.cause(task).is_work());
         let registering = !self.arns(|r| r.status == Status::Registering).is_empty();
         let absent = seen.registrations.is_some()
             && !registering
@@ -56,6 +61,10 @@ impl<'a> Step<'a> {
 
         self.allow_for_lateness(&work);
         self.remember();
+        self.watch(&work);
+        if !seen.lost.is_empty() {
+            return self.after_interruption(&work);
+        }
         if absent && work.is_empty() && chain.action.is_none() && chain.registration.is_none() {
             self.log(Reason::Ignored(Ignored::SpotWarningElsewhere), &[]);
             return End::Done;
@@ -69,7 +78,7 @@ impl<'a> Step<'a> {
         if let Some(failure) = seen.failure.clone() {
             // StopTask has a rate limit of its own, and may well work.
             if self.next.stop_is_due(self.settings, now) {
-                self.stop(&work, Reason::DeadlineNear, STOPPED_FOR_DEADLINE);
+                self.stop_for_deadline(&work);
             }
             self.log(Reason::CannotSee { failure }, &[]);
             return self.wait(Pace::BackOff, None);
@@ -132,8 +141,17 @@ impl<'a> Step<'a> {
                 self.next.progress.reviewed_at = Some(self.now);
             }
         }
+        self.next.progress.compared |= seen.compared;
+        self.next.progress.heartbeat_seconds =
+            seen.heartbeat_seconds.or(chain.progress.heartbeat_seconds);
         if !seen.denied.is_empty() {
             self.log(Reason::PermissionsMissing(seen.denied.iter().copied().collect()), &[]);
+        }
+    }
+
+    fn watch(&mut self, work: &[&Task]) {
+        if let Some(why) = self.next.watch(self.chain, (self.seen, work), self.settings, self.now) {
+            self.log(Reason::Stuck { why, deadline: self.next.deadline(self.settings) }, &[]);
         }
     }
 
@@ -164,7 +182,7 @@ impl<'a> Step<'a> {
         self.next.progress.grace_since = None;
         let stop = self.seen.listed && self.next.stop_is_due(self.settings, self.now);
         if stop {
-            self.stop(work, Reason::DeadlineNear, STOPPED_FOR_DEADLINE);
+            self.stop_for_deadline(work);
         }
         self.log(Reason::TasksRemain(self.remaining(work)), work);
         let stopping = stop || work.iter().any(|task| self.is_stopping(task));
@@ -200,6 +218,20 @@ impl<'a> Step<'a> {
             return self.release(self.line(Reason::DeadlineWithNoWork, &[]), None);
         }
         self.release(self.line(Reason::DeadlineCuts { tasks: work.len() }, work), Some(work.len()))
+    }
+
+    /// EC2 has taken a Spot host, and ECS has already put its tasks down as STOPPED.
+    fn after_interruption(&self, work: &[&Task]) -> End {
+        let tasks = work.len() + self.seen.lost.len();
+        let mut line = self.line(Reason::DeadlineCuts { tasks }, work);
+        line.tasks.insert("ended with the host".into(), self.seen.lost.clone());
+        self.release(line, Some(tasks))
+    }
+
+    fn stop_for_deadline(&mut self, work: &[&Task]) {
+        let is_spot = self.chain.action.is_none();
+        let reason = if is_spot { Reason::InterruptionNear } else { Reason::DeadlineNear };
+        self.stop(work, reason, STOPPED_FOR_DEADLINE);
     }
 
     fn stop(&mut self, tasks: &[&Task], reason: Reason, stopped_reason: &'static str) {

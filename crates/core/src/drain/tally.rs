@@ -1,9 +1,13 @@
 //! The drainer's metrics.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use super::Chain;
 use crate::settings::DrainSettings;
+
+/// A drain that lasts longer than this alarms.
+pub(super) const LONG_DRAIN: SignedDuration = SignedDuration::from_hours(3);
 
 /// How a drain ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,7 +16,7 @@ pub struct Tally {
     pub seconds: i64,
     /// The deadline came before the host was known to be empty.
     pub deadline_hit: bool,
-    /// Tasks, daemons aside, that were not seen to stop.
+    /// Tasks, daemons and boot-time tasks aside, that were not seen to stop in time.
     pub tasks_cut: usize,
 }
 
@@ -30,9 +34,28 @@ impl Tally {
     }
 }
 
-/// The metric line for tasks, daemons aside, that a step has given StopTask.
-pub fn tasks_stopped_line(tasks: u32, settings: &DrainSettings, now: Timestamp) -> Option<String> {
-    metric_line(&[("TasksStopped", "Count", tasks.into())], settings, now).filter(|_| tasks > 0)
+/// The metric line for the work that a step of this drain has given StopTask. A Spot host ends
+/// whatever is done, so only the others count as `TasksForced`, which has an alarm.
+pub fn tasks_stopped_line(
+    chain: &Chain,
+    tasks: u32,
+    settings: &DrainSettings,
+    now: Timestamp,
+) -> Option<String> {
+    let mut metrics = vec![("TasksStopped", "Count", tasks.into())];
+    metrics.extend(chain.action.as_ref().map(|_| ("TasksForced", "Count", tasks.into())));
+    metric_line(&metrics, settings, now).filter(|_| tasks > 0)
+}
+
+/// The metric line for a drain that goes on, if it is a long one.
+pub fn long_drain_line(chain: &Chain, settings: &DrainSettings, now: Timestamp) -> Option<String> {
+    chain.is_long(now).then(|| metric_line(&[("LongDrains", "Count", 1)], settings, now))?
+}
+
+impl Chain {
+    pub(super) fn is_long(&self, now: Timestamp) -> bool {
+        now.duration_since(self.started_at) > LONG_DRAIN
+    }
 }
 
 /// Each metric is a name, a unit and a value.

@@ -4,6 +4,8 @@
 //! The notice is at second 0, so by default tasks are stopped at 1140 and the deadline is at 1800.
 //! A step comes on time unless it says otherwise.
 
+mod auto;
+mod boot;
 mod lateness;
 mod look;
 mod pace;

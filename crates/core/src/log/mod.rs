@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use reason::{Ignored, Leftover, Reason, Remaining};
+pub use reason::{Ignored, Leftover, Reason, Remaining, Stuck};
 
 /// How much attention a line needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -22,6 +22,8 @@ pub enum Reason {
 
     #[error("{0}")]
     TasksRemain(Remaining),
+    #[error("{why}; unless that changes, the deadline is {deadline:.0}")]
+    Stuck { why: Stuck, deadline: Timestamp },
     #[error("{failure}; the deadline stands")]
     CannotSee { failure: String },
     #[error("the host is not registered, but may be booting")]
@@ -35,8 +37,10 @@ pub enum Reason {
     #[error("{failure}")]
     ReleaseFailed { failure: String },
 
-    #[error("the host is terminating and its deadline is near")]
+    #[error("the host is terminating and its deadline is near, so its tasks are stopped")]
     DeadlineNear,
+    #[error("EC2 is about to reclaim this Spot instance, so its tasks are stopped")]
+    InterruptionNear,
     #[error("the host is terminating and only daemons remain")]
     OnlyDaemons,
 
@@ -57,6 +61,8 @@ pub enum Reason {
 
     #[error("the drainer came late, so the deadline moves to {deadline:.0}")]
     DeadlineMoved { deadline: Timestamp },
+    #[error("the drain has lasted over {hours} hours")]
+    LongDrain { hours: i64 },
     #[error("the role lacks {}", .0.join(", "))]
     PermissionsMissing(Vec<&'static str>),
     #[error("{failure}")]
@@ -78,13 +84,20 @@ impl From<Reason> for Decision {
             Ignored(_) => (Info, "ignore"),
             MessageFails { .. } => (Error, "refuse"),
             Terminating { .. } | SpotInterruption { .. } => (Info, "drain"),
-            TasksRemain(_) | MayBeBooting | Registering | SecondLook | Grace(_) => (Info, "wait"),
+            TasksRemain(_)
+            | Reason::Stuck { .. }
+            | MayBeBooting
+            | Registering
+            | SecondLook
+            | Grace(_) => (Info, "wait"),
             CannotSee { .. } | ReleaseFailed { .. } => (Warn, "wait"),
-            DeadlineNear | OnlyDaemons => (Info, "stop"),
+            DeadlineNear => (Warn, "stop"),
+            InterruptionNear | OnlyDaemons => (Info, "stop"),
             Empty | NotRegistered | GraceOver(_) | DeadlineWithNoWork => (Info, "release"),
             DeadlineCuts { .. } | DeadlineUnseen { .. } => (Warn, "release"),
             ActionOver => (Info, "end"),
             DeadlineMoved { .. }
+            | LongDrain { .. }
             | PermissionsMissing(_)
             | CallFailed { .. }
             | WillBeReused
@@ -119,6 +132,17 @@ pub enum Ignored {
     GroupActsItself { kind: String },
     #[error("{kind}, from {sender}, asks for no drain")]
     OtherEvent { kind: String, sender: String },
+}
+
+/// Why nothing on a host can leave by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Stuck {
+    #[error("the host's agent is disconnected")]
+    Disconnected,
+    #[error("ECS can never move the tasks that are left")]
+    CannotMove,
+    #[error("the tasks that are left have no room to go to, and the group wants no host")]
+    NowhereToGo,
 }
 
 /// What may be left on a host that is otherwise empty, and is waited for only so long.

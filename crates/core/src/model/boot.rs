@@ -54,7 +54,9 @@ impl BootTasks {
             if with > 1 && without == 0 {
                 boot.proven.insert((*family).to_owned());
             } else if (alike > 1 && alike >= 2 * unlike)
-                || copies.iter().any(|(h, task)| names_its_host(h, task) && began_early(h, task))
+                || copies
+                    .iter()
+                    .any(|(h, task)| names_its_host(h, task) && Self::began_early(h, task))
             {
                 boot.suspected.insert((*family).to_owned());
             }
@@ -86,6 +88,11 @@ impl BootTasks {
     pub fn may_prove(host: &Host, task: &Task) -> bool {
         task.service.is_none() && names_its_host(host, task)
     }
+
+    /// Whether it began as its host joined.
+    pub fn began_early(host: &Host, task: &Task) -> bool {
+        task.created_at.is_some_and(|at| at <= host.registration.registered_at + BOOT_TIME)
+    }
 }
 
 /// One that has just joined may not have its copy yet, and one that a drain has emptied has lost it.
@@ -101,12 +108,8 @@ fn names_its_host(host: &Host, task: &Task) -> bool {
     ids.any(|id| !id.is_empty() && by.contains(id))
 }
 
-fn began_early(host: &Host, task: &Task) -> bool {
-    task.created_at.is_some_and(|at| at <= host.registration.registered_at + BOOT_TIME)
-}
-
 fn may_have_come_with(host: &Host, task: &Task) -> bool {
-    names_its_host(host, task) || began_early(host, task)
+    names_its_host(host, task) || BootTasks::began_early(host, task)
 }
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ pub struct Group {
     pub members: BTreeMap<String, Member>,
     pub zones: Vec<String>,
     pub launch_template: LaunchTemplate,
+    /// It is being deleted.
+    pub deleting: bool,
     /// The names of its suspended processes.
     pub suspended: Vec<String>,
     /// Its capacity is not a count of instances.

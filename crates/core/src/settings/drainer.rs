@@ -16,8 +16,8 @@ pub struct DrainSettings {
     /// `LIFECYCLE_HOOK`.
     pub hook: Option<String>,
     pub queue_url: String,
-    /// `DRAINING_TIMEOUT`.
-    pub timeout: SignedDuration,
+    /// `DRAINING_TIMEOUT`; `None` for `auto`.
+    pub timeout: Option<SignedDuration>,
     /// `STOP_TASKS_BEFORE_TIMEOUT`. Zero never stops a task.
     pub(crate) stop_tasks_before: SignedDuration,
     /// `RECURSIVE_LOOP` is `allow`.
@@ -41,7 +41,7 @@ impl DrainSettings {
                 // A FIFO queue can't delay a single message.
                 (is_url(text) && !text.ends_with(".fifo")).then(|| text.to_owned())
             })?,
-            timeout: vars.seconds("DRAINING_TIMEOUT", 60..=LONGEST_DRAIN_SECONDS, 1800)?,
+            timeout: timeout(vars)?,
             stop_tasks_before: vars.seconds(
                 "STOP_TASKS_BEFORE_TIMEOUT",
                 0..=LONGEST_DRAIN_SECONDS,
@@ -50,6 +50,12 @@ impl DrainSettings {
             loop_allowed: loop_allowed.unwrap_or(false),
             boot_tasks: vars.boot_tasks()?,
         })
+    }
+
+    /// Whether a drain's deadline depends on what holds its host. Under loop detection it can't, as
+    /// a drain has too few messages to keep watch.
+    pub fn deadline_follows_tasks(&self) -> bool {
+        self.timeout.is_none() && self.loop_allowed
     }
 
     /// Whether this group's notices are handled.
@@ -66,4 +72,15 @@ impl DrainSettings {
     pub fn takes_notices_from_eventbridge(&self) -> bool {
         !self.groups.is_empty() && self.hook.is_some()
     }
+}
+
+fn timeout(vars: Variables<'_>) -> Result<Option<SignedDuration>, SettingError> {
+    let accepted = format!("auto, or a whole number from 60 to {LONGEST_DRAIN_SECONDS}");
+    let given = vars.optional("DRAINING_TIMEOUT", &accepted, |text| {
+        if text.eq_ignore_ascii_case("auto") {
+            return Some(None);
+        }
+        text.parse().ok().filter(|n| (60..=LONGEST_DRAIN_SECONDS).contains(n)).map(Some)
+    })?;
+    Ok(given.unwrap_or(Some(1800)).map(|seconds| SignedDuration::from_secs(seconds.into())))
 }

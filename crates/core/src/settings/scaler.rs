@@ -117,6 +117,8 @@ pub struct CapacitySettings {
     pub state_table: Option<String>,
     /// `REQUIRED_HOOK`: a group that lacks this hook is reported.
     pub required_hook: Option<String>,
+    /// `REQUIRED_HOOK_QUEUE`: the URL of the queue that this hook must be able to notify.
+    pub required_hook_queue: Option<String>,
 }
 
 impl CapacitySettings {
@@ -159,6 +161,9 @@ impl CapacitySettings {
             max_utilization_percent: vars.number("MAX_UTILIZATION", 0..=100)?.unwrap_or(80),
             boot_tasks: vars.boot_tasks()?,
             required_hook: vars.text("REQUIRED_HOOK"),
+            required_hook_queue: vars.optional("REQUIRED_HOOK_QUEUE", "a queue's URL", |text| {
+                super::is_url(text).then(|| text.to_owned())
+            })?,
             state_table: vars.optional(
                 "STATE_TABLE",
                 "a DynamoDB table's name or ARN",

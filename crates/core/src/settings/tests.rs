@@ -5,7 +5,7 @@ use crate::hours::Hours;
 #[test]
 fn defaults_are_the_documented_ones() {
     let drain = drain_settings(&[]);
-    assert_eq!((drain.timeout.as_secs(), drain.stop_tasks_before.as_secs()), (1800, 660));
+    assert_eq!((drain.timeout.unwrap().as_secs(), drain.stop_tasks_before.as_secs()), (1800, 660));
     assert!(!drain.loop_allowed);
     let capacity = capacity_settings(&[]);
     assert_eq!((capacity.cpu, capacity.memory_mib), (None, None));

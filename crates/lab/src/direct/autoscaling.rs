@@ -2,9 +2,9 @@
 
 use ballast_aws::Error;
 use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page, Policy};
-use ballast_core::model::Group;
-use ballast_sim::World;
+use ballast_core::model::{Group, TerminationHook};
 use ballast_sim::api::{self, ActivityFilter, Paging};
+use ballast_sim::{HOOK, World};
 
 use super::client::Retry;
 use super::ecs::page;
@@ -38,9 +38,16 @@ impl AutoScalingApi for Direct {
         ))
     }
 
-    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<String>, Error> {
+    async fn describe_lifecycle_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {
         let describe = |world: &mut World| {
-            Ok(world.describe_lifecycle_hooks(group)?.iter().map(|it| it.name.to_owned()).collect())
+            let hooks = world.describe_lifecycle_hooks(group)?.into_iter();
+            let hooks = hooks.map(|hook| TerminationHook {
+                name: hook.name.to_owned(),
+                heartbeat_seconds: hook.heartbeat_seconds as u32,
+                target: hook.target_arn.map(str::to_owned),
+                role: hook.target_arn.map(|_| api::role_arn(HOOK)),
+            });
+            Ok(hooks.collect())
         };
         self.autoscaling.call("autoscaling:DescribeLifecycleHooks", describe).await
     }

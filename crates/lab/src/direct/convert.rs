@@ -77,6 +77,7 @@ pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
         stopping: task.desired_status == "STOPPED",
         stopping_at: task.stopping_at,
         protected: false,
+        boot_time: false,
     });
     (id.to_owned(), live)
 }

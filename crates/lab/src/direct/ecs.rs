@@ -1,7 +1,7 @@
 //! Calls to ECS.
 
 use ballast_aws::Error;
-use ballast_aws::api::{DesiredStatus, EcsApi, HostState, PAGE, Page};
+use ballast_aws::api::{DesiredStatus, EcsApi, HostState, PAGE, Page, Stop};
 use ballast_core::model::{
     AttributeChange, Definition, InstanceId, Provider, Registration, Service, Task, short_id,
 };
@@ -90,6 +90,32 @@ impl EcsApi for Direct {
         };
         self.ecs("ecs:ListTasks", |world| {
             Ok(page(world.list_tasks(filter, paging(&token))?, |arn| short_id(arn).to_owned()))
+        })
+        .await
+    }
+
+    async fn list_tasks_of_family(
+        &self,
+        family: &str,
+        token: Option<String>,
+    ) -> Result<Page<String>, Error> {
+        let filter = TaskFilter { family: Some(family), ..TaskFilter::default() };
+        self.ecs("ecs:ListTasks", |world| {
+            Ok(page(world.list_tasks(filter, paging(&token))?, |arn| short_id(arn).to_owned()))
+        })
+        .await
+    }
+
+    async fn describe_stops(&self, ids: &[String]) -> Result<Vec<Stop>, Error> {
+        self.ecs("ecs:DescribeTasks", |world| {
+            let tasks = world.describe_tasks(ids)?.found.into_iter();
+            let stops = tasks.filter(|task| task.last_status == "STOPPED").map(|task| Stop {
+                task: short_id(task.arn).to_owned(),
+                reason: task.stopped_reason.unwrap_or_default(),
+                exited_at: None,
+                stopped_at: None,
+            });
+            Ok(stops.collect())
         })
         .await
     }

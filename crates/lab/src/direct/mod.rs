@@ -10,9 +10,9 @@ mod ecs;
 mod tests;
 
 use ballast_aws::Error;
-use ballast_aws::api::{Aws, CloudWatchApi, Datum, DynamoDbApi, Item, SqsApi};
+use ballast_aws::api::{Aws, CloudWatchApi, Datum, DynamoDbApi, IamApi, Item, SqsApi};
 use ballast_core::settings::ClusterId;
-use ballast_sim::{Sim, World, api};
+use ballast_sim::{QUEUE_URL, Sim, World, api};
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
@@ -27,6 +27,7 @@ pub(crate) struct Direct {
     autoscaling: Client,
     cloudwatch: Client,
     dynamodb: Client,
+    iam: Client,
     sqs: Client,
 }
 
@@ -42,6 +43,7 @@ impl Direct {
             autoscaling: client(),
             cloudwatch: client(),
             dynamodb: client().for_dynamodb(),
+            iam: client(),
             sqs: client(),
         }
     }
@@ -117,5 +119,20 @@ impl SqsApi for Direct {
         let retry = if may_double { Retry::AsUsual } else { Retry::NotWithoutAReply };
         let send = |world: &mut World| world.send_message(queue_url, &body, delay_seconds.into());
         self.sqs.call_with(retry, "sqs:SendMessage", send).await.map(drop)
+    }
+
+    async fn queue_exists(&self, queue_url: &str) -> Result<bool, Error> {
+        // A deleted queue refuses every call.
+        match self.sqs.call("sqs:GetQueueAttributes", |_| Ok(queue_url == QUEUE_URL)).await {
+            Err(error) if error.is_not_found() => Ok(false),
+            exists => exists,
+        }
+    }
+}
+
+impl IamApi for Direct {
+    async fn role_is_denied(&self, role: &str, action: &str, _: &str) -> Result<bool, Error> {
+        let simulate = |world: &mut World| Ok(world.roles.decide(role, action) != Some(true));
+        self.iam.call("iam:SimulatePrincipalPolicy", simulate).await
     }
 }

@@ -11,7 +11,7 @@ use super::{MOST_MINUTES, Scenario};
 use crate::input::seconds;
 
 /// Those that the functions call.
-const ACTIONS: [&str; 26] = [
+const ACTIONS: [&str; 28] = [
     "autoscaling:CompleteLifecycleAction",
     "autoscaling:DescribeAutoScalingGroups",
     "autoscaling:DescribeInstanceRefreshes",
@@ -37,6 +37,8 @@ const ACTIONS: [&str; 26] = [
     "ecs:PutAttributes",
     "ecs:StopTask",
     "ecs:UpdateContainerInstancesState",
+    "iam:SimulatePrincipalPolicy",
+    "sqs:GetQueueAttributes",
     "sqs:SendMessage",
 ];
 

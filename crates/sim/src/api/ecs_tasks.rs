@@ -17,6 +17,7 @@ pub struct TaskFilter<'a> {
     /// With none, RUNNING.
     pub desired_status: Option<&'a str>,
     pub service: Option<&'a str>,
+    pub family: Option<&'a str>,
     pub started_by: Option<&'a str>,
     pub launch_type: Option<&'a str>,
 }
@@ -92,6 +93,7 @@ impl World {
             let is_of = |name| self.cluster.service_of(task).is_some_and(|s| s.spec.name == name);
             self.cluster.tasks[task].phase_at(at).is_some_and(|p| p.desired() == desired)
                 && service.is_none_or(is_of)
+                && filter.family.is_none_or(|family| self.cluster.family_of(task) == family)
                 && filter.launch_type.is_none_or(|wanted| self.launch_type(task) == wanted)
                 && filter.started_by.is_none_or(|by| self.started_by(task).as_deref() == Some(by))
         });

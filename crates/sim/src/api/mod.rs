@@ -37,6 +37,7 @@ pub use groups::{
 };
 pub use metrics::EcsMetric;
 pub use telemetry::Datum;
+pub use wire::iam::role_arn;
 
 /// An error reply.
 #[derive(Debug)]

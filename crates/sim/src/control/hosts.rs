@@ -187,6 +187,11 @@ impl World {
         };
     }
 
+    /// Takes the operator's word that these families, where hosts start them, are nobody's work.
+    pub fn name_boot_tasks(&mut self, families: Vec<String>) {
+        self.cluster.named_boot_tasks = families;
+    }
+
     pub(super) fn find_running(&self, host: &str) -> Option<usize> {
         self.find(host).filter(|index| self.running.contains(index))
     }

@@ -63,6 +63,8 @@ pub(crate) struct Cluster {
     pub(crate) definitions: Vec<Definition>,
     /// The standalone tasks that have not stopped.
     pub(crate) standalone: BTreeSet<usize>,
+    /// The families that the operator has declared to be boot-time tasks.
+    pub(crate) named_boot_tasks: Vec<String>,
     /// The tasks that run on Fargate.
     pub(crate) on_fargate: BTreeSet<usize>,
     /// The tasks that wait in PROVISIONING, the oldest first, and how each picks its host.
@@ -126,10 +128,17 @@ impl Cluster {
         service.tasks.running - dead.count() as u32
     }
 
-    /// A task that a host started at boot, with a `startedBy` that names the host.
+    pub(crate) fn family_of(&self, task: usize) -> &str {
+        &self.definitions[self.tasks[task].definition].family
+    }
+
+    /// A task that a host started at boot, with a `startedBy` that names the host or of a family
+    /// that the operator has named.
     pub(crate) fn is_hosts_own(&self, task: usize) -> bool {
         let started_by = self.spec_of(task).started_by.as_ref();
-        self.tasks[task].owner == Owner::Host && started_by.is_none_or(|text| text.contains('{'))
+        self.tasks[task].owner == Owner::Host
+            && (started_by.is_none_or(|text| text.contains('{'))
+                || self.named_boot_tasks.iter().any(|name| name == self.family_of(task)))
     }
 
     pub(crate) fn is_daemon(&self, task: usize) -> bool {

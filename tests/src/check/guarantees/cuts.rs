@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use ballast_lab::{Fault, FaultKind};
 use ballast_sim::{Ending, Fate};
 
+use super::stuck::{STUCK_SECONDS, StuckHosts};
 use super::{CLOCK_SLACK_SECONDS, Check, lateness_tolerated};
 use crate::check::{Breach, Look, Terms, Violations};
 
@@ -22,6 +23,7 @@ pub(super) struct Cuts<'a> {
     terms: &'a Terms<'a>,
     outage: Option<&'a Fault>,
     first_stops: BTreeMap<String, u64>,
+    stuck: StuckHosts,
 }
 
 /// Whether it lost a task only by registering just before its release, which no read can show.
@@ -35,7 +37,12 @@ pub(in crate::check) fn registered_too_late(ending: &Ending) -> bool {
 
 impl<'a> Cuts<'a> {
     pub(super) fn new(terms: &'a Terms<'a>) -> Self {
-        Self { terms, outage: terms.sole_outage(), first_stops: BTreeMap::new() }
+        Self {
+            terms,
+            outage: terms.sole_outage(),
+            first_stops: BTreeMap::new(),
+            stuck: StuckHosts::default(),
+        }
     }
 
     fn may_stop_tasks(&self, look: &Look<'_>, host: &str, at: u64) -> bool {
@@ -45,6 +52,7 @@ impl<'a> Cuts<'a> {
         };
         let past = look.past(host);
         is_due(past.notice_at, self.terms.drain_seconds)
+            || is_due(self.stuck.earliest(host, at), STUCK_SECONDS)
             || is_due(past.spot_warning_at, SPOT_WARNING_SECONDS)
     }
 
@@ -52,13 +60,14 @@ impl<'a> Cuts<'a> {
     fn time_lost(&self, look: &Look<'_>, ending: &Ending, outage: &Fault) -> Option<String> {
         let (terms, host) = (self.terms, &ending.host);
         let tolerance = lateness_tolerated(terms) + CLOCK_SLACK_SECONDS;
-        let time_to_stop = terms.time_to_stop(terms.drain_seconds);
+        let drain_seconds = if terms.follows_tasks { STUCK_SECONDS } else { terms.drain_seconds };
+        let time_to_stop = terms.time_to_stop(drain_seconds);
         let of_lambda =
             matches!(outage.kind, FaultKind::DrainerThrottled | FaultKind::DrainerFails);
         let times =
             self.first_stops.get(host).zip(look.past(host).drained_at).filter(|_| of_lambda);
         if let Some(had) = times.map(|(stop, drain)| stop.saturating_sub(drain))
-            && had + tolerance < terms.drain_seconds - time_to_stop
+            && had + tolerance < drain_seconds - time_to_stop
         {
             return Some(format!("{host} was DRAINING for only {had} s before StopTask"));
         }
@@ -78,6 +87,7 @@ impl<'a> Cuts<'a> {
 
 impl Check for Cuts<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        self.stuck.update(self.terms, look);
         for (at, host) in &look.stop_calls {
             self.first_stops.entry(host.clone()).or_insert(*at);
             if !self.may_stop_tasks(look, host, *at) {
@@ -89,7 +99,8 @@ impl Check for Cuts<'_> {
             let Some(notice_at) = ending.notice_at else { continue };
             // Any other end is somebody else's doing.
             let is_early = matches!(fate, Fate::Released | Fate::TimedOut)
-                && *at < notice_at + self.terms.drain_seconds;
+                && *at < notice_at + self.terms.drain_seconds
+                && self.stuck.earliest(host, *at).is_none_or(|since| *at < since + STUCK_SECONDS);
             if is_early && !cut.is_empty() && !registered_too_late(ending) {
                 let (seconds, tasks) = (at - notice_at, cut.len());
                 let detail =

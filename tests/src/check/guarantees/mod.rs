@@ -10,6 +10,7 @@ mod releases;
 mod second_run;
 mod silence;
 mod size;
+mod stuck;
 
 use ballast_lab::Mode;
 pub(super) use cuts::registered_too_late;

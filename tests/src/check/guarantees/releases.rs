@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use ballast_sim::Fate;
+use ballast_sim::{Fate, HostView};
 
+use super::stuck::{REVIEW_SECONDS, STUCK_SECONDS, StuckHosts};
 use super::{CLOCK_SLACK_SECONDS, Check, RECOVERY_SECONDS, lateness_tolerated};
+use crate::check::look::Spells;
 use crate::check::terms::Spans;
-use crate::check::{Breach, Look, Terms, Violations};
+use crate::check::{Breach, HOUR, Look, Terms, Violations};
 
 /// A step with no faults is the wait for a message, and these calls.
 const STEP_SECONDS: u64 = 5;
+/// A check to see that a host is empty, one to confirm it, and the time that daemons get.
+const EMPTIED_SECONDS: u64 = 60 + 5 + 60 + 3 * STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 
 pub(super) struct Releases<'a> {
@@ -17,16 +21,29 @@ pub(super) struct Releases<'a> {
     faults: Spans,
     /// When a message about each host last came late, which alone may move its deadline.
     late_at: BTreeMap<String, u64>,
+    stuck: StuckHosts,
+    /// Any of these may break a stuck host's 30 minutes.
+    all_faults: Spans,
+    /// The terminating hosts that have only daemons left.
+    emptied: Spells,
 }
 
 impl<'a> Releases<'a> {
     pub(super) fn new(terms: &'a Terms<'a>) -> Self {
-        Self { terms, faults: terms.drainer_faults(), late_at: BTreeMap::new() }
+        Self {
+            terms,
+            faults: terms.drainer_faults(),
+            late_at: BTreeMap::new(),
+            stuck: StuckHosts::default(),
+            all_faults: terms.all_faults(),
+            emptied: Spells::default(),
+        }
     }
 }
 
 impl Check for Releases<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
+        self.stuck.update(self.terms, look);
         let waiting =
             look.hosts.iter().filter_map(|host| Some((&host.id, host.notice_at?, look.now)));
         let ended = look.endings.iter().filter_map(|e| Some((&e.host, e.notice_at?, e.at)));
@@ -40,14 +57,29 @@ impl Check for Releases<'_> {
                 self.late_at.insert(host.clone(), message.at + CLOCK_SLACK_SECONDS);
             }
             let deadline = self.late_at.get(host).unwrap_or(&notice_at) + self.terms.drain_seconds;
+            let deadline = self.stuck.latest(host).map_or(deadline, |since| {
+                let broken_at = self.all_faults.last(until).unwrap_or(0).max(recovered(until));
+                deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
+            });
             if until > (deadline + step).max(recovered(until)) {
                 let detail =
                     format!("{host} was still held {} s after its deadline", until - deadline);
                 violations.add(Breach::ReleasedLate, detail);
             }
         }
+        // With `auto`, such a host has no other deadline.
+        let is_emptied = |host: &&HostView| {
+            self.terms.follows_tasks && host.state == "Terminating:Wait" && host.tasks() == 0
+        };
+        self.emptied.update(look.now, look.hosts.iter().filter(is_emptied).map(|host| &host.id));
+        let since = look.now.checked_sub(EMPTIED_SECONDS).filter(|&at| at >= recovered(look.now));
+        for host in self.emptied.since(since) {
+            violations.add(Breach::ReleasedLate, format!("{host} is held with no work on it"));
+        }
         for ending in look.endings {
-            if ending.fate == Fate::TimedOut && ending.at > recovered(ending.at) {
+            // A drain of 48 hours ends when its hook does.
+            let is_due = ending.notice_at.is_some_and(|at| ending.at >= at + 48 * HOUR);
+            if ending.fate == Fate::TimedOut && ending.at > recovered(ending.at) && !is_due {
                 violations
                     .add(Breach::ReleasedLate, format!("the hook of {} timed out", ending.host));
             }

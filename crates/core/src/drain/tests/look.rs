@@ -15,8 +15,8 @@ fn check_reads(step: Step, expected: &[&str]) {
     let (chain, seen, now) = (&step.chain, &step.seen, at(step.second));
     let mut reads = Vec::new();
     reads.extend(chain.needs_listing(seen, &step.settings(), now).then(|| "listing".to_owned()));
-    reads.extend(chain.needs_review(seen, now).then(|| "review".to_owned()));
-    reads.extend(chain.services_to_read(seen, now));
+    reads.extend(chain.needs_review(seen, &step.settings(), now).then(|| "review".to_owned()));
+    reads.extend(chain.services_to_read(seen, &step.settings(), now));
     assert_eq!(reads, expected);
 }
 

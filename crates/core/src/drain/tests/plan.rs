@@ -238,3 +238,11 @@ fn a_failed_release_is_enqueued_again_while_time_and_hops_last() {
         assert!(retry.is_none_or(|wait| (10..=60).contains(&wait.delay_seconds)), "{step:?}");
     }
 }
+
+#[test]
+fn tasks_that_ended_with_their_spot_host_are_cut() {
+    let last = step_at(110).spot().tasks(&[job(), web(), daemon()]).then_at(120).tasks(&[]);
+    assert_eq!(last.chain.tasks_maybe_lost(&last.seen), ["job", "web-1"]);
+    check(last.clone(), "release");
+    check(last.with(|step| step.seen.lost = vec!["job".into()]), "release by force, 1 cut");
+}

@@ -61,7 +61,7 @@ fn handle(body: &str, seen: &Seen, second: i64) {
         let Ok(Request::Drain(chain, _)) = read(body, &settings, now) else { return };
         chain.needs_listing(seen, &settings, now);
         chain.to_list(seen, &settings, now);
-        chain.services_to_read(seen, now);
+        chain.services_to_read(seen, &settings, now);
         if let End::Wait(wait) | End::Release { retry: Some(wait), .. } =
             plan_step(&chain, seen, &settings, now).end
         {

@@ -48,6 +48,7 @@ impl World {
                     container_instance: text("containerInstance"),
                     desired_status: text("desiredStatus"),
                     service: text("serviceName"),
+                    family: text("family"),
                     started_by: text("startedBy"),
                     launch_type: text("launchType"),
                 };

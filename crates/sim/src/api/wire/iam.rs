@@ -18,7 +18,7 @@ pub struct Roles {
     pub deleted: BTreeSet<String>,
 }
 
-pub(super) fn role_arn(name: &str) -> String {
+pub fn role_arn(name: &str) -> String {
     format!("arn:aws:iam::123456789012:role/{name}")
 }
 
@@ -26,6 +26,12 @@ impl Roles {
     pub(crate) fn allow(&self, role: &str, action: &str) -> bool {
         !self.deleted.contains(role)
             && !self.lacking.contains(&(role.to_owned(), action.to_owned()))
+    }
+
+    /// The policy simulator's answer for a role's ARN, or `None` if there is no such role.
+    pub fn decide(&self, arn: &str, action: &str) -> Option<bool> {
+        let role = arn.strip_prefix(&role_arn("")).filter(|&role| !self.deleted.contains(role));
+        role.map(|role| self.allow(role, action))
     }
 
     pub(super) fn simulate(&self, request: &Request) -> Result<Answer, Fault> {

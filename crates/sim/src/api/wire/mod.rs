@@ -3,7 +3,7 @@
 mod autoscaling;
 mod ec2;
 mod ecs;
-mod iam;
+pub(super) mod iam;
 mod metric_data;
 mod operator;
 mod protocol;

@@ -47,6 +47,7 @@ impl World {
                 arn("dynamodb", format_args!("table/{}", last_part(request.text("TableName")))),
                 None,
             ),
+            ("iam", _) => (request.text("PolicySourceArn").to_owned(), None),
             ("sqs", _) => (arn("sqs", last_part(request.text("QueueUrl"))), None),
             ("cloudwatch", "PutMetricData") => {
                 ("*".into(), Some(("cloudwatch:namespace", request.text("Namespace").to_owned())))

@@ -1,0 +1,72 @@
+//! With `DRAINING_TIMEOUT=auto`: whether anything on a host could still leave by itself.
+//!
+//! While something could, the drain lasts as long as the hook allows. Only a host that is seen to be
+//! stuck, without a break, gets a shorter deadline. What can't be read may leave.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::deadline::tolerance;
+use super::{Cause, Chain, Seen};
+use crate::log::Stuck;
+use crate::model::Task;
+use crate::settings::DrainSettings;
+
+/// A step that is later than this may have missed a break.
+const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(5);
+
+impl Chain {
+    /// Brings the time since which the host is stuck up to date. Returns why, if that time is now.
+    /// `before` is the drain as its message had it.
+    pub(super) fn watch(
+        &mut self,
+        before: &Self,
+        (seen, work): (&Seen, &[&Task]),
+        settings: &DrainSettings,
+        now: Timestamp,
+    ) -> Option<Stuck> {
+        let since = self.progress.stuck_since.take();
+        if !settings.deadline_follows_tasks() || self.action.is_none() || seen.failure.is_some() {
+            return None;
+        }
+        // Time in which the drainer didn't look doesn't count, so StopTask is never passed over.
+        let lateness = before.lateness(now);
+        let unseen = if lateness > tolerance(settings) { lateness } else { SignedDuration::ZERO };
+        let since = since.filter(|_| unseen <= LONGEST_GAP).map(|at| now.min(at + unseen));
+        if seen.registrations.is_none() {
+            // A poll reads too little to tell. No task is stopped on one.
+            self.progress.stuck_since = since;
+            return None;
+        }
+        let had_stop_task = since
+            .and(before.progress.reviewed_at)
+            .is_some_and(|at| before.stop_is_due(settings, at));
+        let why = self.why_stuck(seen, work, had_stop_task, now)?;
+        self.progress.stuck_since = since.or(Some(now));
+        since.is_none().then_some(why)
+    }
+
+    fn why_stuck(
+        &self,
+        seen: &Seen,
+        work: &[&Task],
+        had_stop_task: bool,
+        now: Timestamp,
+    ) -> Option<Stuck> {
+        if self.progress.disconnected {
+            return Some(Stuck::Disconnected);
+        }
+        let mut why = Stuck::CannotMove;
+        for task in work {
+            let stopping = task.stopping || self.cause(task, seen, now) == Cause::Stopping;
+            match Cause::of(task, &seen.services, now) {
+                // The drainer's own StopTask doesn't lift the deadline that it was sent for.
+                _ if stopping && had_stop_task => {}
+                _ if stopping || task.protected || !seen.protection_read => return None,
+                Cause::Percentages => {}
+                Cause::NoRoom if seen.group_is_closing => why = Stuck::NowhereToGo,
+                _ => return None,
+            }
+        }
+        (!work.is_empty()).then_some(why)
+    }
+}
