@@ -294,3 +294,22 @@ fn a_missed_bound_and_a_bad_header_are_told() {
         assert!(judged(header).unwrap_err().contains(error), "{header}");
     }
 }
+
+#[test]
+fn with_auto_only_a_stuck_host_may_lose_a_task_and_it_must_be_released() {
+    let held = HELD.replace("settings.DRAINING_TIMEOUT = 600", "");
+    let disconnected = format!("{held}\n[[fault]]\nkind = 'disconnect'\nat = 5\n");
+    let with_timeout = |text: &str, timeout: &'static str| {
+        let found = found(45, text, |rig| {
+            if rig.world().now() == 0 {
+                rig.deploy_drainer(&[("DRAINING_TIMEOUT", timeout)]).unwrap();
+            }
+        });
+        Vec::from_iter(found.into_iter().map(|(breach, _)| breach))
+    };
+    assert_eq!(with_timeout(&held, "auto"), []);
+    assert_eq!(with_timeout(&disconnected, "auto"), []);
+    assert_eq!(with_timeout(&held, "1800"), [Breach::StoppedEarly, Breach::CutEarly]);
+    assert_eq!(with_timeout(&disconnected, "1800"), [Breach::StoppedEarly, Breach::CutEarly]);
+    assert_eq!(with_timeout(&disconnected, "7200"), [Breach::ReleasedLate]);
+}

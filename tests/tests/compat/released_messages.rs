@@ -48,7 +48,7 @@ fn every_field_is_read_and_passed_on() {
 
 #[test]
 fn each_carries_its_drain_on_and_no_task_is_cut() {
-    for path in MESSAGES {
+    for (path, timeout) in MESSAGES.iter().flat_map(|&path| [(path, "1800"), (path, "auto")]) {
         virtual_time(async {
             let (mut rig, hosts) = rig_with_hosts(2);
             let (host, mut wait) = (&hosts[0], json_fixture(path));
@@ -56,8 +56,9 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
             {
                 let mut world = rig.world();
                 world.add_service(ServiceSpec::new("web", 4, TaskSpec::sized(256, 256)));
-                // Only the drainer's StopTask ends this.
-                assert!(world.run_job(host, TaskSpec::sized(128, 128), None));
+                // With a number, only the drainer's StopTask ends this.
+                let lasts = (timeout == "auto").then_some(3000);
+                assert!(world.run_job(host, TaskSpec::sized(128, 128), lasts));
                 match spot {
                     true => world.interrupt(host),
                     false => world.terminate(host, true),
@@ -77,8 +78,11 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
                 }
                 world.send(wait.to_string(), 30);
             }
-            drainer(&mut rig, &[]);
-            let ending = until_ended(&mut rig, host, 1800).await;
+            drainer(&mut rig, &[("DRAINING_TIMEOUT", timeout)]);
+            let ending =
+                until_ended(&mut rig, host, if timeout == "auto" { 3200 } else { 1800 }).await;
+            let stopped = rig.world().record.tasks_stopped_early;
+            assert_eq!(stopped == 0, timeout == "auto" && !spot, "{path}");
             let fate = if spot { Fate::Lost } else { Fate::Released };
             assert_eq!((ending.fate, ending.cut.len()), (fate, 0), "{path}\n{}", timeline(&rig));
             assert!(rig.world().queue.dead_letters.is_empty(), "{path}");

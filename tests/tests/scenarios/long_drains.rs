@@ -22,6 +22,21 @@ fn a_30_hour_job_finishes_under_a_48_hour_timeout() {
 }
 
 #[test]
+fn with_auto_a_job_is_stopped_before_the_hooks_own_limit() {
+    virtual_time(async {
+        let (mut rig, hosts) = rig_with_hosts(1);
+        rig.world().groups[0].hook.as_mut().unwrap().heartbeat_seconds = 120;
+        rig.world().run_job(&hosts[0], TaskSpec::sized(1, 1), None);
+        drainer(&mut rig, &[]);
+        let ending = terminate(&mut rig, &hosts[0], 12_000).await;
+        assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
+        assert_eq!(rig.world().record.stop_calls[0].0, ending.notice_at.unwrap() + 12_000 - 660);
+        assert_eq!(rig.world().record.calls_to("autoscaling:DescribeLifecycleHooks"), 1);
+        assert!(metric(&rig, "TasksForced") == 1 && metric(&rig, "LongDrains") > 0);
+    });
+}
+
+#[test]
 fn a_50_minute_job_finishes_with_loop_detection_on() {
     for (setting, fate) in [("terminate", Fate::Released), ("allow", Fate::TimedOut)] {
         virtual_time(async {
@@ -68,7 +83,12 @@ fn a_service_that_cannot_move_gets_sigterm_in_time() {
         let ending = terminate(&mut rig, &hosts[0], 1800).await;
         assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
         let stops: Vec<_> = rig.world().record.stop_calls.iter().map(|&(at, _)| at).collect();
-        assert_eq!(stops, [ending.notice_at.unwrap() + 1800 - 660; 2]);
+        // The 30 minutes count from the first listing.
+        let due = ending.notice_at.unwrap() + 1800 - 660;
+        assert!(
+            stops.len() == 2 && stops.iter().all(|at| (due..due + 10).contains(at)),
+            "{stops:?}"
+        );
         assert_eq!(metric(&rig, "TasksStopped"), 2);
     });
 }

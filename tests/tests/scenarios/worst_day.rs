@@ -1,5 +1,5 @@
-//! The drainer comes late, or can't read, send or stop. Settings are the templates' defaults:
-//! StopTask at 1140 s, the deadline at 1800 s, and a hook that waits an hour.
+//! The drainer comes late, or can't read, send or stop. The hook waits an hour for a heartbeat.
+//! Behind a job, StopTask is at 1140 s and the deadline at 1800 s; a service has the templates' `auto`.
 
 use ballast_core::log::Reason;
 use ballast_lab::Rig;
@@ -16,7 +16,7 @@ fn with_a_job() -> (Rig, String) {
     let (mut rig, mut hosts) = rig_with_hosts(2);
     let task = TaskSpec { stop_seconds: 300, ..TaskSpec::sized(1, 1) };
     rig.world().run_job(&hosts[0], task, None);
-    drainer(&mut rig, &[]);
+    drainer(&mut rig, &[("DRAINING_TIMEOUT", "1800")]);
     rig.world().terminate(&hosts[0], true);
     (rig, hosts.remove(0))
 }

@@ -80,11 +80,13 @@ impl Chain {
         to_come.max(self.deadline(settings))
     }
 
-    /// Whether the drain is older than an ordinary one can be, or its message is, so that its action
-    /// may be long over.
+    /// Whether its action may be long over: the drain is older than an ordinary one can be. With
+    /// `auto` any age is ordinary, but only for a drain that was under way at a recent step.
     pub fn is_overdue(&self, settings: &DrainSettings, now: Timestamp) -> bool {
+        let last_under_way = self.progress.due_at.filter(|_| self.progress.listed);
         now >= self.started_at + self.timeout(settings)
-            || (settings.timeout.is_none() && self.lateness(now) >= STALE_MESSAGE)
+            || (settings.timeout.is_none()
+                && now >= last_under_way.unwrap_or(self.started_at) + STALE_MESSAGE)
     }
 
     /// How long after this step was due `at` is.

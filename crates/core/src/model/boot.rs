@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Host, Registration, Status, Task, short_id};
+use super::{Host, Status, Task, short_id};
 
 /// A host has started its boot-time tasks by this long after it registers.
 const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
@@ -37,27 +37,30 @@ impl BootTasks {
                 families.entry(task.family()).or_default().push((host, task));
             }
         }
-        let expected = hosts.iter().filter(|host| should_have_a_copy(&host.registration, now));
-        let expected = expected.count();
+        let booted = |host: &Host| now.duration_since(host.registration.registered_at) >= BOOT_TIME;
+        let all_booted = hosts.iter().filter(|host| booted(host)).count();
+        let all_emptied = hosts.iter().filter(|host| booted(host) && is_emptied(host)).count();
 
         let mut boot = Self { named: named.iter().cloned().collect(), ..Self::default() };
         for (family, copies) in families.iter().filter(|it| !boot.named.contains(*it.0)) {
-            // How many hosts have such a copy, and how many that should have one don't.
+            let came_with_a_host = copies
+                .iter()
+                .any(|(h, task)| names_its_host(h, task) && Self::began_early(h, task));
+            // A host that has just joined may not have its copy yet. One that a drain has emptied
+            // has lost it, or, if these tasks were all started later, may never have had one.
+            let needs_one = |host: &Host| booted(host) && !(came_with_a_host && is_emptied(host));
+            let needed = all_booted - if came_with_a_host { all_emptied } else { 0 };
+            // How many hosts have such a copy, and how many that need one don't.
             let count = |shows: fn(&Host, &Task) -> bool| {
                 let with = copies.iter().filter(|(host, task)| shows(host, task));
-                let with = BTreeMap::from_iter(with.map(|(host, _)| (host.id(), host)));
-                let due = with.values().filter(|h| should_have_a_copy(&h.registration, now));
-                (with.len(), expected - due.count())
+                let with = BTreeMap::from_iter(with.map(|&(host, _)| (host.id(), host)));
+                (with.len(), needed - with.values().filter(|host| needs_one(host)).count())
             };
             let (with, without) = count(names_its_host);
             let (alike, unlike) = count(may_have_come_with);
             if with > 1 && without == 0 {
                 boot.proven.insert((*family).to_owned());
-            } else if (alike > 1 && alike >= 2 * unlike)
-                || copies
-                    .iter()
-                    .any(|(h, task)| names_its_host(h, task) && Self::began_early(h, task))
-            {
+            } else if came_with_a_host || (alike > 1 && alike >= 2 * unlike) {
                 boot.suspected.insert((*family).to_owned());
             }
         }
@@ -95,10 +98,8 @@ impl BootTasks {
     }
 }
 
-/// One that has just joined may not have its copy yet, and one that a drain has emptied has lost it.
-fn should_have_a_copy(host: &Registration, now: Timestamp) -> bool {
-    let emptied = host.status == Status::Draining && host.task_count == 0;
-    !emptied && now.duration_since(host.registered_at) >= BOOT_TIME
+fn is_emptied(host: &Host) -> bool {
+    host.registration.status == Status::Draining && host.registration.task_count == 0
 }
 
 /// AWS's recipe gives the container instance's id or ARN, and some give the EC2 instance's id.
@@ -116,8 +117,11 @@ fn may_have_come_with(host: &Host, task: &Task) -> bool {
 mod tests {
     use super::*;
     use crate::fixtures::{at, registration, task};
+    use crate::model::Registration;
 
-    /// A letter for each host, as the test's table explains.
+    /// A letter for each host. Its task names its instance (`A`), its container instance and began
+    /// late (`C`) or the first host (`o`); or names none, and began early (`e`) or late (`j`). Or it
+    /// has none (`-`), and is new (`n`), draining (`D`) or emptied (`d`). Or it is unread (`?`).
     fn hosts(letters: &str) -> Vec<Host> {
         let host = |(n, letter): (usize, char)| {
             let id = format!("i-{n:08}");
@@ -163,6 +167,7 @@ mod tests {
             ("CC", known, "each names its container instance, and was restarted"),
             ("AAn", known, "the third has only just joined"),
             ("AAd", known, "a drain has emptied the third"),
+            ("CCd", suspected, "they began late, so the third may never have had one"),
             ("AAD", suspected, "the third drains, and has other tasks but no copy"),
             ("AA-", suspected, "the third has no copy"),
             ("AA?", suspected, "the third was not read"),

@@ -91,8 +91,15 @@ impl World {
     }
 
     pub fn set_connected(&mut self, host: &str, connected: bool) {
-        let Some(registration) = self.newest_registration(host) else { return };
-        self.cluster.registrations[registration].connected = connected;
+        let Some(index) = self.find_running(host) else { return };
+        let registrations = &self.instances[index].registrations;
+        if registrations.is_empty() {
+            return;
+        }
+        // A host has one agent, however often it has registered.
+        for &registration in registrations {
+            self.cluster.registrations[registration].connected = connected;
+        }
         self.cluster.changes += 1;
         self.note(Topic::Host, host, if connected { "reconnects" } else { "disconnects" });
     }

@@ -36,7 +36,10 @@ fn is_stuck(look: &Look<'_>, host: &HostView, beyond_doubt: bool) -> bool {
             || (!task.stopping && !task.protected && (task.cannot_move || has_nowhere_to_go))
     };
     let work = look.world.work_of(&host.id);
-    (host.status().is_some() && !host.connected) || (!work.is_empty() && work.iter().all(stays))
+    // On a group's last host, nothing tells a boot-time task from a job.
+    let may_have_a_job = beyond_doubt && host.boot_tasks > 0;
+    (host.status().is_some() && !host.connected)
+        || (!work.is_empty() && !may_have_a_job && work.iter().all(stays))
 }
 
 impl StuckHosts {

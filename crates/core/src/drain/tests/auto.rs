@@ -38,12 +38,12 @@ fn times(mut step: Step) -> (Option<i64>, i64) {
         let plan = step.plan();
         if plan.effects.iter().any(|effect| matches!(effect, Effect::Stop(..))) {
             stopped_at = stopped_at.or(Some(step.second));
-            step.seen.tasks.iter_mut().for_each(|task| task.stopping = true);
         }
         let End::Wait(wait) = plan.end else { return (stopped_at, step.second) };
         assert_eq!(plan.effects[0], Effect::Heartbeat);
         let second = step.second + wait.delay_seconds;
         step = step.then_at(second);
+        step.seen.tasks.iter_mut().for_each(|task| task.stopping |= stopped_at.is_some());
     }
 }
 

@@ -64,6 +64,10 @@ fn the_levels_and_words_that_users_filter_on_are_fixed() {
     check_log(step_at(20), &["Info release"]);
     check_log(
         step_at(1140).tasks(&[job()]),
+        &["Warn stop [job = standalone]", "Info wait [job = standalone]"],
+    );
+    check_log(
+        step_at(60).spot().tasks(&[job()]),
         &["Info stop [job = standalone]", "Info wait [job = standalone]"],
     );
 }
@@ -200,4 +204,13 @@ fn a_host_that_was_never_seen_has_no_count_of_cut_tasks() {
     assert_eq!(metrics(step_at(1800).failing()), (json!(1), Value::Null));
     assert_eq!(metrics(step_at(1800).blind()), (json!(1), Value::Null));
     assert_eq!(metrics(step_at(1800)), (json!(0), json!(0)));
+}
+
+#[test]
+fn only_a_stop_on_a_host_that_is_not_interrupted_is_forced() {
+    for (step, is_forced) in [(step_at(60), true), (step_at(60).spot(), false)] {
+        let line = tasks_stopped_line(&step.chain, 2, &step.settings(), at(60)).unwrap();
+        assert!(line.contains(r#""TasksStopped":2"#), "{line}");
+        assert_eq!(line.contains(r#""TasksForced":2"#), is_forced, "{line}");
+    }
 }
