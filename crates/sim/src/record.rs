@@ -23,6 +23,8 @@ pub struct Record {
     pub starts_failed: u32,
     /// When each StopTask took effect, and on which host, for the tasks that [`Ending::cut`] counts.
     pub stop_calls: Vec<(u64, String)>,
+    /// When each host was warned that EC2 would reclaim it.
+    pub warnings: Vec<(u64, String)>,
     /// Calls that were refused for leaving the group's bounds.
     pub out_of_bounds: u32,
     pub launches: u32,

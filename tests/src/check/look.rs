@@ -61,6 +61,8 @@ impl<'a> Look<'a> {
         let (stop_calls, dips) = (take(&mut world.record.stop_calls), take(&mut world.record.dips));
         let calls_out_of_bounds = take(&mut world.record.out_of_bounds);
         let overdue = take(&mut world.queue.overdue);
+        // A host may be warned and lost between two looks.
+        let warnings = take(&mut world.record.warnings);
 
         let (now, hosts, record) = (world.now(), world.hosts(), &world.record);
         let endings = &record.endings[std::mem::replace(&mut past.endings, record.endings.len())..];
@@ -70,6 +72,9 @@ impl<'a> Look<'a> {
             metrics.extend(value.as_f64().map(|value| (now, name.clone(), value)));
         }
         past.add(now, &hosts, endings, &acts);
+        for (at, host) in warnings {
+            past.hosts.entry(host).or_default().spot_warning_at.get_or_insert(at);
+        }
         Self {
             now,
             world,

@@ -81,8 +81,7 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
             drainer(&mut rig, &[("DRAINING_TIMEOUT", timeout)]);
             let ending =
                 until_ended(&mut rig, host, if timeout == "auto" { 3200 } else { 1800 }).await;
-            let stopped = rig.world().record.tasks_stopped_early;
-            assert_eq!(stopped == 0, timeout == "auto" && !spot, "{path}");
+            assert_eq!(ending.at >= 3000, timeout == "auto" && !spot, "{path}");
             let fate = if spot { Fate::Lost } else { Fate::Released };
             assert_eq!((ending.fate, ending.cut.len()), (fate, 0), "{path}\n{}", timeline(&rig));
             assert!(rig.world().queue.dead_letters.is_empty(), "{path}");

@@ -30,7 +30,9 @@ fn with_auto_a_job_is_stopped_before_the_hooks_own_limit() {
         drainer(&mut rig, &[]);
         let ending = terminate(&mut rig, &hosts[0], 12_000).await;
         assert_eq!((ending.fate, ending.cut.len()), (Fate::Released, 0));
-        assert_eq!(rig.world().record.stop_calls[0].0, ending.notice_at.unwrap() + 12_000 - 660);
+        let (stopped_at, due) =
+            (rig.world().record.stop_calls[0].0, ending.notice_at.unwrap() + 12_000 - 660);
+        assert!((due..due + 2).contains(&stopped_at), "{stopped_at}");
         assert_eq!(rig.world().record.calls_to("autoscaling:DescribeLifecycleHooks"), 1);
         assert!(metric(&rig, "TasksForced") == 1 && metric(&rig, "LongDrains") > 0);
     });

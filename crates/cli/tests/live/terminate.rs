@@ -29,6 +29,7 @@ fn it_asks_first() {
 #[test]
 fn its_question_names_jobs_and_protected_tasks_but_not_boot_time_tasks() {
     fn busy(world: &mut World) {
+        deploy(world, &[("DRAINING_TIMEOUT", "auto")]);
         world.run_job(&host(1), TaskSpec::sized(1, 1), None);
         world.protect_tasks(&host(1), true);
     }
@@ -38,6 +39,7 @@ fn its_question_names_jobs_and_protected_tasks_but_not_boot_time_tasks() {
         asked.contains("Jobs: app (") && asked.contains("Protected from scale-in: "),
         "{asked}"
     );
+    assert!(asked.contains("deadline, at most 48h away, are stopped"), "{asked}");
     let named = |world: &mut World| {
         busy(world);
         deploy(world, &[("BOOT_TASKS", "app")]);

@@ -222,8 +222,11 @@ impl<'a> Step<'a> {
 
     /// EC2 has taken a Spot host, and ECS has already put its tasks down as STOPPED.
     fn after_interruption(&self, work: &[&Task]) -> End {
-        let tasks = work.len() + self.seen.lost.len();
-        let mut line = self.line(Reason::DeadlineCuts { tasks }, work);
+        // If a later read failed, `work` is the message's list, which has them too.
+        let others =
+            Vec::from_iter(work.iter().copied().filter(|t| !self.seen.lost.contains(&t.id)));
+        let tasks = others.len() + self.seen.lost.len();
+        let mut line = self.line(Reason::DeadlineCuts { tasks }, &others);
         line.tasks.insert("ended with the host".into(), self.seen.lost.clone());
         self.release(line, Some(tasks))
     }

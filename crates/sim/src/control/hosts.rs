@@ -180,6 +180,7 @@ impl World {
     fn reclaim(&mut self, host: &str, kind: &str) -> Option<Value> {
         let index = self.find_running(host)?;
         self.instances[index].reclaimed_at = Some(self.now() + WARNING_SECONDS);
+        self.record.warnings.push((self.now(), host.to_owned()));
         self.changing.insert(index);
         let detail = json!({"instance-id": host, "instance-action": "terminate"});
         Some(self.bridge_event("aws.ec2", kind, detail))

@@ -244,5 +244,7 @@ fn tasks_that_ended_with_their_spot_host_are_cut() {
     let last = step_at(110).spot().tasks(&[job(), web(), daemon()]).then_at(120).tasks(&[]);
     assert_eq!(last.chain.tasks_maybe_lost(&last.seen), ["job", "web-1"]);
     check(last.clone(), "release");
-    check(last.with(|step| step.seen.lost = vec!["job".into()]), "release by force, 1 cut");
+    let lost = |step: &mut Step| step.seen.lost = vec!["job".into()];
+    check(last.clone().with(lost), "release by force, 1 cut");
+    check(last.failing().with(lost), "release by force, 2 cut");
 }
