@@ -5,11 +5,12 @@
 //! they are the same code either way.
 #![allow(async_fn_in_trait, reason = "each function runs on one thread")]
 
+use std::ops::Range;
 use std::time::Duration;
 
 use ballast_core::model::{
-    AttributeChange, Definition, Group, InstanceId, Provider, Registration, Service, Task,
-    TerminationHook,
+    AttributeChange, Definition, Group, InstanceId, Provider, Registration, Resource, Service,
+    Task, TerminationHook,
 };
 use jiff::Timestamp;
 
@@ -172,6 +173,15 @@ pub trait CloudWatchApi {
         cluster: &str,
         data: &[Datum<'_>],
     ) -> Result<(), Error>;
+
+    /// The points of the cluster's `CPUUtilization` and `MemoryUtilization`: each minute's start,
+    /// and its average in percent. A result that says it has failed is an error.
+    async fn get_metric_data(
+        &self,
+        cluster: &str,
+        period: Range<Timestamp>,
+        token: Option<String>,
+    ) -> Result<Page<(Resource, Timestamp, f64)>, Error>;
 }
 
 pub trait SqsApi {

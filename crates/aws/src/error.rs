@@ -69,7 +69,9 @@ impl Error {
     pub fn refused(action: &'static str, code: &str, message: &str) -> Self {
         // The codes for what is gone are generic, so the message has to tell.
         let kind = match code {
-            "AccessDenied" | "AccessDeniedException" | "AuthorizationError" => Kind::Denied,
+            "AccessDenied" | "AccessDeniedException" | "Forbidden" | "AuthorizationError" => {
+                Kind::Denied
+            }
             "ConditionalCheckFailedException" => Kind::Conflict,
             "ResourceNotFoundException" | "NoSuchEntity" | "NotFound" => Kind::NotFound,
             "QueueDoesNotExist" | "AWS.SimpleQueueService.NonExistentQueue" => Kind::NotFound,

@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ballast_core::fleet::{self, Count, Fleet, Lacks, Memory, Scope};
-use ballast_core::model::{Group, Host, Service, Snapshot};
+use ballast_core::model::{Group, Host, Resource, Service, Snapshot, Utilization};
 use ballast_core::settings::ScalingMode;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Scaler;
 use crate::Error;
-use crate::api::Aws;
+use crate::api::{Aws, all_pages};
 use crate::autoscaling::{no_such_group, read_groups, read_launches, read_policies};
 use crate::ecs::Ecs;
 use crate::error::{Kind, within};
@@ -201,6 +201,7 @@ impl<'a, A: Aws> Observer<'a, A> {
         });
         let tasks = tasks.await;
         self.optional(tasks);
+        self.snapshot.find_boot_tasks(&settings.boot_tasks, now);
     }
 
     pub(super) async fn read_lacking(&mut self, lacks: &Lacks) {
@@ -227,6 +228,28 @@ impl<'a, A: Aws> Observer<'a, A> {
             }
         }
         self.scaler.definitions.give_to(&mut self.snapshot.services);
+
+        if lacks.utilization {
+            let utilization = within(self.soon(), "reading the utilization", self.utilization());
+            let utilization = match utilization.await {
+                // A role from before MAX_UTILIZATION lacks the permission. `doctor` says so.
+                Err(error) if error.kind == Kind::Denied => Ok(Utilization::default()),
+                result => result,
+            };
+            self.snapshot.utilization = self.optional(utilization.map(Some));
+        }
+    }
+
+    async fn utilization(&self) -> Result<Utilization, Error> {
+        let (aws, cluster) = (&self.scaler.aws, self.scaler.settings.cluster.name());
+        let period = aws.now() - Utilization::READ_FOR..aws.now();
+        let page = async |token| aws.get_metric_data(cluster, period.clone(), token).await;
+        let mut found = Utilization::default();
+        for (resource, minute, percent) in all_pages(page).await? {
+            let points = if resource == Resource::Cpu { &mut found.cpu } else { &mut found.memory };
+            points.insert(minute, percent);
+        }
+        Ok(found)
     }
 
     /// The deadline of one small read that scale-out must not wait for.

@@ -29,6 +29,8 @@ impl<'a> Values<'a> {
         if settings.mode.acts() {
             let blocked = plans.iter().filter(|plan| plan.findings.iter().any(Finding::blocks));
             values.groups_blocked = blocked.count();
+            values.add("HostsStuck", plans.iter().map(Plan::hosts_stuck).sum(), None);
+            values.add("TasksMoved", plans.iter().map(Plan::tasks_moved).sum(), None);
         }
         values
     }

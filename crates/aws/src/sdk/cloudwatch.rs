@@ -1,10 +1,21 @@
 //! Calls to CloudWatch.
 
-use aws_sdk_cloudwatch::types::{Dimension, MetricDatum, StandardUnit};
+use std::ops::Range;
 
-use super::Sdk;
+use aws_sdk_cloudwatch::types::{
+    Dimension, Metric, MetricDataQuery, MetricDatum, MetricStat, StandardUnit, StatusCode,
+};
+use aws_smithy_types::DateTime;
+use ballast_core::model::Resource;
+use jiff::Timestamp;
+
+use super::{Sdk, timestamp};
 use crate::Error;
-use crate::api::{CloudWatchApi, Datum};
+use crate::api::{CloudWatchApi, Datum, Page};
+
+/// Each with the id of its query.
+const UTILIZATION: [(&str, &str, Resource); 2] =
+    [("cpu", "CPUUtilization", Resource::Cpu), ("memory", "MemoryUtilization", Resource::Memory)];
 
 impl CloudWatchApi for Sdk {
     async fn put_metric_data(
@@ -23,5 +34,39 @@ impl CloudWatchApi for Sdk {
         let request = self.cloudwatch().put_metric_data().namespace(namespace);
         let reply = request.set_metric_data(Some(data.collect())).send().await;
         reply.map(drop).map_err(Error::of("cloudwatch:PutMetricData"))
+    }
+
+    async fn get_metric_data(
+        &self,
+        cluster: &str,
+        period: Range<Timestamp>,
+        token: Option<String>,
+    ) -> Result<Page<(Resource, Timestamp, f64)>, Error> {
+        const ACTION: &str = "cloudwatch:GetMetricData";
+        let queries = UTILIZATION.map(|(id, name, _)| {
+            let cluster = Dimension::builder().name("ClusterName").value(cluster).build();
+            let metric =
+                Metric::builder().namespace("AWS/ECS").metric_name(name).dimensions(cluster);
+            let stat = MetricStat::builder().metric(metric.build()).period(60).stat("Average");
+            MetricDataQuery::builder().id(id).metric_stat(stat.build()).build()
+        });
+        let request = (self.cloudwatch().get_metric_data())
+            .set_metric_data_queries(Some(queries.into()))
+            .start_time(DateTime::from_secs(period.start.as_second()))
+            .end_time(DateTime::from_secs(period.end.as_second()));
+        let reply = request.set_next_token(token).send().await.map_err(Error::of(ACTION))?;
+        let mut points = Vec::new();
+        for result in reply.metric_data_results() {
+            let has_failed =
+                |it: &&_| !matches!(it, StatusCode::Complete | StatusCode::PartialData);
+            if let Some(status) = result.status_code().filter(has_failed) {
+                return Err(Error::refused(ACTION, status.as_str(), "a metric could not be read"));
+            }
+            for (_, _, resource) in UTILIZATION.iter().filter(|(id, ..)| result.id() == Some(id)) {
+                let values = result.timestamps().iter().zip(result.values());
+                points.extend(values.map(|(at, &percent)| (*resource, timestamp(at), percent)));
+            }
+        }
+        Ok(Page::new(points, reply.next_token))
     }
 }

@@ -127,6 +127,7 @@ impl EcsApi for Sdk {
     async fn describe_services(&self, names: &[String]) -> Result<Vec<Service>, Error> {
         const ACTION: &str = "ecs:DescribeServices";
         let request = self.ecs().describe_services().cluster(&self.cluster);
+        let request = request.include(aws_sdk_ecs::types::ServiceField::Tags);
         let reply = request.set_services(Some(names.to_vec())).send().await;
         let reply = reply.map_err(Error::of(ACTION))?;
         check(ACTION, reply.failures(), &["MISSING"])?;

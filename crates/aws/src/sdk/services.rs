@@ -2,9 +2,10 @@
 
 use aws_sdk_ecs::types::{
     self, CapacityProviderStrategyItem, DeploymentRolloutState, DeploymentStrategy, LaunchType,
-    PlacementConstraintType, SchedulingStrategy,
+    PlacementConstraintType, PlacementStrategyType, SchedulingStrategy,
 };
-use ballast_core::model::{Events, ProviderShare, Rollout, Service, Version};
+use ballast_core::model::{Events, MOVE_TAG, Placement, ProviderShare, Rollout, Service, Version};
+use jiff::SignedDuration;
 
 use super::{timestamp, unsigned};
 
@@ -34,6 +35,7 @@ pub(super) fn convert(service: &types::Service) -> Service {
     let constraints = || service.placement_constraints().iter();
     let target_groups = service.load_balancers().iter().filter_map(|lb| lb.target_group_arn());
     let events = service.events().iter();
+    let move_tag = service.tags().iter().find(|tag| tag.key() == Some(MOVE_TAG));
     Service {
         name: service.service_name().unwrap_or_default().to_owned(),
         daemon: service.scheduling_strategy() == Some(&SchedulingStrategy::Daemon),
@@ -57,10 +59,24 @@ pub(super) fn convert(service: &types::Service) -> Service {
             .any(|c| c.r#type() == Some(&PlacementConstraintType::DistinctInstance)),
         member_of: constraints().filter_map(|c| c.expression()).map(str::to_owned).collect(),
         strategy: strategy(service).iter().map(share).collect(),
+        placement: placement(service),
+        health_check_grace: SignedDuration::from_secs(
+            unsigned(service.health_check_grace_period_seconds()).into(),
+        ),
+        move_tag: move_tag.map(|tag| tag.value().unwrap_or_default().to_owned()),
         target_groups: target_groups.map(str::to_owned).collect(),
         events: Events::read(
             events.filter_map(|e| Some((timestamp(e.created_at()?), e.message()?))),
         ),
+    }
+}
+
+/// With no strategy, ECS spreads a service's tasks over zones, and then over hosts.
+fn placement(service: &types::Service) -> Placement {
+    let mut steps = service.placement_strategy().iter().filter_map(|step| step.r#type());
+    Placement {
+        spreads: steps.clone().next().is_none_or(|first| *first == PlacementStrategyType::Spread),
+        binpacks: steps.any(|step| *step == PlacementStrategyType::Binpack),
     }
 }
 
@@ -110,6 +126,21 @@ mod tests {
     fn counts(service: types::builders::ServiceBuilder) -> Vec<(u32, u32)> {
         let service = convert(&service.desired_count(30).build());
         service.versions.iter().map(|version| (service.wanted(version), version.live)).collect()
+    }
+
+    #[test]
+    fn a_service_spreads_unless_its_strategy_begins_otherwise() {
+        let of = |steps: &[&str]| {
+            let step =
+                |kind: &&str| types::PlacementStrategy::builder().r#type((*kind).into()).build();
+            let steps = Some(steps.iter().map(step).collect());
+            let found = placement(&types::Service::builder().set_placement_strategy(steps).build());
+            (found.spreads, found.binpacks)
+        };
+        assert_eq!(of(&[]), (true, false));
+        assert_eq!(of(&["spread", "binpack"]), (true, true));
+        assert_eq!(of(&["binpack", "spread"]), (false, true));
+        assert_eq!(of(&["random"]), (false, false));
     }
 
     #[test]

@@ -123,6 +123,8 @@ pub struct Plan {
     pub waiting: Vec<Waiting>,
     /// Members that have not joined the cluster in time, or whose agent stays disconnected.
     pub sick_hosts: u32,
+    /// The ids of the service tasks on the hosts that it retires: by host, then by service.
+    pub moves: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     pub(super) withdrawn_to: Option<u32>,
     pub(super) purpose: Purpose,
     /// The services whose waiting tasks were given to this group; `None` for standalone tasks.
@@ -158,7 +160,19 @@ impl Plan {
         self.findings.iter().any(failing)
     }
 
-    /// The plan as lines of the log. Hosts with the same verdict share a line.
+    /// The service tasks on the hosts that it really retires.
+    pub fn tasks_moved(&self) -> u32 {
+        let tasks = self.moves.values().flat_map(BTreeMap::values).flatten();
+        if self.dry_run { 0 } else { tasks.count() as u32 }
+    }
+
+    /// The hosts that should have gone, and that nothing but an operator will free.
+    pub fn hosts_stuck(&self) -> u32 {
+        let stuck = |it: &Finding| if let Finding::Stuck { hosts, .. } = it { *hosts } else { 0 };
+        self.findings.iter().map(stuck).sum()
+    }
+
+    /// The plan as lines of the log. Hosts with the same verdict share a line, unless tasks move.
     pub fn decisions(&self) -> Vec<Decision> {
         let line = |name, reason: String, real: bool| {
             let reason =
@@ -197,13 +211,23 @@ impl Plan {
                 false,
             ));
         }
+        for (host, tasks) in &self.moves {
+            let count = counted(tasks.values().flatten().count(), "task");
+            let services = Vec::from_iter(tasks.keys().map(String::as_str)).join(", ");
+            let reason = format!("{}, so {count} of {services} will move", Verdict::Retire);
+            let line = line(Verdict::Retire.name(), reason, false).about(host);
+            lines.push(Decision { tasks: tasks.clone(), ..line });
+        }
         let mut hosts = BTreeMap::<&Verdict, Vec<String>>::new();
-        for (host, verdict) in &self.verdicts {
+        for (host, verdict) in self.verdicts.iter().filter(|(id, _)| !self.moves.contains_key(*id))
+        {
             hosts.entry(verdict).or_default().push(host.clone());
         }
         lines.extend(hosts.into_iter().map(|(verdict, hosts)| {
             let real = matches!(verdict, Verdict::Stay(_) | Verdict::TakeBack(Undo::NotScaling));
-            Decision { hosts, ..line(verdict.name(), verdict.to_string(), real) }
+            let has_failed = matches!(verdict, Verdict::TakeBack(Undo::NotBack(_)));
+            let level = if has_failed { Level::Warn } else { Level::Info };
+            Decision { level, hosts, ..line(verdict.name(), verdict.to_string(), real) }
         }));
         lines
     }

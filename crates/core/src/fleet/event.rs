@@ -4,8 +4,9 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use crate::hours::Hours;
 use crate::log::{Level, counted};
-use crate::model::{Group, Resource, Shape};
+use crate::model::{Group, MOVE_TAG, Resource, Shape};
 
 /// What happens to one host.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,6 +135,10 @@ pub enum Undo {
     CannotEnd,
     #[error("scale-in is paused")]
     Paused,
+    #[error("the tasks of {0} that were moved did not come back")]
+    NotBack(String),
+    #[error("the tasks of {0} may no longer be moved")]
+    MayNotMove(String),
 }
 
 /// Why a host stays.
@@ -145,7 +150,7 @@ pub enum Stay {
     MinimumSize,
     #[error("another zone has more hosts, and must lose one first")]
     Zone,
-    #[error("it waits its turn, as only a few hosts may drain at once")]
+    #[error("it waits its turn, as only a few hosts are retired in any five minutes")]
     Budget,
     #[error("no host is removed for now: {0}")]
     Frozen(Freeze),
@@ -189,6 +194,38 @@ pub enum Stay {
     CostOfMoving,
     #[error("it is new, and may be the only host in the zone of the subnets of {0}")]
     OnTrial(String),
+    #[error("{0} lacks running tasks, so its others are not moved")]
+    Short(String),
+    #[error("it waits its turn, as other tasks of {0} have just been moved")]
+    Moving(String),
+    #[error("it is empty, and is kept until the moved tasks of {0} run")]
+    AwaitsTasks(String),
+    #[error("moved tasks of {service} did not come back, so none is moved until {until:.0}")]
+    MoveFailed { service: String, until: Timestamp },
+    #[error("without it {0} would run on only one host, or in only one zone")]
+    Spread(String),
+    #[error(
+        "without it the cluster's {} use would be {percent}%, which is over MAX_UTILIZATION",
+        if *resource == Resource::Cpu { "CPU" } else { "memory" }
+    )]
+    InUse { resource: Resource, percent: u32 },
+    /// `service` is the one whose tag has hours of its own.
+    #[error("{}", outside_the_hours(service.as_deref(), *next))]
+    Hours { service: Option<String>, next: Option<Timestamp> },
+    #[error("a standalone task of {family} will probably run until {until:.0}, by its last run")]
+    JobRuns { family: String, until: Timestamp },
+    #[error(
+        "it runs a standalone task of {0}: if each host starts that for itself, add it to BOOT_TASKS"
+    )]
+    SuspectedBootTask(String),
+}
+
+fn outside_the_hours(service: Option<&str>, next: Option<Timestamp>) -> String {
+    let what = match service {
+        Some(service) => format!("the tag {MOVE_TAG} lets no task of {service} move"),
+        None => "MOVE_TASKS_DURING lets no task move".to_owned(),
+    };
+    next.map_or(what.clone(), |next| format!("{what} until {next:.0}"))
 }
 
 /// Why no host is retired or terminated.
@@ -272,6 +309,13 @@ pub enum Finding {
     NoProvider(String),
     #[error("the group's Launch process is suspended, so it adds no host")]
     LaunchSuspended,
+    #[error(
+        "the tag {MOVE_TAG}={value:?} of {service} counts as never: expected {}",
+        Hours::FORMAT
+    )]
+    BadMoveTag { service: String, value: String },
+    #[error("the cluster could do without {}, but for this: {why}", counted(hosts, "host"))]
+    Stuck { hosts: u32, why: Stay },
 }
 
 impl Finding {
@@ -288,6 +332,8 @@ impl Finding {
                 | Self::ShapeTooLarge
                 | Self::Asleep
                 | Self::Unjudged { .. }
+                | Self::BadMoveTag { .. }
+                | Self::Stuck { .. }
         )
     }
 

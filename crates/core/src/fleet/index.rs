@@ -35,6 +35,8 @@ pub(super) struct Workload<'a> {
     pub(super) shares: Vec<(&'a str, u32)>,
     /// The zones in which its tasks are seen to run.
     pub(super) zones: BTreeSet<&'a str>,
+    /// Its tasks that are seen on hosts and are not stopping, each with the index of its host.
+    pub(super) tasks: Vec<(usize, &'a Task)>,
 }
 
 pub(super) struct Host<'a> {
@@ -56,6 +58,8 @@ pub(super) enum Role {
     Replica(usize),
     /// It ends with its host. With the index of its workload.
     Daemon(usize),
+    /// Its host started it for itself, and it ends with its host.
+    Boot,
     Standalone,
     /// It could not be described, or its service could not.
     Unknown,
@@ -78,36 +82,60 @@ impl<'a> Fleet<'a> {
                     siblings: siblings.clone(),
                     shares: strategy::shares(&service.strategy, wanted),
                     zones: BTreeSet::new(),
+                    tasks: Vec::new(),
                 }
             }));
             by_name.insert(service.name.as_str(), siblings);
         }
 
-        let work = |tasks: &'a [Task]| {
+        let work = |tasks: &'a [Task], host: Option<&model::Host>| {
+            let is_boot_task = |task| {
+                host.is_some_and(|host| {
+                    snapshot.boot_tasks_of(host).is_some_and(|it| it.includes(host, task))
+                })
+            };
             let running = tasks.iter().filter(|task| !task.stopping);
             Vec::from_iter(running.map(|task| {
-                let role = task.service.as_deref().map_or(Role::Standalone, |name| {
-                    role(&workloads, by_name.get(name).cloned().unwrap_or_default(), task)
-                });
+                let role = match task.service.as_deref() {
+                    Some(name) => {
+                        role(&workloads, by_name.get(name).cloned().unwrap_or_default(), task)
+                    }
+                    None if is_boot_task(task) => Role::Boot,
+                    None => Role::Standalone,
+                };
                 Work { task, role }
             }))
         };
         let hosts = snapshot.hosts.iter().enumerate();
-        let hosts = hosts.map(|(index, ecs)| Host { index, ecs, work: work(ecs.known_tasks()) });
-        let (hosts, queued) = (Vec::from_iter(hosts), work(&snapshot.queued));
+        let hosts =
+            hosts.map(|(index, ecs)| Host { index, ecs, work: work(ecs.known_tasks(), Some(ecs)) });
+        let (hosts, queued) = (Vec::from_iter(hosts), work(&snapshot.queued, None));
         for host in &hosts {
-            for index in host.replicas() {
-                workloads[index].zones.insert(&host.ecs.registration.zone);
+            for work in &host.work {
+                if let Role::Replica(index) = work.role {
+                    workloads[index].zones.insert(&host.ecs.registration.zone);
+                    workloads[index].tasks.push((host.index, work.task));
+                }
             }
         }
         let daemons = snapshot.services.iter().map(|s| u32::from(s.daemon)).sum();
         Self { snapshot, hosts, workloads, queued, daemons }
     }
 
+    /// The newest version of each service.
+    fn services(&self) -> impl Iterator<Item = &Workload<'a>> {
+        let newest = self.workloads.iter().enumerate().filter(|(i, w)| w.siblings.start == *i);
+        newest.map(|(_, workload)| workload)
+    }
+
     /// The newest version of each daemon service.
     pub(super) fn daemons(&self) -> impl Iterator<Item = &Workload<'a>> {
-        let newest = self.workloads.iter().enumerate().filter(|(i, w)| w.siblings.start == *i);
-        newest.map(|(_, workload)| workload).filter(|workload| workload.service.daemon)
+        self.services().filter(|workload| workload.service.daemon)
+    }
+
+    /// The newest version of each replica service.
+    pub(super) fn replica_services(&self) -> impl Iterator<Item = &Workload<'a>> {
+        self.services().filter(|workload| !workload.service.daemon)
     }
 
     /// The versions of replica services that want tasks.
@@ -119,8 +147,20 @@ impl<'a> Fleet<'a> {
     pub(super) fn shape(&self, work: &Work<'a>) -> Option<&'a Shape> {
         match work.role {
             Role::Replica(index) | Role::Daemon(index) => self.workloads[index].shape(),
-            Role::Standalone | Role::Unknown => Some(&work.task.shape),
+            Role::Boot | Role::Standalone | Role::Unknown => Some(&work.task.shape),
         }
+    }
+
+    /// The ids of the tasks that ECS would move off the host, by service.
+    pub(super) fn replicas_on(&self, host: &Host<'_>) -> BTreeMap<String, Vec<String>> {
+        let mut tasks = BTreeMap::<String, Vec<String>>::new();
+        for work in &host.work {
+            if let Role::Replica(index) = work.role {
+                let service = self.workloads[index].name().to_owned();
+                tasks.entry(service).or_default().push(work.task.id.clone());
+            }
+        }
+        tasks
     }
 
     /// Whether a task that ECS would have to move runs on it.
@@ -202,6 +242,11 @@ impl<'a> Host<'a> {
 
     pub(super) fn jobs(&self) -> impl Iterator<Item = &Work<'a>> {
         self.work.iter().filter(|work| work.role == Role::Standalone)
+    }
+
+    /// How many daemons and boot-time tasks it runs. They end with it, and are nobody's work.
+    pub(super) fn own_tasks(&self) -> usize {
+        self.work.iter().filter(|work| matches!(work.role, Role::Daemon(_) | Role::Boot)).count()
     }
 
     pub(super) fn age(&self, now: Timestamp) -> SignedDuration {

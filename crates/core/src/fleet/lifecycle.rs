@@ -8,9 +8,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::disruption::gate::Passed;
 use super::index::Host;
 use super::{Effects, Stay, Undo, Verdict};
-use crate::model::{Attribute, Lifecycle, Member, Registration, Retirement, Status};
+use crate::model::{
+    self, Attribute, Lifecycle, Member, Registration, Retirement, Snapshot, Status,
+};
 
 /// A run sets `ballast.retiring`, then drains. For this long an ACTIVE host with that attribute may
 /// be between the two in another run, or be a stale read; after it, a crash left the attribute.
@@ -19,6 +22,7 @@ const RETIREMENT_SETTLES_IN: SignedDuration = SignedDuration::from_secs(120);
 pub(super) const COOLDOWN: SignedDuration = SignedDuration::from_hours(6);
 /// Any host that is taken back gets this long for ECS to use its room.
 const SHORT_COOLDOWN: SignedDuration = SignedDuration::from_secs(50);
+const PROGRESS_NOTED_EVERY: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -53,6 +57,16 @@ impl State {
         }
     }
 
+    pub(super) fn in_snapshot(snapshot: &Snapshot, host: &model::Host, now: Timestamp) -> Self {
+        let member = snapshot.groups.iter().find_map(|group| group.members.get(host.id()));
+        Self::of(&host.registration, member, now)
+    }
+
+    /// ECS has no reason to move its tasks, and may give it more.
+    pub(super) fn keeps_its_tasks(self) -> bool {
+        self.serves() || self == Self::Outside
+    }
+
     pub(super) fn serves(self) -> bool {
         matches!(self, Self::Serving | Self::TakenBack)
     }
@@ -82,9 +96,11 @@ pub(super) enum Transition {
     Stay(Stay),
     /// It is spare, and waits out `SCALE_IN_AFTER` or else this obstacle.
     Spare(Option<Stay>),
-    Retire,
+    Retire(Passed),
     /// Its retirement goes on: it still has tasks, or else has this obstacle.
     KeepRetiring(Option<Stay>),
+    /// It is empty, and is kept until the moved tasks of this service run.
+    AwaitTasks(String),
     TakeBack(Undo),
     Terminate,
 }
@@ -107,7 +123,7 @@ impl Transition {
         let progress = Retirement { since: now, work: work_left(host) };
         // Left there, it would make an operator's later drain look like ours.
         let crash_left_it_retiring = state == State::Serving && attributes.retiring.is_some();
-        if crash_left_it_retiring && self != Self::Retire {
+        if crash_left_it_retiring && !matches!(self, Self::Retire(_)) {
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare =
@@ -123,7 +139,7 @@ impl Transition {
                 }
                 obstacle.map_or(Verdict::Spare, Verdict::Stay)
             }
-            Self::Retire => {
+            Self::Retire(_) => {
                 effects.write(ecs, Attribute::Retiring, progress);
                 effects.drain(ecs);
                 Verdict::Retire
@@ -136,13 +152,25 @@ impl Transition {
                 }
                 obstacle.map_or(Verdict::Retiring, Verdict::Stay)
             }
+            Self::AwaitTasks(service) => {
+                // The wait is progress, or the host would seem to have been empty for too long.
+                if attributes.retiring.is_some_and(|last| now >= last.since + PROGRESS_NOTED_EVERY)
+                {
+                    effects.write(ecs, Attribute::Retiring, progress);
+                }
+                Verdict::Stay(Stay::AwaitsTasks(service))
+            }
             Self::TakeBack(why) => {
                 effects.activate(ecs);
                 effects.erase(ecs, Attribute::Retiring);
                 let cooldown = match why {
                     Undo::Stalled | Undo::LongJob => Some(COOLDOWN),
-                    Undo::Needed | Undo::CannotEnd => Some(SHORT_COOLDOWN),
-                    Undo::Kept | Undo::MinimumSize | Undo::NotScaling | Undo::Paused => None,
+                    Undo::Needed | Undo::CannotEnd | Undo::NotBack(_) => Some(SHORT_COOLDOWN),
+                    Undo::Kept
+                    | Undo::MayNotMove(_)
+                    | Undo::MinimumSize
+                    | Undo::NotScaling
+                    | Undo::Paused => None,
                 };
                 if let Some(cooldown) = cooldown {
                     effects.write(ecs, Attribute::RestUntil, (now + cooldown).as_second());

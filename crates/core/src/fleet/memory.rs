@@ -28,6 +28,14 @@ pub struct Memory {
     pub(super) learned_minimum: Option<LearnedMinimum>,
     /// By the names of the groups that share the load.
     pub(super) histories: BTreeMap<String, History>,
+    #[serde(skip_serializing_if = "Moves::is_empty")]
+    pub(super) moves: Moves,
+    /// By the family of a task definition.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) jobs: BTreeMap<String, JobFamily>,
+    /// The oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) sizes: Vec<ClusterSize>,
 }
 
 impl Memory {
@@ -222,4 +230,65 @@ pub(super) struct Rise {
     pub(super) to: u64,
     /// When it got there.
     pub(super) at: Timestamp,
+}
+
+/// The tasks that Ballast has moved. The hosts that one run retires are a round, known by its time.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Moves {
+    /// The round of each host that was retired with a service's task, by its id.
+    pub(super) hosts: BTreeMap<String, Timestamp>,
+    /// The rest are by the name of a service.
+    pub(super) services: BTreeMap<String, Move>,
+    pub(super) back_offs: BTreeMap<String, MoveBackOff>,
+    /// Since when it has lacked running tasks, or its deployment has been FAILED.
+    pub(super) short_since: BTreeMap<String, Timestamp>,
+}
+
+impl Moves {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// The last round that moved tasks of one service.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Move {
+    pub(super) at: Timestamp,
+    /// The service has been whole since.
+    pub(super) arrived: bool,
+    pub(super) failed: bool,
+    /// The most tasks that have run on the hosts that stay, and when that last grew.
+    pub(super) running: u32,
+    pub(super) progress_at: Timestamp,
+    /// The last run: the desired count then, and the live tasks that were created since the round.
+    pub(super) seen_at: Timestamp,
+    pub(super) desired: u32,
+    pub(super) replacements: u32,
+}
+
+/// A service whose moved tasks did not come back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct MoveBackOff {
+    /// In a row.
+    pub(super) failures: u32,
+    pub(super) until: Timestamp,
+}
+
+/// Standalone tasks of one family, which run long enough to hold a drain.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct JobFamily {
+    /// When the oldest that is running was created.
+    pub(super) running_since: Option<Timestamp>,
+    /// The start and the end of the last that was followed to its end.
+    pub(super) last_run: Option<(Timestamp, Timestamp)>,
+}
+
+/// What all the cluster's hosts have registered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ClusterSize {
+    pub(super) since: Timestamp,
+    pub(super) size: Resources,
 }

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::demand::Demand;
-use super::disruption::{self, Transitions, empty, fallback, history, take_back, underused};
+use super::disruption::pins::{self, Pins};
+use super::disruption::{self, Transitions, empty, fallback, history, jobs, stuck};
+use super::disruption::{take_back, underused, utilization};
 use super::effects::Purpose;
 use super::group::GroupView;
 use super::index::{Fleet, Host};
@@ -70,18 +72,19 @@ pub fn plan(
     let learned_minimum = take_back::learned_minimum(&scene, &undone);
 
     let left = Demand::of(&scene).packing().onto(scene.open_sites());
+    let pins = is_whole.then(|| Pins::new(&scene));
     let requests = launch::requests(&scene, &left, |group| {
-        if is_whole { fallback::hosts_wanted(&scene, group, learned_minimum) } else { 0 }
+        pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group, learned_minimum))
     });
 
     let mut transitions =
         Vec::from_iter(undone.into_iter().map(|(h, why)| (h, Transition::TakeBack(why))));
-    if is_whole {
+    if let Some(pins) = &pins {
         let freezes = disruption::freezes(&scene, &requests);
         for (group, freeze) in scene.groups.iter().zip(&freezes) {
             transitions.extend(empty::finish(&scene, group, freeze.as_ref()));
         }
-        transitions.extend(underused::consolidate(&scene, learned_minimum, &histories, &freezes));
+        transitions.extend(underused::consolidate(pins, learned_minimum, &histories, &freezes));
         transitions
             .extend(fleet.hosts.iter().filter_map(|h| Some((h, scene.state(h).left_alone()?))));
     }
@@ -89,11 +92,13 @@ pub fn plan(
     let memory = Memory { learned_minimum, histories, ..remember(&scene, &transitions, &requests) };
     let waiting = report::waiting(&scene, &left);
     let frees_a_busy_host = |(host, transition): &(&Host<'_>, Transition)| {
-        matches!(transition, Transition::Spare(_) | Transition::Retire) && fleet.is_busy(host)
+        matches!(transition, Transition::Spare(_) | Transition::Retire(_)) && fleet.is_busy(host)
     };
     let would_move_tasks =
         requests.iter().any(|it| it.moves_work_back) || transitions.iter().any(frees_a_busy_host);
-    let lacks = Lacks::of(&first, would_move_tasks || scope == Scope::Explained);
+    let is_due =
+        transitions.iter().any(|(_, it)| *it == Transition::Spare(Some(Stay::NotExamined)));
+    let lacks = Lacks::of(&first, would_move_tasks || scope == Scope::Explained, is_due);
     let mut plans = Vec::new();
     for ((group, sick), request) in scene.groups.iter().zip(sick).zip(requests) {
         let mut plan = Plan::new(group.auto_scaling, groups.len());
@@ -101,6 +106,7 @@ pub fn plan(
         plan.findings = report::of_group(&scene, group);
         if group.index == 0 {
             plan.findings.extend(report::of_cluster(&scene));
+            plan.findings.extend(pins::bad_tags(fleet).chain(pins.iter().flat_map(stuck::find)));
             plan.waiting.clone_from(&waiting);
         }
         plan.findings.extend(sick.findings.into_iter().chain(request.findings));
@@ -128,7 +134,7 @@ pub fn objections(fleet: &Fleet<'_>, settings: &CapacitySettings, now: Timestamp
         .collect()
 }
 
-/// Brings the memory of each group up to date with what was observed.
+/// Brings the memory up to date with what was observed.
 pub(super) fn learn(
     fleet: &Fleet<'_>,
     known: &Memory,
@@ -147,17 +153,23 @@ pub(super) fn learn(
         memory.health = health::watch(&memory.health, fleet, group, settings, now);
         memory.watch(group, fleet.snapshot.providers.as_ref(), settings, now);
     }
+    memory.moves.watch(fleet, now);
+    jobs::watch(&mut memory.jobs, fleet, now);
+    utilization::watch(&mut memory.sizes, fleet, now);
     memory
 }
 
 /// The memory of the cluster as the plan leaves it, so that the next run has nothing to add.
 fn remember(scene: &Scene<'_>, transitions: &Transitions<'_>, requests: &[Request]) -> Memory {
-    let retired = transitions.iter().filter(|(_, transition)| *transition == Transition::Retire);
-    let mut memory = waiting::check(&scene.with(retired.map(|(host, _)| *host), State::Retiring));
+    let retired = transitions.iter().filter(|(_, it)| matches!(it, Transition::Retire(_)));
+    let mut retired = Vec::from_iter(retired.map(|(host, _)| *host));
+    let mut memory = waiting::check(&scene.with(retired.iter().copied(), State::Retiring));
+    let acts = |group: &GroupView<'_>| scene.settings.mode.acts() && !group.declined;
+    retired.retain(|host| scene.group_of(host).is_some_and(acts));
+    memory.moves.begin(scene.fleet, &retired, scene.now);
     for (group, request) in scene.groups.iter().zip(requests) {
-        let acts = scene.settings.mode.acts() && !group.declined;
         let memory = memory.groups.get_mut(group.name());
-        let Some(memory) = memory.filter(|_| acts && request.desired > group.desired) else {
+        let Some(memory) = memory.filter(|_| acts(group) && request.desired > group.desired) else {
             continue;
         };
         if group.size() >= group.desired {
@@ -182,6 +194,9 @@ fn carry_out(
         if scene.group_of(host).map_or(0, |own| own.index) == group.index {
             let verdict =
                 transition.clone().make(host, scene.state(host), scene.now, &mut plan.effects);
+            if verdict == Verdict::Retire && scene.fleet.is_busy(host) {
+                plan.moves.insert(host.id().to_owned(), scene.fleet.replicas_on(host));
+            }
             plan.verdicts.insert(host.id().to_owned(), verdict);
         }
     }

@@ -74,10 +74,12 @@ pub struct Lacks {
     /// The names of the services that seem short. They were read before the hosts, so a task that
     /// was placed in between would count twice: as missing, and as room that is gone.
     pub services: Vec<String>,
+    /// The cluster's utilization. Each read of it is billed, so only a host that is due asks for it.
+    pub utilization: bool,
 }
 
 impl Lacks {
-    pub(super) fn of(scene: &Scene<'_>, protection_matters: bool) -> Self {
+    pub(super) fn of(scene: &Scene<'_>, protection_matters: bool, a_host_is_due: bool) -> Self {
         let is_unread =
             |id: &String| scene.fleet.snapshot.host(id).is_some_and(|h| !h.protection_read);
         let mut protection = if protection_matters { hosts_concerned(scene) } else { Vec::new() };
@@ -88,11 +90,14 @@ impl Lacks {
         Self {
             protection,
             services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
+            utilization: a_host_is_due
+                && scene.settings.max_utilization_percent > 0
+                && scene.fleet.snapshot.utilization.is_none(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.protection.is_empty() && self.services.is_empty()
+        self.protection.is_empty() && self.services.is_empty() && !self.utilization
     }
 }
 
@@ -113,10 +118,7 @@ fn hosts_concerned(scene: &Scene<'_>) -> Vec<String> {
 }
 
 fn states(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Host, State)> + Clone {
-    snapshot.hosts.iter().map(move |host| {
-        let member = snapshot.groups.iter().find_map(|group| group.members.get(host.id()));
-        (host, State::of(&host.registration, member, now))
-    })
+    snapshot.hosts.iter().map(move |host| (host, State::in_snapshot(snapshot, host, now)))
 }
 
 /// The retiring ones first.

@@ -12,7 +12,7 @@ use super::memory::{Trials, Wait};
 use super::placement::interfaces::Interfaces;
 use super::placement::zones::Zones;
 use super::placement::{Headroom, Site};
-use super::template::BootTasks;
+use super::template::StartsWith;
 use crate::model::Member;
 use crate::settings::CapacitySettings;
 
@@ -152,13 +152,13 @@ impl<'a> Scene<'a> {
     }
 
     /// A retired host is a witness until it has gone, or its termination would change the answer.
-    pub(super) fn boot_tasks(&self, group: &GroupView<'_>) -> BootTasks<'a> {
+    pub(super) fn boot_tasks(&self, group: &GroupView<'_>) -> StartsWith<'a> {
         let is_witness = |host: &&Host<'_>| {
             self.state(host).serves()
                 || self.state(host).is_retiring()
                 || host.registration().attributes.retiring.is_some()
         };
-        BootTasks::of(&Vec::from_iter(self.members(group, |_| true).filter(is_witness)), self.now)
+        StartsWith::of(&Vec::from_iter(self.members(group, |_| true).filter(is_witness)), self.now)
     }
 
     pub(super) fn site(&self, host: &Host<'_>) -> &Site<'a> {
@@ -172,10 +172,9 @@ impl<'a> Scene<'a> {
 
     /// The hosts that ECS may place tasks on, fullest first.
     pub(super) fn open_hosts(&self) -> impl Iterator<Item = &'a Host<'a>> {
-        let open = |state: State| state.serves() || state == State::Outside;
         self.by_fullness
             .iter()
-            .filter(move |&&index| open(self.states[index]))
+            .filter(move |&&index| self.states[index].keeps_its_tasks())
             .map(|&index| &self.fleet.hosts[index])
     }
 
@@ -183,14 +182,16 @@ impl<'a> Scene<'a> {
         self.open_hosts().map(|host| self.site(host))
     }
 
-    /// The group's zones without the hosts in these states, or the sick ones that it is losing.
+    /// The group's zones without these hosts, or the sick ones that it is losing.
     pub(super) fn zones_without(
         &self,
         group: &GroupView<'a>,
-        going: impl Fn(State) -> bool,
+        going: impl Fn(&Host<'_>) -> bool,
     ) -> Zones<'a> {
         let sick = group.ending.iter().filter(|ending| ending.decrement).map(|ending| ending.id);
-        let going = BTreeSet::from_iter(self.members(group, going).map(Host::id).chain(sick));
+        let going = BTreeSet::from_iter(
+            self.members(group, |_| true).filter(|host| going(host)).map(Host::id).chain(sick),
+        );
         Zones::of(group.auto_scaling, |id| going.contains(id))
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::index::{Fleet, Host, Work};
+use super::index::{Fleet, Host, Role, Work};
 use super::memory::{Kind, Template};
 use crate::model::{Group, Labels, LaunchTemplate, Port, Resources};
 
@@ -98,7 +98,7 @@ pub(super) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
         let registration = host.registration();
         alike.entry((registration.registered, &registration.instance_type)).or_default().push(host);
     }
-    let boot = BootTasks::of(hosts, now);
+    let boot = StartsWith::of(hosts, now);
     let kind = |hosts: Vec<&Host<'_>>| {
         let newest = hosts.iter().max_by_key(|host| host.registration().registered_at)?;
         let mut labels = newest.labels().clone();
@@ -116,7 +116,8 @@ pub(super) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
             labels,
             reserved_ports: reserved_ports(fleet, &hosts),
             boot_tasks: boot_tasks.fold(Resources::default(), add),
-            boot_tasks_unproven: booted.is_some() && boot.witnesses < HOSTS_TO_PROVE,
+            boot_tasks_unproven: booted.is_some_and(|host| boot.guessed_on(host).next().is_some())
+                && boot.witnesses < HOSTS_TO_PROVE,
         })
     };
     alike.into_values().filter_map(kind).collect()
@@ -141,14 +142,15 @@ fn reserved_ports(fleet: &Fleet<'_>, hosts: &[&Host<'_>]) -> Vec<Port> {
     ports.filter(on_every_host).filter(unexplained).copied().collect()
 }
 
-/// The standalone tasks that hosts start themselves: a family that came early on every host. Some
-/// hosts' may have been restarted since, so two thirds will do, with the newest, if each has one.
-pub(super) struct BootTasks<'a> {
+/// The standalone tasks that a new host will probably start with, and needs room for: boot-time
+/// tasks, and any family that came early on every host. Some hosts' may have been restarted since,
+/// so two thirds will do, with the newest, if each has one.
+pub(super) struct StartsWith<'a> {
     families: BTreeSet<&'a str>,
     witnesses: usize,
 }
 
-impl<'a> BootTasks<'a> {
+impl<'a> StartsWith<'a> {
     pub(super) fn of(hosts: &[&Host<'a>], now: Timestamp) -> Self {
         let shows = |host: &&&Host<'a>| {
             !host.is_unread() && (host.age(now) >= BOOT_TIME || early_jobs(host).next().is_some())
@@ -174,6 +176,10 @@ impl<'a> BootTasks<'a> {
     }
 
     pub(super) fn on<'h>(&self, host: &'h Host<'h>) -> impl Iterator<Item = &'h Work<'h>> {
+        host.work.iter().filter(|work| work.role == Role::Boot).chain(self.guessed_on(host))
+    }
+
+    fn guessed_on<'h>(&self, host: &'h Host<'h>) -> impl Iterator<Item = &'h Work<'h>> {
         early_jobs(host).filter(|work| self.families.contains(work.task.family()))
     }
 }

@@ -12,6 +12,7 @@ mod service;
 mod shape;
 mod snapshot;
 mod task;
+mod utilization;
 
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
 pub use boot::BootTasks;
@@ -21,7 +22,8 @@ pub use hook::TerminationHook;
 pub use host::{Host, InstanceId, Registration, Status};
 pub use labels::Labels;
 pub use pause::{PAUSE_TAG, Pause};
-pub use service::{Events, ProviderShare, Rollout, Service, Version};
+pub use service::{Events, MOVE_TAG, Placement, ProviderShare, Rollout, Service, Version};
 pub use shape::{Port, Resource, Resources, Room, Shape};
 pub use snapshot::Snapshot;
 pub use task::{Task, short_id};
+pub use utilization::Utilization;

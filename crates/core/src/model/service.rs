@@ -5,7 +5,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Definition;
+use crate::hours::Hours;
 
+/// The tag that says when Ballast may move a service's tasks.
+pub const MOVE_TAG: &str = "ballast.move";
 /// ECS suppresses a repeated service event for up to six hours, so an old one may still be true.
 const EVENT_STANDS_FOR: SignedDuration = SignedDuration::from_hours(7);
 
@@ -28,9 +31,22 @@ pub struct Service {
     pub member_of: Vec<String>,
     /// Its capacity provider strategy; empty for a launch type.
     pub strategy: Vec<ProviderShare>,
+    pub placement: Placement,
+    /// `healthCheckGracePeriodSeconds`.
+    pub health_check_grace: SignedDuration,
+    /// The value of its tag [`MOVE_TAG`].
+    pub move_tag: Option<String>,
     /// Their ARNs.
     pub target_groups: Vec<String>,
     pub events: Events,
+}
+
+/// What a service's placement strategy does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Placement {
+    /// Before all else.
+    pub spreads: bool,
+    pub binpacks: bool,
 }
 
 /// How a service goes from one version to the next.
@@ -87,6 +103,16 @@ impl Service {
         self.versions.len() > 1
     }
 
+    /// Whether its last deployment has FAILED, and was not rolled back.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.versions.first().is_some_and(|primary| primary.abandoned)
+    }
+
+    /// The hours in which its tag lets its tasks move. A tag that can't be read counts as `never`.
+    pub fn move_hours(&self) -> Hours {
+        self.move_tag.as_ref().map_or(Hours::Always, |it| Hours::parse(it).unwrap_or(Hours::Never))
+    }
+
     /// Whether each of its versions runs in full.
     pub(crate) fn runs_side_by_side(&self) -> bool {
         self.rollout != Rollout::Rolling
@@ -117,8 +143,7 @@ impl Service {
     fn falls_back_on(&self, version: &Version) -> bool {
         let sound = self.versions.iter().filter(|it| !it.abandoned);
         let first_largest = sound.rev().max_by_key(|it| it.desired.max(it.live));
-        self.versions.first().is_some_and(|primary| primary.abandoned)
-            && first_largest.is_some_and(|it| std::ptr::eq(it, version))
+        self.has_failed() && first_largest.is_some_and(|it| std::ptr::eq(it, version))
     }
 
     /// The desired count, less the tasks of its other versions.

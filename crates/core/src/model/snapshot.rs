@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Group, Host, Provider, Service, Task};
+use jiff::Timestamp;
+
+use super::{BootTasks, Group, Host, Provider, Service, Task, Utilization};
 
 /// What was observed. No step of a plan changes it.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +19,10 @@ pub struct Snapshot {
     pub groups: Vec<Group>,
     /// By name. `None` if they were not read.
     pub providers: Option<BTreeMap<String, Provider>>,
+    /// By the index of a group, once the tasks have been read.
+    pub boot_tasks: Vec<BootTasks>,
+    /// `None` if it was not read. It has no points if the role may not read it.
+    pub utilization: Option<Utilization>,
     /// What only scale-in needs, and could not be read.
     pub unread: Vec<String>,
 }
@@ -24,6 +30,20 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn host(&self, id: &str) -> Option<&Host> {
         self.hosts.binary_search_by(|host| host.id().cmp(id)).ok().map(|index| &self.hosts[index])
+    }
+
+    /// Tells each group's boot-time tasks from its work. `named` is `BOOT_TASKS`.
+    pub fn find_boot_tasks(&mut self, named: &[String], now: Timestamp) {
+        let of_group = |group: &Group| {
+            BootTasks::of(named, group.members.keys().filter_map(|id| self.host(id)), now)
+        };
+        self.boot_tasks = self.groups.iter().map(of_group).collect();
+    }
+
+    /// What is known of the boot-time tasks of the host's group.
+    pub fn boot_tasks_of(&self, host: &Host) -> Option<&BootTasks> {
+        let group = self.groups.iter().position(|group| group.members.contains_key(host.id()))?;
+        self.boot_tasks.get(group)
     }
 
     /// The ids of the members that count toward the desired capacity, and have no registration.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use ballast_aws::api::Activity;
 use ballast_core::model::{
-    Attributes, Definition, Events, Group, Labels, LaunchTemplate, Lifecycle, Member, Pause, Port,
-    Provider, ProviderShare, Registration, Resources, Rollout, Service, Shape, Status, Task,
-    Version, short_id,
+    Attributes, Definition, Events, Group, Labels, LaunchTemplate, Lifecycle, MOVE_TAG, Member,
+    Pause, Placement, Port, Provider, ProviderShare, Registration, Resources, Rollout, Service,
+    Shape, Status, Task, Version, short_id,
 };
 use ballast_sim::api::{
     self, ActivityDescription, CapacityProvider, ContainerInstance, GroupDescription,
@@ -97,6 +97,7 @@ pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
         base: share.base,
         weight: share.weight,
     });
+    let binpacks = spec.placement == ballast_sim::Placement::Binpack;
     Some(Service {
         name: spec.name.clone(),
         daemon: spec.daemon,
@@ -115,6 +116,9 @@ pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
         distinct_instance: spec.distinct_hosts,
         member_of: spec.member_of.iter().map(ToString::to_string).collect(),
         strategy: strategy.collect(),
+        placement: Placement { spreads: !binpacks, binpacks },
+        health_check_grace: Default::default(),
+        move_tag: spec.tags.get(MOVE_TAG).cloned(),
         target_groups: Vec::new(),
         events: Events::read(service.events.iter().map(|(at, message)| (*at, message.as_str()))),
     })

@@ -9,8 +9,11 @@ mod ecs;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use ballast_aws::Error;
-use ballast_aws::api::{Aws, CloudWatchApi, Datum, DynamoDbApi, IamApi, Item, SqsApi};
+use ballast_aws::api::{Aws, CloudWatchApi, Datum, DynamoDbApi, IamApi, Item, Page, SqsApi};
+use ballast_core::model::Resource;
 use ballast_core::settings::ClusterId;
 use ballast_sim::{QUEUE_URL, Sim, World, api};
 use jiff::Timestamp;
@@ -105,6 +108,37 @@ impl CloudWatchApi for Direct {
         }));
         let put = |world: &mut World| world.put_metric_data(namespace, &data);
         self.cloudwatch.call("cloudwatch:PutMetricData", put).await
+    }
+
+    async fn get_metric_data(
+        &self,
+        _: &str,
+        period: Range<Timestamp>,
+        token: Option<String>,
+    ) -> Result<Page<(Resource, Timestamp, f64)>, Error> {
+        const ACTION: &str = "cloudwatch:GetMetricData";
+        let get = |world: &mut World| {
+            let page = world.metric_page(token.as_deref().unwrap_or_default());
+            let mut points = Vec::new();
+            for (resource, metric) in [
+                (Resource::Cpu, api::EcsMetric::CpuUtilization),
+                (Resource::Memory, api::EcsMetric::MemoryUtilization),
+            ] {
+                let seconds = period.start.as_second()..period.end.as_second();
+                for (at, percent) in world.metric_points(metric, seconds) {
+                    points.push((
+                        resource,
+                        Timestamp::from_second(at).unwrap_or_default(),
+                        percent,
+                    ));
+                }
+            }
+            let next = (page.end < points.len()).then(|| page.end.to_string());
+            let page = Page::new(points.into_iter().skip(page.start).take(page.len()), next);
+            Ok(world.faults.metric_status.map_or(Ok(page), Err))
+        };
+        let reply = self.cloudwatch.call(ACTION, get).await?;
+        reply.map_err(|status| Error::refused(ACTION, status, "a metric could not be read"))
     }
 }
 

@@ -6,6 +6,7 @@ use crate::World;
 
 /// Older minutes are kept only as longer periods.
 const KEPT_SECONDS: i64 = 15 * 86_400;
+const MOST_POINTS: usize = 100_800;
 
 /// A metric of the namespace `AWS/ECS`.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +19,14 @@ pub enum EcsMetric<'a> {
 }
 
 impl World {
+    /// Which of all a request's points the page with this token holds.
+    pub fn metric_page(&mut self, token: &str) -> Range<usize> {
+        let is_short = self.chance(self.faults.short_page);
+        let size = if is_short { self.rng.usize(1..=20) } else { MOST_POINTS };
+        let from = token.parse::<u32>().unwrap_or(0) as usize;
+        from..from + size
+    }
+
     /// The start and the value of each minute that has ended, the newest first. Times are seconds
     /// since 1970. A service with no task has no point, and nor has a cluster with no host.
     pub fn metric_points(&self, metric: EcsMetric<'_>, period: Range<i64>) -> Vec<(i64, f64)> {

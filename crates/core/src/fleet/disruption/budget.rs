@@ -1,15 +1,23 @@
 //! `DISRUPTION_BUDGET`: how many hosts may be going at once. Those that others end count too.
 
+use std::collections::BTreeSet;
+
 use crate::fleet::group::GroupView;
-use crate::fleet::lifecycle::State;
+use crate::fleet::index::Host;
 use crate::fleet::scene::Scene;
 
-/// How many more busy hosts may be retired, in all groups together. One that has only standalone tasks is not busy.
-pub(in crate::fleet) fn for_retirements(scene: &Scene<'_>) -> usize {
-    let busy =
-        scene.fleet.hosts.iter().filter(|h| scene.group_of(h).is_some() && scene.fleet.is_busy(h));
-    let states: Vec<State> = busy.map(|host| scene.state(host)).collect();
-    share(scene, states.len()).saturating_sub(states.iter().filter(|state| !state.serves()).count())
+/// How many more hosts with service tasks may be retired, in all groups together. A retired host
+/// counts until its tasks run elsewhere, and for five minutes at least.
+pub(super) fn for_retirements(scene: &Scene<'_>) -> usize {
+    let (fleet, moves) = (scene.fleet, &scene.memory.moves);
+    let members = fleet.hosts.iter().filter(|host| scene.group_of(host).is_some());
+    let (staying, going): (Vec<_>, Vec<_>) = members.partition(|host| scene.state(host).serves());
+    let is_in_use =
+        |host: &&Host<'_>| fleet.is_busy(host) || moves.awaited(fleet, host).next().is_some();
+    let going = going.into_iter().filter(is_in_use).map(Host::id);
+    let going = BTreeSet::from_iter(going.chain(moves.recent(scene.now)));
+    let staying = staying.iter().filter(|host| fleet.is_busy(host) && !going.contains(host.id()));
+    share(scene, staying.count() + going.len()).saturating_sub(going.len())
 }
 
 /// How many more of the group's sick hosts may be terminated.

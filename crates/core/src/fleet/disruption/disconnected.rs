@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::Found;
 use crate::fleet::Finding;
 use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Role};
+use crate::fleet::index::Host;
 use crate::fleet::lifecycle::State;
 use crate::fleet::scene::{BRIEF_DISCONNECTION, Scene};
 
@@ -36,14 +36,12 @@ pub(super) fn find<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Found<'a> {
 /// A disconnected host's tasks may be serving, so only the operator's setting ends them.
 fn replaced_after(scene: &Scene<'_>, host: &Host<'_>) -> Option<SignedDuration> {
     // ECS may have told a task to stop, but only the agent can stop it.
-    let daemons = host.work.iter().filter(|work| matches!(work.role, Role::Daemon(_))).count();
-    let only_daemons =
-        host.ecs.known_tasks().len().max(host.registration().task_count as usize) == daemons;
+    let tasks = host.ecs.known_tasks().len().max(host.registration().task_count as usize);
     let setting =
         Some(scene.settings.replace_disconnected_after).filter(SignedDuration::is_positive);
     if host.registration().attributes.keep || host.ecs.tasks.is_none() {
         None
-    } else if only_daemons {
+    } else if tasks == host.own_tasks() {
         Some(setting.map_or(IDLE_REPLACED_AFTER, |time| time.min(IDLE_REPLACED_AFTER)))
     } else {
         setting

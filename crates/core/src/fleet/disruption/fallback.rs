@@ -1,11 +1,12 @@
 //! Work on a fallback group, which goes back to a more preferred one.
 //!
 //! This only makes the room. Once the new hosts have joined, the fallback group's are spare like
-//! any others, and are retired within the budget.
+//! any others, and are retired through the move gate.
 
+use super::pause;
+use super::pins::Pins;
 use super::trial::Trial;
 use super::underused::candidates;
-use super::{pause, pins};
 use crate::fleet::group::GroupView;
 use crate::fleet::index::Host;
 use crate::fleet::launch::{arrivals, below_maximum, most_at_once};
@@ -18,16 +19,17 @@ use crate::settings::ScalingMode;
 
 /// The hosts that should be on their way to the group, for the work of later groups' hosts.
 pub(in crate::fleet) fn hosts_wanted<'a>(
-    scene: &Scene<'a>,
+    pins: &Pins<'_, 'a>,
     group: &GroupView<'a>,
     minimum: Option<LearnedMinimum>,
 ) -> u32 {
+    let scene = pins.scene;
     if !is_open(scene, group) {
         return 0;
     }
     let belongs = |host: &Host<'a>| belongs_in(scene, host, group);
-    let (mut hosts, boot_tasks) = (candidates(scene, belongs), pins::boot_tasks(scene));
-    hosts.retain(|host| belongs(host) && pins::of_tasks(scene, host, &boot_tasks).is_none());
+    let mut hosts = candidates(scene, belongs);
+    hosts.retain(|host| belongs(host) && pins.of_tasks(host).is_none());
     if hosts.is_empty() || group.prospects.is_empty() {
         return u32::from(!hosts.is_empty());
     }

@@ -1,16 +1,21 @@
-//! Why a host goes, and why it comes back: a file for each cause, and the budget that they share.
+//! Why a host goes, and why it comes back: a file for each cause, and the gate that they pass.
 
-pub(super) mod budget;
+mod budget;
 mod disconnected;
 pub(super) mod empty;
 pub(super) mod fallback;
+pub(super) mod gate;
 pub(super) mod history;
+pub(super) mod jobs;
+mod moves;
 mod never_registered;
 pub(super) mod pins;
+pub(super) mod stuck;
 pub(super) mod take_back;
 mod timing;
 mod trial;
 pub(super) mod underused;
+pub(super) mod utilization;
 
 use super::group::{Ending, GroupView};
 use super::index::Host;

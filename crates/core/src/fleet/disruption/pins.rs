@@ -2,15 +2,18 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::Stay;
-use crate::fleet::index::{Host, Role, Work, Workload};
+use super::jobs;
+use super::moves::Running;
+use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::scene::Scene;
-use crate::fleet::template::BootTasks;
 use crate::fleet::waiting::on_trial_for;
+use crate::fleet::{Finding, Stay};
+use crate::hours::Hours;
+use crate::settings::CapacitySettings;
 
-/// A standalone task older than this is not expected to end soon.
-const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
+/// Until then its hosts stay spare, and only wait. Runs drift, so it is under two minutes.
+const STAYS_SHORT_AFTER: SignedDuration = SignedDuration::from_secs(110);
 
 /// A pin in the host itself. Its tasks need not have been read.
 pub(in crate::fleet) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
@@ -30,63 +33,117 @@ pub(in crate::fleet) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<St
     .find_map(|(applies, stay)| applies.then_some(stay))
 }
 
-/// The boot-time tasks of each group.
-pub(super) fn boot_tasks<'a>(scene: &Scene<'a>) -> Vec<BootTasks<'a>> {
-    scene.groups.iter().map(|group| scene.boot_tasks(group)).collect()
+/// What the pins in the hosts' tasks depend on.
+pub(in crate::fleet) struct Pins<'s, 'a> {
+    pub(super) scene: &'s Scene<'a>,
+    running: Running,
+    /// By the index of a workload: what pins each host that has a task of it.
+    of_workloads: Vec<Option<Stay>>,
 }
 
-/// A pin in one of its tasks, or in one that it was launched for.
-pub(super) fn of_tasks(
-    scene: &Scene<'_>,
-    host: &Host<'_>,
-    boot_tasks: &[BootTasks<'_>],
-) -> Option<Stay> {
-    if host.is_unread() {
-        Some(Stay::NotExamined)
-    } else if scene.group_of(host).is_some_and(|g| boot_tasks[g.index].on(host).next().is_some()) {
-        Some(Stay::Standalone)
-    } else {
-        let on_trial = || on_trial_for(scene, host).map(|service| Stay::OnTrial(service.into()));
-        host.work.iter().find_map(|work| of_task(scene, host, work)).or_else(on_trial)
+impl<'s, 'a> Pins<'s, 'a> {
+    pub(in crate::fleet) fn new(scene: &'s Scene<'a>) -> Self {
+        let running = Running::of(scene.fleet, |host| scene.state(host).keeps_its_tasks());
+        let workloads = scene.fleet.workloads.iter();
+        let of_workloads =
+            workloads.map(|workload| of_workload(scene, workload, &running)).collect();
+        Self { scene, running, of_workloads }
+    }
+
+    pub(super) fn of(&self, host: &Host<'_>) -> Option<Stay> {
+        of_host(self.scene, host).or_else(|| self.of_tasks(host))
+    }
+
+    /// A pin in one of its tasks, or in one that it was launched for.
+    pub(super) fn of_tasks(&self, host: &Host<'_>) -> Option<Stay> {
+        self.all_of_tasks(host).next()
+    }
+
+    pub(super) fn all_of_tasks<'h>(&'h self, host: &'h Host<'h>) -> impl Iterator<Item = Stay> {
+        let unread = host.is_unread().then_some(Stay::NotExamined);
+        let on_trial = std::iter::once_with(|| on_trial_for(self.scene, host));
+        (unread.into_iter())
+            .chain(host.work.iter().filter_map(|work| self.of_task(host, work)))
+            .chain(on_trial.flatten().map(|service| Stay::OnTrial(service.into())))
+    }
+
+    /// Whether the workload's service has all its tasks running, on hosts that stay.
+    pub(super) fn is_whole(&self, workload: usize) -> bool {
+        self.running.is_whole(self.scene.fleet, &self.scene.fleet.workloads[workload])
+    }
+
+    fn of_task(&self, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> {
+        let index = match work.role {
+            Role::Standalone => return self.of_job(host, work),
+            Role::Unknown => return Some(Stay::Standalone),
+            Role::Daemon(_) | Role::Boot => return None,
+            Role::Replica(index) => index,
+        };
+        let workload = &self.scene.fleet.workloads[index];
+        let name = || workload.name().to_owned();
+        let is_constrained = || self.scene.site(host).allows(workload) == Allowed::Perhaps;
+        (work.task.protected.then(|| Stay::ProtectedTask(name())))
+            .or_else(|| self.of_workloads[index].clone())
+            .or_else(|| is_constrained().then(|| Stay::Constrained(name())))
+    }
+
+    /// DRAINING leaves it running, so it must be expected to end by itself.
+    fn of_job(&self, host: &Host<'_>, job: &Work<'_>) -> Option<Stay> {
+        let (scene, family) = (self.scene, job.task.family());
+        let boot_tasks = scene.fleet.snapshot.boot_tasks_of(host.ecs);
+        if boot_tasks.is_some_and(|it| it.suspects(host.ecs, job.task)) {
+            Some(Stay::SuspectedBootTask(family.into()))
+        } else if jobs::is_long(job, scene.now) {
+            Some(Stay::Standalone)
+        } else {
+            let until = jobs::outlasts_a_drain(scene, host, job);
+            until.map(|until| Stay::JobRuns { family: family.into(), until })
+        }
     }
 }
 
-pub(super) fn is_long_job(job: &Work<'_>, now: Timestamp) -> bool {
-    job.task.created_at.is_none_or(|at| now.duration_since(at) >= SHORT_JOB)
-}
-
-/// Whether the host runs a task that ECS means to replace, for which the packing keeps no room.
-pub(super) fn runs_a_deployment(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    let workloads = &scene.fleet.workloads;
-    host.work
-        .iter()
-        .any(|work| matches!(work.role, Role::Replica(i) if is_deploying(&workloads[i])))
-}
-
-fn is_deploying(workload: &Workload<'_>) -> bool {
-    workload.service.is_deploying() || workload.wanted < workload.service.desired
-}
-
-fn of_task(scene: &Scene<'_>, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> {
-    let workload = match work.role {
-        // DRAINING leaves it running, and it will probably end by itself.
-        Role::Standalone => return is_long_job(work, scene.now).then_some(Stay::Standalone),
-        Role::Unknown => return Some(Stay::Standalone),
-        Role::Daemon(_) => return None,
-        Role::Replica(index) => &scene.fleet.workloads[index],
-    };
-    let stay = if work.task.protected {
-        Stay::ProtectedTask
+fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {
+    let (service, moves, now) = (workload.service, &scene.memory.moves, scene.now);
+    let name = || service.name.clone();
+    let is_deploying = service.has_failed()
+        || (service.is_deploying() && !running.is_whole(scene.fleet, workload));
+    let is_on_its_way =
+        moves.services.get(&service.name).is_some_and(|it| !it.arrived && !it.failed);
+    let short_since = moves.short_since.get(&service.name).filter(|_| !is_on_its_way);
+    let back_off = moves.back_offs.get(&service.name).filter(|it| now < it.until);
+    if service.daemon || workload.tasks.is_empty() {
+        None
     } else if workload.definition().is_none() {
-        return Some(Stay::NotExamined);
-    } else if is_deploying(workload) {
-        Stay::Deploying
-    } else if scene.site(host).allows(workload) == Allowed::Perhaps {
-        Stay::Constrained
-    } else if !workload.service.can_move() {
-        Stay::Immovable
+        Some(Stay::NotExamined)
+    } else if let Some(stay) = outside_its_hours(workload, scene.settings, now) {
+        Some(stay)
+    } else if !service.can_move() {
+        Some(Stay::Immovable(name()))
+    } else if is_deploying {
+        Some(Stay::Deploying(name()))
+    } else if short_since.is_some_and(|&since| now.duration_since(since) >= STAYS_SHORT_AFTER) {
+        Some(Stay::Short(name()))
     } else {
-        return None;
-    };
-    Some(stay(workload.name().to_owned()))
+        back_off.map(|it| Stay::MoveFailed { service: name(), until: it.until })
+    }
+}
+
+/// What `MOVE_TASKS_DURING` and the service's tag say against moving its tasks now.
+pub(super) fn outside_its_hours(
+    workload: &Workload<'_>,
+    settings: &CapacitySettings,
+    now: Timestamp,
+) -> Option<Stay> {
+    let own = workload.service.move_hours();
+    let next = Hours::next_in_all(&[&settings.move_tasks_during, &own], now);
+    let service = (own != Hours::Always).then(|| workload.name().to_owned());
+    (next != Some(now)).then_some(Stay::Hours { service, next })
+}
+
+/// A finding for each tag that can't be read.
+pub(in crate::fleet) fn bad_tags(fleet: &Fleet<'_>) -> impl Iterator<Item = Finding> {
+    fleet.replica_services().filter_map(|workload| {
+        let value = workload.service.move_tag.clone().filter(|it| Hours::parse(it).is_none())?;
+        Some(Finding::BadMoveTag { service: workload.name().into(), value })
+    })
 }

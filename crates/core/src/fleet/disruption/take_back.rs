@@ -4,22 +4,21 @@ use std::cmp::Reverse;
 
 use jiff::SignedDuration;
 
-use super::{empty, pins};
-use crate::fleet::Undo;
+use super::moves::{LONGEST_START, PATIENCE};
+use super::{empty, jobs, pins};
 use crate::fleet::demand::Demand;
 use crate::fleet::group::GroupView;
-use crate::fleet::index::{Fleet, Host, Role, Work};
+use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::launch::arrivals;
 use crate::fleet::lifecycle::{COOLDOWN, State, work_left};
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
+use crate::fleet::{Stay, Undo};
 use crate::settings::ScalingMode;
 
-/// A retirement that makes no progress for this long is undone.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 /// The longest that a task can take to leave its load balancer, which shows as no progress.
 const DEREGISTRATION: SignedDuration = SignedDuration::from_hours(1);
-/// With a run's delay at each end, no host stays empty and DRAINING for 15 minutes.
+/// With a run's delay at each end, no host stays empty and DRAINING for 15 minutes without a reason.
 const EMPTY_PATIENCE: SignedDuration = SignedDuration::from_mins(12);
 
 pub(in crate::fleet) type Undone<'a> = Vec<(&'a Host<'a>, Undo)>;
@@ -38,7 +37,9 @@ pub(in crate::fleet) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
 
     let rest = after(&undone);
     for group in &rest.groups {
-        let short = group.min.saturating_sub(rest.zones_without(group, State::is_retiring).total());
+        let short = group.min.saturating_sub(
+            rest.zones_without(group, |host| rest.state(host).is_retiring()).total(),
+        );
         let hosts = rest.members(group, |state| state == State::Retiring).take(short as usize);
         undone.extend(hosts.map(|host| (host, Undo::MinimumSize)));
     }
@@ -58,19 +59,34 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     let is_replica =
         |name: &String| scene.fleet.workloads.iter().any(|w| w.name() == name && !w.service.daemon);
     let mut stopping = host.ecs.known_tasks().iter().filter(|task| task.stopping);
+    let moves = &scene.memory.moves;
+    let workloads = || host.replicas().map(|index| &scene.fleet.workloads[index]);
+    // A round that is under way when the hours end is finished, or its new tasks would start in vain.
+    let may_never_move = |workload: &&Workload<'_>| {
+        let hold = pins::outside_its_hours(workload, scene.settings, scene.now);
+        matches!(hold, Some(Stay::Hours { next: None, .. }))
+    };
     if host.registration().attributes.keep || scene.is_protected(host) {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
         Some(Undo::Paused)
-    } else if host.jobs().any(|job| pins::is_long_job(job, scene.now)) {
+    } else if let Some(service) = moves.failed(host) {
+        Some(Undo::NotBack(service.clone()))
+    } else if let Some(workload) = workloads().find(may_never_move) {
+        Some(Undo::MayNotMove(workload.name().into()))
+    } else if host.jobs().any(|job| jobs::is_long(job, scene.now)) {
         Some(Undo::LongJob)
     } else if empty::is_empty(host) {
-        no_progress_for(EMPTY_PATIENCE).then_some(Undo::CannotEnd)
+        let is_awaited = moves.awaited(scene.fleet, host).next().is_some();
+        (!is_awaited && no_progress_for(EMPTY_PATIENCE)).then_some(Undo::CannotEnd)
     } else if host.ecs.tasks.is_none() {
         // No progress can be seen, and the run must not wait for ever to see some.
         (since_progress >= PATIENCE).then_some(Undo::Stalled)
     } else if scene.fleet.is_busy(host) {
-        no_progress_for(PATIENCE).then_some(Undo::Stalled)
+        // The old task runs until its replacement is healthy, which Ballast can't see.
+        let is_replaced = |it: &Workload<'_>| it.service.pending > 0 || it.version.live > it.wanted;
+        no_progress_for(if workloads().any(is_replaced) { LONGEST_START } else { PATIENCE })
+            .then_some(Undo::Stalled)
     } else if host.jobs().next().is_some() {
         None
     } else {
@@ -85,11 +101,10 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
 fn has_tasks_in_the_queue(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let came_from_it = |queued: &Work<'_>| {
         let Role::Replica(index) = queued.role else { return false };
-        // Below 100%, ECS may stop a task before it has placed the replacement.
-        let stops_first = scene.fleet.workloads[index].service.minimum_percent < 100;
-        let mut tasks = host.ecs.known_tasks().iter();
+        // ECS may have stopped the task before it has placed the replacement.
+        let mut awaited = scene.memory.moves.awaited(scene.fleet, host);
         host.replicas().any(|own| own == index)
-            || (stops_first && tasks.any(|task| task.service == queued.task.service))
+            || awaited.any(|name| name == scene.fleet.workloads[index].name())
     };
     scene.settings.mode == ScalingMode::Consolidate && scene.fleet.queued.iter().any(came_from_it)
 }

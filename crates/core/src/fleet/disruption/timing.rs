@@ -30,9 +30,6 @@ pub(super) fn too_early<'a>(
         true => host.replicas().count() as i32,
         false => 0,
     };
-    let may_be_protected = |host: &Host<'_>| {
-        scene.fleet.is_busy(host) && host.registration().task_count > 0 && !host.ecs.protection_read
-    };
     let is_worth_it =
         |host: &Host<'_>| has_waited(host, after + after * tasks_to_weigh(host) / TASKS_PER_WAIT);
     // ECS spreads moved tasks onto the emptiest hosts, which are the next to go.
@@ -42,8 +39,6 @@ pub(super) fn too_early<'a>(
     spare.retain(|&host| {
         let obstacle = if !has_waited(host, after) {
             None
-        } else if may_be_protected(host) {
-            Some(Stay::NotExamined)
         } else if tasks_to_weigh(host) == 0 || all_can_go || has_waited(host, after * MOST_WAITS) {
             return true;
         } else {

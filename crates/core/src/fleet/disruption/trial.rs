@@ -9,7 +9,7 @@ use crate::fleet::index::Host;
 use crate::fleet::lifecycle::State;
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::placement::zones::Zones;
-use crate::fleet::placement::{Need, Packing, Site};
+use crate::fleet::placement::{Need, Packing, Site, spread};
 use crate::fleet::scene::Scene;
 
 /// The cluster without the hosts admitted so far.
@@ -25,6 +25,8 @@ pub(super) struct Trial<'s, 'a> {
     is_as_learned: bool,
     /// By the index of a group.
     zones: Vec<Zones<'a>>,
+    /// The same, with the hosts that go only once their standalone tasks have ended.
+    zones_until_jobs_end: Vec<Zones<'a>>,
     pub(super) going: Vec<&'a Host<'a>>,
     /// Hosts that could be launched to take their tasks, and how many of them that takes.
     pub(super) on_offer: Vec<&'s Site<'a>>,
@@ -38,17 +40,18 @@ impl<'s, 'a> Trial<'s, 'a> {
         let minimum = minimum.filter(|m| scene.now < m.until && load >= m.load);
         let serving =
             scene.hosts(State::serves).filter(|host| host.registration().connected).count();
+        let zones_without = |counts: &dyn Fn(&Host<'_>) -> bool| {
+            let goes = |host: &Host<'_>| scene.state(host).is_retiring() && counts(host);
+            scene.groups.iter().map(|group| scene.zones_without(group, goes)).collect()
+        };
         Self {
             scene,
             left_anyway: demand.packing().onto(scene.open_sites()),
             demand,
             is_as_learned: minimum.is_some_and(|minimum| minimum.load == load),
             above_minimum: serving.saturating_sub(minimum.map_or(0, |m| m.hosts as usize)),
-            zones: scene
-                .groups
-                .iter()
-                .map(|g| scene.zones_without(g, State::is_retiring))
-                .collect(),
+            zones: zones_without(&|_| true),
+            zones_until_jobs_end: zones_without(&|host| !has_job(host)),
             going: Vec::new(),
             on_offer: Vec::new(),
             launches: 0,
@@ -62,13 +65,19 @@ impl<'s, 'a> Trial<'s, 'a> {
         if zones.total() <= group.min {
             Some(Stay::MinimumSize)
         } else {
-            (!zones.may_lose(self.scene.zone(host))).then_some(Stay::Zone)
+            let (zone, meanwhile) =
+                (self.scene.zone(host), &self.zones_until_jobs_end[group.index]);
+            let may_go = zones.may_lose(zone) && (has_job(host) || meanwhile.may_lose(zone));
+            (!may_go).then_some(Stay::Zone)
         }
     }
 
     pub(super) fn leave_zone(&mut self, host: &Host<'_>) {
         if let Some(group) = self.scene.group_of(host) {
             self.zones[group.index].remove(self.scene.zone(host));
+            if !has_job(host) {
+                self.zones_until_jobs_end[group.index].remove(self.scene.zone(host));
+            }
         }
     }
 
@@ -118,9 +127,11 @@ impl<'s, 'a> Trial<'s, 'a> {
 
         let mut stays = vec![true; scene.fleet.hosts.len()];
         going.iter().for_each(|host| stays[host.index] = false);
-        let sites =
-            scene.open_hosts().filter(|host| stays[host.index]).map(|host| scene.site(host));
-        let (left, launches) = self.launch_for(demand.packing_with_jobs().onto(sites));
+        let staying = || scene.open_hosts().filter(|host| stays[host.index]);
+        let packing = demand.packing_with_jobs();
+        let needs = packing.waiting.clone();
+        let (left, launches) =
+            self.launch_for(packing.onto(staying().map(|host| scene.site(host))));
         if let Some(need) = left.waiting.iter().find(|need| self.is_worse_off(need)) {
             let service = need.workload.map(|workload| workload.name().to_owned());
             return Err(
@@ -140,6 +151,13 @@ impl<'s, 'a> Trial<'s, 'a> {
         let would_repeat = self.is_as_learned && hosts.iter().any(has_awsvpc_task);
         if would_repeat || going.len() > self.above_minimum + launches {
             return Err(Stay::Tight);
+        }
+        let launched = (stays.len()..).zip(self.on_offer[..launches].iter().copied());
+        let sites = staying().map(|host| (host.index, scene.site(host))).chain(launched);
+        let keeps_its_tasks =
+            |host: &Host<'_>| stays[host.index] && scene.state(host).keeps_its_tasks();
+        if let Some(service) = spread::narrowed(scene.fleet, &needs, keeps_its_tasks, sites) {
+            return Err(Stay::Spread(service.into()));
         }
         hosts.iter().for_each(|host| self.leave_zone(host));
         (self.demand, self.going, self.launches) = (demand, going, launches);
@@ -172,4 +190,8 @@ impl<'s, 'a> Trial<'s, 'a> {
         let before = self.left_anyway.waiting.iter().filter(|other| !other.by_choice).find(same);
         need.by_choice || need.tasks > before.map_or(0, |other| other.tasks)
     }
+}
+
+fn has_job(host: &Host<'_>) -> bool {
+    host.jobs().next().is_some()
 }

@@ -3,50 +3,38 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gate::Gate;
 use super::history::{self, Histories};
+use super::pins::{self, Pins};
 use super::trial::Trial;
-use super::{Transitions, budget, pins, timing};
+use super::{Transitions, timing};
 use crate::fleet::group::GroupView;
 use crate::fleet::index::{Fleet, Host};
 use crate::fleet::lifecycle::{State, Transition};
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
 use crate::fleet::{Freeze, Stay};
-use crate::model::Resources;
+use crate::model::{Resources, Task};
 
 /// The most hosts that one run considers retiring. Each costs a read and a trial packing.
 pub(in crate::fleet) const MOST_CANDIDATES: usize = 200;
 
 /// A transition for each serving host. `freezes` has one for each group.
 pub(in crate::fleet) fn consolidate<'a>(
-    scene: &Scene<'a>,
+    pins: &Pins<'_, 'a>,
     minimum: Option<LearnedMinimum>,
     histories: &Histories,
     freezes: &[Option<Freeze>],
 ) -> Transitions<'a> {
-    let start = Trial::new(scene, minimum);
-    let (mut spare, mut why_not) = find_spare(&start);
+    let scene = pins.scene;
+    let (mut spare, mut why_not) = find_spare(&Trial::new(scene, minimum), pins);
     let needed_again = history::keep(scene, histories, &mut spare);
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
 
-    let freeze = |host: &Host<'_>| freezes[scene.group_of(host)?.index].clone();
-    let early = timing::too_early(scene, histories, &mut spare);
-    // Packing is not monotonic, so the hosts that go now must fit as a set of their own.
-    let (mut retired, mut budget) = (start, budget::for_retirements(scene));
-    retired.take_out(&mut spare, |trial, host| {
-        let cost = usize::from(scene.fleet.is_busy(host));
-        let goes = freeze(host).is_none() && cost <= budget && trial.admit(&[host]).is_ok();
-        budget -= if goes { cost } else { 0 };
-        goes
-    });
-
-    let mut transitions =
-        Vec::from_iter(retired.going.iter().map(|&host| (host, Transition::Retire)));
-    transitions.extend(early);
-    transitions.extend(spare.into_iter().map(|host| {
-        let obstacle = retired.group_needs(host).unwrap_or(Stay::Budget);
-        (host, Transition::Spare(Some(freeze(host).map_or(obstacle, Stay::Frozen))))
-    }));
+    let mut transitions = timing::too_early(scene, histories, &mut spare);
+    // Those with no task to move go first, so that their room is not counted on for the others.
+    spare.sort_by_key(|host| scene.fleet.is_busy(host));
+    transitions.extend(Gate::new(pins, freezes, minimum).pass_each(spare));
     let staying = scene.hosts(|state| state == State::Serving);
     transitions.extend(
         staying.filter_map(|host| Some((host, Transition::Stay(why_not.remove(&host.index)?)))),
@@ -56,14 +44,20 @@ pub(in crate::fleet) fn consolidate<'a>(
 
 /// Those of the `pinned` hosts that would be spare too, were it not for their pins.
 pub(in crate::fleet) fn spare_but_for_pins<'a>(
-    scene: &Scene<'a>,
+    pins: &Pins<'_, 'a>,
     mut pinned: Vec<&'a Host<'a>>,
 ) -> Vec<&'a Host<'a>> {
+    let scene = pins.scene;
     let mut trial = Trial::new(scene, scene.memory.learned_minimum);
-    let (mut spare, _) = find_spare(&trial);
+    let (mut spare, _) = find_spare(&trial, pins);
     trial.admit_each(&mut spare);
     let spare = trial.going.len();
-    pinned.retain(|host| !host.is_unread() && !pins::runs_a_deployment(scene, host));
+    // The packing keeps no room for the tasks of a service that ECS has given up on.
+    let is_wanted = |index: usize| {
+        let workload = &scene.fleet.workloads[index];
+        scene.fleet.workloads[workload.siblings.clone()].iter().any(|version| version.wanted > 0)
+    };
+    pinned.retain(|host| !host.is_unread() && host.replicas().all(is_wanted));
     pinned.sort_by_key(|host| moves_for_its_size(scene.fleet, host));
     pinned.truncate(MOST_CANDIDATES);
     trial.admit_each(&mut pinned);
@@ -71,12 +65,14 @@ pub(in crate::fleet) fn spare_but_for_pins<'a>(
 }
 
 /// The spare hosts; and by index, why each other serving host is not.
-fn find_spare<'a>(start: &Trial<'_, 'a>) -> (Vec<&'a Host<'a>>, BTreeMap<usize, Stay>) {
+fn find_spare<'a>(
+    start: &Trial<'_, 'a>,
+    pins: &Pins<'_, 'a>,
+) -> (Vec<&'a Host<'a>>, BTreeMap<usize, Stay>) {
     let scene = start.scene;
-    let boot_tasks = pins::boot_tasks(scene);
     let mut candidates = candidates(scene, |_| false);
     let examined = BTreeSet::from_iter(candidates.iter().map(|host| host.index));
-    candidates.retain(|host| pins::of_tasks(scene, host, &boot_tasks).is_none());
+    candidates.retain(|host| pins.of_tasks(host).is_none());
 
     // The least preferred group gives up hosts first. One that is left alone must take no room.
     let mut groups = Vec::from_iter(&scene.groups);
@@ -91,10 +87,9 @@ fn find_spare<'a>(start: &Trial<'_, 'a>) -> (Vec<&'a Host<'a>>, BTreeMap<usize, 
     let free = free_in_all(scene);
     let why = |host: &'a Host<'a>| {
         let examined = examined.contains(&host.index);
-        let by_tasks = || {
-            pins::of_tasks(scene, host, &boot_tasks)
-                .filter(|stay| examined || *stay != Stay::NotExamined)
-        };
+        // A service is mostly short because every host is needed.
+        let says_little = |stay: &Stay| matches!(stay, Stay::NotExamined | Stay::Short(_));
+        let by_tasks = || pins.of_tasks(host).filter(|stay| examined || !says_little(stay));
         if let Some(pin) = pins::of_host(scene, host).or_else(by_tasks) {
             pin
         } else if !might_go(host, free) {
@@ -123,7 +118,10 @@ fn keep_last_choice<'a>(
     group: &GroupView<'_>,
     waiting: &mut Vec<&'a Host<'a>>,
 ) {
-    let chosen = waiting.iter().copied().filter(|h| was_spare(h) && trial.scene.is_in(h, group));
+    let chosen = waiting
+        .iter()
+        .copied()
+        .filter(|h| is_still_chosen(trial.scene, h) && trial.scene.is_in(h, group));
     let chosen = trial.clone().take_out(&mut chosen.collect(), |trial, host| {
         trial.leave_zone(host);
         true
@@ -135,6 +133,17 @@ fn keep_last_choice<'a>(
 
 fn was_spare(host: &Host<'_>) -> bool {
     host.registration().attributes.spare_since.is_some()
+}
+
+/// Whether it keeps its place among the spare hosts. ECS has no cordon, so moved tasks land on spare
+/// hosts too, and would move again if another host could not then go in its place.
+fn is_still_chosen(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let has_landed = |since, task: &Task| {
+        let moved = task.service.as_deref().zip(task.created_at.filter(|&at| at > since));
+        moved.is_some_and(|(service, at)| scene.memory.moves.may_have_moved(service, at))
+    };
+    let since = host.registration().attributes.spare_since;
+    since.is_some_and(|since| !host.work.iter().any(|work| has_landed(since, work.task)))
 }
 
 /// The free room of all the hosts that serve or could be taken back, and that of one host's
@@ -170,10 +179,10 @@ pub(in crate::fleet) fn candidates<'a>(
     let serving = above_minimum.flat_map(|group| scene.members(group, |s| s == State::Serving));
     let unpinned = serving.filter(|host| pins::of_host(scene, host).is_none());
     let mut hosts = Vec::from_iter(unpinned.filter(|host| might_go(host, free) || also(host)));
-    hosts.sort_by_key(|host| {
+    hosts.sort_by_cached_key(|host| {
         let registration = host.registration();
         let used = registration.registered.zip(registration.remaining, u32::saturating_sub);
-        (!was_spare(host), moves_for_its_size(scene.fleet, host), used)
+        (!is_still_chosen(scene, host), moves_for_its_size(scene.fleet, host), used)
     });
     // The emptiest may all be pinned by their tasks, so the second half takes turns by the minute.
     let fixed = hosts.iter().filter(|host| was_spare(host)).count().max(MOST_CANDIDATES / 2);
@@ -183,6 +192,6 @@ pub(in crate::fleet) fn candidates<'a>(
         rest.rotate_left(minute * (MOST_CANDIDATES / 2) % rest.len());
     }
     hosts.truncate(MOST_CANDIDATES);
-    hosts.sort_by_key(|host| (!was_spare(host), host.jobs().next().is_some()));
+    hosts.sort_by_cached_key(|host| (!is_still_chosen(scene, host), host.jobs().next().is_some()));
     hosts
 }

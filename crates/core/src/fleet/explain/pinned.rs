@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::fleet::disruption::pins::Pins;
 use crate::fleet::disruption::underused::spare_but_for_pins;
 use crate::fleet::index::Host;
 use crate::fleet::scene::Scene;
@@ -33,7 +34,8 @@ pub(super) fn find(scene: &Scene<'_>, plans: &[Plan]) -> Pinned {
         return pinned;
     }
     let headroom = headroom::find(scene, &pool::find(scene));
-    for host in spare_but_for_pins(&scene.with_headroom(&headroom), hosts) {
+    let scene = scene.with_headroom(&headroom);
+    for host in spare_but_for_pins(&Pins::new(&scene), hosts) {
         pinned.not_needed.push(host.id().to_owned());
         pinned.cost = pinned.cost.zip(host.registration().registered, u32::saturating_add);
     }
@@ -45,7 +47,9 @@ fn is_a_pin(stay: &Stay) -> bool {
     use Stay::*;
     let of_a_task = matches!(
         stay,
-        Standalone | ProtectedTask(_) | Deploying(_) | Constrained(_) | Immovable(_)
+        Standalone | JobRuns { .. } | SuspectedBootTask(_) | ProtectedTask(_) | Constrained(_)
     );
-    of_a_task || matches!(stay, Kept | Protected | Crowded)
+    let of_a_service =
+        matches!(stay, Deploying(_) | Immovable(_) | Short(_) | MoveFailed { .. } | Hours { .. });
+    of_a_task || of_a_service || matches!(stay, Kept | Protected | Crowded)
 }

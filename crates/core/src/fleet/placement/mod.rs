@@ -6,6 +6,7 @@
 mod constraints;
 pub(super) mod interfaces;
 mod site;
+pub(super) mod spread;
 pub(super) mod strategy;
 pub(super) mod zones;
 

@@ -37,7 +37,7 @@ impl<'a> Layout<'a> {
             let tasks = host.work.iter().filter_map(|work| match work.role {
                 Role::Replica(index) => layout.moving(&scene.fleet.workloads[index]),
                 Role::Standalone | Role::Unknown => Some(Need::standalone(work.task, true)),
-                Role::Daemon(_) => None,
+                Role::Daemon(_) | Role::Boot => None,
             });
             let may_go = scene.is_in(host, group) && !scene.is_protected(host);
             let tasks = if may_go { tasks.collect() } else { Vec::new() };

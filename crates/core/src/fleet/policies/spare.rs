@@ -10,7 +10,7 @@ use crate::fleet::lifecycle::State;
 use crate::fleet::metric::shapes_of_group;
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::scene::Scene;
-use crate::model::{Room, Shape};
+use crate::model::{MOVE_TAG, Room, Shape};
 
 /// The most hosts whose loss is played through one by one in a run.
 const MOST_TRIED_ALONE: usize = 200;
@@ -143,6 +143,8 @@ fn hold(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<NoMore> {
         Some(NoMore::Immovable(workload.name().to_owned()))
     } else if !scene.settings.move_tasks_during.allow(scene.now) {
         Some(NoMore::Hours("MOVE_TASKS_DURING".into()))
+    } else if !workload.service.move_hours().allow(scene.now) {
+        Some(NoMore::Hours(format!("the tag {MOVE_TAG} of {}", workload.name())))
     } else {
         None
     }

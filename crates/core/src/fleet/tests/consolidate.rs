@@ -120,7 +120,8 @@ fn above_its_desired_capacity_a_group_is_emptied_and_left_to_end_the_host() {
 fn a_host_comes_back_when_the_replacement_of_a_task_that_stopped_first_is_queued() {
     let verdict = |minimum_percent| {
         let world = hosts(&[3, 0]).stopping("b", Some("web")).retiring("b", 60, 2);
-        let world = world.service("web", |web| web.minimum_percent = minimum_percent);
+        let world =
+            world.want("web", 1).service("web", |web| web.minimum_percent = minimum_percent);
         with_a_queued_task(managed(world)).plan().verdicts["b"].clone()
     };
     assert_eq!((verdict(50), verdict(100)), (Verdict::TakeBack(Undo::Needed), Verdict::Retiring));

@@ -48,3 +48,55 @@ fn ending_the_hosts_without_a_job_does_not_make_the_jobs_boot_tasks() {
     assert_eq!(world.plan().verdicts["a"], Verdict::Spare);
     assert_eq!(world.terminating("c").terminating("d").plan().verdicts["a"], Verdict::Spare);
 }
+
+#[test]
+fn a_host_is_not_emptied_while_its_job_will_probably_outlast_the_drain() {
+    let verdict = |tasks, took: i64, age: i64| {
+        let world =
+            hosts(&[1, tasks]).attributes("a", |a| a.keep = true).job("b", "export", 128, 0);
+        let world = world.then_at(took - 60).then_at(took).stops("b").then_at(9000);
+        world.job("b", "export", 128, 9000 - age).plan().verdicts["b"].clone()
+    };
+    let until =
+        |second| Verdict::Stay(Stay::JobRuns { family: "export".into(), until: at(second) });
+    assert_eq!(verdict(1, 2400, 1499), until(9901));
+    assert_eq!(verdict(1, 2400, 1500), Verdict::Spare);
+    assert_eq!(verdict(1, 600, 0), Verdict::Spare);
+    // With no neighbour to move, only a job that would undo the retirement holds the host.
+    assert_eq!(verdict(0, 2400, 0), Verdict::Spare);
+    assert_eq!(verdict(0, 7200, 0), until(16_200));
+}
+
+fn with_agents(started_by: fn(&str) -> String, named: &[String]) -> World {
+    let start = |world: World, id: &&str| {
+        let world =
+            world.job(id, "agent", 128, 0).host(id, |host| host.registration.registered_at = at(0));
+        world.host(id, |host| {
+            host.tasks.as_mut().unwrap().last_mut().unwrap().started_by = Some(started_by(id))
+        })
+    };
+    let world = ["a", "b", "c"].iter().fold(hosts(&[2, 1, 0]), start).then_at(7200);
+    world.edit(|snapshot| snapshot.find_boot_tasks(named, at(7200)))
+}
+
+#[test]
+fn a_boot_time_task_goes_with_its_host_and_one_that_is_only_suspected_keeps_it() {
+    for known in [
+        with_agents(|id| format!("host-{id}"), &[]),
+        with_agents(|_| "1".into(), &["agent".into()]),
+    ] {
+        check(known.clone(), &["b c: Spare, spare-since=7200"]);
+        let retired = known.retiring("c", -7140, 2);
+        assert_eq!(retired.plan().effects.terminate, ["c"]);
+        // ECS may leave the daemons running while any standalone task does.
+        assert_eq!(retired.clone().daemon(64).plan().effects.terminate, ["c"]);
+        assert!(retired.job("c", "report", 128, 7100).plan().effects.terminate.is_empty());
+    }
+    check(
+        with_agents(|_| "1".into(), &[]),
+        &[
+            r#"Stuck { hosts: 2, why: SuspectedBootTask("agent") }"#,
+            "a b c: Stay(SuspectedBootTask(agent))",
+        ],
+    );
+}

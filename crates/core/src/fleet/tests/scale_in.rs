@@ -166,7 +166,12 @@ fn a_fifth_of_the_busy_hosts_drain_at_once_and_empty_ones_are_free() {
         &[&format!("a b c: {RETIRE}"), &format!("d: {WAIT}")],
     );
     check(
-        six().drained("f"),
+        six()
+            .define("api", shape(512, 512))
+            .stops("f")
+            .service("web", |web| web.desired -= 1)
+            .run("f", "api", 1)
+            .drained("f"),
         &[&format!("a: {RETIRE}"), &format!("b c: {WAIT}"), "f: Stay(Leaving)"],
     );
     check(

@@ -18,7 +18,12 @@ pub(super) struct World {
 /// MiB, so four fill a host. The mode is `direct`, there is no headroom, and the group has one zone.
 pub(super) fn hosts(tasks: &[u32]) -> World {
     let (services, groups) = (vec![service("web", 0, 512)], vec![group("hosts")]);
-    let cluster = Snapshot { services, groups, ..Snapshot::default() };
+    let cluster = Snapshot {
+        services,
+        groups,
+        utilization: Some(Utilization::default()),
+        ..Snapshot::default()
+    };
     let (memory, variables) = Default::default();
     let mut world = World { cluster, scope: Scope::Whole, second: 0, memory, variables };
     for (index, &count) in tasks.iter().enumerate() {
@@ -171,6 +176,30 @@ impl World {
             shape = definition(service).shape.clone();
         });
         (0..count).fold(world, |world, _| world.place(id, task("t", Some(name)), &shape))
+    }
+
+    /// The host's last task, which is of `web`, was created at this second and is still starting.
+    pub(super) fn starting(self, id: &str, second: i64) -> Self {
+        let world = self
+            .service("web", |web| (web.running, web.pending) = (web.running - 1, web.pending + 1));
+        world.host(id, |host| {
+            let task = host.tasks.as_mut().unwrap().last_mut().unwrap();
+            (task.starting, task.created_at) = (true, Some(at(second)));
+        })
+    }
+
+    /// The host's last task has stopped.
+    pub(super) fn stops(self, id: &str) -> Self {
+        let mut task = Task::default();
+        let world = self.host(id, |Host { registration: host, tasks, .. }| {
+            task = tasks.as_mut().unwrap().pop().unwrap();
+            host.task_count -= 1;
+            host.remaining = host.remaining.zip(task.shape.size, u32::saturating_add);
+        });
+        let Some(name) = &task.service else { return world };
+        world.service(name, |it| {
+            *(if task.starting { &mut it.pending } else { &mut it.running }) -= 1
+        })
     }
 
     pub(super) fn standalone(self, id: &str) -> Self {

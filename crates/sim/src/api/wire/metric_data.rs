@@ -1,5 +1,7 @@
 //! CloudWatch's GetMetricData, for ECS's metrics and Lambda's.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 use super::protocol::cbor_time;
@@ -8,7 +10,6 @@ use crate::api::{EcsMetric, Fault, check_length};
 use crate::{CLUSTER, World};
 
 const MOST_QUERIES: usize = 500;
-const MOST_POINTS: usize = 100_800;
 
 impl World {
     /// The newest point comes first. A page may end in the middle of a query's points.
@@ -18,9 +19,7 @@ impl World {
         else {
             return Err(Fault::validation("StartTime must be less than EndTime."));
         };
-        let is_short = self.chance(self.faults.short_page);
-        let size = if is_short { self.rng.usize(1..=20) } else { MOST_POINTS };
-        let from = request.text("NextToken").parse::<u32>().unwrap_or(0) as usize;
+        let Range { start: from, end: to } = self.metric_page(request.text("NextToken"));
 
         let (mut results, mut points_before) = (Vec::new(), 0);
         let queries = request.list("MetricDataQueries");
@@ -39,7 +38,7 @@ impl World {
             let metric = ecs_metric(&query["MetricStat"])?;
             let points = metric.map(|m| self.metric_points(m, start..end)).unwrap_or_default();
             let within = |place: usize| place.saturating_sub(points_before).min(points.len());
-            let (first, last) = (within(from), within(from + size));
+            let (first, last) = (within(from), within(to));
             let page = points[first..last].iter();
             results.push(json!({
                 "Id": query["Id"],
@@ -49,7 +48,7 @@ impl World {
             }));
             points_before += points.len();
         }
-        let token = (from + size < points_before).then(|| (from + size).to_string());
+        let token = (to < points_before).then(|| to.to_string());
         Ok(Value::from_iter([("MetricDataResults", results.into()), ("NextToken", json!(token))]))
     }
 

@@ -1,0 +1,220 @@
+//! Follows the tasks of retired hosts, until they run elsewhere or have failed to.
+//!
+//! | What is seen of a service after a round | Then |
+//! |---|---|
+//! | It is whole on the hosts that stay | Its tasks have arrived. It is watched for five minutes |
+//! | A replacement is starting | That is progress, for an hour |
+//! | A replacement has died, or nothing has happened for 15 minutes | The round's hosts are taken back, and the service gets a back-off |
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fleet::index::{Fleet, Host, Role, Workload};
+use crate::fleet::lifecycle::State;
+use crate::fleet::memory::{Move, MoveBackOff, Moves};
+use crate::model::Service;
+
+/// A retired host counts against the budget this long at least, and its services are watched.
+const LEAST_ROUND: SignedDuration = SignedDuration::from_mins(5);
+/// A retirement that makes no progress for this long is undone.
+pub(super) const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+/// The same while a replacement starts, or waits to pass its health checks.
+pub(super) const LONGEST_START: SignedDuration = SignedDuration::from_hours(1);
+const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
+const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(24);
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_SERVICES: usize = 200;
+
+/// By the index of a workload: how many of the tasks that it wants surely run on hosts that stay.
+pub(super) struct Running(Vec<u32>);
+
+impl Running {
+    /// A service's counts can lag behind its tasks, and a listing behind its counts, so both must agree.
+    pub(super) fn of(fleet: &Fleet<'_>, stays: impl Fn(&Host<'_>) -> bool) -> Self {
+        let (mut seen, mut going) =
+            (vec![0; fleet.workloads.len()], vec![0; fleet.workloads.len()]);
+        for host in &fleet.hosts {
+            let counts = if stays(host) { &mut seen } else { &mut going };
+            for work in host.work.iter().filter(|work| !work.task.starting) {
+                if let Role::Replica(index) = work.role {
+                    counts[index] += 1;
+                }
+            }
+        }
+        let any_unread = fleet.hosts.iter().any(Host::is_unread);
+        let running = fleet.workloads.iter().enumerate().map(|(index, workload)| {
+            let counted = workload.version.live.saturating_sub(workload.service.pending);
+            let seen = if any_unread { u32::MAX } else { seen[index] };
+            counted.saturating_sub(going[index]).min(seen).min(workload.wanted)
+        });
+        Self(running.collect())
+    }
+
+    /// Of all the versions of the workload's service.
+    fn of_service(&self, workload: &Workload<'_>) -> u32 {
+        self.0[workload.siblings.clone()].iter().fold(0, |sum, &more| sum.saturating_add(more))
+    }
+
+    /// Whether each version of the workload's service has all its tasks.
+    pub(super) fn is_whole(&self, fleet: &Fleet<'_>, workload: &Workload<'_>) -> bool {
+        workload.siblings.clone().all(|index| self.0[index] == fleet.workloads[index].wanted)
+            && self.of_service(workload) >= workload.service.desired
+    }
+}
+
+impl Moves {
+    /// Takes in what has become of the moved tasks.
+    pub(in crate::fleet) fn watch(&mut self, fleet: &Fleet<'_>, now: Timestamp) {
+        let state = |host: &Host<'_>| State::in_snapshot(fleet.snapshot, host.ecs, now);
+        let retiring = Vec::from_iter(fleet.hosts.iter().filter(|h| state(h).is_retiring()));
+        // The record may have been lost, or written by a run that overlapped.
+        let unknown = retiring.iter().filter(|host| !self.hosts.contains_key(host.id()));
+        self.begin(fleet, &Vec::from_iter(unknown.copied()), now);
+        let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
+        self.hosts.retain(|id, at| retiring.contains(&**id) || now < *at + LEAST_ROUND);
+        let rounds = self.hosts.iter().filter(|(id, _)| retiring.contains(id.as_str()));
+        let open_rounds = BTreeSet::from_iter(rounds.map(|(_, at)| *at));
+
+        let running = Running::of(fleet, |host| state(host).keeps_its_tasks());
+        let known = std::mem::replace(self, Self { hosts: self.hosts.clone(), ..Self::default() });
+        for workload in fleet.replica_services() {
+            let (name, is_whole) = (workload.name(), running.is_whole(fleet, workload));
+            let mut back_off = known.back_offs.get(name).copied();
+            if let Some(last) = known.services.get(name) {
+                let is_open = open_rounds.contains(&last.at);
+                let seen = last.follow(fleet, workload, &running, is_open, now);
+                let is_watched = now < seen.at + watched_for(workload.service);
+                if seen.failed && !last.failed {
+                    back_off = Some(MoveBackOff::after(back_off, now));
+                }
+                if is_watched || (is_open && (seen.failed || !seen.arrived)) {
+                    self.services.insert(name.into(), seen);
+                } else if seen.arrived && !seen.failed {
+                    back_off = None;
+                }
+            }
+            let back_off = back_off.filter(|it| now.duration_since(it.until) < LONGEST_BACK_OFF);
+            if let Some(back_off) = back_off.filter(|_| self.back_offs.len() < MOST_SERVICES) {
+                self.back_offs.insert(name.into(), back_off);
+            }
+            if (!is_whole || workload.service.has_failed())
+                && self.short_since.len() < MOST_SERVICES
+            {
+                self.short_since.insert(name.into(), *known.short_since.get(name).unwrap_or(&now));
+            }
+        }
+    }
+
+    /// Notes a round. A host that has no service's task is not part of it.
+    pub(in crate::fleet) fn begin(
+        &mut self,
+        fleet: &Fleet<'_>,
+        hosts: &[&Host<'_>],
+        at: Timestamp,
+    ) {
+        if hosts.is_empty() {
+            return;
+        }
+        let replicas = BTreeMap::from_iter(fleet.replica_services().map(|w| (w.name(), w.service)));
+        for host in hosts {
+            let tasks = host.ecs.known_tasks().iter();
+            for service in tasks.filter_map(|task| replicas.get(task.service.as_deref()?)) {
+                self.hosts.insert(host.id().into(), at);
+                let desired = service.desired;
+                let begun = Move { at, progress_at: at, seen_at: at, desired, ..Move::default() };
+                self.services.insert(service.name.clone(), begun);
+            }
+        }
+    }
+
+    /// The services whose tasks were moved in the host's round.
+    fn of_round<'s>(
+        &'s self,
+        host: &Host<'_>,
+    ) -> impl Iterator<Item = (&'s String, &'s Move)> + use<'s> {
+        let at = self.hosts.get(host.id()).copied();
+        self.services.iter().filter(move |(_, it)| Some(it.at) == at)
+    }
+
+    /// A service whose tasks failed to come back, after the host's round.
+    pub(super) fn failed(&self, host: &Host<'_>) -> Option<&String> {
+        self.of_round(host).find(|(_, it)| it.failed).map(|(name, _)| name)
+    }
+
+    /// The services for which the host is kept even when it is empty: ECS stops their tasks first,
+    /// and the replacements don't run yet.
+    pub(super) fn awaited<'s>(
+        &'s self,
+        fleet: &Fleet<'s>,
+        host: &Host<'_>,
+    ) -> impl Iterator<Item = &'s String> + use<'s> {
+        let services = &fleet.snapshot.services;
+        let stops_first =
+            |name: &&String| services.iter().any(|it| it.name == **name && it.can_stop_first());
+        self.of_round(host).filter(|(_, it)| !it.arrived).map(|(name, _)| name).filter(stops_first)
+    }
+
+    /// The ids of the hosts that were retired with service tasks in the last five minutes.
+    pub(super) fn recent(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+        self.hosts.iter().filter(move |(_, at)| now < **at + LEAST_ROUND).map(|(id, _)| id.as_str())
+    }
+
+    /// Whether a task that was created at this time may have been moved by a round still remembered.
+    pub(super) fn may_have_moved(&self, service: &str, created_at: Timestamp) -> bool {
+        self.services.get(service).is_some_and(|it| it.at <= created_at)
+    }
+}
+
+/// ECS calls a task RUNNING before it is healthy, and ends an unhealthy one after the grace period.
+fn watched_for(service: &Service) -> SignedDuration {
+    LEAST_ROUND + service.health_check_grace.min(LONGEST_START)
+}
+
+impl Move {
+    /// The move as it is now. It `is_open` while a host of its round is retiring.
+    fn follow(
+        &self,
+        fleet: &Fleet<'_>,
+        workload: &Workload<'_>,
+        running: &Running,
+        is_open: bool,
+        now: Timestamp,
+    ) -> Self {
+        let (service, is_whole) = (workload.service, running.is_whole(fleet, workload));
+        let versions = &fleet.workloads[workload.siblings.clone()];
+        let created = versions.iter().flat_map(|it| &it.tasks).filter_map(|(_, t)| t.created_at);
+        let replacements =
+            |until| created.clone().filter(|at| (self.at..=until).contains(at)).count();
+        // ECS stops tasks by itself when a service scales in or deploys.
+        let expected =
+            self.replacements.saturating_sub(self.desired.saturating_sub(service.desired));
+        let one_died = replacements(self.seen_at) < expected as usize
+            && !service.is_deploying()
+            && !fleet.hosts.iter().any(Host::is_unread);
+
+        let now_running = running.of_service(workload);
+        let progress_at = if now_running > self.running { now } else { self.progress_at };
+        let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
+        let has_stalled = is_open && !self.arrived && now >= progress_at + patience;
+        Self {
+            at: self.at,
+            arrived: self.arrived || is_whole,
+            failed: self.failed || (!is_whole && (one_died || has_stalled)),
+            running: now_running.max(self.running),
+            progress_at,
+            seen_at: now,
+            desired: service.desired,
+            replacements: replacements(now) as u32,
+        }
+    }
+}
+
+impl MoveBackOff {
+    /// The back-off after one more failure.
+    fn after(last: Option<Self>, now: Timestamp) -> Self {
+        let failures = last.map_or(0, |last| last.failures);
+        let time = LONGEST_BACK_OFF.min(FIRST_BACK_OFF * (1 << failures.min(5)));
+        Self { failures: failures.saturating_add(1), until: now + time }
+    }
+}

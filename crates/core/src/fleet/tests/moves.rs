@@ -1,0 +1,113 @@
+//! What becomes of the tasks that a round has moved.
+
+use super::*;
+
+/// At second 0 `a` was retired, and ECS stopped its task at once. The replacement is starting on `e`.
+fn after_a_round() -> World {
+    let world = hosts(&[1, 1, 2, 2, 2]).set("SCALE_IN_AFTER", 0);
+    let world = world.service("web", |web| web.minimum_percent = 50).then_at(60);
+    let world = world.retiring("a", 0, 0).stops("a").service("web", |web| web.desired -= 1);
+    world.run("e", "web", 1).starting("e", 3)
+}
+
+fn arrives(world: World) -> World {
+    let world =
+        world.host("e", |e| e.tasks.iter_mut().flatten().for_each(|task| task.starting = false));
+    world.service("web", |web| (web.running, web.pending) = (web.desired, 0))
+}
+
+fn verdicts(world: &World) -> String {
+    let plan = world.plan();
+    let of = |id| plan.verdicts.get(id).map(|it| format!("{it:?}").replace('"', ""));
+    Vec::from_iter(["a", "b"].into_iter().filter_map(of)).join(" ")
+}
+
+#[test]
+fn an_emptied_host_is_kept_until_its_tasks_run_elsewhere() {
+    assert_eq!(verdicts(&after_a_round()), "Stay(AwaitsTasks(web)) Stay(Budget)");
+    assert_eq!(verdicts(&arrives(after_a_round())), "Terminate Stay(Budget)");
+}
+
+#[test]
+fn a_host_counts_against_the_budget_for_five_minutes_after_it_has_gone() {
+    let world = |second| arrives(after_a_round()).then_at(second).without("a");
+    assert_eq!(verdicts(&world(299)), "Stay(Budget)");
+    assert_eq!(verdicts(&world(300)), "Retire");
+}
+
+#[test]
+fn a_service_that_ecs_stops_first_is_watched_through_its_grace_period() {
+    let world = |second| {
+        let world = arrives(after_a_round()).set("DISRUPTION_BUDGET", 50);
+        let grace = jiff::SignedDuration::from_mins(10);
+        world.service("web", |web| web.health_check_grace = grace).then_at(second).without("a")
+    };
+    assert_eq!(verdicts(&world(899)), "Stay(Moving(web))");
+    assert_eq!(verdicts(&world(900)), "Retire");
+}
+
+#[test]
+fn a_replacement_that_is_starting_is_progress_for_an_hour() {
+    let world = |second| after_a_round().then_at(second);
+    assert_eq!(
+        fate(&world(3659).cluster.hosts[0], &world(3659).plan()),
+        "Stay(AwaitsTasks(web)), retiring=3659:0"
+    );
+    assert!(verdicts(&world(3660)).starts_with("TakeBack(NotBack(web))"));
+}
+
+#[test]
+fn a_replacement_that_dies_ends_the_round_with_a_warning() {
+    let world = after_a_round().then_at(120).stops("e");
+    assert!(verdicts(&world).starts_with("TakeBack(NotBack(web))"), "{}", verdicts(&world));
+    let lines = world.plan().decisions();
+    let line = lines.iter().find(|line| line.decision == "take-back").unwrap();
+    assert_eq!((line.level, line.reason.contains("web")), (crate::log::Level::Warn, true));
+
+    let scaled_in = world.service("web", |web| web.desired -= 1);
+    assert!(verdicts(&scaled_in).starts_with("Terminate"));
+}
+
+#[test]
+fn each_failure_in_a_row_doubles_the_back_off() {
+    let fails = |world: World| world.stops("e").planned().memory.moves.back_offs["web"];
+    let world = after_a_round().then_at(120);
+    let first = fails(world.clone());
+    assert_eq!(first.until, at(120 + 3600));
+    let mut again = world.clone();
+    again.memory.moves.back_offs.insert("web".into(), first);
+    assert_eq!(fails(again).until, at(120 + 7200));
+
+    let mut whole = hosts(&[3, 1]).then_at(120 + 3599);
+    whole.memory.moves.back_offs.insert("web".into(), first);
+    assert!(verdicts(&whole).ends_with(&format!("until: {} }})", first.until)));
+    assert!(verdicts(&whole.then_at(120 + 3600)).ends_with("Spare"));
+}
+
+#[test]
+fn a_round_that_is_undone_for_its_room_brings_no_back_off() {
+    let world = after_a_round().want("web", 20).then_at(120);
+    let world = world.host("a", |a| {
+        (a.registration.status, a.registration.attributes.retiring) = (Status::Active, None)
+    });
+    let memory = world.then_at(4000).planned().memory;
+    assert_eq!((memory.moves.back_offs.len(), memory.moves.services.len()), (0, 0));
+}
+
+#[test]
+fn a_round_that_the_record_lacks_is_learned_from_its_hosts() {
+    let world = hosts(&[0, 2]).service("web", |web| web.minimum_percent = 50).want("web", 1);
+    let world = world.stopping("a", Some("web")).retiring("a", 30, 1).then_at(60);
+    let world = world.host("a", |a| a.tasks = Some(Vec::new()));
+    assert!(verdicts(&world).starts_with("Stay(AwaitsTasks(web))"));
+}
+
+#[test]
+fn a_host_waits_an_hour_for_a_replacement_to_become_healthy() {
+    let world = |seconds| {
+        let world = hosts(&[1, 1]).retiring("a", seconds, 2).run("b", "web", 1);
+        world.service("web", |web| web.desired = 2).out_only()
+    };
+    check(world(3599), &[]);
+    check(world(3600), &["a: TakeBack(Stalled), activate, rest-until=21600, erase retiring"]);
+}
