@@ -44,8 +44,6 @@ impl<A: Aws> Scaler<A> {
         let advised = fleet::advise(&fleet, &memory, &self.settings, self.aws.now());
         let mut values = Values::default();
         if has_services {
-            let waiting = advised.waiting.iter();
-            waiting.for_each(|it| log.say(Decision::new(Level::Info, "waiting", it)));
             self.add_shortfall(&mut values, &fleet, &advised.waiting, log);
         }
         self.add_advice(&mut values, &advised.groups, log);

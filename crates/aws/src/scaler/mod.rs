@@ -177,16 +177,17 @@ impl<A: Aws> Scaler<A> {
             self.add_advice(&mut values, &advised.groups, log);
         }
 
-        let applied = self.apply(&observer.snapshot, &planned.plans, log).await;
+        // A change that AWS throttles can take the rest of the run, and must not silence the metrics.
+        let applied = self.apply(&observer.snapshot, &planned.plans, log);
+        let (applied, mut published) = join(applied, self.publish_values(values, &fleet)).await;
         let saved = self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await;
         if let Err(error) = &saved {
             let reason = format!("{error}; what the scaler has learned will end with its process");
             log.say(Decision::new(Level::Warn, "report", reason));
         }
         if applied.is_err() || saved.is_err() {
-            values.block_every_group(&self.settings);
+            published = published.and(self.publish_blocked().await);
         }
-        let published = self.publish_values(values, &fleet).await;
         if count.is_ok() {
             count = self.publish_counts(&fleet, &memory, log).await.and(count);
         }

@@ -35,10 +35,6 @@ impl<'a> Values<'a> {
         values
     }
 
-    pub(super) fn block_every_group(&mut self, settings: &CapacitySettings) {
-        self.groups_blocked = settings.groups.len();
-    }
-
     fn add(&mut self, name: &'static str, value: u32, group: Option<&'a str>) {
         self.data.push(Datum { name, value: value.into(), group });
     }
@@ -101,7 +97,7 @@ impl<A: Aws> Scaler<A> {
         Ok(())
     }
 
-    /// `reported` are the tasks that the placement says wait, and that are logged with it.
+    /// `reported` are the tasks that the placement says wait.
     pub(super) fn add_shortfall(
         &self,
         values: &mut Values<'_>,
@@ -137,7 +133,7 @@ impl<A: Aws> Scaler<A> {
             false => "scale-in waits",
         };
         for failure in all {
-            values.block_every_group(&self.settings);
+            values.groups_blocked = self.settings.groups.len();
             log.say(Decision::new(Level::Warn, "report", format!("{failure}; {effect}")));
         }
     }
@@ -153,6 +149,12 @@ impl<A: Aws> Scaler<A> {
         }
         values.add("Hosts", fleet::host_count(fleet), None);
         self.publish(&values.data).await
+    }
+
+    /// For a failure that comes after the run's other values have gone out.
+    pub(super) async fn publish_blocked(&self) -> Result<(), Error> {
+        let value = self.settings.groups.len() as u64;
+        self.publish(&[Datum { name: "GroupsBlocked", value, group: None }]).await
     }
 
     pub(super) async fn publish(&self, data: &[Datum<'_>]) -> Result<(), Error> {

@@ -188,7 +188,6 @@ impl Plan {
             let text = if finding.is_about_a_group() { of_group(text) } else { text };
             Decision::new(finding.level(), "report", text)
         }));
-        lines.extend(self.waiting.iter().map(|waiting| line("waiting", waiting.to_string(), true)));
         if let Some(to) = self.withdrawn_to {
             let reason = format!(
                 "from {} to {to} hosts: launches fail, and the rest are not needed",

@@ -24,16 +24,17 @@ pub struct Watch {
     short_since: Option<BTreeMap<String, Timestamp>>,
 }
 
-/// What a look adds to the placement's own report.
+/// The tasks that don't run, and should.
 #[derive(Debug, Default)]
 pub struct Shortfall {
-    /// The value of `TasksWithoutRoom`, with the tasks that the placement reported.
+    /// The value of `TasksWithoutRoom`.
     pub tasks: u32,
+    /// They name each service that it counts.
     pub lines: Vec<Decision>,
 }
 
 impl Watch {
-    /// `reported` are the tasks that the placement says wait.
+    /// `reported` are the tasks that the placement says wait. It knows why, so its word comes first.
     pub fn look(
         &mut self,
         fleet: &Fleet<'_>,
@@ -41,8 +42,10 @@ impl Watch {
         settings: &CapacitySettings,
         now: Timestamp,
     ) -> Shortfall {
-        let tasks = reported.iter().map(|waiting| waiting.tasks).fold(0, u32::saturating_add);
-        let mut shortfall = Shortfall { tasks, lines: Vec::new() };
+        let mut shortfall = Shortfall::default();
+        for waiting in reported {
+            shortfall.add(waiting.tasks, Decision::new(Level::Info, "waiting", waiting));
+        }
         let mut short_since = BTreeMap::new();
         for (newest, tasks, line) in short_services(fleet, settings) {
             let name = newest.name();
@@ -123,21 +126,26 @@ fn tasks_with_no_place(fleet: &Fleet<'_>) -> Vec<Nowhere> {
 
 /// The tasks of a replica service that ECS may start now, and has not placed.
 fn unplaced(versions: &[Workload<'_>], nowhere: &[Nowhere]) -> u32 {
+    let service = versions[0].service;
     let (mut lacking, mut on_hosts) = (0_u32, 0_u32);
     for (workload, nowhere) in versions.iter().zip(nowhere) {
-        let placed = workload.version.live.saturating_sub(nowhere.queued);
+        let version = workload.version;
+        // An old version's count may trail, but it stands until newer tasks really run.
+        let replaced = on_hosts.saturating_sub(service.pending);
+        let own = version.desired.min(service.desired.saturating_sub(replaced));
+        let wanted = workload.keeps_up().max(if version.abandoned { 0 } else { own });
+        let placed = version.live.saturating_sub(nowhere.queued);
         let staying = placed.saturating_sub(nowhere.draining);
-        lacking = lacking.saturating_add(workload.keeps_up().saturating_sub(staying));
+        lacking = lacking.saturating_add(wanted.saturating_sub(staying));
         on_hosts = on_hosts.saturating_add(placed);
     }
-    let service = versions[0].service;
     match service.runs_side_by_side() {
         true => lacking,
         false => lacking.min(service.most_tasks().saturating_sub(on_hosts)),
     }
 }
 
-/// The ids of the hosts that lack the daemon's task, and the room for it.
+/// The ids of the hosts that lack the daemon's task, and by Ballast's sums or ECS's word the room.
 fn hosts_without_room<'a>(
     fleet: &Fleet<'a>,
     daemon: &Workload<'a>,
@@ -150,11 +158,8 @@ fn hosts_without_room<'a>(
         let site = Site::of_host(fleet, host, interfaces);
         let is_full = daemon.shape().is_some_and(|shape| site.room.slots(shape) == 0);
         let ecs_complains = daemon.service.events.complaint().is_some();
-        match site.allows(daemon) {
-            Allowed::Yes => site.takes_tasks && is_full,
-            Allowed::Perhaps => site.takes_tasks && is_full && ecs_complains,
-            Allowed::No(_) => false,
-        }
+        let may_run = site.takes_tasks && !matches!(site.allows(daemon), Allowed::No(_));
+        may_run && (is_full || ecs_complains)
     };
     let open = fleet.hosts.iter().filter(|host| host.ecs.takes_tasks() && !host.is_unread());
     open.filter(|host| !runs_it(host)).filter(lacks_room).map(|host| host.id().into()).collect()

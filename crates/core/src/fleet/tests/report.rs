@@ -66,14 +66,8 @@ fn a_failure_from_before_a_new_request_is_reported_for_ten_minutes() {
 fn a_launch_says_how_many_and_for_what() {
     let full = || hosts(&[4, 4, 4]).out_only();
     check_log(full(), &[]);
-    check_log(
-        full().want("web", 5),
-        &["Info waiting", "Info scale-out [] from 3 to 5 hosts, for 5 tasks without"],
-    );
-    check_log(
-        full().want("web", 1),
-        &["Info waiting", "Info scale-out [] from 3 to 4 hosts, for 1 task without"],
-    );
+    check_log(full().want("web", 5), &["Info scale-out [] from 3 to 5 hosts, for 5 tasks without"]);
+    check_log(full().want("web", 1), &["Info scale-out [] from 3 to 4 hosts, for 1 task without"]);
     check_log(
         full().set("HEADROOM", 1),
         &["Info scale-out [] from 3 to 4 hosts, for the headroom"],
@@ -101,11 +95,7 @@ fn a_dry_run_says_which_lines_are_not_applied() {
     let dry = |world: World| world.set("SCALING_MODE", "dry-run");
     check_log(
         dry(hosts(&[4]).want("web", 1)),
-        &[
-            "Info waiting [] web is 1 task short: the hosts lack CPU",
-            "Info scale-out [] not applied: ",
-            "Info stay [a] its",
-        ],
+        &["Info scale-out [] not applied: ", "Info stay [a] its"],
     );
     check_log(
         dry(hosts(&[4, 0, 0]).retiring("c", 60, 0)),

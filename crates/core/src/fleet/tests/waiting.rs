@@ -147,10 +147,8 @@ fn after_a_failed_trial_a_task_that_needs_the_fullest_zone_still_gets_enough_hos
 
 #[test]
 fn a_waiting_service_is_named_with_what_ecs_says() {
-    let lines = refused(2, 110).plan().decisions();
-    let line = lines.iter().find(|line| line.decision == "waiting").unwrap();
     assert_eq!(
-        line.reason,
+        refused(2, 110).plan().waiting[0].to_string(),
         "web is 2 tasks short: ECS refuses the hosts that seem to have room. ECS says: no room"
     );
 }

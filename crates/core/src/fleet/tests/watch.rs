@@ -31,7 +31,8 @@ fn what_the_placement_reported_is_counted_once() {
     let world = hosts(&[4]).want("web", 2);
     let found =
         Watch::default().look(&world.fleet(), &world.plan().waiting, &world.settings(), at(0));
-    assert_eq!((found.tasks, found.lines), (2, vec![]));
+    let reasons = Vec::from_iter(found.lines.iter().map(|line| line.reason.as_str()));
+    assert_eq!((found.tasks, reasons), (2, vec!["web is 2 tasks short: the hosts lack CPU"]));
 }
 
 #[test]
@@ -56,6 +57,18 @@ fn the_version_that_serves_keeps_its_demand_in_a_deployment_and_after_it_fails()
     for failed in [false, true] {
         assert_eq!(lost_a_task(failed).plan().effects.raise_to, Some(2));
     }
+}
+
+#[test]
+fn an_old_version_lacks_its_lost_task_until_the_new_ones_run() {
+    let with_new_tasks = |pending| {
+        hosts(&[3]).service("web", move |web| {
+            (web.desired, web.versions[0].desired, web.pending) = (4, 4, pending);
+            deploying(web);
+            web.versions[0].live = 4;
+        })
+    };
+    assert_eq!([4, 0].map(|pending| tasks(with_new_tasks(pending))), [1, 0]);
 }
 
 #[test]
