@@ -217,7 +217,7 @@ impl<T> Page<T> {
 }
 
 /// Reads every page.
-pub(crate) async fn all_pages<T>(
+pub async fn all_pages<T>(
     read: impl AsyncFn(Option<String>) -> Result<Page<T>, Error>,
 ) -> Result<Vec<T>, Error> {
     let (mut all, mut token) = (Vec::new(), None);

@@ -10,7 +10,7 @@ pub(crate) fn no_such_group(name: &str) -> Error {
     Error::new("autoscaling:DescribeAutoScalingGroups", format!("there is no group named {name:?}"))
 }
 
-/// Those of the groups that exist, in the order given. They fit one page.
+/// Those of the groups that exist, in the order given.
 pub(crate) async fn read_groups(aws: &impl Aws, names: &[String]) -> Result<Vec<Group>, Error> {
     let mut groups = aws.describe_auto_scaling_groups(names, true).await?;
     let place = |group: &Group| names.iter().position(|name| *name == group.name);

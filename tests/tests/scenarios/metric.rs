@@ -121,6 +121,43 @@ fn five_thousand_hosts_take_107_calls() {
 }
 
 #[test]
+fn a_run_that_fails_or_is_slow_repeats_a_shortage_for_five_minutes() {
+    virtual_time(async {
+        let (mut rig, _) = rig_with_hosts(1);
+        rig.world().add_service(ServiceSpec::new("web", 3, TaskSpec::sized(1536, 128)));
+        let function = scaler(&mut rig, &SHAPE);
+        let run = async || drop(function.invoke(&rig.sim, json!({})).await);
+        run().await;
+        rig.world().faults.hanging.insert("ecs:ListContainerInstances");
+        run().await;
+        assert_eq!(rig.world().record.values("TasksWithoutRoom"), [2.0; 3]);
+
+        tokio::time::sleep(std::time::Duration::from_secs(300)).await;
+        run().await;
+        assert_eq!(rig.world().record.values("TasksWithoutRoom").len(), 3);
+    });
+}
+
+#[test]
+fn no_group_is_lost_to_a_short_page_or_to_throttling_under_either_code() {
+    for rate_exceeded in [false, true] {
+        virtual_time(async {
+            let (mut rig, _) = rig_with_hosts(1);
+            let mut world = rig.world();
+            world.group_named("spot");
+            world.unknowns.rate_exceeded = rate_exceeded;
+            (world.faults.short_page, world.faults.throttle) = (0.9, 0.3);
+            drop(world);
+            let function = scaler(&mut rig, &[("AUTO_SCALING_GROUPS", "demo-hosts,spot")]);
+            for _ in 0..20 {
+                function.invoke(&rig.sim, json!({})).await.unwrap();
+            }
+            assert_eq!(rig.world().record.values("GroupsBlocked"), [0.0; 0]);
+        });
+    }
+}
+
+#[test]
 fn short_pages_change_nothing() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(250);

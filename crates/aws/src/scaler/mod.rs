@@ -101,8 +101,9 @@ impl<A: Aws> Scaler<A> {
         // Lambda discards a process that it times out, and the task definitions read so far with it.
         let time = self.aws.time_until(deadline_ms, USUAL_TIMEOUT) * 98 / 100;
         let mut log = Log::default();
-        let run =
-            within(Instant::now() + time, "the run", self.run(trigger.scope(), time, &mut log));
+        let deadline = Instant::now() + time;
+        let run = within(deadline, "the run", self.run(trigger.scope(), time, &mut log));
+        let run = self.without_silence(run, deadline);
         let result = if trigger.scope() == Scope::Whole {
             let hooks = self.check_hooks(Instant::now() + time / 4);
             let (result, reports) = join(run, hooks).await;

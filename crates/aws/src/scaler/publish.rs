@@ -1,15 +1,24 @@
 //! The scaler's metrics.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use ballast_core::fleet::{self, Advice, Count, Finding, Fleet, Freeze, Memory, Plan, Waiting};
 use ballast_core::log::{Decision, Level, counted};
 use ballast_core::model::Group;
 use ballast_core::settings::CapacitySettings;
+use futures_util::future::join;
+use tokio::time::{Instant, timeout};
 
 use super::Scaler;
 use super::observe::Observer;
 use crate::Error;
 use crate::api::{Aws, Datum};
+use crate::error::within;
 use crate::log::Log;
+
+/// A run that takes longer may not publish within its minute.
+const SLOW_RUN: Duration = Duration::from_secs(30);
 
 /// The names of the groups whose scale-in is paused.
 pub(super) type Pauses = Result<Vec<String>, Error>;
@@ -149,6 +158,30 @@ impl<A: Aws> Scaler<A> {
         }
         values.add("Hosts", fleet::host_count(fleet), None);
         self.publish(&values.data).await
+    }
+
+    /// A minute without `TasksWithoutRoom` sets its alarm back, and throttling often comes with a
+    /// shortage. So a run that is slow, or fails, repeats the last value that was above 0.
+    pub(super) async fn without_silence<T>(
+        &self,
+        run: impl Future<Output = Result<T, Error>>,
+        deadline: Instant,
+    ) -> Result<T, Error> {
+        let repeat = async || {
+            let Some(tasks) = self.watch.borrow().standing(self.aws.now()) else { return };
+            let data = [Datum { name: "TasksWithoutRoom", value: tasks.into(), group: None }];
+            // The run's own calls report a failure to publish.
+            drop(within(deadline, "publishing", self.publish(&data)).await);
+        };
+        let mut run = pin!(run);
+        let result = match timeout(SLOW_RUN, &mut run).await {
+            Ok(result) => result,
+            Err(_) => join(run, repeat()).await.0,
+        };
+        if result.is_err() {
+            repeat().await;
+        }
+        result
     }
 
     /// For a failure that comes after the run's other values have gone out.

@@ -10,7 +10,7 @@ use ballast_core::model::{Group, Pause, TerminationHook};
 
 use super::{Sdk, groups, timestamp, unsigned};
 use crate::Error;
-use crate::api::{Activity, AutoScalingApi, Aws, LifecycleAction, Page, Policy};
+use crate::api::{Activity, AutoScalingApi, Aws, LifecycleAction, Page, Policy, all_pages};
 
 impl AutoScalingApi for Sdk {
     async fn describe_auto_scaling_groups(
@@ -136,9 +136,14 @@ impl Sdk {
     ) -> Result<Vec<AutoScalingGroup>, Error> {
         let request = self.autoscaling().describe_auto_scaling_groups();
         let request = request.set_auto_scaling_group_names(Some(names.to_vec()));
-        let reply = request.set_include_instances((!with_members).then_some(false)).send().await;
-        let reply = reply.map_err(Error::of("autoscaling:DescribeAutoScalingGroups"))?;
-        Ok(reply.auto_scaling_groups.unwrap_or_default())
+        let request = request.set_include_instances((!with_members).then_some(false));
+        // A page may be short while more groups remain.
+        all_pages(async |token| {
+            let page = request.clone().set_next_token(token).send().await;
+            let page = page.map_err(Error::of("autoscaling:DescribeAutoScalingGroups"))?;
+            Ok(Page::new(page.auto_scaling_groups.unwrap_or_default(), page.next_token))
+        })
+        .await
     }
 }
 
@@ -150,15 +155,36 @@ pub(crate) fn steers(policy: &ScalingPolicy) -> bool {
         && predictive.is_none_or(|p| p.mode() == Some(&PredictiveScalingMode::ForecastAndScale))
 }
 
+/// It is unconfirmed which of two codes Auto Scaling sends, and the SDK knows only the first.
+fn is_throttled(context: &InterceptorContext) -> bool {
+    let refusal = context.response().filter(|reply| !reply.status().is_success());
+    let body = refusal.and_then(|reply| reply.body().bytes()).unwrap_or_default();
+    let codes = ["<Code>Throttling</Code>", "<Code>RateExceeded</Code>"];
+    codes.iter().any(|code| String::from_utf8_lossy(body).contains(code))
+}
+
+#[derive(Debug)]
+pub(super) struct AlsoIfThrottled;
+
+impl ClassifyRetry for AlsoIfThrottled {
+    fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
+        match is_throttled(context) {
+            true => RetryAction::throttling_error(),
+            false => RetryAction::NoActionIndicated,
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        "AlsoIfThrottled"
+    }
+}
+
 #[derive(Debug)]
 struct OnlyIfThrottled;
 
 impl ClassifyRetry for OnlyIfThrottled {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
-        let body = context.response().and_then(|reply| reply.body().bytes()).unwrap_or_default();
-        // It is unconfirmed which of the two Auto Scaling sends, and the SDK knows only the first.
-        let codes = ["<Code>Throttling</Code>", "<Code>RateExceeded</Code>"];
-        match codes.iter().any(|code| String::from_utf8_lossy(body).contains(code)) {
+        match is_throttled(context) {
             true => RetryAction::throttling_error(),
             false => RetryAction::RetryForbidden,
         }

@@ -36,6 +36,7 @@ pub struct Sdk {
     pub(crate) config: SdkConfig,
     clock: SharedTimeSource,
     cluster: String,
+    has_quota: bool,
     ecs: OnceCell<aws_sdk_ecs::Client>,
     autoscaling: OnceCell<aws_sdk_autoscaling::Client>,
     cloudwatch: OnceCell<aws_sdk_cloudwatch::Client>,
@@ -47,12 +48,15 @@ pub struct Sdk {
 /// A method for each client. Each has a retry quota of its own: the default quota belongs to the
 /// process, which would let one simulated run change the next.
 macro_rules! clients {
-    ($($name:ident: $sdk:ident),*) => {$(
+    ($($name:ident: $sdk:ident $(with $classifier:expr)?),*) => {$(
         pub(crate) fn $name(&self) -> &$sdk::Client {
             self.$name.get_or_init(|| {
-                let quota = $sdk::config::retry::RetryPartition::custom("ballast").build();
+                use $sdk::config::retry::{RetryPartition, TokenBucket};
+                let tokens =
+                    if self.has_quota { TokenBucket::default() } else { TokenBucket::unlimited() };
+                let quota = RetryPartition::custom("ballast").token_bucket(tokens).build();
                 let config = $sdk::config::Builder::from(&self.config).retry_partition(quota);
-                $sdk::Client::from_conf(config.build())
+                $sdk::Client::from_conf(config$(.retry_classifier($classifier))?.build())
             })
         }
     )*};
@@ -76,6 +80,7 @@ impl Sdk {
                 .build(),
             clock: config.time_source().unwrap_or_default(),
             cluster: cluster.as_str().to_owned(),
+            has_quota: Self::has_retry_quota(attempts),
             ecs: OnceCell::new(),
             autoscaling: OnceCell::new(),
             cloudwatch: OnceCell::new(),
@@ -85,9 +90,15 @@ impl Sdk {
         }
     }
 
+    /// A caller that wants this many attempts means to outlast throttling. The SDK's quota would run
+    /// out first, and from then on fail run after run on its first refusal.
+    pub fn has_retry_quota(attempts: u32) -> bool {
+        attempts < 10
+    }
+
     clients!(
         ecs: aws_sdk_ecs,
-        autoscaling: aws_sdk_autoscaling,
+        autoscaling: aws_sdk_autoscaling with autoscaling::AlsoIfThrottled,
         cloudwatch: aws_sdk_cloudwatch,
         dynamodb: aws_sdk_dynamodb,
         iam: aws_sdk_iam,

@@ -16,12 +16,16 @@ use crate::settings::CapacitySettings;
 const PLACED_WITHIN: SignedDuration = SignedDuration::from_secs(110);
 /// The alarm takes as long again, so it tells of a task that has been PENDING for half an hour.
 const STARTED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
+/// While runs are slow or fail, what a look has found is taken to hold for this long.
+const STANDS_FOR: SignedDuration = SignedDuration::from_mins(5);
 
 /// Watches the services from run to run. It lasts as long as the process, and needs no record.
 #[derive(Debug, Default)]
 pub struct Watch {
     /// By service, since when it has lacked tasks. `None` until the first look.
     short_since: Option<BTreeMap<String, Timestamp>>,
+    /// The time of the last look, and the tasks that it counted.
+    last: (Timestamp, u32),
 }
 
 /// The tasks that don't run, and should.
@@ -62,7 +66,14 @@ impl Watch {
         }
         self.short_since = Some(short_since);
         slow_starts(fleet, now).for_each(|(tasks, line)| shortfall.add(tasks, line));
+        self.last = (now, shortfall.tasks);
         shortfall
+    }
+
+    /// The tasks that the last look counted, if there were any and it was recent.
+    pub fn standing(&self, now: Timestamp) -> Option<u32> {
+        let (at, tasks) = self.last;
+        (tasks > 0 && now.duration_since(at) < STANDS_FOR).then_some(tasks)
     }
 }
 

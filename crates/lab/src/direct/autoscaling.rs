@@ -1,7 +1,7 @@
 //! Calls to Auto Scaling.
 
 use ballast_aws::Error;
-use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page, Policy};
+use ballast_aws::api::{Activity, AutoScalingApi, LifecycleAction, Page, Policy, all_pages};
 use ballast_core::model::{Group, TerminationHook};
 use ballast_sim::api::{self, ActivityFilter, Paging};
 use ballast_sim::{HOOK, World};
@@ -17,12 +17,16 @@ impl AutoScalingApi for Direct {
         with_members: bool,
     ) -> Result<Vec<Group>, Error> {
         let names = Vec::from_iter(names.iter().map(String::as_str));
-        let describe = |world: &mut World| {
-            let now = world.time_at(world.now());
-            let groups = world.describe_groups(&names, with_members, Paging::default())?;
-            Ok(groups.items.into_iter().map(|group| convert::group(group, now)).collect())
+        let read = async |token: Option<String>| {
+            let paging = Paging { size: None, token: token.as_deref() };
+            let describe = |world: &mut World| {
+                let now = world.time_at(world.now());
+                let groups = world.describe_groups(&names, with_members, paging)?;
+                Ok(page(groups, |group| convert::group(group, now)))
+            };
+            self.autoscaling.call("autoscaling:DescribeAutoScalingGroups", describe).await
         };
-        self.autoscaling.call("autoscaling:DescribeAutoScalingGroups", describe).await
+        all_pages(read).await
     }
 
     async fn describe_policies(

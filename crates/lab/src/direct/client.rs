@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use ballast_aws::Error;
 use ballast_aws::api::{ATTEMPT_TIMEOUT, BACK_OFF};
+use ballast_aws::{Error, Sdk};
 use ballast_sim::api::Fault;
 use ballast_sim::{Sim, World};
 use tokio::time::{sleep, timeout};
@@ -40,6 +40,7 @@ pub(super) struct Client {
     caller: &'static str,
     attempts: u32,
     transient_back_off: Duration,
+    has_quota: bool,
     tokens: Cell<u32>,
     /// What the last retry took. The next success gives it back.
     lent: Cell<Option<u32>>,
@@ -48,7 +49,8 @@ pub(super) struct Client {
 impl Client {
     pub(super) fn new(sim: &Sim, caller: &'static str, attempts: u32) -> Self {
         let (sim, tokens, lent) = (sim.clone(), Cell::new(QUOTA), Cell::new(None));
-        Self { sim, caller, attempts, transient_back_off: TRANSIENT_BACK_OFF, tokens, lent }
+        let (transient_back_off, has_quota) = (TRANSIENT_BACK_OFF, Sdk::has_retry_quota(attempts));
+        Self { sim, caller, attempts, transient_back_off, has_quota, tokens, lent }
     }
 
     /// The SDK's DynamoDB client puts these in the place of what it is given.
@@ -97,8 +99,10 @@ impl Client {
             Cause::Throttled => (THROTTLED_COST, BACK_OFF.0),
             Cause::Transient => (TRANSIENT_COST, self.transient_back_off),
         };
-        self.tokens.set(self.tokens.get().checked_sub(cost)?);
-        self.lent.set(Some(cost));
+        if self.has_quota {
+            self.tokens.set(self.tokens.get().checked_sub(cost)?);
+            self.lent.set(Some(cost));
+        }
         let longest = first.saturating_mul(2_u32.saturating_pow(attempts - 1)).min(BACK_OFF.1);
         // The simulator seeds this generator as each attempt ends.
         Some(longest.mul_f64(fastrand::f64()))
@@ -110,9 +114,7 @@ impl Failure {
     fn cause(&self, retry: Retry) -> Option<Cause> {
         match (self, retry) {
             (Self::Refused(Fault { code: "Throttling" | "ThrottlingException", .. }), _)
-            | (Self::Refused(Fault { code: "RateExceeded", .. }), Retry::OnlyIfThrottled) => {
-                Some(Cause::Throttled)
-            }
+            | (Self::Refused(Fault { code: "RateExceeded", .. }), _) => Some(Cause::Throttled),
             (_, Retry::OnlyIfThrottled) => None,
             (Self::Refused(fault), _) => (fault.status >= 500).then_some(Cause::Transient),
             (_, Retry::NotWithoutAReply) => None,
