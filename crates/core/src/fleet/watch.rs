@@ -14,6 +14,8 @@ use crate::settings::CapacitySettings;
 
 /// ECS gets this long to place a task. Runs drift, so it is under two minutes.
 const PLACED_WITHIN: SignedDuration = SignedDuration::from_secs(110);
+/// A shortage goes on through a shorter break, such as one run that sees the service whole.
+const OVER_AFTER: SignedDuration = SignedDuration::from_secs(170);
 /// The alarm takes as long again, so it tells of a task that has been PENDING for half an hour.
 const STARTED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
 /// While runs are slow or fail, what a look has found is taken to hold for this long.
@@ -22,10 +24,10 @@ const STANDS_FOR: SignedDuration = SignedDuration::from_mins(5);
 /// Watches the services from run to run. It lasts as long as the process, and needs no record.
 #[derive(Debug, Default)]
 pub struct Watch {
-    /// By service, since when it has lacked tasks. `None` until the first look.
-    short_since: Option<BTreeMap<String, Timestamp>>,
+    /// By service, when it was first and last seen to lack tasks.
+    short: BTreeMap<String, (Timestamp, Timestamp)>,
     /// The time of the last look, and the tasks that it counted.
-    last: (Timestamp, u32),
+    last: Option<(Timestamp, u32)>,
 }
 
 /// The tasks that don't run, and should.
@@ -50,29 +52,26 @@ impl Watch {
         for waiting in reported {
             shortfall.add(waiting.tasks, Decision::new(Level::Info, "waiting", waiting));
         }
-        let mut short_since = BTreeMap::new();
+        // A new process can't tell how long a shortage has lasted, and must not keep quiet for that.
+        let if_new = if self.last.is_some() { now } else { Timestamp::default() };
         for (newest, tasks, line) in short_services(fleet, settings) {
             let name = newest.name();
-            // A new process can't tell how long it has lasted, and must not keep quiet for that.
-            let since = match &self.short_since {
-                Some(known) => known.get(name).copied().unwrap_or(now),
-                None => Timestamp::default(),
-            };
-            short_since.insert(name.to_owned(), since);
+            let since = self.short.get(name).map_or(if_new, |&(since, _)| since);
+            self.short.insert(name.to_owned(), (since, now));
             let is_reported = reported.iter().any(|it| it.service.as_deref() == Some(name));
             if now.duration_since(since) >= PLACED_WITHIN && !is_reported {
                 shortfall.add(tasks, line);
             }
         }
-        self.short_since = Some(short_since);
+        self.short.retain(|_, (_, seen_at)| now.duration_since(*seen_at) < OVER_AFTER);
         slow_starts(fleet, now).for_each(|(tasks, line)| shortfall.add(tasks, line));
-        self.last = (now, shortfall.tasks);
+        self.last = Some((now, shortfall.tasks));
         shortfall
     }
 
     /// The tasks that the last look counted, if there were any and it was recent.
     pub fn standing(&self, now: Timestamp) -> Option<u32> {
-        let (at, tasks) = self.last;
+        let (at, tasks) = self.last?;
         (tasks > 0 && now.duration_since(at) < STANDS_FOR).then_some(tasks)
     }
 }

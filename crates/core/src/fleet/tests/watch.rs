@@ -17,9 +17,12 @@ fn tasks(world: World) -> u32 {
 fn a_task_that_ecs_leaves_unplaced_counts_after_two_minutes_though_there_is_room() {
     let (whole, short) = (hosts(&[1]), hosts(&[1]).want("web", 2));
     let mut watch = Watch::default();
-    let runs =
-        [(&whole, 0), (&short, 60), (&short, 120), (&short, 180), (&whole, 240), (&short, 300)];
-    assert_eq!(runs.map(|(world, second)| look(&mut watch, world, second).0), [0, 0, 0, 2, 0, 0]);
+    // A run each minute: whether the service is short, and the tasks that are counted.
+    let runs = [(0, 0), (1, 0), (1, 0), (1, 2), (0, 0), (1, 2), (0, 0), (0, 0), (0, 0), (1, 0)];
+    for (minute, (is_short, counted)) in (0..).zip(runs) {
+        let world = if is_short == 1 { &short } else { &whole };
+        assert_eq!(look(&mut watch, world, minute * 60).0, counted, "at minute {minute}");
+    }
 
     let at_once = look(&mut Watch::default(), &short.complains("web", 0), 0);
     let line = "web is 2 tasks short, which ECS has not placed. ECS says: no room []";
