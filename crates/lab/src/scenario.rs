@@ -36,7 +36,7 @@ pub(crate) const MOST_MINUTES: u32 = 20_160;
 pub(crate) const QUOTA: u32 = 5000;
 
 /// The variables that a scenario may set. The rest are wiring.
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 14] = [
     "CONTAINER_MAX_CPU",
     "CONTAINER_MAX_MEMORY",
     "AWSVPC_TASKS_PER_HOST",
@@ -44,6 +44,8 @@ const SETTINGS: [&str; 12] = [
     "SCALE_IN_AFTER",
     "MAX_SCALE_OUT_STEP",
     "DISRUPTION_BUDGET",
+    "MOVE_TASKS_DURING",
+    "MAX_UTILIZATION",
     "REGISTRATION_TIMEOUT",
     "REPLACE_DISCONNECTED_AFTER",
     "DRAINING_TIMEOUT",

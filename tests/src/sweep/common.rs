@@ -13,10 +13,14 @@ pub(super) fn merged(mut table: Value, more: Value) -> Value {
 }
 
 pub(super) fn drain_settings(dice: &mut Dice) -> Value {
-    json!({
+    let mut settings = json!({
         "DRAINING_TIMEOUT": dice.pick(&[60, 300, 600, 900, 1800]),
         "STOP_TASKS_BEFORE_TIMEOUT": dice.pick(&[0, 120, 660, 660]),
-    })
+    });
+    if dice.one_in(2) {
+        settings["DRAINING_TIMEOUT"] = "auto".into();
+    }
+    settings
 }
 
 /// An answer to all that AWS leaves open.

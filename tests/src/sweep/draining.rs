@@ -63,10 +63,7 @@ pub(super) fn draft(dice: &mut Dice) -> Draft {
     services.extend(dice.rarely(2, merged(daemon, json!({"stop_seconds": stop_seconds}))));
 
     let calm = outage_ends.map_or(0.0, |end| end + AFTERSHOCK_MINUTES).max(STORM_MINUTES);
-    let mut settings = common::drain_settings(dice);
-    if dice.one_in(2) {
-        settings["DRAINING_TIMEOUT"] = "auto".into();
-    }
+    let settings = common::drain_settings(dice);
     let boot_tasks = dice.rarely(5, [json!({"cpu": 64, "memory": 64})]);
     let scenario = json!({
         "minutes": (calm + CALM_MINUTES) as u32,

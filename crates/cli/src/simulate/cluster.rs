@@ -88,7 +88,5 @@ async fn read(args: &Args, cluster: &str) -> Result<(Operator, Original)> {
         // If this is denied, the hosts name their providers too.
         snapshot.providers = operator.providers().await.ok();
     }
-    let services = Vec::from_iter(snapshot.services.iter().map(|s| s.name.clone()));
-    let binpacked = operator.services_that_binpack(&services).await?;
-    Ok((operator, Original { snapshot, memory: survey.planned.memory, binpacked, settings }))
+    Ok((operator, Original { snapshot, memory: survey.planned.memory, settings }))
 }

@@ -245,7 +245,7 @@ pub enum Freeze {
     AnotherGrows,
     #[error("tasks wait in the capacity provider's queue")]
     Queue,
-    #[error("scale-in is paused until `ballast resume`")]
+    #[error("scale-in is paused with `ballast pause`")]
     Paused,
 }
 

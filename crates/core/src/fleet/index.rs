@@ -88,28 +88,22 @@ impl<'a> Fleet<'a> {
             by_name.insert(service.name.as_str(), siblings);
         }
 
-        let work = |tasks: &'a [Task], host: Option<&model::Host>| {
-            let is_boot_task = |task| {
-                host.is_some_and(|host| {
-                    snapshot.boot_tasks_of(host).is_some_and(|it| it.includes(host, task))
-                })
-            };
+        let work = |tasks: &'a [Task]| {
             let running = tasks.iter().filter(|task| !task.stopping);
             Vec::from_iter(running.map(|task| {
                 let role = match task.service.as_deref() {
                     Some(name) => {
                         role(&workloads, by_name.get(name).cloned().unwrap_or_default(), task)
                     }
-                    None if is_boot_task(task) => Role::Boot,
+                    None if task.boot_time => Role::Boot,
                     None => Role::Standalone,
                 };
                 Work { task, role }
             }))
         };
         let hosts = snapshot.hosts.iter().enumerate();
-        let hosts =
-            hosts.map(|(index, ecs)| Host { index, ecs, work: work(ecs.known_tasks(), Some(ecs)) });
-        let (hosts, queued) = (Vec::from_iter(hosts), work(&snapshot.queued, None));
+        let hosts = hosts.map(|(index, ecs)| Host { index, ecs, work: work(ecs.known_tasks()) });
+        let (hosts, queued) = (Vec::from_iter(hosts), work(&snapshot.queued));
         for host in &hosts {
             for work in &host.work {
                 if let Role::Replica(index) = work.role {

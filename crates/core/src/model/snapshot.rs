@@ -38,6 +38,15 @@ impl Snapshot {
             BootTasks::of(named, group.members.keys().filter_map(|id| self.host(id)), now)
         };
         self.boot_tasks = self.groups.iter().map(of_group).collect();
+        for host in &mut self.hosts {
+            let mut groups = self.groups.iter().zip(&self.boot_tasks);
+            let Some((_, boot)) = groups.find(|(it, _)| it.members.contains_key(host.id())) else {
+                continue;
+            };
+            let found =
+                Vec::from_iter(host.known_tasks().iter().map(|task| boot.includes(host, task)));
+            host.tasks.iter_mut().flatten().zip(found).for_each(|(task, is)| task.boot_time = is);
+        }
     }
 
     /// What is known of the boot-time tasks of the host's group.

@@ -27,7 +27,7 @@ pub struct Task {
     /// ECS may give no time while it leaves its load balancer.
     pub stopping_at: Option<Timestamp>,
     pub protected: bool,
-    /// A drain has found it to be one of its host's [`BootTasks`](super::BootTasks).
+    /// It has been found to be one of its host's [`BootTasks`](super::BootTasks).
     pub boot_time: bool,
 }
 

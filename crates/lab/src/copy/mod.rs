@@ -8,8 +8,6 @@ mod services;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
 use ballast_core::fleet::Memory;
 use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, Headroom};
@@ -29,8 +27,6 @@ const ALWAYS_GUESSED: &str = "A new host is like one of its group's present host
 pub struct Original {
     pub snapshot: Snapshot,
     pub memory: Memory,
-    /// The services whose placement strategy is to binpack.
-    pub binpacked: BTreeSet<String>,
     pub settings: CapacitySettings,
 }
 
@@ -74,6 +70,7 @@ impl Original {
             .key("SCALE_IN_AFTER", settings.scale_in_after.as_secs())
             .key("MAX_SCALE_OUT_STEP", settings.max_scale_out_step)
             .key("DISRUPTION_BUDGET", settings.disruption_budget_percent)
+            .key("MOVE_TASKS_DURING", settings.move_tasks_during.to_string())
             .key("REGISTRATION_TIMEOUT", settings.registration_timeout.as_secs())
             .key("REPLACE_DISCONNECTED_AFTER", settings.replace_disconnected_after.as_secs());
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_core::model::{Port, ProviderShare, Resources, Service, Shape};
+use ballast_core::model::{MOVE_TAG, Port, ProviderShare, Resources, Service, Shape};
 use ballast_sim::{Expression, zone_name};
 use toml::Value;
 
@@ -57,7 +57,7 @@ pub(super) fn write(layout: &Layout<'_>, file: &mut File) {
 
     let mut freed = Vec::new();
     for (name, placed) in &services {
-        placed.write(layout, file);
+        placed.write(file);
         if !write_constraints(placed.service, layout, file) {
             freed.push(*name);
         }
@@ -112,7 +112,7 @@ fn place_tasks(
 }
 
 impl Placed<'_> {
-    fn write(&self, layout: &Layout<'_>, file: &mut File) {
+    fn write(&self, file: &mut File) {
         let (service, shape) = (self.service, &self.shape);
         let port = shape.ports.first().map(|&(Port::Tcp(port) | Port::Udp(port))| u32::from(port));
         file.table("[[service]]")
@@ -135,13 +135,14 @@ impl Placed<'_> {
                 [("name", Value::from(name)), ("base", base.into()), ("weight", weight.into())];
             BTreeMap::from(keys)
         };
-        let binpacks = layout.original.binpacked.contains(&service.name);
+        let tags = service.move_tag.as_deref().map(|value| BTreeMap::from([(MOVE_TAG, value)]));
         file.key("tasks", service.desired.min(QUOTA))
             .if_any("on_hosts", self.hosts.clone())
             .if_any("protected", self.protected)
             .key("minimum_percent", service.minimum_percent.min(100))
             .key("maximum_percent", service.maximum_percent.clamp(100, 1000))
-            .optional("placement", binpacks.then_some("binpack"))
+            .optional("placement", service.placement.binpacks.then_some("binpack"))
+            .optional("tags", tags)
             .if_any("capacity_providers", Vec::from_iter(self.strategy.iter().map(share)));
     }
 }

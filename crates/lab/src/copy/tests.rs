@@ -27,7 +27,7 @@ fn original(minutes: u64, build: impl FnOnce(&mut World)) -> Original {
         let scaler = Scaler::new(&rig.sim.config("operator"), settings.clone());
         let survey = Box::pin(scaler.survey()).await.unwrap();
         let (snapshot, memory) = (survey.snapshot, survey.planned.memory);
-        Original { snapshot, memory, binpacked: BTreeSet::new(), settings }
+        Original { snapshot, memory, settings }
     })
 }
 

@@ -8,6 +8,8 @@ use crate::sweep::dice::Dice;
 
 /// Some hosts have it, and some tasks need it.
 pub(super) const CAPABILITY: &str = "efs";
+/// Three of these are within a cluster's quota.
+const LARGEST_GROUP: u32 = 1600;
 /// A group that the scaler is not told about.
 pub(super) const UNLISTED: &str = "unlisted";
 
@@ -81,7 +83,7 @@ impl Cluster {
         self.groups.push(json!({
             "name": name,
             "min": dice.number(0..=hosts.min(2)),
-            "max": dice.rarely(4, tight).unwrap_or(30 * outline.scale),
+            "max": dice.rarely(4, tight).unwrap_or(LARGEST_GROUP.min(30 * outline.scale)),
             "zones": zones,
             "capacity_provider": provider,
             "template_version": dice.pick(&[None, None, Some("$Latest"), Some("$Default")]),
