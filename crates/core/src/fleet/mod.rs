@@ -4,7 +4,7 @@
 //! of the values before it:
 //!
 //! ```text
-//! snapshot → demand → placement → disruption → host transitions → effects
+//! snapshot → demand → placement → launches → move gate → host transitions → effects
 //! ```
 //!
 //! Launching, retiring and taking back all ask one `Packing` the same question: where would these

@@ -77,6 +77,9 @@ pub(super) fn write(layout: &Layout<'_>, file: &mut File) {
     if !jobs.is_empty() {
         file.guess("The standalone tasks that run now never end, and no others start.");
     }
+    if layout.hosts.iter().any(|(_, host)| host.tasks.iter().flatten().any(|it| it.boot_time)) {
+        file.guess("Boot-time tasks are not simulated.");
+    }
 }
 
 /// Gives each service its tasks' hosts. A host's other tasks become one job, of the size that the
@@ -97,7 +100,8 @@ fn place_tasks(
         for task in host.tasks.iter().flatten().filter(|task| !task.stopping) {
             let Some(placed) = task.service.as_deref().and_then(|name| services.get_mut(name))
             else {
-                (standalone, rest.gpus) = (true, rest.gpus + task.shape.size.gpus);
+                standalone |= !task.boot_time;
+                rest.gpus += task.shape.size.gpus;
                 continue;
             };
             let size = placed.shape.size;
