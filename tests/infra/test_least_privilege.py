@@ -29,19 +29,35 @@ def recorded():
 
 
 @pytest.fixture
-def calls(recorded, function, setup):
-    return select([call for call in recorded if "asked" not in call], function, setup)
+def hook_role(stacks, plans, flavour, setup):
+    """The ARN of the role that the hook was given, which each flavour names in its own way."""
+    if flavour == "cloudformation":
+        stack = stacks[setup]
+        hook = stack["Hook"] if setup in ATTACHED else stack["AutoScalingGroup"]["LifecycleHookSpecificationList"][0]
+        return hook["RoleARN"]
+    if setup in ATTACHED:
+        return plans[setup]["module.ballast.aws_autoscaling_lifecycle_hook.drain[0]"]["role_arn"]
+    [role] = filter(
+        None, (h["role_arn"] for h in plans[setup]["aws_autoscaling_group.hosts"]["initial_lifecycle_hook"])
+    )
+    return role
 
 
 @pytest.fixture
-def asked(recorded, function, setup):
+def calls(recorded, function, setup, hook_role):
+    return select([call for call in recorded if "asked" not in call], function, setup, hook_role)
+
+
+@pytest.fixture
+def asked(recorded, function, setup, hook_role):
     """What `ballast doctor` puts to IAM's policy simulator."""
-    return select([call for call in recorded if "asked" in call], function, setup)
+    return select([call for call in recorded if "asked" in call], function, setup, hook_role)
 
 
-def select(calls, function, setup):
+def select(calls, function, setup, hook_role):
     found = [call for call in calls if (call["function"], call["setup"]) == (function, setup)]
     assert found
+    found = [call | {"resource": hook_role} if ":role/" in call["resource"] else call for call in found]
     # The record has one call of each kind. What is done to one group may be done to each.
     groups = ATTACHED[setup][1] if setup in ATTACHED else GROUPS[:1]
     named = re.compile("(?<=:autoScalingGroupName/).*")
