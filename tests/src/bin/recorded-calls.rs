@@ -54,7 +54,9 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
     let table = ("STATE_TABLE", if mode == "alarms" { "" } else { STATE_TABLE });
     let groups = ("AUTO_SCALING_GROUPS", &*groups.join(","));
     let (mode, [hook, queue]) = (("SCALING_MODE", mode), HOOK_CHECK);
-    let variables = [mode, ("AWSVPC_TASKS_PER_HOST", "4"), table, groups, hook, queue];
+    // A dry run can't note since when a host is spare, so only without a wait is one ever due.
+    let wait = ("SCALE_IN_AFTER", if mode.1 == "dry-run" { "0" } else { "" });
+    let variables = [mode, ("AWSVPC_TASKS_PER_HOST", "4"), table, groups, hook, queue, wait];
     direct(&mut rig, &variables);
     rig.run(1800).await;
     rig.world().set_desired("web", 40);

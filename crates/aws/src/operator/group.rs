@@ -7,7 +7,7 @@ use ballast_core::model::{Group, TerminationHook};
 use super::Operator;
 use crate::Error;
 use crate::api::AutoScalingApi;
-use crate::autoscaling::read_launches;
+use crate::autoscaling::{read_launches, read_policies};
 use crate::sdk::{convert_group, steers};
 
 /// What is attached to a group.
@@ -48,6 +48,11 @@ impl Operator {
     /// Adds which of the group's members have just launched, and how its latest launch went.
     pub async fn read_launches(&self, group: &mut Group) -> Result<(), Error> {
         read_launches(&*self.sdk, group, self.now()).await
+    }
+
+    /// Adds the policies that steer the group, and the pause that a policy keeps.
+    pub async fn read_policies(&self, group: &mut Group) -> Result<(), Error> {
+        read_policies(&*self.sdk, group).await
     }
 
     pub async fn termination_hooks(&self, group: &str) -> Result<Vec<TerminationHook>, Error> {

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use ballast_core::fleet::{self, Advice, Count, Finding, Fleet, Freeze, Memory, Plan, Waiting};
+use ballast_core::fleet::{self, Advice, Count, Finding, Fleet, Memory, Plan, Waiting};
 use ballast_core::log::{Decision, Level, counted};
 use ballast_core::model::Group;
 use ballast_core::settings::CapacitySettings;
@@ -77,7 +77,7 @@ impl<A: Aws> Scaler<A> {
         let pauses = observer.paused_groups().await;
         let (level, why) = match &pauses {
             Ok(paused) if paused.is_empty() => return pauses,
-            Ok(_) => (Level::Info, Freeze::Paused.to_string()),
+            Ok(_) => (Level::Info, "scale-in is paused".to_owned()),
             Err(error) => (Level::Warn, error.to_string()),
         };
         log.say(Decision::new(level, "report", format!("{why}; SlotsPerHost is not published")));

@@ -164,7 +164,15 @@ impl GroupFacts {
             Ok(seen) if cluster.awaits_hosts(seen) => operator.read_launches(seen).await,
             _ => Ok(()),
         };
-        let policies = if is_ours { operator.scaling_policies(name).await } else { Ok(Vec::new()) };
+        let policies = async {
+            if !is_ours {
+                return Ok(Vec::new());
+            } else if let Ok(seen) = &mut seen {
+                operator.read_policies(seen).await?;
+            }
+            operator.scaling_policies(name).await
+        };
+        let policies = policies.await;
         Self {
             name: name.to_owned(),
             is_ours,

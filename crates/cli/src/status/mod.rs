@@ -1,6 +1,7 @@
 //! `ballast status`.
 
 mod hosts;
+mod moves;
 mod report;
 mod text;
 mod waiting;

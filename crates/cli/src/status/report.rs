@@ -11,6 +11,7 @@ use ballast_core::settings::CapacitySettings;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::moves::Moves;
 use super::waiting::Short;
 use crate::holds::{Holds, holds};
 
@@ -29,6 +30,7 @@ pub(super) struct Report {
     /// The metric's value, and its shape.
     pub(super) free: Count,
     pub(super) hosts: Vec<HostRow>,
+    pub(super) moves: Moves,
     pub(super) pinned: Pinned,
     pub(super) plan: Option<PlanLines>,
     /// The plan's findings that concern neither one group nor one waiting service.
@@ -62,6 +64,9 @@ pub(super) struct Pinned {
     pub(super) not_needed: Vec<String>,
     /// The size of those together.
     pub(super) cost: Resources,
+    /// Under each key of `by`, how many of its hosts the cluster could do without, if the other
+    /// pinned hosts stay.
+    pub(super) could_go: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
@@ -77,6 +82,8 @@ pub(super) struct Settings {
     pub(super) headroom_percent: Option<u32>,
     pub(super) scale_in_after_seconds: i64,
     pub(super) awsvpc_tasks_per_host: Option<u32>,
+    max_utilization: u32,
+    boot_tasks: Vec<String>,
 }
 
 impl Settings {
@@ -94,6 +101,8 @@ impl Settings {
             headroom_percent: settings.headroom.percent(),
             scale_in_after_seconds: settings.scale_in_after.as_secs(),
             awsvpc_tasks_per_host: settings.awsvpc_tasks_per_host,
+            max_utilization: settings.max_utilization_percent,
+            boot_tasks: settings.boot_tasks.clone(),
         }
     }
 }
@@ -184,7 +193,9 @@ impl Report {
             at: now,
             waiting: shortages.into_iter().map(|it| Short::new(it, &shown, now)).collect(),
             services: cluster.services.len(),
+            moves: Moves::new(&settings.move_tasks_during, &cluster.services, now),
             pinned: Pinned {
+                could_go: pinned.could_go.iter().map(|(pin, &n)| (pin.to_string(), n)).collect(),
                 by: pinned.by.into_iter().map(|(pin, ids)| (pin.to_string(), ids)).collect(),
                 not_needed: pinned.not_needed,
                 cost: pinned.cost,
@@ -209,10 +220,8 @@ fn group(seen: &Group, plan: &Plan, free: Count, settings: &Settings) -> GroupSi
     let Group { min, desired, max, refreshing, paused, paused_until, .. } = *seen;
     // A suspended process must not hide the pause, or its end.
     let suspended = Freeze::by_operator(seen).filter(|it| matches!(it, Freeze::Suspended(_)));
-    let freezes = refreshing.then_some(Freeze::Refresh).into_iter().chain(suspended);
-    let mut remarks = Vec::from_iter(freezes.map(|freeze| freeze.to_string()));
-    let until = paused_until.map_or("`ballast resume`".to_owned(), |end| format!("{end:.0}"));
-    remarks.extend(paused.then(|| format!("scale-in is paused until {until}")));
+    let freezes = [refreshing.then_some(Freeze::Refresh), suspended, Freeze::by_pause(seen)];
+    let mut remarks = Vec::from_iter(freezes.iter().flatten().map(ToString::to_string));
     let is_news = |finding: &&Finding| match finding {
         // Its pause has said so already.
         Finding::LaunchSuspended => false,

@@ -33,6 +33,7 @@ pub(super) fn render(report: &Report, all: bool) -> String {
         Some(groups(&report.groups, most)),
         (report.hosts.len() > HOSTS_SHOWN).then(|| hosts::zones(&report.hosts)),
         (!report.hosts.is_empty()).then(|| hosts::tables(report, most.hosts)),
+        moves(report.moves.lines(), most),
         pinned(&report.pinned, most),
         drains(&report.hosts, most),
         report.plan.as_ref().map(|lines| plan(lines, &report.pinned, most)),
@@ -86,7 +87,12 @@ fn groups(groups: &[GroupSize], most: Most) -> String {
     lines.join("\n")
 }
 
-fn pinned(Pinned { by, not_needed, cost }: &Pinned, most: Most) -> Option<String> {
+fn moves(lines: Vec<String>, most: Most) -> Option<String> {
+    let lines = Vec::from_iter(first(lines, most.lines).iter().map(|line| paragraph(line)));
+    (!lines.is_empty()).then(|| format!("{BOLD}Moves{BOLD:#}\n{}", lines.join("\n")))
+}
+
+fn pinned(Pinned { by, not_needed, cost, could_go }: &Pinned, most: Most) -> Option<String> {
     let hosts = Some(by.values().map(Vec::len).sum::<usize>()).filter(|&hosts| hosts > 0)?;
     let cost = match not_needed.len() {
         0 => "That costs nothing now, as the cluster would need as many hosts anyway.".to_owned(),
@@ -98,14 +104,14 @@ fn pinned(Pinned { by, not_needed, cost }: &Pinned, most: Most) -> Option<String
         ),
     };
     let mut pins = Vec::from_iter(by);
-    pins.sort_by_key(|(_, ids)| std::cmp::Reverse(ids.len()));
+    pins.sort_by_key(|&(pin, ids)| std::cmp::Reverse((could_go.get(pin), ids.len())));
     let line = |(pin, ids): (&String, &Vec<String>)| {
-        labelled(
-            &counted(ids.len(), "host"),
-            PLAIN,
-            LABEL_COLUMNS,
-            &format!("{pin}: {}", some_of(ids, most.ids)),
-        )
+        let cost = could_go.get(pin).filter(|&&hosts| hosts > 0).map(|hosts| {
+            let hours = counted(hosts * 24, "instance-hour");
+            format!(". This costs {}, or {hours} a day", counted(hosts, "host"))
+        });
+        let text = format!("{pin}: {}{}", some_of(ids, most.ids), cost.unwrap_or_default());
+        labelled(&counted(ids.len(), "host"), PLAIN, LABEL_COLUMNS, &text)
     };
     let lines = first(pins.into_iter().map(line).collect(), most.reports).join("\n");
     let summary = paragraph(&format!("Ballast may not retire {}. {cost}", counted(hosts, "host")));

@@ -40,6 +40,7 @@ fn a_pause_outlasts_its_tag_and_resume_ends_it() {
     account.run("pause").screen(0);
     account.world().groups.iter_mut().for_each(|group| group.tags.clear());
     assert_eq!(paused(&account), [true, true]);
+    assert!(account.run("doctor --json").out.contains("scale-in is paused"));
     account.run("resume").screen(0);
     assert_eq!(paused(&account), [false, false]);
 }

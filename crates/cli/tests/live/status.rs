@@ -269,3 +269,28 @@ fn it_goes_on_without_the_permission_to_find_the_functions() {
     assert_eq!((ran.code, &ran.json()["group"]["name"]), (0, &json!("demo-hosts")));
     assert!(ran.err.starts_with("warning: ") && ran.err.contains("tag:GetResources"), "{ran}");
 }
+
+#[test]
+fn it_plans_by_the_deployed_hours_and_says_what_each_pin_costs() {
+    let account = Account::new(|world| {
+        let hosts = world.add_hosts(3);
+        for (name, tag, host) in
+            [("ledger", "never", 0), ("typo", "nights", 1), ("web", "always", 2)]
+        {
+            let tags = [("ballast.move".into(), tag.into())].into();
+            let service =
+                ServiceSpec { tags, ..ServiceSpec::new(name, 1, TaskSpec::sized(256, 512)) };
+            world.add_service_on(service, &hosts[host..=host]);
+        }
+        deploy(world, &[("SCALING_MODE", "direct"), ("MOVE_TASKS_DURING", "never")]);
+    });
+    let report = account.run("status --json").json();
+    assert_eq!(
+        (&report["moves"]["during"], &report["moves"]["next_allowed"]),
+        (&json!("never"), &json!(null))
+    );
+    assert!(report["hosts"].as_array().unwrap().iter().all(|host| host["verdict"] == "stay"));
+
+    deploy(&mut account.world(), &[("SCALING_MODE", "direct")]);
+    assert_snapshot!(account.run("status").screen(0));
+}

@@ -245,8 +245,10 @@ pub enum Freeze {
     AnotherGrows,
     #[error("tasks wait in the capacity provider's queue")]
     Queue,
-    #[error("scale-in is paused with `ballast pause`")]
+    #[error("scale-in is paused until `ballast resume`")]
     Paused,
+    #[error("scale-in is paused until {0:.0}")]
+    PausedUntil(Timestamp),
 }
 
 impl Freeze {
@@ -254,7 +256,11 @@ impl Freeze {
     pub fn by_operator(group: &Group) -> Option<Self> {
         let mut processes = ["Launch", "Terminate", "AlarmNotification"].into_iter();
         let suspended = processes.find(|name| group.suspends(name));
-        suspended.map(|name| Self::Suspended(name.into())).or(group.paused.then_some(Self::Paused))
+        suspended.map(|name| Self::Suspended(name.into())).or(Self::by_pause(group))
+    }
+
+    pub fn by_pause(group: &Group) -> Option<Self> {
+        group.paused.then(|| group.paused_until.map_or(Self::Paused, Self::PausedUntil))
     }
 }
 

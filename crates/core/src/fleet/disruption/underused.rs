@@ -45,8 +45,16 @@ pub(in crate::fleet) fn consolidate<'a>(
 /// Those of the `pinned` hosts that would be spare too, were it not for their pins.
 pub(in crate::fleet) fn spare_but_for_pins<'a>(
     pins: &Pins<'_, 'a>,
-    mut pinned: Vec<&'a Host<'a>>,
+    pinned: Vec<&'a Host<'a>>,
 ) -> Vec<&'a Host<'a>> {
+    spare_but_for_each(pins, [pinned]).concat()
+}
+
+/// The same for each of several sets of hosts, while the others stay.
+pub(in crate::fleet) fn spare_but_for_each<'a>(
+    pins: &Pins<'_, 'a>,
+    sets: impl IntoIterator<Item = Vec<&'a Host<'a>>>,
+) -> Vec<Vec<&'a Host<'a>>> {
     let scene = pins.scene;
     let mut trial = Trial::new(scene, scene.memory.learned_minimum);
     let (mut spare, _) = find_spare(&trial, pins);
@@ -57,11 +65,15 @@ pub(in crate::fleet) fn spare_but_for_pins<'a>(
         let workload = &scene.fleet.workloads[index];
         scene.fleet.workloads[workload.siblings.clone()].iter().any(|version| version.wanted > 0)
     };
-    pinned.retain(|host| !host.is_unread() && host.replicas().all(is_wanted));
-    pinned.sort_by_key(|host| moves_for_its_size(scene.fleet, host));
-    pinned.truncate(MOST_CANDIDATES);
-    trial.admit_each(&mut pinned);
-    trial.going.split_off(spare)
+    let of_set = |mut pinned: Vec<&'a Host<'a>>| {
+        pinned.retain(|host| !host.is_unread() && host.replicas().all(is_wanted));
+        pinned.sort_by_key(|host| moves_for_its_size(scene.fleet, host));
+        pinned.truncate(MOST_CANDIDATES);
+        let mut trial = trial.clone();
+        trial.admit_each(&mut pinned);
+        trial.going.split_off(spare)
+    };
+    sets.into_iter().map(of_set).collect()
 }
 
 /// The spare hosts; and by index, why each other serving host is not.

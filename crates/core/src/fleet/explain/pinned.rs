@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::fleet::disruption::pins::Pins;
-use crate::fleet::disruption::underused::spare_but_for_pins;
+use crate::fleet::disruption::underused::spare_but_for_each;
 use crate::fleet::index::Host;
 use crate::fleet::scene::Scene;
 use crate::fleet::{Plan, Stay, Verdict, headroom, pool};
@@ -18,6 +18,8 @@ pub struct Pinned {
     pub not_needed: Vec<String>,
     /// The size of those together.
     pub cost: Resources,
+    /// How many of each pin's hosts the cluster could do without, if the other pins' hosts stay.
+    pub could_go: BTreeMap<Stay, usize>,
 }
 
 pub(super) fn find(scene: &Scene<'_>, plans: &[Plan]) -> Pinned {
@@ -25,20 +27,24 @@ pub(super) fn find(scene: &Scene<'_>, plans: &[Plan]) -> Pinned {
         Some(Verdict::Stay(stay)) if is_a_pin(stay) => Some(stay),
         _ => None,
     };
-    let (mut pinned, mut hosts) = (Pinned::default(), Vec::new());
+    let (mut pinned, mut hosts) = (Pinned::default(), BTreeMap::<_, Vec<_>>::new());
     for (host, stay) in scene.fleet.hosts.iter().filter_map(|host| Some((host, pin(host)?))) {
         pinned.by.entry(stay.clone()).or_default().push(host.id().to_owned());
-        hosts.push(host);
+        hosts.entry(stay).or_default().push(host);
     }
     if hosts.is_empty() {
         return pinned;
     }
     let headroom = headroom::find(scene, &pool::find(scene));
     let scene = scene.with_headroom(&headroom);
-    for host in spare_but_for_pins(&Pins::new(&scene), hosts) {
+    let all = Vec::from_iter(hosts.values().flatten().copied());
+    let sets = [all].into_iter().chain(hosts.into_values());
+    let mut spare = spare_but_for_each(&Pins::new(&scene), sets).into_iter();
+    for host in spare.next().unwrap_or_default() {
         pinned.not_needed.push(host.id().to_owned());
         pinned.cost = pinned.cost.zip(host.registration().registered, u32::saturating_add);
     }
+    pinned.could_go = pinned.by.keys().cloned().zip(spare.map(|hosts| hosts.len())).collect();
     pinned
 }
 
