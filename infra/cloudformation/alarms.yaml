@@ -31,7 +31,6 @@ Conditions:
   HasTopic: !Not [!Equals [!Ref AlertTopicArn, '']]
   HasOkTopic: !Not [!Equals [!Ref OkTopicArn, '']]
   Plans: !Not [!Equals [!Ref ScalingMode, alarms]]
-  Acts: !Or [!Equals [!Ref ScalingMode, direct], !Equals [!Ref ScalingMode, consolidate]]
   AlertsOnThrottles: !And [Condition: HasTopic, !Equals [!Ref OneRunAtATime, 'false']]
 
 Resources:
@@ -212,7 +211,6 @@ Resources:
       OKActions: !If [HasOkTopic, [!Ref OkTopicArn], []]
   HostsStuckAlarm:
     Type: AWS::CloudWatch::Alarm
-    Condition: Acts
     Properties:
       AlarmDescription: >-
         For 3 hours, hosts that should have gone have been held, as by a stalled deployment. Run ballast

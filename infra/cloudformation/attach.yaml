@@ -542,6 +542,7 @@ Resources:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeLifecycleHooks
                   - autoscaling:DescribePolicies
+                  - cloudwatch:GetMetricData
                   - ecs:DescribeTaskDefinition
                 Resource: '*'
               # These two check that the hook's notices can reach the queue.
@@ -570,7 +571,6 @@ Resources:
             Action:
               - autoscaling:DescribeInstanceRefreshes
               - autoscaling:DescribeScalingActivities
-              - cloudwatch:GetMetricData
             Resource: '*'
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:PutItem]

@@ -46,6 +46,7 @@ def test_attach_wires_both_functions_and_changes_no_capacity(aws):
         "TasksWithoutRoomAlarm": [],
         "HooksMissingAlarm": [],
         "GroupsBlockedAlarm": [],
+        "HostsStuckAlarm": [],
         "DeadLettersAlarm": [],
     }
 
@@ -83,8 +84,7 @@ def test_each_mode_gets_only_its_own_parts(stacks, mode):
     stack, direct = stacks[mode], mode == "direct"
     assert len(stack.of_type("AWS::AutoScaling::ScalingPolicy")) == (0 if direct else 4)
     assert ("PlacementFailureRule" in stack.types) == direct
-    assert ("HostsStuckAlarm" in stack.types) == direct
-    assert {"TasksWithoutRoomAlarm", "GroupsBlockedAlarm"} <= set(stack.types)
+    assert {"TasksWithoutRoomAlarm", "GroupsBlockedAlarm", "HostsStuckAlarm"} <= set(stack.types)
     assert stack["CapacityFunction"].get("ReservedConcurrentExecutions") == (1 if direct else None)
     assert stack["CapacityInvokeConfig"]["MaximumRetryAttempts"] == 0
 
@@ -173,6 +173,7 @@ def test_the_reference_stacks_thirteen_alarms_are_kept(stacks):
         *(("demo", metric, "Sum", 300, 1, 0) for metric in ["TasksCut", "DeadlinesHit", "TasksForced", "LongDrains"]),
         *(("demo", metric, "Minimum", 60, 10, 0) for metric in ["HooksMissing", "GroupsBlocked"]),
         ("demo", "TasksWithoutRoom", "Minimum", 60, 15, 0),
+        ("demo", "HostsStuck", "Minimum", 300, 36, 0),
         ("AWS/Events", "TriggeredRules", "Sum", 300, 1, 0),
     ]
     assert found == sorted(reference + added)
@@ -278,7 +279,7 @@ def test_every_module_import_and_host_setting_takes_effect(aws):
     assert group["VPCZoneIdentifier"] == network["SubnetIds"].split(",")
     assert group["Tags"][0]["Value"] == "worker"
     assert group["NotificationConfigurations"][0]["TopicARN"] == TOPIC
-    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 20
+    assert sum(alarm["AlarmActions"] == [TOPIC] for alarm in stack.of_type(ALARM).values()) == 21
 
     cloudformation = aws.client("cloudformation")
     outputs = cloudformation.describe_stacks(StackName="demo")["Stacks"][0]["Outputs"]

@@ -144,7 +144,7 @@ impl Account {
             (plans, "autoscaling:DescribeInstanceRefreshes"),
             (has_groups, "autoscaling:DescribePolicies"),
             (plans, "autoscaling:DescribeScalingActivities"),
-            (plans && settings.max_utilization_percent > 0, "cloudwatch:GetMetricData"),
+            (has_groups && settings.max_utilization_percent > 0, "cloudwatch:GetMetricData"),
         ]);
         let of_groups = those_that_apply([
             (acts, "autoscaling:TerminateInstanceInAutoScalingGroup"),

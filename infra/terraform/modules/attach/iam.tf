@@ -60,7 +60,13 @@ locals {
     }),
     # IAM can't narrow these.
     {
-      Action   = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribePolicies", "ecs:DescribeTaskDefinition"]
+      Action = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeLifecycleHooks",
+        "autoscaling:DescribePolicies",
+        "cloudwatch:GetMetricData",
+        "ecs:DescribeTaskDefinition",
+      ]
       Resource = "*"
     },
     # These two check that the hook's notices can reach the queue.
@@ -71,7 +77,7 @@ locals {
   plan_statements = [
     merge(local.in_cluster, { Action = ["ecs:GetTaskProtection"] }),
     {
-      Action   = ["autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeScalingActivities", "cloudwatch:GetMetricData"]
+      Action   = ["autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeScalingActivities"]
       Resource = "*"
     },
     { Action = ["dynamodb:GetItem", "dynamodb:PutItem"], Resource = local.table_arn },

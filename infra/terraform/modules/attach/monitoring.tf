@@ -79,7 +79,6 @@ locals {
       periods     = 10
     }
     hosts-stuck = {
-      enabled     = local.acts
       description = "For 3 hours, hosts that should have gone have been held, as by a stalled deployment. Run ballast status for what holds them."
       metric      = "HostsStuck"
       statistic   = "Minimum"

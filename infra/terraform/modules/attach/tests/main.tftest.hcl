@@ -50,7 +50,7 @@ run "defaults_drain_and_change_no_capacity" {
   }
 
   assert {
-    condition     = keys(aws_cloudwatch_metric_alarm.this) == ["dead-letters", "deadlines-hit", "groups-blocked", "hooks-missing", "long-drain", "metric-missing", "tasks-cut", "tasks-stopped", "tasks-without-room"]
+    condition     = keys(aws_cloudwatch_metric_alarm.this) == ["dead-letters", "deadlines-hit", "groups-blocked", "hooks-missing", "hosts-stuck", "long-drain", "metric-missing", "tasks-cut", "tasks-stopped", "tasks-without-room"]
     error_message = "Without a topic, only the alarms on outcomes exist."
   }
 }
