@@ -134,6 +134,11 @@ impl World {
         self.running.iter().map(|&index| self.host_view(index)).collect()
     }
 
+    /// Whether a termination hook holds an instance, which may be one that has already died.
+    pub fn has_lifecycle_action(&self) -> bool {
+        self.instances.iter().any(|instance| instance.state.name() == "Terminating:Wait")
+    }
+
     /// The host's tasks that have not stopped, other than daemons and its own boot-time tasks.
     pub fn work_of(&self, host: &str) -> Vec<WorkView> {
         let tasks = self.ever_found(host).into_iter().flat_map(|index| self.work_on(index));

@@ -76,6 +76,10 @@ fn each_carries_its_drain_on_and_no_task_is_cut() {
                         *stored = today.into();
                     }
                 }
+                // Its ids may name tasks of the other host here, which `auto` would wait for.
+                if timeout == "auto" {
+                    wait.as_object_mut().unwrap().remove("Tasks");
+                }
                 world.send(wait.to_string(), 30);
             }
             drainer(&mut rig, &[("DRAINING_TIMEOUT", timeout)]);

@@ -64,6 +64,7 @@ impl Check for Messages {
         let held =
             Vec::from_iter(look.hosts.iter().filter(|host| host.state == "Terminating:Wait"));
         if !held.is_empty()
+            || (!queue.is_empty() && look.world.has_lifecycle_action())
             || !look.endings.is_empty()
             || look.hosts.iter().any(|host| host.spot_warning_at.is_some())
         {
