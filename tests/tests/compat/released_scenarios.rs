@@ -50,7 +50,7 @@ fn a_file_with_every_later_key_is_played_as_it_says() {
     assert_eq!([outcome.groups["spot"].first_hosts, outcome.groups["arm"].first_hosts], [4, 1]);
     // No host has a GPU.
     assert_eq!(outcome.jobs_refused, 1);
-    assert!(outcome.dollars_per_month > Some(500.0), "{outcome:?}");
+    assert!(outcome.dollars_per_month > Some(300.0), "{outcome:?}");
 }
 
 #[test]

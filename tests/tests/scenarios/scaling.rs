@@ -1,6 +1,7 @@
 //! `direct` mode, where something is in its way.
 
 use ballast_lab::{Rig, SCALER};
+use ballast_sim::Placement::Binpack;
 use ballast_sim::{
     HostType, ManagedScaling, ServiceSpec, StepPolicy, TaskSpec, Topic, World, virtual_time,
 };
@@ -34,7 +35,7 @@ fn a_job_and_a_protected_task_stay_while_the_rest_consolidates() {
         rig.world().run_job(&hosts[1], TaskSpec::sized(128, 128), None);
         rig.world().add_service(ServiceSpec::new("api", 6, TaskSpec::sized(256, 256)));
         direct(&mut rig, &[]);
-        rig.run(1800).await;
+        rig.run(3700).await;
         assert_eq!(ids(&rig), [&*hosts[1], &hosts[3]]);
         assert_logged(&rig, "it runs a standalone task");
         assert_logged(&rig, "a task of ledger is protected");
@@ -111,17 +112,18 @@ fn what_the_model_cannot_see_launches_one_host_at_a_time() {
 }
 
 #[test]
-fn a_retirement_that_stalls_is_undone_and_not_tried_again() {
+fn a_retirement_that_stalls_is_undone_and_tried_ever_more_rarely() {
     virtual_time(async {
         // The setting overstates the network interfaces, so the tasks only seem to fit elsewhere.
         let (mut rig, _) = cluster(0, 0);
         rig.world().groups[0].types = vec![HostType { interfaces: 1, ..HostType::default() }];
         let hosts = rig.world().add_hosts(2);
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(128, 128) };
-        rig.world().add_service(ServiceSpec::new("api", 2, task));
+        rig.world()
+            .add_service(ServiceSpec { placement: Binpack, ..ServiceSpec::new("api", 2, task) });
         direct(&mut rig, &[("AWSVPC_TASKS_PER_HOST", "10")]);
         rig.run(3 * 3600).await;
-        assert_logged(&rig, "stopped making progress");
+        assert_logged(&rig, "the tasks of api that were moved did not come back");
         assert_eq!(ids(&rig), hosts);
         let world = rig.world();
         assert!(world.hosts().iter().all(|host| host.statuses == ["ACTIVE"]));
@@ -146,9 +148,10 @@ fn a_port_that_every_host_reserves_launches_nothing() {
 #[test]
 fn a_retirement_waits_for_the_slowest_load_balancer() {
     virtual_time(async {
-        let (mut rig, _) = cluster(2, 0);
+        let (mut rig, hosts) = cluster(2, 0);
         let task = TaskSpec { deregister_seconds: 3600, ..TaskSpec::sized(128, 128) };
-        rig.world().add_service(ServiceSpec::new("sockets", 2, task));
+        let sockets = ServiceSpec { placement: Binpack, ..ServiceSpec::new("sockets", 2, task) };
+        rig.world().add_service_on(sockets, &hosts);
         direct(&mut rig, &[]);
         rig.run(4200).await;
         let world = rig.world();

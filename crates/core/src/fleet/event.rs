@@ -202,6 +202,8 @@ pub enum Stay {
     AwaitsTasks(String),
     #[error("moved tasks of {service} did not come back, so none is moved until {until:.0}")]
     MoveFailed { service: String, until: Timestamp },
+    #[error("moved tasks of {0} are still not back, so no task is moved that ECS would stop first")]
+    NotBack(String),
     #[error("without it {0} would run on only one host, or in only one zone")]
     Spread(String),
     #[error(
@@ -209,6 +211,10 @@ pub enum Stay {
         if *resource == Resource::Cpu { "CPU" } else { "memory" }
     )]
     InUse { resource: Resource, percent: u32 },
+    #[error(
+        "tasks use more memory than they reserve, and ECS would put more on {0} than it can hold"
+    )]
+    Overflows(String),
     /// `service` is the one whose tag has hours of its own.
     #[error("{}", outside_the_hours(service.as_deref(), *next))]
     Hours { service: Option<String>, next: Option<Timestamp> },

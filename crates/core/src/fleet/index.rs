@@ -116,6 +116,10 @@ impl<'a> Fleet<'a> {
         Self { snapshot, hosts, workloads, queued, daemons }
     }
 
+    pub(super) fn host(&self, id: &str) -> Option<&Host<'a>> {
+        self.hosts.binary_search_by(|host| host.id().cmp(id)).ok().map(|index| &self.hosts[index])
+    }
+
     /// The newest version of each service.
     fn services(&self) -> impl Iterator<Item = &Workload<'a>> {
         let newest = self.workloads.iter().enumerate().filter(|(i, w)| w.siblings.start == *i);

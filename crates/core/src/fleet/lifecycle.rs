@@ -22,6 +22,8 @@ const RETIREMENT_SETTLES_IN: SignedDuration = SignedDuration::from_secs(120);
 pub(super) const COOLDOWN: SignedDuration = SignedDuration::from_hours(6);
 /// Any host that is taken back gets this long for ECS to use its room.
 const SHORT_COOLDOWN: SignedDuration = SignedDuration::from_secs(50);
+/// A host whose tasks did not start elsewhere is kept this long, although it may be empty.
+const ROOM_TO_COME_BACK_FOR: SignedDuration = SignedDuration::from_hours(1);
 const PROGRESS_NOTED_EVERY: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -154,7 +156,9 @@ impl Transition {
             }
             Self::AwaitTasks(service) => {
                 // The wait is progress, or the host would seem to have been empty for too long.
-                if attributes.retiring.is_some_and(|last| now >= last.since + PROGRESS_NOTED_EVERY)
+                if attributes
+                    .retiring
+                    .is_some_and(|last| now.duration_since(last.since) >= PROGRESS_NOTED_EVERY)
                 {
                     effects.write(ecs, Attribute::Retiring, progress);
                 }
@@ -165,7 +169,8 @@ impl Transition {
                 effects.erase(ecs, Attribute::Retiring);
                 let cooldown = match why {
                     Undo::Stalled | Undo::LongJob => Some(COOLDOWN),
-                    Undo::Needed | Undo::CannotEnd | Undo::NotBack(_) => Some(SHORT_COOLDOWN),
+                    Undo::NotBack(_) => Some(ROOM_TO_COME_BACK_FOR),
+                    Undo::Needed | Undo::CannotEnd => Some(SHORT_COOLDOWN),
                     Undo::Kept
                     | Undo::MayNotMove(_)
                     | Undo::MinimumSize

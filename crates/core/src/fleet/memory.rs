@@ -262,10 +262,11 @@ pub(super) struct Move {
     /// The most tasks that have run on the hosts that stay, and when that last grew.
     pub(super) running: u32,
     pub(super) progress_at: Timestamp,
-    /// The last run: the desired count then, and the live tasks that were created since the round.
-    pub(super) seen_at: Timestamp,
+    /// The highest desired count since the round, and the newest deployment at the last run.
     pub(super) desired: u32,
-    pub(super) replacements: u32,
+    pub(super) version: String,
+    /// A few of the tasks that were created since the round: each id, with that of its host.
+    pub(super) replacements: BTreeMap<String, String>,
 }
 
 /// A service whose moved tasks did not come back.

@@ -11,7 +11,7 @@ use super::{MOST_MINUTES, Scenario};
 use crate::input::seconds;
 
 /// Those that the functions call.
-const ACTIONS: [&str; 28] = [
+const ACTIONS: [&str; 29] = [
     "autoscaling:CompleteLifecycleAction",
     "autoscaling:DescribeAutoScalingGroups",
     "autoscaling:DescribeInstanceRefreshes",
@@ -21,6 +21,7 @@ const ACTIONS: [&str; 28] = [
     "autoscaling:RecordLifecycleActionHeartbeat",
     "autoscaling:SetDesiredCapacity",
     "autoscaling:TerminateInstanceInAutoScalingGroup",
+    "cloudwatch:GetMetricData",
     "cloudwatch:PutMetricData",
     "dynamodb:GetItem",
     "dynamodb:PutItem",

@@ -42,7 +42,8 @@ fn a_host_outside_the_group_is_left_alone_and_blocks_nothing() {
     let scene = |world: &mut World| {
         world.add_host(Home::NoGroup, HostType::default(), None);
         world.add_hosts(1);
-        world.add_service(service("web", 4, 512));
+        let placement = ballast_sim::Placement::Binpack;
+        world.add_service(ServiceSpec { placement, ..service("web", 4, 512) });
     };
     check(&[], scene, async |rig| {
         assert!(grows_in_one_step(rig, "web", 30).await);

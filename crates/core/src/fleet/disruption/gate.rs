@@ -88,7 +88,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         }
         (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
             .or_else(|| (!host.ecs.protection_read).then_some(Stay::NotExamined))
-            .or_else(|| utilization::holds(scene, &self.round.going, host))
+            .or_else(|| utilization::holds(&self.round, host))
     }
 
     fn holds_service(&self, scene: &Scene<'a>, host: &Host<'_>, index: usize) -> Option<Stay> {
@@ -108,7 +108,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         } else if is_moving || self.moved.get(name).is_some_and(too_many_at_once) {
             Some(Stay::Moving(name.into()))
         } else {
-            None
+            // What keeps those tasks from starting, such as a registry, may be this service's too.
+            scene.memory.moves.still_lost().map(|other| Stay::NotBack(other.into()))
         }
     }
 }

@@ -41,7 +41,8 @@ pub(in crate::fleet) fn watch(
     }
     // A family whose tasks are brief holds no host, so it needs no place in the record.
     families.retain(|_, family| {
-        let is_recent = family.last_run.is_some_and(|(_, end)| now < end + REMEMBERED_FOR);
+        let is_recent =
+            family.last_run.is_some_and(|(_, end)| now.duration_since(end) < REMEMBERED_FOR);
         let runs_long = family.running_since.is_some_and(|at| now.duration_since(at) >= PATIENCE);
         runs_long || (is_recent && family.took() >= PATIENCE)
     });

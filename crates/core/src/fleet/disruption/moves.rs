@@ -3,7 +3,7 @@
 //! | What is seen of a service after a round | Then |
 //! |---|---|
 //! | It is whole on the hosts that stay | Its tasks have arrived. It is watched for five minutes |
-//! | A replacement is starting | That is progress, for an hour |
+//! | A replacement is starting | That is progress, for 45 minutes |
 //! | A replacement has died, or nothing has happened for 15 minutes | The round's hosts are taken back, and the service gets a back-off |
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,11 +20,12 @@ const LEAST_ROUND: SignedDuration = SignedDuration::from_mins(5);
 /// A retirement that makes no progress for this long is undone.
 pub(super) const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 /// The same while a replacement starts, or waits to pass its health checks.
-pub(super) const LONGEST_START: SignedDuration = SignedDuration::from_hours(1);
+pub(super) const LONGEST_START: SignedDuration = SignedDuration::from_mins(45);
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(24);
-/// Keeps the record well within DynamoDB's 400 kB.
+/// These two keep the record well within DynamoDB's 400 kB.
 const MOST_SERVICES: usize = 200;
+const MOST_REPLACEMENTS: usize = 3;
 
 /// By the index of a workload: how many of the tasks that it wants surely run on hosts that stay.
 pub(super) struct Running(Vec<u32>);
@@ -72,19 +73,29 @@ impl Moves {
         let unknown = retiring.iter().filter(|host| !self.hosts.contains_key(host.id()));
         self.begin(fleet, &Vec::from_iter(unknown.copied()), now);
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
-        self.hosts.retain(|id, at| retiring.contains(&**id) || now < *at + LEAST_ROUND);
+        self.hosts
+            .retain(|id, at| retiring.contains(&**id) || now.duration_since(*at) < LEAST_ROUND);
         let rounds = self.hosts.iter().filter(|(id, _)| retiring.contains(id.as_str()));
         let open_rounds = BTreeSet::from_iter(rounds.map(|(_, at)| *at));
 
-        let running = Running::of(fleet, |host| state(host).keeps_its_tasks());
+        let stays = Vec::from_iter(fleet.hosts.iter().map(|host| state(host).keeps_its_tasks()));
+        let running = Running::of(fleet, |host| stays[host.index]);
         let known = std::mem::replace(self, Self { hosts: self.hosts.clone(), ..Self::default() });
         for workload in fleet.replica_services() {
             let (name, is_whole) = (workload.name(), running.is_whole(fleet, workload));
             let mut back_off = known.back_offs.get(name).copied();
             if let Some(last) = known.services.get(name) {
                 let is_open = open_rounds.contains(&last.at);
-                let seen = last.follow(fleet, workload, &running, is_open, now);
-                let is_watched = now < seen.at + watched_for(workload.service);
+                let mut seen = last.clone();
+                seen.follow_replacements(fleet, workload, &stays);
+                seen.follow_progress(
+                    workload.service,
+                    running.of_service(workload),
+                    is_whole,
+                    is_open,
+                    now,
+                );
+                let is_watched = now.duration_since(seen.at) < watched_for(workload.service);
                 if seen.failed && !last.failed {
                     back_off = Some(MoveBackOff::after(back_off, now));
                 }
@@ -121,8 +132,7 @@ impl Moves {
             let tasks = host.ecs.known_tasks().iter();
             for service in tasks.filter_map(|task| replicas.get(task.service.as_deref()?)) {
                 self.hosts.insert(host.id().into(), at);
-                let desired = service.desired;
-                let begun = Move { at, progress_at: at, seen_at: at, desired, ..Move::default() };
+                let begun = Move { at, progress_at: at, ..Move::default() };
                 self.services.insert(service.name.clone(), begun);
             }
         }
@@ -142,6 +152,16 @@ impl Moves {
         self.of_round(host).find(|(_, it)| it.failed).map(|(name, _)| name)
     }
 
+    /// A service whose moved tasks failed to come back, and that is still short.
+    pub(super) fn still_lost(&self) -> Option<&str> {
+        self.back_offs.keys().find(|name| self.short_since.contains_key(*name)).map(String::as_str)
+    }
+
+    /// Whether some tasks of the host's round have yet to run elsewhere.
+    pub(super) fn is_under_way(&self, host: &Host<'_>) -> bool {
+        self.of_round(host).any(|(_, it)| !it.arrived)
+    }
+
     /// The services for which the host is kept even when it is empty: ECS stops their tasks first,
     /// and the replacements don't run yet.
     pub(super) fn awaited<'s>(
@@ -157,7 +177,10 @@ impl Moves {
 
     /// The ids of the hosts that were retired with service tasks in the last five minutes.
     pub(super) fn recent(&self, now: Timestamp) -> impl Iterator<Item = &str> {
-        self.hosts.iter().filter(move |(_, at)| now < **at + LEAST_ROUND).map(|(id, _)| id.as_str())
+        self.hosts
+            .iter()
+            .filter(move |(_, at)| now.duration_since(**at) < LEAST_ROUND)
+            .map(|(id, _)| id.as_str())
     }
 
     /// Whether a task that was created at this time may have been moved by a round still remembered.
@@ -172,41 +195,52 @@ fn watched_for(service: &Service) -> SignedDuration {
 }
 
 impl Move {
-    /// The move as it is now. It `is_open` while a host of its round is retiring.
-    fn follow(
-        &self,
-        fleet: &Fleet<'_>,
-        workload: &Workload<'_>,
-        running: &Running,
+    /// A replacement that goes from a host that stays has died, even if another runs by now.
+    fn follow_replacements(&mut self, fleet: &Fleet<'_>, newest: &Workload<'_>, stays: &[bool]) {
+        let service = newest.service;
+        let is_sound = |host: &&Host<'_>| {
+            stays[host.index] && host.registration().connected && !host.is_unread()
+        };
+        let has_died = |(task, host): (&String, &String)| {
+            let host = fleet.host(host).filter(is_sound);
+            host.is_some_and(|host| host.work.iter().all(|work| work.task.id != *task))
+        };
+        // ECS stops tasks by itself when a service scales in or deploys.
+        if service.desired < self.desired
+            || service.is_deploying()
+            || newest.version.id != self.version
+        {
+            self.replacements.clear();
+        }
+        self.failed |= self.replacements.iter().any(has_died);
+
+        self.replacements.retain(|_, host| fleet.host(host).is_some_and(|host| is_sound(&host)));
+        (self.desired, self.version) =
+            (service.desired.max(self.desired), newest.version.id.clone());
+        for &(host, task) in &newest.tasks {
+            let host = &fleet.hosts[host];
+            let is_new = task.created_at.is_some_and(|at| at >= self.at);
+            if is_new && is_sound(&host) && self.replacements.len() < MOST_REPLACEMENTS {
+                self.replacements.insert(task.id.clone(), host.id().into());
+            }
+        }
+    }
+
+    /// The move `is_open` while a host of its round is retiring.
+    fn follow_progress(
+        &mut self,
+        service: &Service,
+        running: u32,
+        is_whole: bool,
         is_open: bool,
         now: Timestamp,
-    ) -> Self {
-        let (service, is_whole) = (workload.service, running.is_whole(fleet, workload));
-        let versions = &fleet.workloads[workload.siblings.clone()];
-        let created = versions.iter().flat_map(|it| &it.tasks).filter_map(|(_, t)| t.created_at);
-        let replacements =
-            |until| created.clone().filter(|at| (self.at..=until).contains(at)).count();
-        // ECS stops tasks by itself when a service scales in or deploys.
-        let expected =
-            self.replacements.saturating_sub(self.desired.saturating_sub(service.desired));
-        let one_died = replacements(self.seen_at) < expected as usize
-            && !service.is_deploying()
-            && !fleet.hosts.iter().any(Host::is_unread);
-
-        let now_running = running.of_service(workload);
-        let progress_at = if now_running > self.running { now } else { self.progress_at };
-        let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
-        let has_stalled = is_open && !self.arrived && now >= progress_at + patience;
-        Self {
-            at: self.at,
-            arrived: self.arrived || is_whole,
-            failed: self.failed || (!is_whole && (one_died || has_stalled)),
-            running: now_running.max(self.running),
-            progress_at,
-            seen_at: now,
-            desired: service.desired,
-            replacements: replacements(now) as u32,
+    ) {
+        if running > self.running {
+            (self.running, self.progress_at) = (running, now);
         }
+        self.arrived |= is_whole;
+        let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
+        self.failed |= is_open && !self.arrived && now.duration_since(self.progress_at) >= patience;
     }
 }
 

@@ -111,12 +111,13 @@ fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) ->
         moves.services.get(&service.name).is_some_and(|it| !it.arrived && !it.failed);
     let short_since = moves.short_since.get(&service.name).filter(|_| !is_on_its_way);
     let back_off = moves.back_offs.get(&service.name).filter(|it| now < it.until);
+    let hours = || outside_its_hours(workload, scene.settings, now);
     if service.daemon || workload.tasks.is_empty() {
         None
     } else if workload.definition().is_none() {
         Some(Stay::NotExamined)
-    } else if let Some(stay) = outside_its_hours(workload, scene.settings, now) {
-        Some(stay)
+    } else if let Some(never @ Stay::Hours { next: None, .. }) = hours() {
+        Some(never)
     } else if !service.can_move() {
         Some(Stay::Immovable(name()))
     } else if is_deploying {
@@ -124,7 +125,8 @@ fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) ->
     } else if short_since.is_some_and(|&since| now.duration_since(since) >= STAYS_SHORT_AFTER) {
         Some(Stay::Short(name()))
     } else {
-        back_off.map(|it| Stay::MoveFailed { service: name(), until: it.until })
+        // Hours that will come are last, so that they hide no fault.
+        back_off.map(|it| Stay::MoveFailed { service: name(), until: it.until }).or_else(hours)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::pins::{self, Pins};
 use super::underused::spare_but_for_pins;
@@ -16,21 +16,25 @@ const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(30);
 /// A finding for each cause.
 pub(in crate::fleet) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
     let scene = pins.scene;
-    let has_lasted = |host: &Host<'_>, pin: &Stay| {
-        let since = match pin {
-            Stay::Deploying(name) | Stay::Short(name) => scene.memory.moves.short_since.get(name),
-            _ => Some(&host.registration().registered_at),
-        };
-        since.is_some_and(|&since| scene.now.duration_since(since) >= STUCK_AFTER)
+    let has_lasted = |since: &Timestamp| scene.now.duration_since(*since) >= STUCK_AFTER;
+    let is_a_fault = |host: &Host<'_>, pin: &Stay| match pin {
+        Stay::Deploying(name) | Stay::Short(name) => {
+            scene.memory.moves.short_since.get(name).is_some_and(has_lasted)
+        }
+        Stay::SuspectedBootTask(_) => has_lasted(&host.registration().registered_at),
+        pin => matches!(pin, Stay::MoveFailed { .. }),
+    };
+    let will_pass = |pin: &Stay| {
+        matches!(
+            pin,
+            Stay::Deploying(_) | Stay::Short(_) | Stay::Hours { next: Some(_), .. } | Stay::Resting
+        )
     };
     // A host that is pinned for a good reason too would not have gone.
     let cause = |host: &Host<'_>| {
-        let all =
-            Vec::from_iter(pins::of_host(scene, host).into_iter().chain(pins.all_of_tasks(host)));
-        let is_a_fault = |pin: &Stay| {
-            matches!(pin, Stay::Deploying(_) | Stay::Short(_) | Stay::SuspectedBootTask(_))
-        };
-        all.iter().all(is_a_fault).then(|| all.into_iter().find(|pin| has_lasted(host, pin)))?
+        let all = pins::of_host(scene, host).into_iter().chain(pins.all_of_tasks(host));
+        let (faults, others): (Vec<_>, Vec<_>) = all.partition(|pin| is_a_fault(host, pin));
+        faults.into_iter().next().filter(|_| others.iter().all(will_pass))
     };
     let acts = |host: &&Host<'_>| {
         scene.group_of(host).is_some_and(|group| !group.declined && !group.paused)

@@ -82,6 +82,9 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     } else if host.ecs.tasks.is_none() {
         // No progress can be seen, and the run must not wait for ever to see some.
         (since_progress >= PATIENCE).then_some(Undo::Stalled)
+    } else if scene.fleet.is_busy(host) && moves.is_under_way(host) {
+        // If it stalls, the fault is a service's, and the next host would fare no better.
+        None
     } else if scene.fleet.is_busy(host) {
         // The old task runs until its replacement is healthy, which Ballast can't see.
         let is_replaced = |it: &Workload<'_>| it.service.pending > 0 || it.version.live > it.wanted;

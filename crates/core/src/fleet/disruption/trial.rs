@@ -8,8 +8,9 @@ use crate::fleet::demand::Demand;
 use crate::fleet::index::Host;
 use crate::fleet::lifecycle::State;
 use crate::fleet::memory::LearnedMinimum;
+use crate::fleet::placement::landing::{Landing, Sites};
 use crate::fleet::placement::zones::Zones;
-use crate::fleet::placement::{Need, Packing, Site, spread};
+use crate::fleet::placement::{Need, Packing, Site};
 use crate::fleet::scene::Scene;
 
 /// The cluster without the hosts admitted so far.
@@ -125,8 +126,7 @@ impl<'s, 'a> Trial<'s, 'a> {
             }
         }
 
-        let mut stays = vec![true; scene.fleet.hosts.len()];
-        going.iter().for_each(|host| stays[host.index] = false);
+        let stays = self.stays(&going);
         let staying = || scene.open_hosts().filter(|host| stays[host.index]);
         let packing = demand.packing_with_jobs();
         let needs = packing.waiting.clone();
@@ -154,14 +154,33 @@ impl<'s, 'a> Trial<'s, 'a> {
         }
         let launched = (stays.len()..).zip(self.on_offer[..launches].iter().copied());
         let sites = staying().map(|host| (host.index, scene.site(host))).chain(launched);
-        let keeps_its_tasks =
-            |host: &Host<'_>| stays[host.index] && scene.state(host).keeps_its_tasks();
-        if let Some(service) = spread::narrowed(scene.fleet, &needs, keeps_its_tasks, sites) {
+        if let Some(service) =
+            (Landing { fleet: scene.fleet, needs: &needs, stays: &stays }).narrows(sites)
+        {
             return Err(Stay::Spread(service.into()));
         }
         hosts.iter().for_each(|host| self.leave_zone(host));
         (self.demand, self.going, self.launches) = (demand, going, launches);
         Ok(())
+    }
+
+    /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are out.
+    pub(super) fn landing_without(&self, host: &'a Host<'a>) -> Sites<'s, 'a> {
+        let (scene, mut demand) = (self.scene, self.demand.clone());
+        demand.retire(scene, host);
+        let (needs, stays) =
+            (demand.packing().waiting, self.stays(&[&self.going[..], &[host]].concat()));
+        let sites = scene.open_hosts().filter(|host| stays[host.index]);
+        let sites = sites.map(|host| (host.index, scene.site(host)));
+        Landing { fleet: scene.fleet, needs: &needs, stays: &stays }.play(sites, |_| false).0
+    }
+
+    /// By the index of a host: whether it keeps its tasks, if these go.
+    fn stays(&self, going: &[&Host<'_>]) -> Vec<bool> {
+        let hosts = self.scene.fleet.hosts.iter();
+        let mut stays = Vec::from_iter(hosts.map(|host| self.scene.state(host).keeps_its_tasks()));
+        going.iter().for_each(|host| stays[host.index] = false);
+        stays
     }
 
     /// Puts the moving tasks and the headroom on the hosts on offer, and counts those that it takes.

@@ -1,10 +1,15 @@
 //! `MAX_UTILIZATION`: tasks may use far more than they reserve, and ECS places them by the latter.
 
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::{SignedDuration, Timestamp};
 
+use super::trial::Trial;
 use crate::fleet::Stay;
 use crate::fleet::index::{Fleet, Host};
 use crate::fleet::memory::ClusterSize;
+use crate::fleet::placement::{Allowed, Site};
 use crate::fleet::scene::Scene;
 use crate::model::{Resource, Resources, Utilization};
 
@@ -17,15 +22,17 @@ pub(in crate::fleet) fn watch(sizes: &mut Vec<ClusterSize>, fleet: &Fleet<'_>, n
     let size = total(fleet.hosts.iter());
     if sizes.last().is_none_or(|last| last.size != size) {
         // Runs that only scale out can come many times a minute.
-        let brief = sizes.pop_if(|last| now < last.since + MINUTE && size.covers(last.size));
+        let brief =
+            sizes.pop_if(|last| now.duration_since(last.since) < MINUTE && size.covers(last.size));
         sizes.push(ClusterSize { since: brief.map_or(now, |last| last.since), size });
     }
     let oldest = now - Utilization::READ_FOR - MINUTE;
     sizes.drain(..sizes.partition_point(|it| it.since <= oldest).saturating_sub(1));
 }
 
-/// Why real use forbids retiring the host, beside those that are `going`.
-pub(super) fn holds(scene: &Scene<'_>, going: &[&Host<'_>], host: &Host<'_>) -> Option<Stay> {
+/// Why real use forbids retiring the host, beside those that are out of the `round`.
+pub(super) fn holds<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+    let scene = round.scene;
     let most = f64::from(scene.settings.max_utilization_percent);
     if most == 0.0 {
         return None;
@@ -33,24 +40,53 @@ pub(super) fn holds(scene: &Scene<'_>, going: &[&Host<'_>], host: &Host<'_>) -> 
     let Some(utilization) = &scene.fleet.snapshot.utilization else {
         return Some(Stay::NotExamined);
     };
+    let (going, workloads) = ([&round.going[..], &[host]].concat(), &scene.fleet.workloads);
     let stays = |other: &&Host<'_>| {
-        other.registration().connected
-            && going.iter().chain([&host]).all(|h| h.index != other.index)
+        scene.site(other).takes_tasks && going.iter().all(|host| host.index != other.index)
     };
-    let left = total(scene.open_hosts().filter(stays));
-    let cpu: fn(Resources) -> u32 = |size| size.cpu;
-    let both = [
-        (Resource::Cpu, &utilization.cpu, cpu),
-        (Resource::Memory, &utilization.memory, |size| size.memory_mib),
-    ];
-    both.into_iter().find_map(|(resource, points, amount)| {
-        // A point is a share of the hosts of its own minute.
-        let share = |(minute, percent): (&Timestamp, &f64)| {
-            percent * f64::from(amount(size_in(scene, *minute))) / f64::from(amount(left).max(1))
-        };
-        let percent = points.iter().rev().take(POINTS).map(share).fold(0.0, f64::max);
-        (percent > most).then(|| Stay::InUse { resource, percent: percent.ceil() as u32 })
-    })
+    let own = BTreeSet::from_iter(host.replicas());
+    let may_take_them = |other: &&Host<'_>| {
+        own.iter().all(|&index| scene.site(other).allows(&workloads[index]) == Allowed::Yes)
+    };
+    // A host that these tasks can't use gives them no room, but its own tasks are in the points.
+    let (usable, others): (Vec<_>, Vec<_>) =
+        scene.open_hosts().filter(stays).partition(may_take_them);
+    let left = total(usable.iter().copied()).zip(reserved(others), u32::saturating_add);
+
+    let cpu = in_use(scene, &utilization.cpu, |size| size.cpu);
+    let memory = in_use(scene, &utilization.memory, |size| size.memory_mib);
+    for (resource, used, left) in
+        [(Resource::Cpu, cpu, left.cpu), (Resource::Memory, memory, left.memory_mib)]
+    {
+        let percent = 100.0 * used / f64::from(left.max(1));
+        if percent > most {
+            return Some(Stay::InUse { resource, percent: percent.ceil() as u32 });
+        }
+    }
+
+    // ECS places by what tasks reserve, so one host can run out of memory while the cluster has some.
+    let used_for_each_reserved = memory / f64::from(reserved(&scene.fleet.hosts).memory_mib.max(1));
+    let overflows = |(index, site): &(usize, Cow<'_, Site<'a>>)| {
+        let size = scene.fleet.hosts[*index].registration().registered.memory_mib;
+        let reserved = f64::from(size.saturating_sub(site.room.free.memory_mib));
+        matches!(site, Cow::Owned(_)) && reserved * used_for_each_reserved > f64::from(size)
+    };
+    let landing =
+        if used_for_each_reserved > 1.0 { round.landing_without(host) } else { Vec::new() };
+    let (index, _) = landing.iter().find(|site| overflows(site))?;
+    Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
+}
+
+/// The highest amount in the newest points. Each is a share of the hosts of its own minute.
+fn in_use(
+    scene: &Scene<'_>,
+    points: &BTreeMap<Timestamp, f64>,
+    amount: fn(Resources) -> u32,
+) -> f64 {
+    let newest = points.iter().rev().take(POINTS);
+    let amounts =
+        newest.map(|(at, percent)| percent * f64::from(amount(size_in(scene, *at))) / 100.0);
+    amounts.fold(0.0, f64::max)
 }
 
 /// The most that the cluster's hosts had in that minute.
@@ -62,7 +98,15 @@ fn size_in(scene: &Scene<'_>, minute: Timestamp) -> Resources {
     noted.fold(total(still_there), |most, size| most.zip(size, u32::max))
 }
 
-fn total<'h>(hosts: impl Iterator<Item = &'h Host<'h>>) -> Resources {
-    let sizes = hosts.map(|host| host.registration().registered);
-    sizes.fold(Resources::default(), |sum, more| sum.zip(more, u32::saturating_add))
+fn total<'h>(hosts: impl IntoIterator<Item = &'h Host<'h>>) -> Resources {
+    sum(hosts.into_iter().map(|host| host.registration().registered))
+}
+
+fn reserved<'h>(hosts: impl IntoIterator<Item = &'h Host<'h>>) -> Resources {
+    let hosts = hosts.into_iter().map(Host::registration);
+    sum(hosts.map(|host| host.registered.zip(host.remaining, u32::saturating_sub)))
+}
+
+fn sum(amounts: impl Iterator<Item = Resources>) -> Resources {
+    amounts.fold(Resources::default(), |sum, more| sum.zip(more, u32::saturating_add))
 }

@@ -5,8 +5,8 @@
 
 mod constraints;
 pub(super) mod interfaces;
+pub(super) mod landing;
 mod site;
-pub(super) mod spread;
 pub(super) mod strategy;
 pub(super) mod zones;
 

@@ -223,3 +223,27 @@ fn spare_hosts_are_stuck_once_a_service_has_been_short_for_half_an_hour() {
     assert_eq!(stuck(short.service("web", |web| web.move_tag = Some("never".into())), 1800), 0);
     assert_eq!(stuck(hosts(&[4, 4]).starting("a", 0), 1800), 0);
 }
+
+#[test]
+fn hours_that_will_come_hide_no_stuck_host() {
+    let world = hosts(&[2, 1, 1]).starting("a", 0).set("MOVE_TASKS_DURING", "Sun");
+    assert_eq!(world.then_at(1800).plan().hosts_stuck(), 2);
+}
+
+#[test]
+fn a_host_that_the_tasks_cannot_use_does_not_dilute_their_real_use() {
+    let world = at_once(&[1, 1, 0]).attributes("c", |c| c.keep = true);
+    assert_eq!(retired(&using(world.clone(), &[30.0])), "a");
+    let world = world.member_of("web", "ec2InstanceId != c");
+    assert_eq!(retired(&using(world, &[30.0])), "");
+}
+
+#[test]
+fn tasks_that_use_more_memory_than_they_reserve_are_not_binpacked_onto_one_host() {
+    // Each reserves 512 MiB of 3,840. At 40% each uses 1,024, so four overflow a host.
+    let world = |binpacks, percent| {
+        let world = at_once(&[1, 3, 1, 1]).service("web", |web| web.placement.binpacks = binpacks);
+        retired(&using(world.set("DISRUPTION_BUDGET", 1), &[percent]))
+    };
+    assert_eq!([world(false, 40.0), world(true, 40.0), world(true, 30.0)], ["a", "", "a"]);
+}

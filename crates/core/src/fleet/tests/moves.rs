@@ -47,13 +47,13 @@ fn a_service_that_ecs_stops_first_is_watched_through_its_grace_period() {
 }
 
 #[test]
-fn a_replacement_that_is_starting_is_progress_for_an_hour() {
+fn a_replacement_that_is_starting_is_progress_for_45_minutes() {
     let world = |second| after_a_round().then_at(second);
     assert_eq!(
-        fate(&world(3659).cluster.hosts[0], &world(3659).plan()),
-        "Stay(AwaitsTasks(web)), retiring=3659:0"
+        fate(&world(2759).cluster.hosts[0], &world(2759).plan()),
+        "Stay(AwaitsTasks(web)), retiring=2759:0"
     );
-    assert!(verdicts(&world(3660)).starts_with("TakeBack(NotBack(web))"));
+    assert!(verdicts(&world(2760)).starts_with("TakeBack(NotBack(web))"));
 }
 
 #[test]
@@ -103,11 +103,54 @@ fn a_round_that_the_record_lacks_is_learned_from_its_hosts() {
 }
 
 #[test]
-fn a_host_waits_an_hour_for_a_replacement_to_become_healthy() {
+fn a_host_waits_45_minutes_for_a_replacement_to_become_healthy() {
     let world = |seconds| {
         let world = hosts(&[1, 1]).retiring("a", seconds, 2).run("b", "web", 1);
         world.service("web", |web| web.desired = 2).out_only()
     };
-    check(world(3599), &[]);
-    check(world(3600), &["a: TakeBack(Stalled), activate, rest-until=21600, erase retiring"]);
+    check(world(2699), &[]);
+    check(world(2700), &["a: TakeBack(Stalled), activate, rest-until=21600, erase retiring"]);
+}
+
+#[test]
+fn a_replacement_that_died_counts_although_another_runs_but_not_if_its_host_was_lost() {
+    let back_offs = |world: World| world.planned().memory.moves.back_offs.len();
+    let arrived = arrives(after_a_round()).then_at(120);
+    let restarted =
+        arrived.clone().stops("e").service("web", |web| web.desired -= 1).run("d", "web", 1);
+    assert_eq!((back_offs(arrived), back_offs(restarted.clone())), (0, 1));
+    assert_eq!(back_offs(restarted.clone().drained("e")), 0);
+    assert_eq!(back_offs(restarted.service("web", |web| web.versions[0].id = "next".into())), 0);
+}
+
+#[test]
+fn a_round_whose_replacements_never_start_is_blamed_on_the_service() {
+    let world = hosts(&[1, 1, 1, 1, 1]).set("SCALE_IN_AFTER", 0).then_at(60).retiring("a", 0, 2);
+    assert!(verdicts(&world.clone().then_at(900)).starts_with("Retiring"));
+    let undone = world.then_at(960);
+    assert!(verdicts(&undone).starts_with("TakeBack(NotBack(web)) Stay("));
+    assert!(undone.plan().effects.drain.is_empty());
+}
+
+#[test]
+fn a_record_with_times_at_the_end_of_the_calendar_is_no_reason_to_fail() {
+    let mut world = after_a_round().job("b", "export", 128, -3000).then_at(120);
+    let body = world.memory.to_body();
+    let times = regex_lite::Regex::new(r"20\d\d-[0-9T:-]+Z").unwrap();
+    world.memory = Memory::read(&times.replace_all(&body, "9999-12-30T22:00:00Z"));
+    assert_eq!((world.memory.moves.services.len(), world.plan().verdicts.len()), (1, 5));
+}
+
+#[test]
+fn while_moved_tasks_are_lost_no_other_service_is_stopped_first() {
+    let verdict = |minimum| {
+        let world = after_a_round().then_at(120).stops("e").then_at(900).without("a");
+        let world =
+            world.define("api", shape(128, 128)).joins("f").run("f", "api", 1).run("c", "api", 1);
+        world.service("api", |api| api.minimum_percent = minimum).plan().verdicts["f"].clone()
+    };
+    assert_eq!(
+        [verdict(50), verdict(100)],
+        [Verdict::Stay(Stay::NotBack("web".into())), Verdict::Retire]
+    );
 }

@@ -184,7 +184,8 @@ impl World {
             .service("web", |web| (web.running, web.pending) = (web.running - 1, web.pending + 1));
         world.host(id, |host| {
             let task = host.tasks.as_mut().unwrap().last_mut().unwrap();
-            (task.starting, task.created_at) = (true, Some(at(second)));
+            (task.id, task.starting, task.created_at) =
+                (format!("new-{second}"), true, Some(at(second)));
         })
     }
 
