@@ -250,7 +250,7 @@ Parameters:
       Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin. Empty means always.
     Type: String
     Default: ''
-    AllowedPattern: '[A-Za-z0-9 :+/_-]{0,255}'
+    AllowedPattern: '(?i)(always|never|([ +]*(((mon|tue|wed|thu|fri|sat|sun)-?){1,2}|(([01]?[0-9]|2[0-4]):[0-5][0-9]-?){2}))+( +[a-z][a-z0-9_+/-]*)?)?'
     ConstraintDescription: must be [DAYS] [HH:MM-HH:MM], several joined by +, then a time zone
   MaxUtilization:
     Description: Retiring hosts may not raise the cluster's real CPU or memory use above this percentage. 0 turns it off.

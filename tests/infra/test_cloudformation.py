@@ -89,6 +89,15 @@ def test_the_draining_timeout_is_auto_or_60_to_172800():
     assert [text for text in ["auto", "", "auto60", "30m"] if pattern.fullmatch(text)] == ["auto"]
 
 
+def test_mistyped_hours_are_refused_before_they_can_stop_the_scaler():
+    pattern = ATTACH["Parameters"]["MoveTasksDuring"]["AllowedPattern"]
+    good = ["", "Always", "never", "sun", "01:00-05:00 Etc/GMT+2", "Mon-Fri 20:00-06:00 + Sat-Sun Europe/Berlin"]
+    bad = ["nights", "0 20 * * *", "Monday", "Mon,Tue", "20:00", "20-06", "25:00-06:00", "Europe/Berlin"]
+    assert [text for text in good + bad if re.fullmatch(pattern, text)] == good
+    variables = (REPOSITORY / "infra/terraform/modules/attach/variables.tf").read_text()
+    assert f"(?i)^{pattern.removeprefix('(?i)')}$" in variables
+
+
 def test_names_that_would_widen_a_policy_are_refused():
     for name in [
         "ClusterName",

@@ -206,7 +206,7 @@ variable "move_tasks_during" {
   default     = null
 
   validation {
-    condition     = var.move_tasks_during == null ? true : can(regex("^[A-Za-z0-9 :+/_-]{0,255}$", var.move_tasks_during))
+    condition     = var.move_tasks_during == null ? true : can(regex("(?i)^(always|never|([ +]*(((mon|tue|wed|thu|fri|sat|sun)-?){1,2}|(([01]?[0-9]|2[0-4]):[0-5][0-9]-?){2}))+( +[a-z][a-z0-9_+/-]*)?)?$", var.move_tasks_during))
     error_message = "Must be [DAYS] [HH:MM-HH:MM], several joined by +, then a time zone."
   }
 }
