@@ -74,10 +74,11 @@ pub trait EcsApi {
         token: Option<String>,
     ) -> Result<Page<String>, Error>;
 
-    /// The ids of the cluster's tasks of one family that are meant to run.
+    /// The ids of the cluster's tasks of one family.
     async fn list_tasks_of_family(
         &self,
         family: &str,
+        desired: DesiredStatus,
         token: Option<String>,
     ) -> Result<Page<String>, Error>;
 
@@ -252,6 +253,16 @@ impl HostState {
 pub enum DesiredStatus {
     Running,
     Stopped,
+}
+
+impl DesiredStatus {
+    /// As ECS writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "RUNNING",
+            Self::Stopped => "STOPPED",
+        }
+    }
 }
 
 /// How a task stopped.

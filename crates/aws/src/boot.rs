@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use ballast_core::model::{BootTasks, Task};
+use ballast_core::drain::STOPPED_AS_DAEMON;
+use ballast_core::model::{BootTasks, Host, Task};
 use jiff::SignedDuration;
 
 use crate::Error;
@@ -54,19 +55,31 @@ async fn prove<A: Aws>(
     group: &str,
     family: &str,
 ) -> Result<Rc<BTreeSet<String>>, Error> {
-    let members = read_group(aws, group).await?.members;
+    let group = read_group(aws, group).await?;
     // The tasks come first: a host whose copy a drain has just stopped must be seen as emptied.
     let mut copies = ecs.tasks_of_family(family).await?;
     let mut hosts = ecs.hosts().await?;
-    hosts.retain(|host| members.contains_key(host.id()));
+    hosts.retain(|host| group.members.contains_key(host.id()));
     for host in &mut hosts {
         host.tasks = Some(host.arns().filter_map(|arn| copies.remove(arn)).flatten().collect());
     }
-    let boot = BootTasks::of(&[], &hosts, aws.now());
-    let mut proven = BTreeSet::new();
-    for host in &hosts {
-        let tasks = host.tasks.iter().flatten().filter(|task| boot.includes(host, task));
-        proven.extend(tasks.map(|task| task.id.clone()));
+    let boot = BootTasks::of(&[], &group, &hosts, aws.now());
+    let ids = |is_wanted: &dyn Fn(&Host, &Task) -> bool| {
+        let tasks =
+            hosts.iter().flat_map(|host| host.tasks.iter().flatten().map(move |t| (host, t)));
+        let wanted = tasks.filter(|(host, task)| is_wanted(host, task));
+        BTreeSet::from_iter(wanted.map(|(_, task)| task.id.clone()))
+    };
+    let mut proven = ids(&|host, task| boot.includes(host, task));
+    // The last host of a refresh or of a group has none left to be compared with. But ECS still
+    // shows that the drains before it have stopped their copies as boot-time tasks.
+    let alike =
+        ids(&|host, task| BootTasks::may_prove(host, task) && BootTasks::began_early(host, task));
+    if !alike.is_subset(&proven) {
+        let stops = ecs.some_stops_of_family(family).await?;
+        if stops.iter().any(|stop| stop.reason == STOPPED_AS_DAEMON) {
+            proven.extend(alike);
+        }
     }
     Ok(proven.into())
 }

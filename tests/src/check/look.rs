@@ -73,7 +73,8 @@ impl<'a> Look<'a> {
         }
         past.add(now, &hosts, endings, &acts);
         for (at, host) in warnings {
-            past.hosts.entry(host).or_default().spot_warning_at.get_or_insert(at);
+            let first = &mut past.hosts.entry(host).or_default().spot_warning_at;
+            *first = Some(first.map_or(at, |seen| seen.min(at)));
         }
         Self {
             now,

@@ -65,6 +65,19 @@ pub(super) fn draft(dice: &mut Dice) -> Draft {
     let calm = outage_ends.map_or(0.0, |end| end + AFTERSHOCK_MINUTES).max(STORM_MINUTES);
     let settings = common::drain_settings(dice);
     let boot_tasks = dice.rarely(5, [json!({"cpu": 64, "memory": 64})]);
+    // Started as boot-time tasks are, but on hosts that have been up for a while.
+    let first_hosts = Vec::from_iter((1..=hosts).map(|host| format!("'i-{host:017x}'")));
+    let lookalikes = json!({
+        "name": "export",
+        "at": 3,
+        "count": dice.number(1..=hosts),
+        "cpu": 128,
+        "memory": 128,
+        "minutes": dice.number(5..=40),
+        "started_by": "{instance}",
+        "member_of": format!("ec2InstanceId in [{}]", first_hosts.join(", ")),
+    });
+    jobs.extend(dice.rarely(4, lookalikes));
     let scenario = json!({
         "minutes": (calm + CALM_MINUTES) as u32,
         "settings": settings,

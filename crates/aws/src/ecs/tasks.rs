@@ -56,6 +56,20 @@ impl<A: Aws> Ecs<A> {
         Ok(stops)
     }
 
+    /// How up to a page of a family's tasks stopped. ECS keeps a stopped task for about an hour.
+    pub(crate) async fn some_stops_of_family(&self, family: &str) -> Result<Vec<Stop>, Error> {
+        let (mut ids, mut token) = (Vec::new(), None);
+        loop {
+            self.pace(Bucket::HostsAndTasks).await;
+            let page = self.aws.list_tasks_of_family(family, DesiredStatus::Stopped, token).await?;
+            ids.extend(page.items);
+            token = page.next;
+            if token.is_none() || ids.len() >= PAGE {
+                return self.describe_stops(&ids).await;
+            }
+        }
+    }
+
     /// The cluster's tasks of one family that are not stopping, by the ARN of their registration.
     pub(crate) async fn tasks_of_family(
         &self,
@@ -63,7 +77,7 @@ impl<A: Aws> Ecs<A> {
     ) -> Result<BTreeMap<String, Vec<Task>>, Error> {
         let page = async |token| {
             self.pace(Bucket::HostsAndTasks).await;
-            self.aws.list_tasks_of_family(family, token).await
+            self.aws.list_tasks_of_family(family, DesiredStatus::Running, token).await
         };
         let ids = Vec::from_iter(BTreeSet::from_iter(all_pages(page).await?));
         let mut by_registration = BTreeMap::<String, Vec<_>>::new();

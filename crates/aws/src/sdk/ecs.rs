@@ -84,9 +84,11 @@ impl EcsApi for Sdk {
     async fn list_tasks_of_family(
         &self,
         family: &str,
+        desired: DesiredStatus,
         token: Option<String>,
     ) -> Result<Page<String>, Error> {
         let request = self.ecs().list_tasks().cluster(&self.cluster).family(family);
+        let request = request.desired_status(desired.name().into());
         let page = request.max_results(PAGE as i32).set_next_token(token).send().await;
         let page = page.map_err(Error::of("ecs:ListTasks"))?;
         let ids = page.task_arns.iter().flatten().map(|arn| short_id(arn).to_owned());

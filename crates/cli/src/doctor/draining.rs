@@ -96,13 +96,12 @@ pub(super) fn percentages(facts: &Facts) -> Known<Outcome> {
 }
 
 pub(super) fn boot_tasks(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
-    let ((hosts, now), members) = (facts.with_tasks.as_ref()?, &group.seen.as_ref()?.members);
+    let ((hosts, now), group) = (facts.with_tasks.as_ref()?, group.seen.as_ref()?);
     let named = match drain_settings(&facts.functions) {
         Ok(drainers) => drainers.boot_tasks,
         Err(_) => facts.settings.as_ref()?.boot_tasks.clone(),
     };
-    let hosts = hosts.iter().filter(|host| members.contains_key(host.id()));
-    let boot = BootTasks::of(&named, hosts, *now);
+    let boot = BootTasks::of(&named, group, hosts, *now);
     let suspected = Vec::from_iter(boot.suspected());
     if suspected.is_empty() {
         return ok("no task is only suspected to be a boot-time task");

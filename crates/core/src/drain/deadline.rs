@@ -122,7 +122,7 @@ impl Chain {
             self.progress.began_late_at = self.first_delivered_at.filter(|&at| is_late(at));
         }
         let (deadline, time_to_stop) = (self.deadline(settings), self.time_to_stop(settings));
-        // No hook waits longer than `auto` does, and a stuck host's time counts only while it is seen.
+        // No hook waits longer than `auto` does, and a late step starts a stuck host's time again.
         if now < deadline - time_to_stop || settings.deadline_follows_tasks() {
             return None;
         }

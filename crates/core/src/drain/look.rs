@@ -127,8 +127,8 @@ impl Chain {
 
     /// The families that the group's other hosts may show to be boot-time tasks.
     ///
-    /// As hosts leave, a job may come to be on all that remain. So once the answer has been no, it
-    /// is asked again only of a task that began with its host.
+    /// That takes many reads, so once the answer has been no, it is asked again only of a task that
+    /// began with its host.
     pub fn families_to_compare(&self, seen: &Seen, now: Timestamp) -> BTreeSet<String> {
         let hosts = Host::gather(seen.registrations.clone().unwrap_or_default());
         let Some(host) = hosts.first() else { return BTreeSet::new() };

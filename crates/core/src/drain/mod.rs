@@ -30,7 +30,7 @@ pub use effects::{Effect, End, Plan, Wait};
 pub use look::Seen;
 pub use message::{Delivery, Refusal, Request};
 pub use pace::{longest_drain, longest_silence, start_warning};
-pub use plan::{STOPPED_FOR_DEADLINE, plan_step};
+pub use plan::{STOPPED_AS_DAEMON, STOPPED_FOR_DEADLINE, plan_step};
 pub use tally::{Tally, long_drain_line, tasks_stopped_line};
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ const RELEASE_GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// What ECS shows as the `stoppedReason`.
 pub const STOPPED_FOR_DEADLINE: &str = "Ballast: the host is terminating and its deadline is near";
-const STOPPED_AS_DAEMON: &str = "Ballast: the host is terminating and only daemons remain";
+pub const STOPPED_AS_DAEMON: &str = "Ballast: the host is terminating and only daemons remain";
 
 /// Plans one step of a drain.
 pub fn plan_step(chain: &Chain, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> Plan {

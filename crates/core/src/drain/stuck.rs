@@ -3,16 +3,13 @@
 //! While something could, the drain lasts as long as the hook allows. Only a host that is seen to be
 //! stuck, without a break, gets a shorter deadline. What can't be read may leave.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::deadline::tolerance;
 use super::{Cause, Chain, Seen};
 use crate::log::Stuck;
 use crate::model::Task;
 use crate::settings::DrainSettings;
-
-/// A step that is later than this may have missed a break.
-const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 impl Chain {
     /// Brings the time since which the host is stuck up to date. Returns why, if that time is now.
@@ -28,10 +25,8 @@ impl Chain {
         if !settings.deadline_follows_tasks() || self.action.is_none() || seen.failure.is_some() {
             return None;
         }
-        // Time in which the drainer didn't look doesn't count, so StopTask is never passed over.
-        let lateness = before.lateness(now);
-        let unseen = if lateness > tolerance(settings) { lateness } else { SignedDuration::ZERO };
-        let since = since.filter(|_| unseen <= LONGEST_GAP).map(|at| now.min(at + unseen));
+        // A late step may have missed a break, or the time for StopTask.
+        let since = since.filter(|_| before.lateness(now) <= tolerance(settings));
         if seen.registrations.is_none() {
             // A poll reads too little to tell. No task is stopped on one.
             self.progress.stuck_since = since;

@@ -7,79 +7,91 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Host, Status, Task, short_id};
+use super::{Group, Host, Status, Task, short_id};
 
 /// A host has started its boot-time tasks by this long after it registers.
 const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
+/// How far ECS's clocks and whole seconds may put a task before its host.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
 /// What is known of one group's boot-time tasks, by family.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct BootTasks {
     /// By `BOOT_TASKS`.
     named: BTreeSet<String>,
-    /// By a copy on every host, whose `startedBy` names that host.
-    proven: BTreeSet<String>,
+    /// The ids of the hosts on which the group's hosts prove it.
+    proven: BTreeMap<String, BTreeSet<String>>,
     suspected: BTreeSet<String>,
 }
 
+/// What the hosts of one launch template version show of one family.
+#[derive(Default)]
+struct Copies<'a> {
+    /// The ids of those with a copy that names its host.
+    naming: BTreeSet<&'a str>,
+    /// How many of those copies came with their host.
+    naming_and_early: usize,
+    /// How many of the hosts that need a copy have one that names them.
+    naming_where_needed: usize,
+    /// How many hosts have just one task of the family, which came with them.
+    sole_and_early: usize,
+}
+
 impl BootTasks {
-    /// `named` is `BOOT_TASKS`, and `hosts` are all those of one group. One whose tasks were not
-    /// read counts as having no copy.
+    /// `named` is `BOOT_TASKS`. Of `hosts`, the group's members count; one whose tasks were not read
+    /// counts as having no copy.
     pub fn of<'a>(
         named: &[String],
+        group: &Group,
         hosts: impl IntoIterator<Item = &'a Host>,
         now: Timestamp,
     ) -> Self {
-        let hosts = Vec::from_iter(hosts);
-        let mut families = BTreeMap::<&str, Vec<(&Host, &Task)>>::new();
-        for &host in &hosts {
-            for task in host.known_tasks().iter().filter(|task| task.service.is_none()) {
-                families.entry(task.family()).or_default().push((host, task));
+        // What a host starts is in its launch template, so each version is judged apart.
+        let mut versions = BTreeMap::<_, Vec<&Host>>::new();
+        for host in hosts {
+            if let Some(member) = group.members.get(host.id()) {
+                let version = (&member.template_name, &member.template_version);
+                versions.entry(version).or_default().push(host);
             }
         }
-        let booted = |host: &Host| now.duration_since(host.registration.registered_at) >= BOOT_TIME;
-        let all_booted = hosts.iter().filter(|host| booted(host)).count();
-        let all_emptied = hosts.iter().filter(|host| booted(host) && is_emptied(host)).count();
-
         let mut boot = Self { named: named.iter().cloned().collect(), ..Self::default() };
-        for (family, copies) in families.iter().filter(|it| !boot.named.contains(*it.0)) {
-            let came_with_a_host = copies
-                .iter()
-                .any(|(h, task)| names_its_host(h, task) && Self::began_early(h, task));
-            // A host that has just joined may not have its copy yet. One that a drain has emptied
-            // has lost it, or, if these tasks were all started later, may never have had one.
-            let needs_one = |host: &Host| booted(host) && !(came_with_a_host && is_emptied(host));
-            let needed = all_booted - if came_with_a_host { all_emptied } else { 0 };
-            // How many hosts have such a copy, and how many that need one don't.
-            let count = |shows: fn(&Host, &Task) -> bool| {
-                let with = copies.iter().filter(|(host, task)| shows(host, task));
-                let with = BTreeMap::from_iter(with.map(|&(host, _)| (host.id(), host)));
-                (with.len(), needed - with.values().filter(|host| needs_one(host)).count())
-            };
-            let (with, without) = count(names_its_host);
-            let (alike, unlike) = count(may_have_come_with);
-            if with > 1 && without == 0 {
-                boot.proven.insert((*family).to_owned());
-            } else if came_with_a_host || (alike > 1 && alike >= 2 * unlike) {
-                boot.suspected.insert((*family).to_owned());
+        for hosts in versions.values() {
+            let needed = hosts.iter().filter(|host| needs_a_copy(host, now)).count();
+            for (family, copies) in copies_on(hosts, now) {
+                boot.judge(family, &copies, needed);
             }
         }
         boot
     }
 
+    fn judge(&mut self, family: &str, copies: &Copies<'_>, needed: usize) {
+        if self.named.contains(family) {
+            return;
+        }
+        let on_every_host = copies.naming.len() > 1 && copies.naming_where_needed == needed;
+        let on_most_hosts = copies.sole_and_early > 1 && copies.sole_and_early * 3 >= needed * 2;
+        // A job is on every host too, once the hosts without it have gone. But it began later.
+        if on_every_host && copies.naming_and_early > 1 {
+            let hosts = copies.naming.iter().map(|&id| id.to_owned());
+            self.proven.entry(family.to_owned()).or_default().extend(hosts);
+        } else if on_every_host || on_most_hosts || copies.naming_and_early > 0 {
+            self.suspected.insert(family.to_owned());
+        }
+    }
+
     /// Whether this task of `host` is a boot-time task.
     pub fn includes(&self, host: &Host, task: &Task) -> bool {
-        let family = task.family();
+        let is_proven = self.proven.get(task.family()).is_some_and(|on| on.contains(host.id()));
         task.service.is_none()
-            && (self.named.contains(family)
-                || (self.proven.contains(family) && names_its_host(host, task)))
+            && (self.named.contains(task.family()) || (is_proven && names_its_host(host, task)))
     }
 
     /// Whether it only looks like one, and so counts as somebody's work.
     pub fn suspects(&self, host: &Host, task: &Task) -> bool {
         task.service.is_none()
             && self.suspected.contains(task.family())
-            && may_have_come_with(host, task)
+            && !self.includes(host, task)
+            && (names_its_host(host, task) || Self::began_early(host, task))
     }
 
     /// The families that only look like boot-time tasks.
@@ -92,14 +104,42 @@ impl BootTasks {
         task.service.is_none() && names_its_host(host, task)
     }
 
-    /// Whether it began as its host joined.
+    /// Whether it began as its host joined. A task that waited for the host was created before.
     pub fn began_early(host: &Host, task: &Task) -> bool {
-        task.created_at.is_some_and(|at| at <= host.registration.registered_at + BOOT_TIME)
+        let joined = host.registration.registered_at;
+        task.created_at.is_some_and(|at| (joined - CLOCK_SLACK..=joined + BOOT_TIME).contains(&at))
     }
 }
 
-fn is_emptied(host: &Host) -> bool {
-    host.registration.status == Status::Draining && host.registration.task_count == 0
+/// By family.
+fn copies_on<'a>(hosts: &[&'a Host], now: Timestamp) -> BTreeMap<&'a str, Copies<'a>> {
+    let mut all = BTreeMap::<_, Copies<'_>>::new();
+    for &host in hosts {
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for task in host.known_tasks().iter().filter(|task| task.service.is_none()) {
+            families.entry(task.family()).or_default().push(task);
+        }
+        for (family, tasks) in families {
+            let copies = all.entry(family).or_default();
+            let is_early = |task: &&Task| BootTasks::began_early(host, task);
+            copies.sole_and_early += usize::from(matches!(&tasks[..], [one] if is_early(one)));
+            let naming =
+                Vec::from_iter(tasks.into_iter().filter(|task| names_its_host(host, task)));
+            if !naming.is_empty() {
+                copies.naming.insert(host.id());
+                copies.naming_and_early += usize::from(naming.iter().any(is_early));
+                copies.naming_where_needed += usize::from(needs_a_copy(host, now));
+            }
+        }
+    }
+    all
+}
+
+/// One that has just joined may not have its copy yet, and one that a drain has emptied has lost it.
+fn needs_a_copy(host: &Host, now: Timestamp) -> bool {
+    let registration = &host.registration;
+    let is_emptied = registration.status == Status::Draining && registration.task_count == 0;
+    !is_emptied && now.duration_since(registration.registered_at) >= BOOT_TIME
 }
 
 /// AWS's recipe gives the container instance's id or ARN, and some give the EC2 instance's id.
@@ -109,19 +149,16 @@ fn names_its_host(host: &Host, task: &Task) -> bool {
     ids.any(|id| !id.is_empty() && by.contains(id))
 }
 
-fn may_have_come_with(host: &Host, task: &Task) -> bool {
-    names_its_host(host, task) || BootTasks::began_early(host, task)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::fixtures::{at, registration, task};
-    use crate::model::Registration;
+    use crate::model::{Member, Registration};
 
     /// A letter for each host. Its task names its instance (`A`), its container instance and began
     /// late (`C`) or the first host (`o`); or names none, and began early (`e`) or late (`j`). Or it
-    /// has none (`-`), and is new (`n`), draining (`D`) or emptied (`d`). Or it is unread (`?`).
+    /// has none (`-`), and is new (`n`), draining (`D`) or emptied (`d`). Or it is unread (`?`),
+    /// has a newer template and no task (`v`), a job that waited for it (`q`) or two early jobs (`2`).
     fn hosts(letters: &str) -> Vec<Host> {
         let host = |(n, letter): (usize, char)| {
             let id = format!("i-{n:08}");
@@ -137,6 +174,8 @@ mod tests {
                 'e' => Some(vec![copy("user-data", 5)]),
                 'j' => Some(vec![copy("cron", 900)]),
                 'o' => Some(vec![copy("i-00000000", 900)]),
+                'q' => Some(vec![copy("cron", -60)]),
+                '2' => Some(vec![copy("cron", 5); 2]),
                 '?' => None,
                 _ => Some(Vec::new()),
             };
@@ -152,10 +191,21 @@ mod tests {
         letters.chars().enumerate().map(host).collect()
     }
 
+    fn find(named: &[String], letters: &str) -> (Vec<Host>, BootTasks) {
+        let hosts = hosts(letters);
+        let members = hosts.iter().zip(letters.chars()).map(|(host, letter)| {
+            let template_version = if letter == 'v' { "2" } else { "1" }.into();
+            (host.id().to_owned(), Member { template_version, ..Member::default() })
+        });
+        let group = Group { members: members.collect(), ..Group::default() };
+        let boot = BootTasks::of(named, &group, &hosts, at(3600));
+        (hosts, boot)
+    }
+
     /// Whether the first host's task is known, and whether it is suspected.
     fn judge(named: &[String], letters: &str) -> (bool, bool) {
-        let hosts = hosts(letters);
-        let (boot, task) = (BootTasks::of(named, &hosts, at(3600)), &hosts[0].known_tasks()[0]);
+        let (hosts, boot) = find(named, letters);
+        let task = &hosts[0].known_tasks()[0];
         (boot.includes(&hosts[0], task), boot.suspects(&hosts[0], task))
     }
 
@@ -164,7 +214,12 @@ mod tests {
         let (known, suspected, work) = ((true, false), (false, true), (false, false));
         for (letters, expected, why) in [
             ("AA", known, "each names its EC2 instance"),
-            ("CC", known, "each names its container instance, and was restarted"),
+            ("CAA", known, "the first names its container instance, and was restarted"),
+            ("CC", suspected, "a job may be on every host that is left"),
+            ("ACn", suspected, "only one came with its host"),
+            ("AAv", known, "a newer template starts none"),
+            ("qq", work, "they waited for their hosts"),
+            ("22", work, "jobs fill each new host"),
             ("AAn", known, "the third has only just joined"),
             ("AAd", known, "a drain has emptied the third"),
             ("CCd", suspected, "they began late, so the third may never have had one"),
@@ -188,8 +243,7 @@ mod tests {
     fn a_named_family_needs_no_proof_unless_a_service_runs_it() {
         let named = ["agent".to_owned()];
         assert_eq!(judge(&named, "j--"), (true, false));
-        let hosts = hosts("ee");
-        let boot = BootTasks::of(&named, &hosts, at(3600));
+        let (hosts, boot) = find(&named, "ee");
         let of_service = Task { service: Some("api".into()), ..hosts[0].known_tasks()[0].clone() };
         assert!(!boot.includes(&hosts[0], &of_service));
         assert_eq!(boot.suspected().count(), 0);

@@ -35,7 +35,7 @@ impl Snapshot {
     /// Tells each group's boot-time tasks from its work. `named` is `BOOT_TASKS`.
     pub fn find_boot_tasks(&mut self, named: &[String], now: Timestamp) {
         let of_group = |group: &Group| {
-            BootTasks::of(named, group.members.keys().filter_map(|id| self.host(id)), now)
+            BootTasks::of(named, group, group.members.keys().filter_map(|id| self.host(id)), now)
         };
         self.boot_tasks = self.groups.iter().map(of_group).collect();
         for host in &mut self.hosts {

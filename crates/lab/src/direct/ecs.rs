@@ -82,10 +82,7 @@ impl EcsApi for Direct {
     ) -> Result<Page<String>, Error> {
         let filter = TaskFilter {
             container_instance: registration,
-            desired_status: Some(match desired {
-                DesiredStatus::Running => "RUNNING",
-                DesiredStatus::Stopped => "STOPPED",
-            }),
+            desired_status: Some(desired.name()),
             ..TaskFilter::default()
         };
         self.ecs("ecs:ListTasks", |world| {
@@ -97,9 +94,14 @@ impl EcsApi for Direct {
     async fn list_tasks_of_family(
         &self,
         family: &str,
+        desired: DesiredStatus,
         token: Option<String>,
     ) -> Result<Page<String>, Error> {
-        let filter = TaskFilter { family: Some(family), ..TaskFilter::default() };
+        let filter = TaskFilter {
+            family: Some(family),
+            desired_status: Some(desired.name()),
+            ..TaskFilter::default()
+        };
         self.ecs("ecs:ListTasks", |world| {
             Ok(page(world.list_tasks(filter, paging(&token))?, |arn| short_id(arn).to_owned()))
         })

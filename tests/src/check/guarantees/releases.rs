@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ballast_sim::{Fate, HostView};
 
-use super::stuck::{REVIEW_SECONDS, STUCK_SECONDS, StuckHosts};
+use super::stuck::{REVIEW_SECONDS, STUCK_SECONDS, StuckHosts, has_unknown_boot_tasks};
 use super::{CLOCK_SLACK_SECONDS, Check, RECOVERY_SECONDS, lateness_tolerated};
 use crate::check::look::Spells;
 use crate::check::terms::Spans;
@@ -12,8 +12,9 @@ use crate::check::{Breach, HOUR, Look, Terms, Violations};
 
 /// A step with no faults is the wait for a message, and these calls.
 const STEP_SECONDS: u64 = 5;
-/// A check to see that a host is empty, one to confirm it, and the time that daemons get.
-const EMPTIED_SECONDS: u64 = 60 + 5 + 60 + 3 * STEP_SECONDS;
+/// A review to know its boot-time tasks, a check to see that a host is empty, one to confirm it, and
+/// the time that daemons get.
+const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 
 pub(super) struct Releases<'a> {
@@ -24,7 +25,7 @@ pub(super) struct Releases<'a> {
     stuck: StuckHosts,
     /// Any of these may break a stuck host's 30 minutes.
     all_faults: Spans,
-    /// The terminating hosts that have only daemons left.
+    /// The terminating hosts that have only daemons and boot-time tasks left.
     emptied: Spells,
 }
 
@@ -69,7 +70,10 @@ impl Check for Releases<'_> {
         }
         // With `auto`, such a host has no other deadline.
         let is_emptied = |host: &&HostView| {
-            self.terms.follows_tasks && host.state == "Terminating:Wait" && host.tasks() == 0
+            self.terms.follows_tasks
+                && host.state == "Terminating:Wait"
+                && host.service_tasks + host.jobs == 0
+                && !has_unknown_boot_tasks(look, host)
         };
         self.emptied.update(look.now, look.hosts.iter().filter(is_emptied).map(|host| &host.id));
         let since = look.now.checked_sub(EMPTIED_SECONDS).filter(|&at| at >= recovered(look.now));

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_sim::{HostView, WorkView};
+use ballast_sim::{Fate, HostView, WorkView};
 
 use crate::check::{LOOK_SECONDS, Look, MINUTE, Terms};
 
@@ -24,6 +24,19 @@ struct Spell {
     surely: Option<u64>,
 }
 
+/// Whether the manual's rule may not tell its boot-time tasks from jobs: it is its group's only host
+/// with them, or another has none. That includes a lost host that may still be a member.
+pub(super) fn has_unknown_boot_tasks(look: &Look<'_>, host: &HostView) -> bool {
+    if host.boot_tasks == 0 {
+        return false;
+    }
+    let peers = look.hosts.iter().filter(|it| it.group == host.group && it.status().is_some());
+    let mut endings = look.world.record.endings.iter();
+    peers.clone().count() < 2
+        || peers.clone().any(|it| it.boot_tasks == 0 || it.unnamed_boot_tasks > 0)
+        || endings.any(|it| it.fate == Fate::Lost && look.now < it.at + 2 * STUCK_SECONDS)
+}
+
 /// While a service both starts tasks and lacks room, ECS doesn't say which of them wait.
 fn is_stuck(look: &Look<'_>, host: &HostView, beyond_doubt: bool) -> bool {
     let mut groups = look.world.groups.iter();
@@ -36,8 +49,7 @@ fn is_stuck(look: &Look<'_>, host: &HostView, beyond_doubt: bool) -> bool {
             || (!task.stopping && !task.protected && (task.cannot_move || has_nowhere_to_go))
     };
     let work = look.world.work_of(&host.id);
-    // On a group's last host, nothing tells a boot-time task from a job.
-    let may_have_a_job = beyond_doubt && host.boot_tasks > 0;
+    let may_have_a_job = beyond_doubt && has_unknown_boot_tasks(look, host);
     (host.status().is_some() && !host.connected)
         || (!work.is_empty() && !may_have_a_job && work.iter().all(stays))
 }

@@ -114,12 +114,12 @@ fn a_break_starts_the_30_minutes_again() {
 }
 
 #[test]
-fn time_in_which_the_drainer_did_not_look_does_not_count() {
+fn a_late_step_starts_the_30_minutes_again() {
     // The next step is due at 116.
     let late = |second| {
         deadline(&auto(&[web()]).with(cannot_move).then_at(second).with(|step| step.late = true))
     };
-    assert_eq!([176, 316, 5000].map(late), [1900, 2100, 6800]);
+    assert_eq!([176, 177, 5000].map(late), [1900, 1977, 6800]);
 }
 
 #[test]
