@@ -1,8 +1,8 @@
 //! A run in `alarms` mode: it makes no plan, and tells the groups' scaling policies what it sees.
 
-use ballast_core::fleet::{self, Count, Fleet, Scope};
+use ballast_core::fleet::{self, Advised, Count, Fleet, Lacks, Memory, Scope};
 use ballast_core::log::{Decision, Level};
-use ballast_core::model::Attributes;
+use ballast_core::model::{Attributes, Snapshot};
 
 use super::Scaler;
 use super::observe::Observer;
@@ -40,8 +40,8 @@ impl<A: Aws> Scaler<A> {
             observer.read_tasks(&memory, Scope::Whole).await;
         }
 
+        let advised = self.advise(observer, &memory).await;
         let (snapshot, fleet) = (&observer.snapshot, Fleet::new(&observer.snapshot));
-        let advised = fleet::advise(&fleet, &memory, &self.settings, self.aws.now());
         let mut values = Values::default();
         if has_services {
             self.add_shortfall(&mut values, &fleet, &advised.waiting, log);
@@ -68,6 +68,22 @@ impl<A: Aws> Scaler<A> {
         }
         observer.read_more_definitions().await;
         published.and(count)
+    }
+
+    /// Reads the cluster's utilization only if a host would be spare otherwise.
+    pub(super) async fn advise(&self, observer: &mut Observer<'_, A>, memory: &Memory) -> Advised {
+        let advise = |snapshot: &Snapshot| {
+            let (fleet, now, mut jobs) =
+                (Fleet::new(snapshot), self.aws.now(), self.jobs.borrow_mut());
+            jobs.watch(&fleet, now);
+            fleet::advise(&fleet, memory, &jobs, &self.settings, now)
+        };
+        let advised = advise(&observer.snapshot);
+        if !advised.lacks_utilization() {
+            return advised;
+        }
+        observer.read_lacking(&Lacks { utilization: true, ..Lacks::default() }).await;
+        advise(&observer.snapshot)
     }
 
     async fn read_groups_for_policies(

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
-use ballast_core::fleet::{self, Count, Fleet, Memory, Planned, Scope, Watch};
+use ballast_core::fleet::{self, Count, Fleet, JobLengths, Memory, Planned, Scope, Watch};
 use ballast_core::log::{Decision, Level};
 use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, ScalingMode};
@@ -65,6 +65,7 @@ pub struct Scaler<A = Sdk> {
     record: Record,
     denied_roles: hooks::DeniedRoles,
     watch: RefCell<Watch>,
+    jobs: RefCell<JobLengths>,
 }
 
 impl Scaler {
@@ -84,7 +85,7 @@ impl Scaler {
 impl<A: Aws> Scaler<A> {
     pub fn on(aws: A, settings: CapacitySettings) -> Self {
         let (aws, record) = (Rc::new(aws), Record::new(&settings));
-        let (definitions, watch) = Default::default();
+        let (definitions, watch, jobs) = Default::default();
         Self {
             settings,
             denied_roles: hooks::DeniedRoles::default(),
@@ -93,6 +94,7 @@ impl<A: Aws> Scaler<A> {
             definitions,
             record,
             watch,
+            jobs,
         }
     }
 
@@ -161,6 +163,10 @@ impl<A: Aws> Scaler<A> {
         services?;
         observer.read_for_plan(&memory, scope).await?;
         observer.optional(record_was_read.clone());
+        let advised = match self.settings.mode.acts() {
+            true => None,
+            false => Some(self.advise(&mut observer, &memory).await),
+        };
         let mut fleet = Fleet::new(&observer.snapshot);
         let mut planned = self.plan(&fleet, &memory, scope);
         if !planned.lacks.is_empty() {
@@ -173,10 +179,7 @@ impl<A: Aws> Scaler<A> {
         self.add_failed_reads(&mut values, &observer.failures, log);
         let waiting = planned.plans.first().map_or(&[][..], |plan| &plan.waiting);
         self.add_shortfall(&mut values, &fleet, waiting, log);
-        if !self.settings.mode.acts() {
-            let advised = fleet::advise(&fleet, &planned.memory, &self.settings, planned.at);
-            self.add_advice(&mut values, &advised.groups, log);
-        }
+        advised.iter().for_each(|advised| self.add_advice(&mut values, &advised.groups, log));
 
         // A change that AWS throttles can take the rest of the run, and must not silence the metrics.
         let applied = self.apply(&observer.snapshot, &planned.plans, log);

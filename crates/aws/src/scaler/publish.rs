@@ -128,6 +128,10 @@ impl<A: Aws> Scaler<A> {
         let Some(least_spare) = groups.iter().map(|&(_, spare, _)| spare).min() else { return };
         values.add("SpareHosts", least_spare, None);
         values.add("HostsNeeded", groups.iter().map(|&(.., needed)| needed).sum(), None);
+        // It is billed only while it is published.
+        if let stuck @ 1.. = all.iter().map(Advice::hosts_stuck).sum() {
+            values.add("HostsStuck", stuck, None);
+        }
         for &(name, spare, needed) in groups.iter().filter(|_| groups.len() > 1) {
             values.add("SpareHosts", spare, Some(name));
             values.add("HostsNeeded", needed, Some(name));

@@ -32,7 +32,15 @@ pub(in crate::fleet) fn watch(sizes: &mut Vec<ClusterSize>, fleet: &Fleet<'_>, n
 
 /// Why real use forbids retiring the host, beside those that are out of the `round`.
 pub(super) fn holds<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
-    let scene = round.scene;
+    of_cluster(round.scene, &round.going, host).or_else(|| of_hosts(round, host))
+}
+
+/// The same for the cluster as a whole, beside the hosts that are `going`.
+pub(in crate::fleet) fn of_cluster<'a>(
+    scene: &Scene<'a>,
+    going: &[&'a Host<'a>],
+    host: &'a Host<'a>,
+) -> Option<Stay> {
     let most = f64::from(scene.settings.max_utilization_percent);
     if most == 0.0 {
         return None;
@@ -40,7 +48,7 @@ pub(super) fn holds<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Sta
     let Some(utilization) = &scene.fleet.snapshot.utilization else {
         return Some(Stay::NotExamined);
     };
-    let (going, workloads) = ([&round.going[..], &[host]].concat(), &scene.fleet.workloads);
+    let (going, workloads) = ([going, &[host]].concat(), &scene.fleet.workloads);
     let stays = |other: &&Host<'_>| {
         scene.site(other).takes_tasks && going.iter().all(|host| host.index != other.index)
     };
@@ -63,8 +71,15 @@ pub(super) fn holds<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Sta
             return Some(Stay::InUse { resource, percent: percent.ceil() as u32 });
         }
     }
+    None
+}
 
-    // ECS places by what tasks reserve, so one host can run out of memory while the cluster has some.
+/// ECS places by what tasks reserve, so one host can run out of memory while the cluster has some.
+fn of_hosts<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+    let scene = round.scene;
+    let is_on = scene.settings.max_utilization_percent > 0;
+    let utilization = scene.fleet.snapshot.utilization.as_ref().filter(|_| is_on)?;
+    let memory = in_use(scene, &utilization.memory, |size| size.memory_mib);
     let used_for_each_reserved = memory / f64::from(reserved(&scene.fleet.hosts).memory_mib.max(1));
     let overflows = |(index, site): &(usize, Cow<'_, Site<'a>>)| {
         let size = scene.fleet.hosts[*index].registration().registered.memory_mib;

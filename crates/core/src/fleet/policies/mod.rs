@@ -1,6 +1,8 @@
 //! What the placement tells scaling policies, in the modes in which they size the groups.
 
+mod holds;
 mod layout;
+mod moves;
 mod needed;
 mod spare;
 
@@ -13,6 +15,7 @@ use super::scene::Scene;
 use super::{Memory, Waiting, report};
 use crate::log::{Decision, Level, counted};
 use crate::settings::CapacitySettings;
+pub use holds::{Concern, Hold, JobLengths};
 pub use spare::NoMore;
 
 /// The values of one group's metrics.
@@ -39,6 +42,7 @@ pub struct Advised {
 pub fn advise(
     fleet: &Fleet<'_>,
     known: &Memory,
+    jobs: &JobLengths,
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Advised {
@@ -51,7 +55,7 @@ pub fn advise(
         let (spare_hosts, no_more) =
             match left.waiting.iter().any(|need| needed::would_hold(&scene, group, need)) {
                 true => (0, NoMore::TasksWait),
-                false => spare::hosts(&scene, group, &demand),
+                false => spare::hosts(&scene, group, &demand, jobs),
             };
         Advice { group: group.name().to_owned(), hosts_needed, spare_hosts, no_more }
     }));
@@ -59,10 +63,38 @@ pub fn advise(
     Advised { groups, waiting, memory }
 }
 
+impl Advised {
+    /// Whether to read the cluster's utilization, and ask again. Each read of it is billed.
+    pub fn lacks_utilization(&self) -> bool {
+        self.groups.iter().any(|advice| advice.no_more == NoMore::UtilizationUnread)
+    }
+}
+
 impl Advice {
+    /// The group's share of `HostsStuck`.
+    pub fn hosts_stuck(&self) -> u32 {
+        match self.no_more {
+            NoMore::Held { concern: Concern::Stuck, hosts, .. } => hosts,
+            _ => 0,
+        }
+    }
+
     /// As a line of the log.
     pub fn decision(&self) -> Decision {
         let Self { group, hosts_needed, spare_hosts, no_more } = self;
+        if let NoMore::Held { hold, concern: Concern::Lasting | Concern::Stuck, hosts } = no_more {
+            let way_out = match hold {
+                Hold::Short(_) => "Fix the service",
+                Hold::Job(_) => {
+                    "Protect the task's host from scale-in, or if each host starts it for itself, \
+                     list its family in BOOT_TASKS"
+                }
+                _ => "Protect its hosts from scale-in, and the others can go",
+            };
+            let hosts = counted(hosts, "host");
+            let reason = format!("{group} could do without {hosts}, but {hold}. {way_out}");
+            return Decision::new(Level::Warn, "report", reason);
+        }
         let reason = match (hosts_needed, spare_hosts) {
             (0, 0) => format!("{group} has no spare host: {no_more}"),
             (0, _) => format!("{group} has {}; {no_more}", counted(spare_hosts, "spare host")),

@@ -2,15 +2,17 @@
 
 use std::cmp::Reverse;
 
+use super::holds::{self, Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
-use crate::fleet::Freeze;
+use super::moves;
 use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Workload};
+use crate::fleet::index::{Host, Work, Workload};
 use crate::fleet::lifecycle::State;
 use crate::fleet::metric::shapes_of_group;
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::scene::Scene;
-use crate::model::{MOVE_TAG, Room, Shape};
+use crate::fleet::{Freeze, Stay};
+use crate::model::{Room, Shape};
 
 /// The most hosts whose loss is played through one by one in a run.
 const MOST_TRIED_ALONE: usize = 200;
@@ -31,15 +33,27 @@ pub enum NoMore {
         None => "a standalone task".into(),
     })]
     NoRoomFor(Option<String>),
-    #[error("the minimum and maximum percent of {0} let ECS move no task")]
-    Immovable(String),
-    #[error("{0} does not let tasks move now")]
-    Hours(String),
+    #[error("ECS stops the tasks of {0} before their replacements run, so only a few move at once")]
+    Budget(String),
+    #[error("{0} could end up on one host, or in one zone")]
+    Spread(String),
+    #[error("{0}")]
+    InUse(Stay),
+    #[error("the cluster's utilization has not been read")]
+    UtilizationUnread,
+    /// But for that, so many `hosts` would be spare.
+    #[error("{hold}")]
+    Held { hold: Hold, concern: Concern, hosts: u32 },
 }
 
 type Bound = (u32, NoMore);
 
-pub(super) fn hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>, demand: &Packing<'a>) -> Bound {
+pub(super) fn hosts<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    demand: &Packing<'a>,
+    jobs: &JobLengths,
+) -> Bound {
     if let Some(freeze) = freeze(scene, group) {
         return (0, NoMore::Frozen(freeze));
     }
@@ -50,7 +64,7 @@ pub(super) fn hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>, demand: &Packi
 
     let by_slots = shapes.iter().map(|shape| by_slots(scene, group, &layout, shape));
     let services = scene.fleet.workloads.iter().filter(|workload| !workload.service.daemon);
-    for other in by_slots.chain(services.filter_map(|it| by_service(scene, &layout, it))) {
+    for other in by_slots.chain(services.flat_map(|it| by_service(scene, &layout, it))) {
         if other.0 < bound.0 {
             bound = other;
         }
@@ -59,19 +73,32 @@ pub(super) fn hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>, demand: &Packi
         }
     }
 
+    let may_go = layout.places.iter().filter(|place| place.may_go).map(|place| place.host);
+    if let Some((concern, hold)) = holds::find(scene, may_go, jobs) {
+        return (0, NoMore::Held { hold, concern, hosts: bound.0 });
+    }
+
     // Those bounds take each service alone, but all their tasks compete for the same room.
     let play = |going: &[usize]| {
         let sites = layout.without(going).map_err(no_room_for)?;
         let is_short = |shape| free(sites.iter(), shape) <= scene.settings.shortage_slots.into();
         if shapes.iter().any(is_short) { Err(NoMore::Slots) } else { Ok(()) }
     };
-    if let Err(why) = fullest.chunks(1).take(MOST_TRIED_ALONE).try_for_each(play) {
+    let alone = |&index: &usize| {
+        play(&[index])?;
+        moves::narrowed(scene, &layout, index).map_or(Ok(()), |it| Err(NoMore::Spread(it.into())))
+    };
+    if let Err(why) = fullest.iter().take(MOST_TRIED_ALONE).try_for_each(alone) {
         return (0, why);
     }
     while let Some(Err(why)) = (bound.0 > 1).then(|| play(&fullest[..bound.0 as usize])) {
         bound = (bound.0 - bound.0.div_ceil(8), why);
     }
-    bound
+    match moves::by_real_use(scene, &layout, bound.0) {
+        Some((_, Stay::NotExamined)) => (0, NoMore::UtilizationUnread),
+        Some((hosts, why)) => (hosts, NoMore::InUse(why)),
+        None => bound,
+    }
 }
 
 fn freeze(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
@@ -89,25 +116,28 @@ fn by_slots(scene: &Scene<'_>, group: &GroupView<'_>, layout: &Layout<'_>, shape
     let free = free(layout.places.iter().map(|place| &place.site), shape);
     let host = group.prospects.iter().map(|site| site.room.slots(shape)).max().unwrap_or(0);
     let host = u64::from(host.max(1));
-    let before = (free + host).saturating_sub(scene.settings.excess_slots.into());
+    // Where a task takes over half of a host, each of those slots would be an idle host.
+    let is_large = host == 1 && scene.settings.shape_is_auto();
+    let excess = if is_large { 0 } else { scene.settings.excess_slots };
+    let before = (free + host).saturating_sub(excess.into());
     let after = free.saturating_sub(u64::from(scene.settings.shortage_slots) + 1);
     (u32::try_from(before.min(after) / host).unwrap_or(u32::MAX), NoMore::Slots)
 }
 
 /// The hosts that could go if they were those that matter most to the service: for their tasks of
-/// it, and for their room for more. `None` if it could do without them all.
+/// it, and for their room for more.
 fn by_service<'a>(
     scene: &Scene<'_>,
     layout: &Layout<'a>,
     workload: &'a Workload<'a>,
-) -> Option<Bound> {
-    let task = layout.moving(workload)?;
+) -> Vec<Bound> {
+    let Some(task) = layout.moving(workload) else { return Vec::new() };
     let room = |place: &Place<'a>| match place.site.takes_tasks {
         true => u64::from(place.site.fit(&task).unwrap_or(0)),
         false => 0,
     };
-    let seen = layout.places.iter().flat_map(|place| &place.host.work);
-    let seen = seen.filter(|work| work.task.service.as_deref() == Some(workload.name()));
+    let is_its = |work: &Work<'_>| work.task.service.as_deref() == Some(workload.name());
+    let seen = layout.places.iter().flat_map(|place| &place.host.work).filter(|work| is_its(work));
     let unseen = match layout.places.iter().any(|place| place.host.is_unread()) {
         true => u64::from(workload.version.live).saturating_sub(seen.count() as u64),
         false => 0,
@@ -117,37 +147,36 @@ fn by_service<'a>(
         known + most_unseen(place, workload, task.shape).min(unseen)
     };
     let may_go = layout.places.iter().filter(|place| place.may_go);
-    if may_go.clone().all(|place| tasks(place) == 0) {
-        return None;
-    }
-    if let Some(hold) = hold(scene, workload) {
-        return Some((0, hold));
+    // Where there is room for it can't be known, which is a hold.
+    let is_unjudged = |place: &Place<'a>| place.site.allows(workload) == Allowed::Perhaps;
+    if may_go.clone().find(|place| tasks(place) > 0).is_none_or(is_unjudged) {
+        return Vec::new();
     }
 
     // A host that was not read may have the one task that `distinctInstance` allows it.
     let taken = if workload.service.distinct_instance { unseen } else { 0 };
     let mut left = layout.places.iter().map(room).sum::<u64>().saturating_sub(taken);
-    let mut losses = Vec::from_iter(may_go.map(|place| room(place) + tasks(place)));
+    let mut losses = Vec::from_iter(may_go.clone().map(|place| room(place) + tasks(place)));
     losses.sort_by_key(|&loss| Reverse(loss));
     let hosts = losses.into_iter().position(|loss| {
         let is_too_much = loss > left;
         left = left.saturating_sub(loss);
         is_too_much
-    })?;
-    Some((hosts as u32, no_room_for(&task)))
-}
+    });
 
-/// Why none of its tasks may be moved. Auto Scaling could pick any host that has one.
-fn hold(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<NoMore> {
-    if !workload.service.can_move() {
-        Some(NoMore::Immovable(workload.name().to_owned()))
-    } else if !scene.settings.move_tasks_during.allow(scene.now) {
-        Some(NoMore::Hours("MOVE_TASKS_DURING".into()))
-    } else if !workload.service.move_hours().allow(scene.now) {
-        Some(NoMore::Hours(format!("the tag {MOVE_TAG} of {}", workload.name())))
-    } else {
-        None
-    }
+    let usable = layout
+        .places
+        .iter()
+        .filter(|place| room(place) + tasks(place) > 0 || place.host.work.iter().any(is_its));
+    let zones = Vec::from_iter(usable.map(|place| place.site.zone()));
+    let name = || workload.name().to_owned();
+    let by_budget = moves::by_budget(scene, workload, may_go.map(tasks).collect());
+    let bounds = [
+        hosts.map(|hosts| (hosts as u32, no_room_for(&task))),
+        by_budget.map(|hosts| (hosts, NoMore::Budget(name()))),
+        moves::by_spread(layout, workload, &zones).map(|hosts| (hosts, NoMore::Spread(name()))),
+    ];
+    bounds.into_iter().flatten().collect()
 }
 
 /// The most tasks of the workload that could be on the host, if its tasks were not read.

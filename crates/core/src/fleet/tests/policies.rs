@@ -4,12 +4,26 @@ use super::*;
 
 /// Of each group.
 fn advice(world: &World) -> Vec<Advice> {
-    advise(&world.fleet(), &world.memory, &world.settings(), at(world.second)).groups
+    advice_with(world, &JobLengths::default())
+}
+
+fn advice_with(world: &World, jobs: &JobLengths) -> Vec<Advice> {
+    advise(&world.fleet(), &world.memory, jobs, &world.settings(), at(world.second)).groups
+}
+
+#[track_caller]
+fn check_held(world: World, expected: Hold, how: Concern) {
+    let advice = advice(&world).remove(0);
+    let NoMore::Held { hold, concern, hosts } = &advice.no_more else { panic!("{advice:?}") };
+    assert_eq!((advice.spare_hosts, hold, *concern), (0, &expected, how));
+    assert_eq!(advice.hosts_stuck(), if how == Concern::Stuck { *hosts } else { 0 });
+    assert_eq!(advice.decision().level == crate::log::Level::Warn, how != Concern::Passing);
 }
 
 /// The thresholds are as low as they go.
 fn alarms(tasks: &[u32]) -> World {
-    let world = hosts(tasks).set("SCALING_MODE", "alarms");
+    let world = hosts(tasks).set("SCALING_MODE", "alarms").set("MAX_UTILIZATION", 0);
+    let world = world.service("web", |web| web.placement.spreads = false);
     world.set("CONTAINER_SHORTAGE_THRESHOLD", 0).set("CONTAINER_EXCESS_THRESHOLD", 0)
 }
 
@@ -88,12 +102,83 @@ fn moved_tasks_must_leave_the_shortage_alarm_off() {
 }
 
 #[test]
-fn a_job_counts_as_a_task_that_needs_room() {
-    check_spare(
-        small_slots(&[1, 1, 1]).joins("d").job("d", "batch", 2048, 0).job("a", "x", 1, 0),
-        0,
-        NoMore::NoRoomFor(None),
-    );
+fn a_job_holds_every_host_unless_its_family_was_seen_to_end_soon() {
+    let with_job = |began| alarms(&[1; 6]).job("a", "report", 128, began);
+    for (began, concern) in
+        [(0, Concern::Passing), (-3600, Concern::Lasting), (-86_400, Concern::Stuck)]
+    {
+        check_held(with_job(began), Hold::Job("report".into()), concern);
+    }
+    assert_eq!(advice(&with_job(-3600).member("a", |a| a.protected = true))[0].spare_hosts, 4);
+
+    for (took, spare) in [(600, 4), (3600, 0)] {
+        let mut jobs = JobLengths::default();
+        jobs.watch(&with_job(-took).fleet(), at(-60));
+        jobs.watch(&with_job(0).fleet(), at(0));
+        assert_eq!(advice_with(&with_job(0), &jobs)[0].spare_hosts, spare);
+    }
+}
+
+#[test]
+fn a_service_that_is_short_holds_every_host() {
+    let short = |percent| {
+        alarms(&[1; 6]).want("web", 1).service("web", move |web| web.minimum_percent = percent)
+    };
+    let hold = || Hold::Short("web".into());
+    check_held(short(50), hold(), Concern::Passing);
+    check_spare(short(100), 4, NoMore::Slots);
+    check_held(short(100).then_at(120), hold(), Concern::Passing);
+    check_held(short(100).then_at(1800), hold(), Concern::Stuck);
+}
+
+#[test]
+fn a_service_whose_tasks_stop_first_loses_the_budgets_share_or_one_hosts() {
+    let world = |tasks| alarms(tasks).service("web", |web| web.minimum_percent = 50);
+    check_spare(world(&[1; 10]), 2, NoMore::Budget("web".into()));
+    check_spare(world(&[3, 1, 0, 0, 0, 0]), 1, NoMore::Budget("web".into()));
+}
+
+#[test]
+fn a_service_that_may_stop_all_its_tasks_keeps_one() {
+    let world = |tasks| {
+        let world = alarms(tasks).set("DISRUPTION_BUDGET", 100);
+        world.service("web", |web| web.minimum_percent = 0)
+    };
+    check_held(world(&[2, 0, 0, 0, 0]), Hold::LastTask("web".into()), Concern::Stuck);
+    check_spare(world(&[1, 1, 1, 0, 0]), 2, NoMore::Budget("web".into()));
+}
+
+#[test]
+fn a_service_that_spreads_keeps_two_hosts_and_two_zones() {
+    let world = |tasks| alarms(tasks).service("web", |web| web.placement.spreads = true);
+    let spread = || NoMore::Spread("web".into());
+    check_spare(world(&[1, 1]), 0, spread());
+    check_spare(world(&[1, 1, 0, 0, 0]), 3, spread());
+    let two_zones = world(&[1, 0, 0, 0, 0, 1]).in_the_west(&["d", "e", "f"]);
+    check_spare(two_zones.clone(), 4, spread());
+    check_spare(two_zones.member("b", |b| b.protected = true), 2, spread());
+    // Auto Scaling takes its next host from the larger zone.
+    assert_eq!(advice(&world(&[1, 0, 1]).in_the_west(&["c"]))[0].spare_hosts, 1);
+}
+
+#[test]
+fn real_use_stays_under_the_limit_and_is_read_only_if_it_matters() {
+    let world = |tasks| alarms(tasks).set("MAX_UTILIZATION", 80);
+    let lacks = |world: World| {
+        let world = world.edit(|cluster| cluster.utilization = None);
+        advice(&world)[0].no_more == NoMore::UtilizationUnread
+    };
+    assert_eq!([lacks(world(&[1; 6])), lacks(world(&[4; 6]))], [true, false]);
+    let used = Utilization { memory: [(at(-60), 50.0)].into(), ..Utilization::default() };
+    let in_use = Stay::InUse { resource: Resource::Memory, percent: 100 };
+    check_spare(world(&[1; 6]).edit(|it| it.utilization = Some(used)), 2, NoMore::InUse(in_use));
+}
+
+#[test]
+fn a_task_of_over_half_a_host_keeps_no_more_idle_hosts_than_the_shortage_alarm_wants() {
+    let world = alarms(&[0; 8]).define("large", shape(1100, 1)).run("a", "large", 1);
+    let world = world.set("CONTAINER_SHORTAGE_THRESHOLD", 2).set("CONTAINER_EXCESS_THRESHOLD", 10);
+    check_spare(world, 4, NoMore::Slots);
 }
 
 #[test]
@@ -108,11 +193,14 @@ fn nothing_is_spare_on_a_doubt_or_against_the_operator() {
     frozen(roomy().group(|group| group.desired -= 1), Freeze::Resizing);
     let immovable =
         roomy().service("web", |it| (it.minimum_percent, it.maximum_percent) = (100, 100));
-    check_spare(immovable, 0, NoMore::Immovable("web".into()));
-    check_spare(roomy().member_of("web", "task:group == x"), 0, no_room_for("web"));
+    check_held(immovable, Hold::Immovable("web".into()), Concern::Stuck);
+    let unjudged = roomy().member_of("web", "task:group == x");
+    check_held(unjudged, Hold::Constrained("web".into()), Concern::Stuck);
+    let never = roomy().service("web", |web| web.move_tag = Some("never".into()));
+    check_held(never, Hold::Tag("web".into()), Concern::Lasting);
     let hour = at(7200).to_zoned(jiff::tz::TimeZone::UTC).hour();
     let later = roomy().set("MOVE_TASKS_DURING", format!("{hour:02}:00-{hour:02}:30"));
-    check_spare(later, 0, NoMore::Hours("MOVE_TASKS_DURING".into()));
+    check_held(later, Hold::Hours, Concern::Passing);
 }
 
 #[test]
