@@ -260,7 +260,7 @@ pub(super) struct Move {
     pub(super) arrived: bool,
     pub(super) failed: bool,
     /// The most tasks that have run on the hosts that stay, and when that last grew.
-    pub(super) running: u32,
+    pub(super) running: Option<u32>,
     pub(super) progress_at: Timestamp,
     /// The highest desired count since the round, and the newest deployment at the last run.
     pub(super) desired: u32,

@@ -42,8 +42,7 @@ fn a_host_outside_the_group_is_left_alone_and_blocks_nothing() {
     let scene = |world: &mut World| {
         world.add_host(Home::NoGroup, HostType::default(), None);
         world.add_hosts(1);
-        let placement = ballast_sim::Placement::Binpack;
-        world.add_service(ServiceSpec { placement, ..service("web", 4, 512) });
+        world.add_service(service("web", 4, 512));
     };
     check(&[], scene, async |rig| {
         assert!(grows_in_one_step(rig, "web", 30).await);
@@ -51,7 +50,8 @@ fn a_host_outside_the_group_is_left_alone_and_blocks_nothing() {
         rig.run(40 * MINUTE).await;
         let outside = rig.world().hosts().remove(0);
         assert_eq!((outside.status(), outside.group), (Some("ACTIVE"), None));
-        assert_eq!(hosts(rig), 2);
+        // One host would do beside it, but the service stays in two zones.
+        assert_eq!(hosts(rig), 3);
     });
 }
 

@@ -71,7 +71,11 @@ impl Moves {
         let retiring = Vec::from_iter(fleet.hosts.iter().filter(|h| state(h).is_retiring()));
         // The record may have been lost, or written by a run that overlapped.
         let unknown = retiring.iter().filter(|host| !self.hosts.contains_key(host.id()));
-        self.begin(fleet, &Vec::from_iter(unknown.copied()), now);
+        let unknown = Vec::from_iter(unknown.copied());
+        let progress = unknown.iter().filter_map(|host| host.registration().attributes.retiring);
+        if let Some(at) = progress.map(|it| it.since).max() {
+            self.begin(fleet, &unknown, at.min(now));
+        }
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
         self.hosts
             .retain(|id, at| retiring.contains(&**id) || now.duration_since(*at) < LEAST_ROUND);
@@ -235,9 +239,10 @@ impl Move {
         is_open: bool,
         now: Timestamp,
     ) {
-        if running > self.running {
-            (self.running, self.progress_at) = (running, now);
+        if self.running.is_some_and(|most| running > most) {
+            self.progress_at = now;
         }
+        self.running = self.running.max(Some(running));
         self.arrived |= is_whole;
         let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
         self.failed |= is_open && !self.arrived && now.duration_since(self.progress_at) >= patience;

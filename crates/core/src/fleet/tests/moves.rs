@@ -50,10 +50,10 @@ fn a_service_that_ecs_stops_first_is_watched_through_its_grace_period() {
 fn a_replacement_that_is_starting_is_progress_for_45_minutes() {
     let world = |second| after_a_round().then_at(second);
     assert_eq!(
-        fate(&world(2759).cluster.hosts[0], &world(2759).plan()),
-        "Stay(AwaitsTasks(web)), retiring=2759:0"
+        fate(&world(2699).cluster.hosts[0], &world(2699).plan()),
+        "Stay(AwaitsTasks(web)), retiring=2699:0"
     );
-    assert!(verdicts(&world(2760)).starts_with("TakeBack(NotBack(web))"));
+    assert!(verdicts(&world(2700)).starts_with("TakeBack(NotBack(web))"));
 }
 
 #[test]
@@ -126,8 +126,8 @@ fn a_replacement_that_died_counts_although_another_runs_but_not_if_its_host_was_
 #[test]
 fn a_round_whose_replacements_never_start_is_blamed_on_the_service() {
     let world = hosts(&[1, 1, 1, 1, 1]).set("SCALE_IN_AFTER", 0).then_at(60).retiring("a", 0, 2);
-    assert!(verdicts(&world.clone().then_at(900)).starts_with("Retiring"));
-    let undone = world.then_at(960);
+    assert!(verdicts(&world.clone().then_at(899)).starts_with("Retiring"));
+    let undone = world.then_at(900);
     assert!(verdicts(&undone).starts_with("TakeBack(NotBack(web)) Stay("));
     assert!(undone.plan().effects.drain.is_empty());
 }

@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn a_host_that_is_needed_after_its_tasks_began_to_move_sets_a_minimum() {
     let after_taking_back = |world: World, work, second| {
-        let world = world.retiring("b", 60, work).set("HEADROOM", 2).then_at(second);
+        let ago = 60 - world.second;
+        let world = world.retiring("b", ago, work).set("HEADROOM", 2).then_at(second);
         let active = |b: &mut Host| {
             (b.registration.status, b.registration.attributes) =
                 (Status::Active, Default::default())
@@ -60,7 +61,10 @@ fn tasks_that_are_leaving_their_load_balancer_get_another_hour() {
     check(leaving(4499), &["b: Retiring"]);
     check(leaving(4500).out_only(), &[STALLED]);
     let stuck = hosts(&[3, 1]).stopping("b", Some("web")).retiring("b", 900, 3);
-    check(stuck.out_only(), &[STALLED]);
+    check(
+        stuck.out_only(),
+        &["b: TakeBack(NotBack(web)), activate, rest-until=3600, erase retiring"],
+    );
     let daemon = hosts(&[4, 0]).define("agent", shape(1, 1)).stopping("b", Some("agent"));
     let daemon = daemon.service("agent", |agent| agent.daemon = true);
     check(daemon.retiring("b", 900, 1).out_only(), &[STALLED]);

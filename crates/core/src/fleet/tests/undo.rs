@@ -38,17 +38,10 @@ fn a_host_that_never_registered_is_no_reason_to_go_on_retiring() {
 }
 
 #[test]
-fn after_15_minutes_without_progress_the_host_is_left_alone_for_six_hours() {
-    let world = |seconds, work_then| hosts(&[3, 1]).retiring("b", seconds, work_then);
-    check(world(899, 2), &["b: Retiring"]);
-    check(world(900, 3), &["b: Retiring, retiring=0:2"]);
-    check(
-        world(900, 2),
-        &[
-            "a: Spare, spare-since=0",
-            "b: TakeBack(Stalled), activate, rest-until=21600, erase retiring",
-        ],
-    );
+fn after_15_minutes_without_progress_the_host_is_taken_back() {
+    let world = |seconds| hosts(&[3, 1]).retiring("b", seconds, 2).out_only();
+    check(world(899), &[]);
+    check(world(900), &["b: TakeBack(NotBack(web)), activate, rest-until=3600, erase retiring"]);
 }
 
 #[test]
