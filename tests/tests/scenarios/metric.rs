@@ -110,13 +110,13 @@ fn a_numeric_shape_is_published_at_once_while_the_services_do_not_answer() {
 }
 
 #[test]
-fn five_thousand_hosts_take_107_calls() {
+fn five_thousand_hosts_take_108_calls() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(5000);
         assert_eq!(pass(&mut rig, &SHAPE).await, Ok(80_000.0));
-        // A list and a description of each 100; two calls for the pause; the group, the services
-        // and the tasks; and two to publish.
-        assert_eq!(rig.world().record.calls_to(""), 107);
+        // A list and a description of each 100; two calls for the pause; the group, the services,
+        // the tasks and the utilization; and two to publish.
+        assert_eq!(rig.world().record.calls_to(""), 108);
     });
 }
 
@@ -143,11 +143,10 @@ fn no_group_is_lost_to_a_short_page_or_to_throttling_under_either_code() {
     for rate_exceeded in [false, true] {
         virtual_time(async {
             let (mut rig, _) = rig_with_hosts(1);
-            let mut world = rig.world();
-            world.group_named("spot");
-            world.unknowns.rate_exceeded = rate_exceeded;
-            (world.faults.short_page, world.faults.throttle) = (0.9, 0.3);
-            drop(world);
+            rig.world().group_named("spot");
+            rig.world().unknowns.rate_exceeded = rate_exceeded;
+            rig.world().faults.short_page = 0.9;
+            rig.world().faults.throttle = 0.3;
             let function = scaler(&mut rig, &[("AUTO_SCALING_GROUPS", "demo-hosts,spot")]);
             for _ in 0..20 {
                 function.invoke(&rig.sim, json!({})).await.unwrap();
