@@ -54,12 +54,22 @@ impl BootTasks {
                 versions.entry(version).or_default().push(host);
             }
         }
-        let mut boot = Self { named: named.iter().cloned().collect(), ..Self::default() };
-        for hosts in versions.values() {
-            let needed = hosts.iter().filter(|host| needs_a_copy(host, now)).count();
-            for (family, copies) in copies_on(hosts, now) {
-                boot.judge(family, &copies, needed);
+        let judge = |sets: &mut dyn Iterator<Item = &Vec<&Host>>| {
+            let mut boot = Self { named: named.iter().cloned().collect(), ..Self::default() };
+            for hosts in sets {
+                let needed = hosts.iter().filter(|host| needs_a_copy(host, now)).count();
+                for (family, copies) in copies_on(hosts, now) {
+                    boot.judge(family, &copies, needed);
+                }
             }
+            boot
+        };
+        let mut boot = judge(&mut versions.values());
+        // A version with only one host shows nothing by itself, but the whole group may.
+        let all = Vec::from_iter(versions.into_values().flatten());
+        for (family, hosts) in judge(&mut std::iter::once(&all)).proven {
+            boot.suspected.remove(&family);
+            boot.proven.insert(family, hosts);
         }
         boot
     }
@@ -237,6 +247,18 @@ mod tests {
         ] {
             assert_eq!(judge(&[], letters), expected, "{letters}: {why}");
         }
+    }
+
+    #[test]
+    fn the_only_host_of_a_version_is_judged_with_the_whole_group() {
+        let (hosts, mut group) = (hosts("AAA"), Group::default());
+        for (host, version) in hosts.iter().zip(["2", "1", "1"]) {
+            let member = Member { template_version: version.into(), ..Member::default() };
+            group.members.insert(host.id().to_owned(), member);
+        }
+        let boot = BootTasks::of(&[], &group, &hosts, at(3600));
+        assert!(boot.includes(&hosts[0], &hosts[0].known_tasks()[0]));
+        assert_eq!(boot.suspected().count(), 0);
     }
 
     #[test]

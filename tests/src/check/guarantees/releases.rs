@@ -16,6 +16,8 @@ const STEP_SECONDS: u64 = 5;
 /// the time that daemons get.
 const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
+/// The templates run so many processes, so hosts that are due together wait their turn.
+const STEPS_AT_ONCE: u64 = 5;
 
 pub(super) struct Releases<'a> {
     terms: &'a Terms<'a>,
@@ -62,7 +64,13 @@ impl Check for Releases<'_> {
                 let broken_at = self.all_faults.last(until).unwrap_or(0).max(recovered(until));
                 deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
             });
-            if until > (deadline + step).max(recovered(until)) {
+            let turn = || {
+                let endings = look.world.record.endings.iter();
+                let ahead = endings
+                    .filter(|e| e.fate == Fate::Released && (deadline..until).contains(&e.at));
+                ahead.count() as u64 / STEPS_AT_ONCE * (step - STEP_SECONDS)
+            };
+            if until > (deadline + step).max(recovered(until)) && until > deadline + step + turn() {
                 let detail =
                     format!("{host} was still held {} s after its deadline", until - deadline);
                 violations.add(Breach::ReleasedLate, detail);

@@ -76,6 +76,9 @@ impl Moves {
         if let Some(at) = progress.map(|it| it.since).max() {
             self.begin(fleet, &unknown, at.min(now));
         }
+        let serves_again = |id: &str| fleet.host(id).is_some_and(|host| state(host).serves());
+        let undone = self.hosts.iter().filter(|(id, _)| serves_again(id));
+        let undone_rounds = BTreeSet::from_iter(undone.map(|(_, at)| *at));
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
         self.hosts
             .retain(|id, at| retiring.contains(&**id) || now.duration_since(*at) < LEAST_ROUND);
@@ -91,6 +94,10 @@ impl Moves {
             if let Some(last) = known.services.get(name) {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
+                if undone_rounds.contains(&last.at) {
+                    // With its old tasks back, ECS stops the replacements.
+                    seen.replacements.clear();
+                }
                 seen.follow_replacements(fleet, workload, &stays);
                 seen.follow_progress(
                     workload.service,

@@ -56,17 +56,16 @@ pub(in crate::fleet) fn of_cluster<'a>(
     let may_take_them = |other: &&Host<'_>| {
         own.iter().all(|&index| scene.site(other).allows(&workloads[index]) == Allowed::Yes)
     };
-    // A host that these tasks can't use gives them no room, but its own tasks are in the points.
+    // A host that these tasks can't use gives them no room, and its own tasks need none of theirs.
     let (usable, others): (Vec<_>, Vec<_>) =
         scene.open_hosts().filter(stays).partition(may_take_them);
-    let left = total(usable.iter().copied()).zip(reserved(others), u32::saturating_add);
-
-    let cpu = in_use(scene, &utilization.cpu, |size| size.cpu);
-    let memory = in_use(scene, &utilization.memory, |size| size.memory_mib);
-    for (resource, used, left) in
-        [(Resource::Cpu, cpu, left.cpu), (Resource::Memory, memory, left.memory_mib)]
-    {
-        let percent = 100.0 * used / f64::from(left.max(1));
+    let cpu: fn(Resources) -> u32 = |size| size.cpu;
+    for (resource, points, amount) in [
+        (Resource::Cpu, &utilization.cpu, cpu),
+        (Resource::Memory, &utilization.memory, |size| size.memory_mib),
+    ] {
+        let used = in_use(scene, points, amount) * (1.0 - share_of(&others, scene.fleet, amount));
+        let percent = 100.0 * used / f64::from(amount(total(usable.iter().copied())).max(1));
         if percent > most {
             return Some(Stay::InUse { resource, percent: percent.ceil() as u32 });
         }
@@ -90,6 +89,18 @@ fn of_hosts<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
         if used_for_each_reserved > 1.0 { round.landing_without(host) } else { Vec::new() };
     let (index, _) = landing.iter().find(|site| overflows(site))?;
     Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
+}
+
+/// The share of the cluster's use that is taken to be on these hosts. CloudWatch doesn't say, so it
+/// is the lower of their share of the tasks and their share of what those reserve.
+fn share_of(hosts: &[&Host<'_>], fleet: &Fleet<'_>, amount: fn(Resources) -> u32) -> f64 {
+    let tasks = |host: &Host<'_>| f64::from(host.registration().task_count);
+    let of_tasks = hosts.iter().copied().map(tasks).sum::<f64>()
+        / fleet.hosts.iter().map(tasks).sum::<f64>().max(1.0);
+    match amount(reserved(&fleet.hosts)) {
+        0 => of_tasks,
+        all => of_tasks.min(f64::from(amount(reserved(hosts.iter().copied()))) / f64::from(all)),
+    }
 }
 
 /// The highest amount in the newest points. Each is a share of the hosts of its own minute.

@@ -7,12 +7,13 @@ use jiff::{SignedDuration, Timestamp};
 use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::scene::Scene;
+use crate::hours::Hours;
 use crate::model::MOVE_TAG;
 
 /// A service that ECS keeps at full strength may be short for this long, as it is whenever it grows.
 const SHORT_FOR: SignedDuration = SignedDuration::from_secs(110);
 /// A deployment or a slow start has mostly ended by then.
-const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(30);
+pub(super) const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(30);
 /// A drain can wait for a job of this length.
 const BRIEF_JOB: SignedDuration = SignedDuration::from_hours(1);
 /// A job that has run this long may never end.
@@ -93,7 +94,8 @@ fn of_service(
     let short_for = scene.memory.moves.short_since.get(name).map(|&at| now.duration_since(at));
     // ECS would stop more of its tasks before the last replacements run.
     let patience = if service.can_stop_first() { SignedDuration::ZERO } else { SHORT_FOR };
-    Some(if !service.move_hours().allow(now) {
+    let hours = service.move_hours();
+    Some(if hours == Hours::Never {
         (Concern::Lasting, Hold::Tag(name.into()))
     } else if !service.can_move() {
         (Concern::Stuck, Hold::Immovable(name.into()))
@@ -104,6 +106,9 @@ fn of_service(
     } else if let Some(time) = short_for.filter(|&time| time >= patience) {
         let concern = if time >= STUCK_AFTER { Concern::Stuck } else { Concern::Passing };
         (concern, Hold::Short(name.into()))
+    } else if !hours.allow(now) {
+        // Hours that will come are last, so that they hide no fault.
+        (Concern::Lasting, Hold::Tag(name.into()))
     } else if !scene.settings.move_tasks_during.allow(now) {
         (Concern::Passing, Hold::Hours)
     } else {

@@ -46,7 +46,11 @@ pub fn advise(
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Advised {
-    let memory = learn(fleet, known, settings, now);
+    let mut memory = learn(fleet, known, settings, now);
+    if *known == Memory::default() {
+        // A new process can't tell since when, and a gap in `HostsStuck` would restart its alarm.
+        memory.moves.short_since.values_mut().for_each(|since| *since = now - holds::STUCK_AFTER);
+    }
     let scene = Scene::new(fleet, &memory, settings, now);
     let demand = Demand::of(&scene).packing();
     let left = demand.clone().onto(scene.open_sites());

@@ -247,3 +247,19 @@ fn tasks_that_use_more_memory_than_they_reserve_are_not_binpacked_onto_one_host(
     };
     assert_eq!([world(false, 40.0), world(true, 40.0), world(true, 30.0)], ["a", "", "a"]);
 }
+
+#[test]
+fn the_use_of_hosts_that_the_tasks_cannot_use_is_not_theirs() {
+    let world = at_once(&[1, 1, 0]).member_of("web", "ec2InstanceId != c");
+    let world =
+        world.define("api", shape(0, 0)).run("c", "api", 2).attributes("c", |c| c.keep = true);
+    let cpu = [(at(-60), 50.0)].into();
+    let world = world.service("web", |web| definition(web).shape.size.cpu = 0).edit(|snapshot| {
+        snapshot
+            .hosts
+            .iter_mut()
+            .for_each(|it| it.registration.remaining.cpu = it.registration.registered.cpu);
+        snapshot.utilization = Some(Utilization { cpu, ..Utilization::default() });
+    });
+    assert_eq!(retired(&world), "a");
+}

@@ -154,3 +154,14 @@ fn while_moved_tasks_are_lost_no_other_service_is_stopped_first() {
         [Verdict::Stay(Stay::NotBack("web".into())), Verdict::Retire]
     );
 }
+
+#[test]
+fn replacements_that_ecs_stops_after_a_take_back_are_no_failure() {
+    let world = hosts(&[1, 1, 1]).set("SCALE_IN_AFTER", 0).then_at(60).retiring("a", 0, 2);
+    let world = world.run("c", "web", 1).starting("c", 3).service("web", |web| web.desired = 3);
+    let stopped = world.then_at(120).stops("c");
+    let taken_back = stopped.clone().host("a", |a| {
+        (a.registration.status, a.registration.attributes.retiring) = (Status::Active, None)
+    });
+    assert_eq!([stopped, taken_back].map(|it| it.planned().memory.moves.back_offs.len()), [1, 0]);
+}
