@@ -3,7 +3,7 @@
 //! A host's own state is in its [`Attributes`](crate::model::Attributes) instead. Losing the
 //! record is safe: every limit in it has an end, and can be learned again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -238,6 +238,8 @@ pub(super) struct Rise {
 pub(super) struct Moves {
     /// The round of each host that was retired with a service's task, by its id.
     pub(super) hosts: BTreeMap<String, Timestamp>,
+    /// The other retiring hosts. Tasks that are seen stopping on them were not moved.
+    pub(super) idle: BTreeSet<String>,
     /// The rest are by the name of a service.
     pub(super) services: BTreeMap<String, Move>,
     pub(super) back_offs: BTreeMap<String, MoveBackOff>,

@@ -70,7 +70,9 @@ impl Moves {
         let state = |host: &Host<'_>| State::in_snapshot(fleet.snapshot, host.ecs, now);
         let retiring = Vec::from_iter(fleet.hosts.iter().filter(|h| state(h).is_retiring()));
         // The record may have been lost, or written by a run that overlapped.
-        let unknown = retiring.iter().filter(|host| !self.hosts.contains_key(host.id()));
+        let unknown = retiring
+            .iter()
+            .filter(|host| !self.hosts.contains_key(host.id()) && !self.idle.contains(host.id()));
         let unknown = Vec::from_iter(unknown.copied());
         let progress = unknown.iter().filter_map(|host| host.registration().attributes.retiring);
         if let Some(at) = progress.map(|it| it.since).max() {
@@ -87,7 +89,9 @@ impl Moves {
 
         let stays = Vec::from_iter(fleet.hosts.iter().map(|host| state(host).keeps_its_tasks()));
         let running = Running::of(fleet, |host| stays[host.index]);
-        let known = std::mem::replace(self, Self { hosts: self.hosts.clone(), ..Self::default() });
+        let idle = self.idle.iter().filter(|id| retiring.contains(id.as_str())).cloned().collect();
+        let known =
+            std::mem::replace(self, Self { hosts: self.hosts.clone(), idle, ..Self::default() });
         for workload in fleet.replica_services() {
             let (name, is_whole) = (workload.name(), running.is_whole(fleet, workload));
             let mut back_off = known.back_offs.get(name).copied();
@@ -146,6 +150,7 @@ impl Moves {
                 let begun = Move { at, progress_at: at, ..Move::default() };
                 self.services.insert(service.name.clone(), begun);
             }
+            self.idle.extend((self.hosts.get(host.id()) != Some(&at)).then(|| host.id().into()));
         }
     }
 

@@ -165,3 +165,9 @@ fn replacements_that_ecs_stops_after_a_take_back_are_no_failure() {
     });
     assert_eq!([stopped, taken_back].map(|it| it.planned().memory.moves.back_offs.len()), [1, 0]);
 }
+
+#[test]
+fn a_task_that_was_stopping_anyway_is_not_taken_for_a_moved_one() {
+    let world = hosts(&[0, 2]).set("SCALE_IN_AFTER", 0).then_at(60).retiring("a", 0, 0);
+    assert!(world.stopping("a", Some("web")).planned().memory.moves.services.is_empty());
+}
