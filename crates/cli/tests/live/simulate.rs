@@ -94,7 +94,7 @@ fn consolidate_runs_when_asked_for_and_empties_hosts_that_managed_scaling_keeps(
     let spread = "minutes = 20\n[[hosts]]\ncount = 4\n[[service]]\nname = 'web'\ntasks = 4\n";
     assert_eq!(figures("", spread, "last_hosts").len(), 4);
     let args = "--modes consolidate,managed";
-    assert_eq!(figures(args, spread, "last_hosts"), [4, 1]);
+    assert_eq!(figures(args, spread, "last_hosts"), [4, 2]);
     let keeps_spare_hosts = format!("{spread}[group]\nmanaged_target = 80");
     assert_eq!(figures(args, &keeps_spare_hosts, "last_hosts"), [5, 5]);
 }

@@ -15,7 +15,7 @@ pub enum Reason {
     #[error("message {id} fails: {why}")]
     MessageFails { id: String, why: String },
 
-    #[error("its group is terminating it; the deadline is in {seconds_left} s")]
+    #[error("its group is terminating it; the deadline is in {:#}", jiff::SignedDuration::from_secs(*seconds_left))]
     Terminating { seconds_left: i64 },
     #[error("EC2 is reclaiming this Spot instance; the deadline is in {seconds_left} s")]
     SpotInterruption { seconds_left: i64 },

@@ -22,7 +22,9 @@ fn check_held(world: World, expected: Hold, how: Concern) {
 
 /// The thresholds are as low as they go.
 fn alarms(tasks: &[u32]) -> World {
-    let world = hosts(tasks).set("SCALING_MODE", "alarms").set("MAX_UTILIZATION", 0);
+    let mut world = hosts(tasks).set("SCALING_MODE", "alarms").set("MAX_UTILIZATION", 0);
+    // It is not the first run of its process.
+    world.memory = world.memory.about(&world.settings());
     let world = world.service("web", |web| web.placement.spreads = false);
     world.set("CONTAINER_SHORTAGE_THRESHOLD", 0).set("CONTAINER_EXCESS_THRESHOLD", 0)
 }
@@ -129,6 +131,9 @@ fn a_service_that_is_short_holds_every_host() {
     check_spare(short(100), 4, NoMore::Slots);
     check_held(short(100).then_at(120), hold(), Concern::Passing);
     check_held(short(100).then_at(1800), hold(), Concern::Stuck);
+    let mut new_process = short(100);
+    new_process.memory = Memory::default();
+    check_held(new_process, hold(), Concern::Stuck);
 }
 
 #[test]
