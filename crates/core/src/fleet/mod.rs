@@ -40,6 +40,7 @@ mod reading;
 mod report;
 mod scene;
 mod template;
+mod transition;
 mod waiting;
 mod watch;
 

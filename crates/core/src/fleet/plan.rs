@@ -10,8 +10,9 @@ use super::effects::Purpose;
 use super::group::GroupView;
 use super::index::{Fleet, Host};
 use super::launch::Request;
-use super::lifecycle::{State, Transition};
+use super::lifecycle::State;
 use super::scene::Scene;
+use super::transition::Transition;
 use super::{Finding, Lacks, Memory, Plan, Stay, Undo, Verdict};
 use super::{headroom, health, launch, pool, report, template, waiting};
 use crate::settings::CapacitySettings;
@@ -85,8 +86,9 @@ pub fn plan(
             transitions.extend(empty::finish(&scene, group, freeze.as_ref()));
         }
         transitions.extend(underused::consolidate(pins, learned_minimum, &histories, &freezes));
-        transitions
-            .extend(fleet.hosts.iter().filter_map(|h| Some((h, scene.state(h).left_alone()?))));
+        transitions.extend(
+            fleet.hosts.iter().filter_map(|h| Some((h, Transition::left_alone(scene.state(h))?))),
+        );
     }
 
     let memory = Memory { learned_minimum, histories, ..remember(&scene, &transitions, &requests) };

@@ -5,8 +5,9 @@ use jiff::SignedDuration;
 use super::Transitions;
 use crate::fleet::group::GroupView;
 use crate::fleet::index::{Host, Role};
-use crate::fleet::lifecycle::{State, Transition};
+use crate::fleet::lifecycle::State;
 use crate::fleet::scene::Scene;
+use crate::fleet::transition::Transition;
 use crate::fleet::{Freeze, Stay};
 
 /// ECS's reads can miss a task that was placed just before the drain.

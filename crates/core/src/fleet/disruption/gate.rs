@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::pins::Pins;
 use super::trial::Trial;
-use super::{Transitions, budget, utilization};
+use super::{budget, utilization};
 use crate::fleet::index::Host;
-use crate::fleet::lifecycle::Transition;
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
 use crate::fleet::{Freeze, Stay};
@@ -42,19 +41,22 @@ impl<'s, 'a> Gate<'s, 'a> {
         Self { pins, freezes, round, budget, moved: BTreeMap::new() }
     }
 
-    /// Retires those of the hosts that pass, the first ones first. The others stay spare.
-    pub(super) fn pass_each(mut self, mut hosts: Vec<&'a Host<'a>>) -> Transitions<'a> {
-        let mut retired = Transitions::new();
+    /// Each host with its pass, or with what holds it. The first ones get theirs first.
+    pub(super) fn pass_each(
+        mut self,
+        mut hosts: Vec<&'a Host<'a>>,
+    ) -> Vec<(&'a Host<'a>, Result<Passed, Stay>)> {
+        let mut retired = Vec::new();
         // A host that goes can let an earlier one go, from the zone that is then the largest.
         'again: loop {
-            let mut held = Transitions::new();
+            let mut held = Vec::new();
             for (nth, &host) in hosts.iter().enumerate() {
                 match self.pass(host) {
                     Ok(passed) => {
-                        retired.push((hosts.remove(nth), Transition::Retire(passed)));
+                        retired.push((hosts.remove(nth), Ok(passed)));
                         continue 'again;
                     }
-                    Err(why) => held.push((host, Transition::Spare(Some(why)))),
+                    Err(why) => held.push((host, Err(why))),
                 }
             }
             return [retired, held].concat();

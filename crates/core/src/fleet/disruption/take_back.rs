@@ -8,7 +8,7 @@ use super::moves::{LONGEST_START, PATIENCE};
 use super::{empty, jobs, pins};
 use crate::fleet::demand::Demand;
 use crate::fleet::group::GroupView;
-use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
+use crate::fleet::index::{Host, Role, Work, Workload};
 use crate::fleet::launch::arrivals;
 use crate::fleet::lifecycle::{COOLDOWN, State, work_left};
 use crate::fleet::memory::LearnedMinimum;
@@ -169,18 +169,8 @@ pub(in crate::fleet) fn learned_minimum(
         fleet.workloads.iter().any(|w| w.service.is_deploying() && !stuck.contains(&w.name()));
     let hosts =
         after.hosts(State::serves).filter(|host| host.registration().connected).count() as u32;
-    let learned = LearnedMinimum { hosts, load: load(fleet), until: after.now + COOLDOWN };
+    let learned = LearnedMinimum { hosts, load: fleet.load(), until: after.now + COOLDOWN };
     (taught && !deploying)
         .then_some(learned)
         .or(after.memory.learned_minimum.filter(|m| after.now < m.until))
-}
-
-/// What the replica services want, in CPU units plus MiB. It serves only to see that fall.
-pub(super) fn load(fleet: &Fleet<'_>) -> u32 {
-    let replicas = fleet.workloads.iter().filter(|workload| !workload.service.daemon);
-    let loads = replicas.filter_map(|workload| {
-        let size = workload.shape()?.size;
-        Some(size.cpu.saturating_add(size.memory_mib).saturating_mul(workload.wanted))
-    });
-    loads.fold(0, u32::saturating_add)
 }

@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::history::{self, Histories};
 use crate::fleet::Stay;
 use crate::fleet::index::Host;
-use crate::fleet::lifecycle::Transition;
 use crate::fleet::scene::Scene;
+use crate::fleet::transition::Transition;
 
 /// Runs drift by seconds, and one that comes that much early must not cost a whole minute.
 const SCHEDULE_DRIFT: SignedDuration = SignedDuration::from_secs(5);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::take_back;
 use crate::fleet::Stay;
 use crate::fleet::demand::Demand;
 use crate::fleet::index::Host;
@@ -37,7 +36,7 @@ pub(super) struct Trial<'s, 'a> {
 impl<'s, 'a> Trial<'s, 'a> {
     pub(super) fn new(scene: &'s Scene<'a>, minimum: Option<LearnedMinimum>) -> Self {
         let demand = Demand::of(scene);
-        let load = take_back::load(scene.fleet);
+        let load = scene.fleet.load();
         let minimum = minimum.filter(|m| scene.now < m.until && load >= m.load);
         let serving =
             scene.hosts(State::serves).filter(|host| host.registration().connected).count();

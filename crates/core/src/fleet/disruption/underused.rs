@@ -10,9 +10,10 @@ use super::trial::Trial;
 use super::{Transitions, timing};
 use crate::fleet::group::GroupView;
 use crate::fleet::index::{Fleet, Host};
-use crate::fleet::lifecycle::{State, Transition};
+use crate::fleet::lifecycle::State;
 use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
+use crate::fleet::transition::Transition;
 use crate::fleet::{Freeze, Stay};
 use crate::model::{Resources, Task};
 
@@ -34,7 +35,12 @@ pub(in crate::fleet) fn consolidate<'a>(
     let mut transitions = timing::too_early(scene, histories, &mut spare);
     // Those with no task to move go first, so that their room is not counted on for the others.
     spare.sort_by_key(|host| scene.fleet.is_busy(host));
-    transitions.extend(Gate::new(pins, freezes, minimum).pass_each(spare));
+    for (host, answer) in Gate::new(pins, freezes, minimum).pass_each(spare) {
+        transitions.push((
+            host,
+            answer.map_or_else(|why| Transition::Spare(Some(why)), Transition::Retire),
+        ));
+    }
     let staying = scene.hosts(|state| state == State::Serving);
     transitions.extend(
         staying.filter_map(|host| Some((host, Transition::Stay(why_not.remove(&host.index)?)))),
