@@ -58,7 +58,8 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
     let wait = ("SCALE_IN_AFTER", if mode.1 == "dry-run" { "0" } else { "" });
     let variables = [mode, ("AWSVPC_TASKS_PER_HOST", "4"), table, groups, hook, queue, wait];
     direct(&mut rig, &variables);
-    rig.run(1800).await;
+    // The stalled retirement holds the service for an hour.
+    rig.run(5400).await;
     rig.world().set_desired("web", 40);
     rig.run(300).await;
 
