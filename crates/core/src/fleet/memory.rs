@@ -261,6 +261,8 @@ pub(super) struct Move {
     /// The service has been whole since.
     pub(super) arrived: bool,
     pub(super) failed: bool,
+    /// A host of the round has been taken back.
+    pub(super) undone: bool,
     /// The most tasks that have run on the hosts that stay, and when that last grew.
     pub(super) running: Option<u32>,
     pub(super) progress_at: Timestamp,

@@ -67,9 +67,17 @@ impl BootTasks {
         let mut boot = judge(&mut versions.values());
         // A version with only one host shows nothing by itself, but the whole group may.
         let all = Vec::from_iter(versions.into_values().flatten());
-        for (family, hosts) in judge(&mut std::iter::once(&all)).proven {
-            boot.suspected.remove(&family);
-            boot.proven.insert(family, hosts);
+        for (family, ids) in judge(&mut std::iter::once(&all)).proven {
+            let came_with_it = |host: &&&Host| {
+                let mut copies = host.known_tasks().iter().filter(|task| task.family() == family);
+                ids.contains(host.id()) && copies.any(|task| Self::began_early(host, task))
+            };
+            let hosts =
+                Vec::from_iter(all.iter().filter(came_with_it).map(|it| it.id().to_owned()));
+            if hosts.len() == ids.len() {
+                boot.suspected.remove(&family);
+            }
+            boot.proven.entry(family).or_default().extend(hosts);
         }
         boot
     }
@@ -251,14 +259,17 @@ mod tests {
 
     #[test]
     fn the_only_host_of_a_version_is_judged_with_the_whole_group() {
-        let (hosts, mut group) = (hosts("AAA"), Group::default());
-        for (host, version) in hosts.iter().zip(["2", "1", "1"]) {
-            let member = Member { template_version: version.into(), ..Member::default() };
-            group.members.insert(host.id().to_owned(), member);
-        }
-        let boot = BootTasks::of(&[], &group, &hosts, at(3600));
-        assert!(boot.includes(&hosts[0], &hosts[0].known_tasks()[0]));
-        assert_eq!(boot.suspected().count(), 0);
+        let judge = |letters| {
+            let (hosts, mut group) = (hosts(letters), Group::default());
+            for (host, version) in hosts.iter().zip(["2", "1", "1"]) {
+                let member = Member { template_version: version.into(), ..Member::default() };
+                group.members.insert(host.id().to_owned(), member);
+            }
+            let boot = BootTasks::of(&[], &group, &hosts, at(3600));
+            (boot.includes(&hosts[0], &hosts[0].known_tasks()[0]), boot.suspected().count())
+        };
+        // A copy that began late may be a job.
+        assert_eq!([judge("AAA"), judge("CAA")], [(true, 0), (false, 0)]);
     }
 
     #[test]

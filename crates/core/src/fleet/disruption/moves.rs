@@ -98,10 +98,7 @@ impl Moves {
             if let Some(last) = known.services.get(name) {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
-                if undone_rounds.contains(&last.at) {
-                    // With its old tasks back, ECS stops the replacements.
-                    seen.replacements.clear();
-                }
+                seen.undone |= undone_rounds.contains(&last.at);
                 seen.follow_replacements(fleet, workload, &stays);
                 seen.follow_progress(
                     workload.service,
@@ -150,7 +147,8 @@ impl Moves {
                 let begun = Move { at, progress_at: at, ..Move::default() };
                 self.services.insert(service.name.clone(), begun);
             }
-            self.idle.extend((self.hosts.get(host.id()) != Some(&at)).then(|| host.id().into()));
+            let is_idle = !host.is_unread() && self.hosts.get(host.id()) != Some(&at);
+            self.idle.extend(is_idle.then(|| host.id().into()));
         }
     }
 
@@ -221,8 +219,9 @@ impl Move {
             let host = fleet.host(host).filter(is_sound);
             host.is_some_and(|host| host.work.iter().all(|work| work.task.id != *task))
         };
-        // ECS stops tasks by itself when a service scales in or deploys.
-        if service.desired < self.desired
+        // ECS stops tasks by itself when a service scales in, deploys or gets its old tasks back.
+        if self.undone
+            || service.desired < self.desired
             || service.is_deploying()
             || newest.version.id != self.version
         {

@@ -64,7 +64,8 @@ pub(in crate::fleet) fn of_cluster<'a>(
         (Resource::Cpu, &utilization.cpu, cpu),
         (Resource::Memory, &utilization.memory, |size| size.memory_mib),
     ] {
-        let used = in_use(scene, points, amount) * (1.0 - share_of(&others, scene.fleet, amount));
+        let used = in_use(scene, points, amount);
+        let used = used - used_on(&others, used, scene.fleet, amount);
         let percent = 100.0 * used / f64::from(amount(total(usable.iter().copied())).max(1));
         if percent > most {
             return Some(Stay::InUse { resource, percent: percent.ceil() as u32 });
@@ -91,15 +92,16 @@ fn of_hosts<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
 }
 
-/// The share of the cluster's use that is taken to be on these hosts. CloudWatch doesn't say, so it
-/// is the lower of their share of the tasks and their share of what those reserve.
-fn share_of(hosts: &[&Host<'_>], fleet: &Fleet<'_>, amount: fn(Resources) -> u32) -> f64 {
+/// How much of what the cluster has `used` is taken to be on these hosts. CloudWatch doesn't say, so
+/// it is the least of: their share by tasks, their share by reservations, and what they reserve.
+fn used_on(hosts: &[&Host<'_>], used: f64, fleet: &Fleet<'_>, amount: fn(Resources) -> u32) -> f64 {
     let tasks = |host: &Host<'_>| f64::from(host.registration().task_count);
     let of_tasks = hosts.iter().copied().map(tasks).sum::<f64>()
         / fleet.hosts.iter().map(tasks).sum::<f64>().max(1.0);
+    let own = f64::from(amount(reserved(hosts.iter().copied())));
     match amount(reserved(&fleet.hosts)) {
-        0 => of_tasks,
-        all => of_tasks.min(f64::from(amount(reserved(hosts.iter().copied()))) / f64::from(all)),
+        0 => used * of_tasks,
+        all => own.min(used * of_tasks.min(own / f64::from(all))),
     }
 }
 

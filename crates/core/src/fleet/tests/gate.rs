@@ -263,3 +263,15 @@ fn the_use_of_hosts_that_the_tasks_cannot_use_is_not_theirs() {
     });
     assert_eq!(retired(&world), "a");
 }
+
+#[test]
+fn other_hosts_are_not_taken_to_use_more_than_they_reserve() {
+    let world = at_once(&[1, 1, 0]).member_of("web", "ec2InstanceId != c");
+    let world = world
+        .define("idle", shape(128, 128))
+        .run("c", "idle", 8)
+        .attributes("c", |c| c.keep = true);
+    let cpu = [(at(-60), 50.0)].into();
+    let utilization = Some(Utilization { cpu, ..Utilization::default() });
+    assert_eq!(retired(&world.edit(|snapshot| snapshot.utilization = utilization)), "");
+}
