@@ -28,6 +28,7 @@ pub(super) fn convert(definition: &types::TaskDefinition) -> Definition {
         shape: Shape::of_task(definition.cpu(), definition.memory(), awsvpc, &containers),
         member_of: expressions.map(str::to_owned).collect(),
         platform: architecture.into_iter().chain(system).collect(),
+        capabilities: definition.requires_attributes().iter().map(|it| it.name().into()).collect(),
     }
 }
 

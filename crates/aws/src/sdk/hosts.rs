@@ -53,6 +53,8 @@ impl Shared {
             zone: named("ecs.availability-zone"),
             instance_type: named("ecs.instance-type"),
             labels,
+            capabilities: Arc::default(),
+            impaired: false,
             attributes: Attributes::read(attributes()),
             taken_ports: intern(&mut self.ports, &taken_ports(remaining)),
         }

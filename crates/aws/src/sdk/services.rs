@@ -58,6 +58,7 @@ pub(super) fn convert(service: &types::Service) -> Service {
         distinct_instance: constraints()
             .any(|c| c.r#type() == Some(&PlacementConstraintType::DistinctInstance)),
         member_of: constraints().filter_map(|c| c.expression()).map(str::to_owned).collect(),
+        subnets: subnets(service).to_vec(),
         strategy: strategy(service).iter().map(share).collect(),
         placement: placement(service),
         health_check_grace: SignedDuration::from_secs(
@@ -69,6 +70,16 @@ pub(super) fn convert(service: &types::Service) -> Service {
             events.filter_map(|e| Some((timestamp(e.created_at()?), e.message()?))),
         ),
     }
+}
+
+/// Those of its PRIMARY task set or deployment, or else its own.
+fn subnets(service: &types::Service) -> &[String] {
+    let sets = service.task_sets().iter().map(|it| (it.status(), it.network_configuration()));
+    let deployments =
+        service.deployments().iter().map(|it| (it.status(), it.network_configuration()));
+    let primary = sets.chain(deployments).filter(|(status, _)| *status == Some("PRIMARY"));
+    let mut networks = primary.map(|(_, network)| network).chain([service.network_configuration()]);
+    networks.find_map(|it| Some(it?.awsvpc_configuration()?.subnets())).unwrap_or_default()
 }
 
 /// With no strategy, ECS spreads a service's tasks over zones, and then over hosts.

@@ -32,6 +32,7 @@ pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
     let live = Task {
         id: id.clone(),
         service: Task::service_of(task.group().unwrap_or_default(), task.started_by()),
+        group: String::new(),
         definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
         started_by: task.started_by().map(str::to_owned),
         shape,
@@ -45,5 +46,5 @@ pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
         protected: false,
         boot_time: false,
     };
-    (id, Some(live))
+    (id, Some(live.in_group(task.group().unwrap_or_default())))
 }

@@ -20,10 +20,13 @@ pub enum Attribute {
     Retiring,
     /// Until when the host is left alone.
     RestUntil,
+    /// Set by the drainer: when EC2 warned that it will take the instance back.
+    Interrupted,
 }
 
 impl Attribute {
-    const ALL: [Self; 4] = [Self::Keep, Self::SpareSince, Self::Retiring, Self::RestUntil];
+    const ALL: [Self; 5] =
+        [Self::Keep, Self::SpareSince, Self::Retiring, Self::RestUntil, Self::Interrupted];
 
     /// Its name in ECS.
     pub fn name(self) -> &'static str {
@@ -32,6 +35,7 @@ impl Attribute {
             Self::SpareSince => "ballast.spare-since",
             Self::Retiring => "ballast.retiring",
             Self::RestUntil => "ballast.rest-until",
+            Self::Interrupted => "ballast.interrupted",
         }
     }
 }
@@ -67,6 +71,7 @@ pub struct Attributes {
     pub(crate) spare_since: Option<Timestamp>,
     pub retiring: Option<Retirement>,
     pub(crate) rest_until: Option<Timestamp>,
+    pub interrupted: bool,
     /// The user's own attributes leave too little room for these.
     pub(crate) crowded: bool,
 }
@@ -97,6 +102,7 @@ impl Attributes {
             Attribute::Keep => self.keep = !value.eq_ignore_ascii_case("false"),
             Attribute::SpareSince => self.spare_since = time,
             Attribute::RestUntil => self.rest_until = time,
+            Attribute::Interrupted => self.interrupted = time.is_some(),
             Attribute::Retiring => {
                 self.retiring = counted.map(|(since, work)| Retirement { since, work })
             }
@@ -122,9 +128,10 @@ mod tests {
             ("ballast.spare-since", "100"),
             ("ballast.retiring", "200:7"),
             ("ballast.rest-until", "300"),
+            ("ballast.interrupted", "400"),
             ("ecs.os-type", "linux"),
         ]);
-        assert!(attributes.keep);
+        assert!(attributes.keep && attributes.interrupted);
         assert_eq!(attributes.spare_since.unwrap().as_second(), 100);
         assert_eq!(attributes.retiring.unwrap().to_string(), "200:7");
         assert_eq!(attributes.rest_until.unwrap().as_second(), 300);

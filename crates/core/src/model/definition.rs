@@ -9,6 +9,8 @@ pub struct Definition {
     pub member_of: Vec<String>,
     /// The architecture and the operating system, as attributes and their values.
     pub platform: Vec<(&'static str, &'static str)>,
+    /// The names in its `requiresAttributes`.
+    pub capabilities: Vec<String>,
 }
 
 /// What one container of a task definition asks for.

@@ -33,6 +33,9 @@ pub struct Group {
     /// The names of its enabled scaling policies. ECS managed scaling shows as one.
     pub policies: Vec<String>,
     pub policies_unread: bool,
+    /// Ballast's termination hook is known to hold its instances while they drain. Read only while
+    /// some member is interrupted.
+    pub has_hook: bool,
     /// An instance refresh is under way.
     pub refreshing: bool,
     /// Read only while some host is awaited.

@@ -1,5 +1,6 @@
 //! Hosts: EC2 instances, each with all its ECS registrations.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -84,6 +85,8 @@ pub struct Registration {
     pub status: Status,
     /// Its agent is connected.
     pub connected: bool,
+    /// Its health checks fail, so ECS places nothing on it.
+    pub impaired: bool,
     pub registered_at: Timestamp,
     /// What it has in all.
     pub registered: Resources,
@@ -96,6 +99,8 @@ pub struct Registration {
     pub zone: Arc<str>,
     pub instance_type: Arc<str>,
     pub labels: Arc<Labels>,
+    /// The names of its agent's capabilities; empty if unknown. Like hosts share one set.
+    pub capabilities: Arc<BTreeSet<String>>,
     pub attributes: Attributes,
 }
 
@@ -146,6 +151,8 @@ impl Host {
             if same {
                 host.registration.task_count += older.registration.task_count;
                 host.registration.attributes.keep |= older.registration.attributes.keep;
+                host.registration.attributes.interrupted |=
+                    older.registration.attributes.interrupted;
                 host.older.push(older.registration.arn.clone());
             }
             same
@@ -164,7 +171,8 @@ impl Host {
     }
 
     pub fn takes_tasks(&self) -> bool {
-        self.registration.status == Status::Active && self.registration.connected
+        let Registration { status, connected, impaired, .. } = self.registration;
+        status == Status::Active && connected && !impaired
     }
 
     /// Its tasks, as far as they were read.

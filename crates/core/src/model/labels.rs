@@ -31,8 +31,12 @@ impl Labels {
 
     /// A host has about 70 capabilities, which would be most of a large cluster's memory.
     pub(crate) fn keeps(name: &str) -> bool {
-        let dropped = ["ecs.capability.", "com.amazonaws.ecs.capability.", "ballast."];
-        name == Self::EXTERNAL || !dropped.iter().any(|prefix| name.starts_with(prefix))
+        name == Self::EXTERNAL || !(Self::is_capability(name) || name.starts_with("ballast."))
+    }
+
+    /// Whether the attribute of this name is one of the agent's capabilities.
+    pub fn is_capability(name: &str) -> bool {
+        name.starts_with("ecs.capability.") || name.starts_with("com.amazonaws.ecs.capability.")
     }
 
     pub fn has_trunk(&self) -> bool {

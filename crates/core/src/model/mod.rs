@@ -3,6 +3,7 @@
 mod attributes;
 mod boot;
 mod definition;
+mod facts;
 mod group;
 mod hook;
 mod host;
@@ -17,6 +18,7 @@ mod utilization;
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
 pub use boot::BootTasks;
 pub use definition::{ContainerSize, Definition};
+pub use facts::{Facts, InstanceType, TemplateVersion};
 pub use group::{Group, LaunchTemplate, Launches, Lifecycle, Member, Provider};
 pub use hook::TerminationHook;
 pub use host::{Host, InstanceId, Registration, Status};

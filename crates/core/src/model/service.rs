@@ -29,6 +29,8 @@ pub struct Service {
     pub has_circuit_breaker: bool,
     pub distinct_instance: bool,
     pub member_of: Vec<String>,
+    /// The ids of the subnets that its awsvpc tasks may use.
+    pub subnets: Vec<String>,
     /// Its capacity provider strategy; empty for a launch type.
     pub strategy: Vec<ProviderShare>,
     pub placement: Placement,
@@ -214,6 +216,11 @@ impl Events {
     /// The latest about a lack of room, unless the service has been steady since.
     pub(crate) fn complaint(&self) -> Option<&(Timestamp, String)> {
         self.no_room.as_ref().filter(|(at, _)| self.steady_at <= Some(*at))
+    }
+
+    /// Whether that complaint is of network interfaces.
+    pub(crate) fn lacks_interfaces(&self) -> bool {
+        self.complaint().is_some_and(|(_, message)| message.contains("RESOURCE:ENI"))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{BootTasks, Group, Host, Provider, Service, Task, Utilization};
+use super::{BootTasks, Facts, Group, Host, Provider, Service, Task, Utilization};
 
 /// What was observed. No step of a plan changes it.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +23,7 @@ pub struct Snapshot {
     pub boot_tasks: Vec<BootTasks>,
     /// `None` if it was not read. It has no points if the role may not read it.
     pub utilization: Option<Utilization>,
+    pub facts: Facts,
     /// What only scale-in needs, and could not be read.
     pub unread: Vec<String>,
 }

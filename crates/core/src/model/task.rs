@@ -1,5 +1,7 @@
 //! Tasks that have not stopped.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::Shape;
@@ -11,6 +13,8 @@ pub struct Task {
     pub id: String,
     /// The service that runs it; `None` for a standalone task.
     pub service: Option<String>,
+    /// Empty for the usual one, to save memory. See [`Task::group`].
+    pub group: String,
     pub definition_arn: String,
     pub started_by: Option<String>,
     /// What it reserves, as far as the task itself says: not its ports.
@@ -44,6 +48,24 @@ impl Task {
         group.strip_prefix("service:").filter(|_| by_scheduler).map(str::to_owned)
     }
 
+    /// Its task group, which is what `distinctInstance` and `task:group` go by.
+    pub fn group(&self) -> Cow<'_, str> {
+        match &self.service {
+            _ if !self.group.is_empty() => Cow::Borrowed(&self.group),
+            Some(service) => format!("service:{service}").into(),
+            None => format!("family:{}", self.family()).into(),
+        }
+    }
+
+    /// The same task in this group, which is stored only if it is not the usual one.
+    pub fn in_group(self, group: &str) -> Self {
+        let is_usual = match &self.service {
+            Some(service) => group.strip_prefix("service:") == Some(service),
+            None => group.strip_prefix("family:") == Some(self.family()),
+        };
+        Self { group: if is_usual { String::new() } else { group.to_owned() }, ..self }
+    }
+
     /// The family of its task definition.
     pub fn family(&self) -> &str {
         let id = short_id(&self.definition_arn);
@@ -59,6 +81,20 @@ pub fn short_id(arn: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_unusual_group_is_stored() {
+        for (service, group, stored) in [
+            (Some("web"), "service:web", false),
+            (None, "family:job", false),
+            (None, "service:web", true),
+            (None, "nightly", true),
+        ] {
+            let (service, definition_arn) = (service.map(Into::into), "arn/job:7".into());
+            let task = Task { service, definition_arn, ..Task::default() }.in_group(group);
+            assert_eq!((&*task.group(), !task.group.is_empty()), (group, stored));
+        }
+    }
 
     #[test]
     fn an_id_is_the_end_of_an_arn_in_either_format() {

@@ -61,6 +61,7 @@ pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
     let live = (task.last_status != "STOPPED").then(|| Task {
         id: id.to_owned(),
         service: Task::service_of(task.group, task.started_by.as_deref()),
+        group: String::new(),
         definition_arn: task.definition_arn.to_owned(),
         started_by: task.started_by.map(Cow::into_owned),
         shape: Shape {
@@ -79,7 +80,7 @@ pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
         protected: false,
         boot_time: false,
     });
-    (id.to_owned(), live)
+    (id.to_owned(), live.map(|live| live.in_group(task.group)))
 }
 
 /// `None` unless it runs on EC2.
@@ -115,6 +116,7 @@ pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
         has_circuit_breaker: spec.circuit_breaker,
         distinct_instance: spec.distinct_hosts,
         member_of: spec.member_of.iter().map(ToString::to_string).collect(),
+        subnets: Vec::new(),
         strategy: strategy.collect(),
         placement: Placement { spreads: !binpacks, binpacks },
         health_check_grace: Default::default(),
@@ -153,6 +155,7 @@ pub(super) fn definition(task: &TaskSpec) -> Definition {
         },
         member_of: task.requires.member_of.iter().map(ToString::to_string).collect(),
         platform: platform.into_iter().flatten().collect(),
+        capabilities: Vec::new(),
     }
 }
 
