@@ -170,8 +170,6 @@ pub enum Stay {
     Kept,
     #[error("its last retirement was undone, so it is left alone for a while")]
     Resting,
-    #[error("tasks had to wait when there were fewer hosts, and the load has not fallen since")]
-    Tight,
     #[error("its agent is disconnected")]
     Disconnected,
     #[error("it is not in service in the group")]

@@ -141,16 +141,6 @@ impl<'a> Fleet<'a> {
         self.workloads.iter().filter(|w| !w.service.daemon && w.wanted > 0)
     }
 
-    /// What the replica services want, in CPU units plus MiB. It serves only to see that fall.
-    pub(super) fn load(&self) -> u32 {
-        let replicas = self.workloads.iter().filter(|workload| !workload.service.daemon);
-        let loads = replicas.filter_map(|workload| {
-            let size = workload.shape()?.size;
-            Some(size.cpu.saturating_add(size.memory_mib).saturating_mul(workload.wanted))
-        });
-        loads.fold(0, u32::saturating_add)
-    }
-
     /// What a task reserves, if that is known.
     pub(super) fn shape(&self, work: &Work<'a>) -> Option<&'a Shape> {
         match work.role {

@@ -25,7 +25,6 @@ pub struct Memory {
     pub(super) interface_limits: BTreeMap<String, Limit>,
     /// By service and task definition.
     pub(super) waits: BTreeMap<String, Wait>,
-    pub(super) learned_minimum: Option<LearnedMinimum>,
     /// By the names of the groups that share the load.
     pub(super) histories: BTreeMap<String, History>,
     #[serde(skip_serializing_if = "Moves::is_empty")]
@@ -200,15 +199,6 @@ pub(super) struct Awaited {
     pub(super) overdue: bool,
     /// Its launch was not seen. It may have served another cluster for months, so it is never ended.
     pub(super) seen_late: bool,
-}
-
-/// Fewer hosts than these were not enough, the way that ECS placed the tasks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct LearnedMinimum {
-    pub(super) hosts: u32,
-    /// It applies while the services want at least this much, in CPU units plus MiB.
-    pub(super) load: u32,
-    pub(super) until: Timestamp,
 }
 
 /// The last hours of a load: its CPU, memory, GPUs and network interfaces.

@@ -70,12 +70,11 @@ pub fn plan(
     let scene = scene.with_headroom(&headroom).with_ending(endings);
     let undone = take_back::find(&scene);
     let scene = scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack);
-    let learned_minimum = take_back::learned_minimum(&scene, &undone);
 
     let left = Demand::of(&scene).packing().onto(scene.open_sites());
     let pins = is_whole.then(|| Pins::new(&scene));
     let requests = launch::requests(&scene, &left, |group| {
-        pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group, learned_minimum))
+        pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group))
     });
 
     let mut transitions =
@@ -85,13 +84,13 @@ pub fn plan(
         for (group, freeze) in scene.groups.iter().zip(&freezes) {
             transitions.extend(empty::finish(&scene, group, freeze.as_ref()));
         }
-        transitions.extend(underused::consolidate(pins, learned_minimum, &histories, &freezes));
+        transitions.extend(underused::consolidate(pins, &histories, &freezes));
         transitions.extend(
             fleet.hosts.iter().filter_map(|h| Some((h, Transition::left_alone(scene.state(h))?))),
         );
     }
 
-    let memory = Memory { learned_minimum, histories, ..remember(&scene, &transitions, &requests) };
+    let memory = Memory { histories, ..remember(&scene, &transitions, &requests) };
     let waiting = report::waiting(&scene, &left);
     let frees_a_busy_host = |(host, transition): &(&Host<'_>, Transition)| {
         matches!(transition, Transition::Spare(_) | Transition::Retire(_)) && fleet.is_busy(host)

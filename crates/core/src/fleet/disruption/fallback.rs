@@ -11,7 +11,7 @@ use crate::fleet::group::GroupView;
 use crate::fleet::index::Host;
 use crate::fleet::launch::{arrivals, below_maximum, most_at_once};
 use crate::fleet::lifecycle::COOLDOWN;
-use crate::fleet::memory::{LearnedMinimum, MovedBack};
+use crate::fleet::memory::MovedBack;
 use crate::fleet::placement::Need;
 use crate::fleet::pool::may_hold;
 use crate::fleet::scene::Scene;
@@ -21,7 +21,6 @@ use crate::settings::ScalingMode;
 pub(in crate::fleet) fn hosts_wanted<'a>(
     pins: &Pins<'_, 'a>,
     group: &GroupView<'a>,
-    minimum: Option<LearnedMinimum>,
 ) -> u32 {
     let scene = pins.scene;
     if !is_open(scene, group) {
@@ -34,7 +33,7 @@ pub(in crate::fleet) fn hosts_wanted<'a>(
         return u32::from(!hosts.is_empty());
     }
     let most = (group.coming() + below_maximum(scene, group)).min(most_at_once(scene, group));
-    let mut trial = Trial::new(scene, minimum);
+    let mut trial = Trial::new(scene);
     trial.on_offer = arrivals(scene, group).flatten().take(most as usize).collect();
     trial.admit_each(&mut hosts);
     (trial.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })

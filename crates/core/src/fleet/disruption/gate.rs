@@ -6,7 +6,6 @@ use super::pins::Pins;
 use super::trial::Trial;
 use super::{budget, utilization};
 use crate::fleet::index::Host;
-use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
 use crate::fleet::{Freeze, Stay};
 
@@ -34,10 +33,9 @@ impl<'s, 'a> Gate<'s, 'a> {
     pub(super) fn new(
         pins: &'s Pins<'s, 'a>,
         freezes: &'s [Option<Freeze>],
-        minimum: Option<LearnedMinimum>,
     ) -> Self {
         let (round, budget) =
-            (Trial::new(pins.scene, minimum), budget::for_retirements(pins.scene));
+            (Trial::new(pins.scene), budget::for_retirements(pins.scene));
         Self { pins, freezes, round, budget, moved: BTreeMap::new() }
     }
 

@@ -10,8 +10,7 @@ use crate::fleet::demand::Demand;
 use crate::fleet::group::GroupView;
 use crate::fleet::index::{Host, Role, Work, Workload};
 use crate::fleet::launch::arrivals;
-use crate::fleet::lifecycle::{COOLDOWN, State, work_left};
-use crate::fleet::memory::LearnedMinimum;
+use crate::fleet::lifecycle::{State, work_left};
 use crate::fleet::scene::Scene;
 use crate::fleet::{Stay, Undo};
 use crate::settings::ScalingMode;
@@ -137,40 +136,4 @@ fn counted_on(scene: &Scene<'_>, group: &GroupView<'_>) -> usize {
     let can_launch = !group.launches_fail(scene.now) && !group.suspends_launches();
     let unlaunched = if can_launch { group.desired.saturating_sub(group.size()) } else { 0 };
     group.booting.len() + unlaunched as usize
-}
-
-/// What it shows when a host is needed after tasks began to move: ECS places them otherwise
-/// than the plan did, and would any other host's too. A deployment's passing need shows nothing, but
-/// one that has long been short of tasks is not passing.
-pub(in crate::fleet) fn learned_minimum(
-    after: &Scene<'_>,
-    undone: &Undone<'_>,
-) -> Option<LearnedMinimum> {
-    let fleet = after.fleet;
-    let had_tasks_to_move = |host: &Host<'_>| {
-        let work = host.registration().attributes.retiring.map_or(0, |last| last.work);
-        work > 2 * (fleet.daemons + host.jobs().count() as u32)
-    };
-    // The host that comes back need not be the one whose tasks found no room.
-    let needed = || undone.iter().filter(|(_, why)| *why == Undo::Needed).map(|(host, _)| *host);
-    let mut retired = needed().chain(after.hosts(|state| state == State::Retiring));
-    // A service that may stop its tasks first leaves the host empty before they queue.
-    let outwaited_the_queue = after.settings.mode == ScalingMode::Consolidate
-        && !fleet.queued.is_empty()
-        && undone.iter().any(|(_, why)| *why == Undo::CannotEnd);
-    let taught =
-        outwaited_the_queue || (needed().next().is_some() && retired.any(had_tasks_to_move));
-    let is_stuck = |workload| {
-        let short_since = after.wait(Some(workload)).and_then(|wait| wait.short_since);
-        short_since.is_some_and(|since| after.now.duration_since(since) >= PATIENCE)
-    };
-    let stuck = Vec::from_iter(fleet.workloads.iter().filter(|w| is_stuck(w)).map(|w| w.name()));
-    let deploying =
-        fleet.workloads.iter().any(|w| w.service.is_deploying() && !stuck.contains(&w.name()));
-    let hosts =
-        after.hosts(State::serves).filter(|host| host.registration().connected).count() as u32;
-    let learned = LearnedMinimum { hosts, load: fleet.load(), until: after.now + COOLDOWN };
-    (taught && !deploying)
-        .then_some(learned)
-        .or(after.memory.learned_minimum.filter(|m| after.now < m.until))
 }

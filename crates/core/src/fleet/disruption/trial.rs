@@ -6,7 +6,6 @@ use crate::fleet::Stay;
 use crate::fleet::demand::Demand;
 use crate::fleet::index::Host;
 use crate::fleet::lifecycle::State;
-use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::placement::landing::{Landing, Sites};
 use crate::fleet::placement::zones::Zones;
 use crate::fleet::placement::{Need, Packing, Site};
@@ -19,10 +18,6 @@ pub(super) struct Trial<'s, 'a> {
     demand: Demand<'a>,
     /// What finds no room even with every host.
     left_anyway: Packing<'a>,
-    /// How many hosts may go before the learned minimum is reached.
-    above_minimum: usize,
-    /// The services want just what they did when it was learned.
-    is_as_learned: bool,
     /// By the index of a group.
     zones: Vec<Zones<'a>>,
     /// The same, with the hosts that go only once their standalone tasks have ended.
@@ -34,12 +29,8 @@ pub(super) struct Trial<'s, 'a> {
 }
 
 impl<'s, 'a> Trial<'s, 'a> {
-    pub(super) fn new(scene: &'s Scene<'a>, minimum: Option<LearnedMinimum>) -> Self {
+    pub(super) fn new(scene: &'s Scene<'a>) -> Self {
         let demand = Demand::of(scene);
-        let load = scene.fleet.load();
-        let minimum = minimum.filter(|m| scene.now < m.until && load >= m.load);
-        let serving =
-            scene.hosts(State::serves).filter(|host| host.registration().connected).count();
         let zones_without = |counts: &dyn Fn(&Host<'_>) -> bool| {
             let goes = |host: &Host<'_>| scene.state(host).is_retiring() && counts(host);
             scene.groups.iter().map(|group| scene.zones_without(group, goes)).collect()
@@ -48,8 +39,6 @@ impl<'s, 'a> Trial<'s, 'a> {
             scene,
             left_anyway: demand.packing().onto(scene.open_sites()),
             demand,
-            is_as_learned: minimum.is_some_and(|minimum| minimum.load == load),
-            above_minimum: serving.saturating_sub(minimum.map_or(0, |m| m.hosts as usize)),
             zones: zones_without(&|_| true),
             zones_until_jobs_end: zones_without(&|host| !has_job(host)),
             going: Vec::new(),
@@ -142,14 +131,6 @@ impl<'s, 'a> Trial<'s, 'a> {
         let mut out = going.iter().copied().chain(scene.hosts(|state| state == State::Retiring));
         if !left.is_done() && (self.has_less_headroom(&left) || out.any(would_help)) {
             return Err(Stay::Needed);
-        }
-        // Its subnets' zones can't be seen, so more hosts are no sign that such a task could move now.
-        let has_awsvpc_task = |host: &&Host<'_>| {
-            host.replicas().any(|i| scene.fleet.workloads[i].shape().is_some_and(|s| s.awsvpc))
-        };
-        let would_repeat = self.is_as_learned && hosts.iter().any(has_awsvpc_task);
-        if would_repeat || going.len() > self.above_minimum + launches {
-            return Err(Stay::Tight);
         }
         let launched = (stays.len()..).zip(self.on_offer[..launches].iter().copied());
         let sites = staying().map(|host| (host.index, scene.site(host))).chain(launched);

@@ -11,7 +11,6 @@ use super::{Transitions, timing};
 use crate::fleet::group::GroupView;
 use crate::fleet::index::{Fleet, Host};
 use crate::fleet::lifecycle::State;
-use crate::fleet::memory::LearnedMinimum;
 use crate::fleet::scene::Scene;
 use crate::fleet::transition::Transition;
 use crate::fleet::{Freeze, Stay};
@@ -23,19 +22,18 @@ pub(in crate::fleet) const MOST_CANDIDATES: usize = 200;
 /// A transition for each serving host. `freezes` has one for each group.
 pub(in crate::fleet) fn consolidate<'a>(
     pins: &Pins<'_, 'a>,
-    minimum: Option<LearnedMinimum>,
     histories: &Histories,
     freezes: &[Option<Freeze>],
 ) -> Transitions<'a> {
     let scene = pins.scene;
-    let (mut spare, mut why_not) = find_spare(&Trial::new(scene, minimum), pins);
+    let (mut spare, mut why_not) = find_spare(&Trial::new(scene), pins);
     let needed_again = history::keep(scene, histories, &mut spare);
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
 
     let mut transitions = timing::too_early(scene, histories, &mut spare);
     // Those with no task to move go first, so that their room is not counted on for the others.
     spare.sort_by_key(|host| scene.fleet.is_busy(host));
-    for (host, answer) in Gate::new(pins, freezes, minimum).pass_each(spare) {
+    for (host, answer) in Gate::new(pins, freezes).pass_each(spare) {
         transitions.push((
             host,
             answer.map_or_else(|why| Transition::Spare(Some(why)), Transition::Retire),
@@ -62,7 +60,7 @@ pub(in crate::fleet) fn spare_but_for_each<'a>(
     sets: impl IntoIterator<Item = Vec<&'a Host<'a>>>,
 ) -> Vec<Vec<&'a Host<'a>>> {
     let scene = pins.scene;
-    let mut trial = Trial::new(scene, scene.memory.learned_minimum);
+    let mut trial = Trial::new(scene);
     let (mut spare, _) = find_spare(&trial, pins);
     trial.admit_each(&mut spare);
     let spare = trial.going.len();

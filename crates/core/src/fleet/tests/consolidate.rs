@@ -96,14 +96,6 @@ fn while_a_task_is_queued_no_host_goes_and_its_services_hosts_come_back() {
 }
 
 #[test]
-fn a_retirement_that_left_a_task_in_the_queue_is_not_tried_again_on_the_next_host() {
-    let emptied = managed(hosts(&[3, 0]).retiring("b", 720, 0));
-    assert_eq!(emptied.clone().then_at(60).memory.learned_minimum, None);
-    let learned = with_a_queued_task(emptied).then_at(60).memory.learned_minimum;
-    assert_eq!(learned.map(|minimum| minimum.hosts), Some(2));
-}
-
-#[test]
 fn a_run_that_cannot_read_the_providers_still_knows_whose_the_protection_is() {
     let world = managed(hosts(&[3, 1]).member("b", |b| b.protected = true).retiring("b", 60, 2));
     check(world.then_at(60).edit(|snapshot| snapshot.providers = None), &["b: Retiring"]);

@@ -3,30 +3,13 @@
 use super::*;
 
 #[test]
-fn a_host_that_is_needed_after_its_tasks_began_to_move_sets_a_minimum() {
-    let after_taking_back = |world: World, work, second| {
-        let ago = 60 - world.second;
-        let world = world.retiring("b", ago, work).set("HEADROOM", 2).then_at(second);
-        let active = |b: &mut Host| {
-            (b.registration.status, b.registration.attributes) =
-                (Status::Active, Default::default())
-        };
-        world.host("b", active).set("HEADROOM", 0)
-    };
-    let stays = |world: World| world.plan().verdicts["b"] == Verdict::Stay(Stay::Tight);
-    assert!(stays(after_taking_back(hosts(&[2, 1]), 2, 21_599)));
-    assert!(!stays(after_taking_back(hosts(&[2, 1]), 2, 21_600)));
-    assert!(!stays(after_taking_back(hosts(&[2, 1]), 2, 60).service("web", |web| web.desired = 2)));
-    // No task moved off a host that had only a daemon.
-    assert!(!stays(after_taking_back(hosts(&[3, 0]).daemon(1), 2, 60)));
-    assert!(!stays(after_taking_back(
-        hosts(&[2, 1]).define("api", shape(1, 1)).service("api", deploying),
-        2,
-        60
-    )));
-    // One that has long been short of tasks is no passing need.
-    let stuck = hosts(&[2, 1]).define("api", shape(9000, 1)).want("api", 1);
-    assert!(stays(after_taking_back(stuck.service("api", deploying).then_at(900), 4, 960)));
+fn a_host_that_was_taken_back_for_its_room_is_spare_again_once_that_is_free() {
+    let needed = hosts(&[2, 1]).retiring("b", 60, 2).set("HEADROOM", 2);
+    assert_eq!(needed.plan().verdicts["b"], Verdict::TakeBack(Undo::Needed));
+    let back = needed.then_at(60).set("HEADROOM", 0).host("b", |b| {
+        (b.registration.status, b.registration.attributes) = (Status::Active, Default::default())
+    });
+    check(back, &["b: Spare, spare-since=60"]);
 }
 
 #[test]
@@ -37,21 +20,6 @@ fn no_more_hosts_are_tried_while_ecs_leaves_the_first_ones_unused() {
     assert_eq!(joined.plan().effects.raise_to, None);
     let used = joined.then_at(260).run("b", "web", 4).run("c", "web", 4).run("d", "web", 4);
     assert!(used.plan().effects.raise_to > Some(4));
-}
-
-#[test]
-fn a_learned_minimum_keeps_its_hosts_until_the_load_falls_or_it_expires() {
-    let learned = |seconds, load, count| {
-        let mut world = hosts(&[1, 1, 1]);
-        world.memory.learned_minimum =
-            Some(memory::LearnedMinimum { hosts: count, load, until: at(seconds) });
-        world
-    };
-    const TWO_SPARE: [&str; 1] = ["a b: Spare, spare-since=0"];
-    check(learned(1, 3072, 3), &["a b c: Stay(Tight)"]);
-    check(learned(1, 3000, 2), &["a: Spare, spare-since=0", "b c: Stay(Tight)"]);
-    check(learned(1, 3073, 3), &TWO_SPARE);
-    check(learned(0, 3072, 3), &TWO_SPARE);
 }
 
 #[test]
