@@ -11,13 +11,49 @@ fn items() -> Vec<Value> {
     fixture("format-1/records.jsonl").lines().map(|line| line.parse().unwrap()).collect()
 }
 
+/// Takes these fields out of each value of the object.
+fn take_from_each(object: &mut Value, names: &[&str]) {
+    for value in object.as_object_mut().unwrap().values_mut() {
+        value.as_object_mut().unwrap().retain(|name, _| !names.contains(&name.as_str()));
+    }
+}
+
 #[test]
-fn every_field_is_read_and_stored_again() {
+fn every_field_that_a_rule_still_uses_is_read_and_stored_again() {
     for item in items() {
         let body = item["body"]["S"].as_str().unwrap();
-        let again: Value = Memory::read(body).to_body().parse().unwrap();
-        assert_eq!(again, body.parse::<Value>().unwrap());
+        let mut again: Value = Memory::read(body).to_body().parse().unwrap();
+        take_from_each(&mut again["groups"], &["ledger"]);
+        let mut stored: Value = body.parse().unwrap();
+        stored.as_object_mut().unwrap().remove("learned_minimum");
+        take_from_each(&mut stored["groups"], &["moved_back"]);
+        take_from_each(&mut stored["waits"], &["trials", "placed_at", "judged_until"]);
+        assert_eq!(again, stored);
     }
+}
+
+#[test]
+fn back_offs_and_launches_that_were_stored_go_into_the_ledger() {
+    let (mut back_offs, mut launches) = (0, 0);
+    for item in items() {
+        let body = item["body"]["S"].as_str().unwrap();
+        let stored: Value = body.parse().unwrap();
+        let again: Value = Memory::read(body).to_body().parse().unwrap();
+        for (name, group) in again["groups"].as_object().unwrap() {
+            for entry in group["ledger"].as_array().into_iter().flatten() {
+                if let Some(service) = entry["cause"]["tasks"]["service"].as_str() {
+                    let mut waits = stored["waits"].as_object().unwrap().iter();
+                    let (_, wait) = waits.find(|(key, _)| key.starts_with(service)).unwrap();
+                    assert_eq!(entry["back_off"]["until"], wait["trials"][name]["back_off_until"]);
+                    back_offs += 1;
+                } else {
+                    assert_eq!(entry["open"]["at"], stored["groups"][name]["moved_back"]["at"]);
+                    launches += 1;
+                }
+            }
+        }
+    }
+    assert!(back_offs > 0 && launches > 0, "{back_offs} {launches}");
 }
 
 #[test]

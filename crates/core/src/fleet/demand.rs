@@ -139,8 +139,8 @@ impl<'a> Demand<'a> {
         let Some(task) = Need::of(workload, None).filter(|_| missing + moving > 0) else {
             return Vec::new();
         };
-        let is_distinct = workload.service.distinct_instance;
-        let unseen = if is_distinct { self.of_service(index, |tally| tally.unseen) } else { 0 };
+        let unseen =
+            if workload.is_distinct { self.of_service(index, |tally| tally.unseen) } else { 0 };
         let task = Need { refused_until: self.refusals[index], unseen, ..task };
         // ECS may round the shares otherwise, so a last task that it refuses may be any provider's.
         let may_be_rounding =

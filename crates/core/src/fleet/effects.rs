@@ -1,7 +1,9 @@
 //! A plan: its changes, and its reasons as lines of the log.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::launch::Request;
+use super::memory::Cause;
 use super::{Finding, Undo, Verdict, Waiting};
 use crate::log::{Decision, Level, counted};
 use crate::model::{Attribute, AttributeChange, Group, Host, Registration};
@@ -16,7 +18,7 @@ pub struct Effects {
     pub withdraw_to: Option<u32>,
     /// Instances to terminate, with decrement.
     pub terminate: Vec<String>,
-    /// Instances to terminate without, as the group is at its minimum size.
+    /// Instances to terminate without.
     pub replace: Vec<String>,
     /// Registrations to set ACTIVE.
     pub activate: Vec<String>,
@@ -92,16 +94,6 @@ impl Effects {
     }
 }
 
-/// What hosts are launched for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Tasks,
-    #[default]
-    Headroom,
-    /// To take work back from a less preferred group.
-    WorkBack,
-}
-
 /// What one run does with a group, and why. Of several groups' plans, the first also has what
 /// concerns no single group.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -126,9 +118,8 @@ pub struct Plan {
     /// The ids of the service tasks on the hosts that it retires: by host, then by service.
     pub moves: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     pub(super) withdrawn_to: Option<u32>,
-    pub(super) purpose: Purpose,
-    /// The services whose waiting tasks were given to this group; `None` for standalone tasks.
-    pub(super) asked_for: BTreeSet<Option<String>>,
+    /// What the group is asked for hosts for, whether or not they are on their way.
+    pub(super) causes: Vec<Cause>,
     /// The group's name, if there are several.
     pub(super) group: Option<String>,
 }
@@ -140,7 +131,10 @@ impl Plan {
         Self { desired: group.desired, group: name, ..Self::default() }
     }
 
-    pub(super) fn resize(&mut self, desired: u32) {
+    pub(super) fn resize(&mut self, request: Request) {
+        let desired = request.desired();
+        self.causes = request.causes().cloned().collect();
+        self.findings.extend(request.findings);
         self.hosts_added = desired.saturating_sub(self.desired);
         self.withdrawn_to = (desired < self.desired).then_some(desired);
         self.effects.raise_to = (desired > self.desired).then_some(desired);
@@ -155,8 +149,12 @@ impl Plan {
 
     /// Whether the group fails to launch hosts, or its new hosts fail to join the cluster.
     pub fn launches_fail(&self) -> bool {
-        let failing =
-            |f: &Finding| matches!(f, Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_));
+        let failing = |f: &Finding| {
+            matches!(
+                f,
+                Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_) | Finding::ZoneFails(_)
+            )
+        };
         self.findings.iter().any(failing)
     }
 
@@ -196,12 +194,11 @@ impl Plan {
             lines.push(line("withdraw", of_group(reason), false));
         }
         if self.hosts_added > 0 {
-            let cause = match self.purpose {
-                Purpose::Tasks => {
+            let cause = match self.causes.first() {
+                Some(Cause::Tasks { .. }) => {
                     format!("{} without room", counted(self.tasks_without_room, "task"))
                 }
-                Purpose::Headroom => "the headroom".to_owned(),
-                Purpose::WorkBack => "the work that runs on a less preferred group".to_owned(),
+                cause => cause.unwrap_or(&Cause::Headroom).name(),
             };
             let (from, to) = (self.desired, self.desired + self.hosts_added);
             lines.push(line(

@@ -59,6 +59,10 @@ pub enum Sickness {
     NeverRegistered,
     #[error("its agent stays disconnected")]
     Disconnected,
+    #[error("ECS has called it IMPAIRED for too long")]
+    Impaired,
+    #[error("EC2 is about to interrupt it, so its group replaces it now, while the hook holds it")]
+    Interrupted,
 }
 
 /// Why a task can't go on a host. Of several hosts' answers, the last in this order came closest.
@@ -72,10 +76,12 @@ pub enum WhyNot {
     LessPreferred,
     #[error("no host has its architecture and operating system")]
     Platform,
+    #[error("its subnets are not known to be in the hosts' zones")]
+    Subnets,
+    #[error("no host has the capabilities that its task definition requires")]
+    Capability,
     #[error("no host matches its memberOf constraint")]
     MemberOf,
-    #[error("its subnets may not reach the other hosts' zones")]
-    Subnets,
     #[error("its distinctInstance constraint rules out the hosts")]
     DistinctInstance,
     #[error("ECS refuses the hosts that seem to have room")]
@@ -88,6 +94,17 @@ pub enum WhyNot {
         Resource::Port => "a free port",
     })]
     Lacks(Resource),
+}
+
+/// Why the launch gate holds a cause back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum NoLaunch {
+    #[error("the last ones went unused, so the next is tried at {0:.0}")]
+    BackOff(Timestamp),
+    #[error("they may not help, and the last ones have yet to show whether they do")]
+    Unjudged,
+    #[error("they may not help, and the group has {} already", counted(.0, "idle host"))]
+    Idle(u32),
 }
 
 /// Tasks that wait.
@@ -172,6 +189,8 @@ pub enum Stay {
     Resting,
     #[error("its agent is disconnected")]
     Disconnected,
+    #[error("ECS calls it IMPAIRED")]
+    Impaired,
     #[error("it is not in service in the group")]
     NotInService,
     #[error("it is terminating, or someone else drained it")]
@@ -190,8 +209,8 @@ pub enum Stay {
     NeededAgain,
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
-    #[error("it is new, and may be the only host in the zone of the subnets of {0}")]
-    OnTrial(String),
+    #[error("it was launched for {0}, and ECS has yet to use it or to refuse it")]
+    Unjudged(String),
     #[error("{0} lacks running tasks, so its others are not moved")]
     Short(String),
     #[error("it waits its turn, as other tasks of {0} have just been moved")]
@@ -291,21 +310,27 @@ pub enum Finding {
     LaunchFailed(String),
     #[error("the agent of {0} is disconnected, so the host takes no tasks")]
     Disconnected(String),
+    #[error("ECS calls {0} IMPAIRED, so its room doesn't count")]
+    Impaired(String),
     #[error(
         "the group has no hosts, and Ballast will add one only for a service, as it can't see a RunTask call that ECS rejects"
     )]
     Asleep,
     #[error("a task of {service} could not run on a new host, so none is launched for it: {why}")]
     NoHostMatches { service: String, why: WhyNot },
-    #[error("new hosts did not take the tasks of {service}, so no more are tried until {until:.0}")]
-    BackingOff { service: String, until: Timestamp },
+    #[error("no more hosts are launched for {cause}: {why}")]
+    NoLaunch { service: Option<String>, cause: String, why: NoLaunch },
+    #[error(
+        "new instances in {0} don't join the cluster, so Ballast counts only on the other zones: check its subnet"
+    )]
+    ZoneFails(String),
     #[error(
         "Ballast can't evaluate the constraint {expression:?} of {service}, so it doesn't move those tasks"
     )]
     Unjudged { service: String, expression: String },
     #[error("{} in a row did not join the cluster, so one is launched at a time: check the image and its user data", counted(.0, "new instance"))]
     HostsFailToJoin(u32),
-    #[error("the agents of {0} hosts are disconnected, so the fault may be ECS's or the network's")]
+    #[error("{0} hosts are disconnected or IMPAIRED, so the fault may be ECS's or the network's")]
     ManyDisconnected(usize),
     #[error("the group has no ECS managed scaling to add hosts back, so Ballast removes none")]
     NotManaged,
@@ -317,6 +342,14 @@ pub enum Finding {
         "{0} has a launch type, for which managed scaling adds no host, so Ballast removes none: give the service a capacity provider strategy"
     )]
     NoProvider(String),
+    #[error(
+        "a task of {0} doesn't fit the group's smallest instance type, so managed scaling would add no host for it, and Ballast removes none"
+    )]
+    TooLargeForEcs(String),
+    #[error(
+        "the size of the group's instance type {0} is not known, and managed scaling adds no host for a task that it doesn't hold: allow ec2:DescribeInstanceTypes"
+    )]
+    UnknownType(String),
     #[error("the group's Launch process is suspended, so it adds no host")]
     LaunchSuspended,
     #[error(
@@ -330,7 +363,10 @@ pub enum Finding {
 
 impl Finding {
     pub(super) fn level(&self) -> Level {
-        if *self == Self::Asleep { Level::Info } else { Level::Warn }
+        match self {
+            Self::Asleep | Self::NoLaunch { why: NoLaunch::Unjudged, .. } => Level::Info,
+            _ => Level::Warn,
+        }
     }
 
     /// Whether it concerns one group, and not the whole cluster.
@@ -356,6 +392,7 @@ impl Finding {
                 | Self::NotManaged
                 | Self::KeepsSpareHosts(_)
                 | Self::NoProvider(_)
+                | Self::TooLargeForEcs(_)
                 | Self::LaunchSuspended
         )
     }

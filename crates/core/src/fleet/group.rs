@@ -5,8 +5,8 @@ use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::index::{Fleet, Workload};
-use super::memory::GroupMemory;
+use super::index::{Fleet, Host};
+use super::memory::{GroupMemory, Kind};
 use super::placement::interfaces::Interfaces;
 use super::placement::{Allowed, Site};
 use super::{Finding, Sickness};
@@ -38,6 +38,8 @@ pub(super) struct GroupView<'a> {
     pub(super) objections: Vec<Finding>,
     /// The mode is one that acts, and the plan for this group is only reported.
     pub(super) declined: bool,
+    /// A request would bring instances, whether or not they then join.
+    pub(super) can_launch: bool,
 }
 
 /// A sick member that is terminated.
@@ -64,24 +66,30 @@ impl<'a> GroupView<'a> {
         memory: &'a GroupMemory,
         interfaces: &Interfaces,
         settings: &CapacitySettings,
+        now: Timestamp,
     ) -> Self {
         let mut zones = Vec::from_iter(auto_scaling.zones.iter().map(String::as_str));
         if zones.is_empty() {
             zones.push("");
         }
-        let kinds = memory.template.kinds.iter();
-        let prospects = kinds.flat_map(|kind| zones.iter().map(move |zone| (kind, *zone)));
-        let prospects = prospects.map(|(kind, zone)| {
-            let mut site = Site::of_kind(fleet, kind, zone, interfaces);
-            site.keeps_headroom_of = Some(index);
-            site
-        });
+        // If all its zones fail, the fault is not a zone's.
+        let fails = |zone: &str| memory.health.zone_fails(zone, now);
+        let has_a_sound_zone = !zones.iter().all(|zone| fails(zone));
+        let mut prospects = Vec::new();
+        for kind in &memory.template.next.kinds {
+            let capabilities = memory.template.capabilities_of(kind, fleet, auto_scaling);
+            prospects.extend(zones.iter().map(|zone| {
+                let mut site = Site::of_kind(fleet, kind, (zone, capabilities), interfaces);
+                site.takes_tasks = !(has_a_sound_zone && fails(zone));
+                site.keeps_headroom_of = site.takes_tasks.then_some(index);
+                site
+            }));
+        }
         let unregistered = fleet.snapshot.unregistered(auto_scaling);
 
         let consolidates = settings.mode == ScalingMode::Consolidate;
         let providers = fleet.snapshot.providers.as_ref().filter(|_| consolidates);
         let provider = providers.map(|all| auto_scaling.provider(all));
-        let prospects = Vec::from_iter(prospects);
         let objections = [
             memory.steered_by.clone().map(Finding::Steered),
             auto_scaling.weighted.then_some(Finding::Weighted),
@@ -89,6 +97,8 @@ impl<'a> GroupView<'a> {
             consolidates.then(|| ignored_by_ecs(fleet, &prospects)).flatten(),
         ];
         let objections = Vec::from_iter(objections.into_iter().flatten());
+        let declined = settings.mode.acts() && !objections.is_empty();
+        let is_recent = |at| now.duration_since(at) < FAILURE_STANDS_FOR;
         Self {
             index,
             auto_scaling,
@@ -97,7 +107,10 @@ impl<'a> GroupView<'a> {
             zones,
             booting: unregistered.filter(|id| memory.health.expects(id)).collect(),
             ending: Vec::new(),
-            declined: settings.mode.acts() && !objections.is_empty(),
+            can_launch: !declined
+                && !auto_scaling.suspends("Launch")
+                && !memory.launch_failed_at.is_some_and(is_recent),
+            declined,
             objections,
         }
     }
@@ -116,9 +129,30 @@ impl<'a> GroupView<'a> {
         self.ending.iter().map(|ending| u32::from(!ending.decrement)).sum()
     }
 
-    /// How many hosts are on their way.
+    /// How many hosts it has launched, or is about to in the place of others.
     pub(super) fn coming(&self) -> u32 {
         self.booting.len() as u32 + self.replacements()
+    }
+
+    /// How many of its next hosts can be counted on, with no further request.
+    pub(super) fn on_the_way(&self) -> u32 {
+        if self.delivers() {
+            self.coming() + self.desired.saturating_sub(self.size())
+        } else if self.memory.health.hosts_fail_to_join() {
+            0
+        } else {
+            self.booting.len() as u32
+        }
+    }
+
+    /// Each kind of new host, with its sites.
+    pub(super) fn kinds(&self) -> impl Iterator<Item = (&'a Kind, &[Site<'a>])> + Clone {
+        self.memory.template.next.kinds.iter().zip(self.prospects.chunks(self.zones.len()))
+    }
+
+    /// Whether the host was launched from what the group launches now.
+    pub(super) fn is_current(&self, host: &Host<'_>) -> bool {
+        self.memory.template.launches_from.gave(host, self)
     }
 
     pub(super) fn launches_fail(&self, now: Timestamp) -> bool {
@@ -130,25 +164,23 @@ impl<'a> GroupView<'a> {
     }
 
     /// Whether the hosts that it is asked for can be expected to come, and to take tasks.
-    pub(super) fn delivers(&self, now: Timestamp) -> bool {
-        self.can_launch(now) && !self.memory.health.hosts_fail_to_join()
-    }
-
-    pub(super) fn can_launch(&self, now: Timestamp) -> bool {
-        let is_recent = |at| now.duration_since(at) < FAILURE_STANDS_FOR;
-        !self.declined
-            && !self.suspends_launches()
-            && !self.memory.launch_failed_at.is_some_and(is_recent)
+    pub(super) fn delivers(&self) -> bool {
+        self.can_launch && !self.memory.health.hosts_fail_to_join()
     }
 }
 
-/// Managed scaling would never launch the room again for a service that has a launch type.
+/// Managed scaling would never launch the room again for a service that has a launch type, or
+/// that doesn't fit the group's smallest type.
 fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> {
-    let may_run_here = |workload: &&Workload<'_>| {
-        prospects.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
-    };
-    let ignored = fleet.replicas().filter(|workload| workload.shares.is_empty()).find(may_run_here);
-    ignored.map(|workload| Finding::NoProvider(workload.name().to_owned()))
+    fleet.replicas().find_map(|workload| {
+        let (name, shape) = (workload.name().to_owned(), workload.shape());
+        prospects.iter().find(|site| !matches!(site.allows(workload), Allowed::No(_)))?;
+        let is_too_small = |site: &Site<'_>| shape.is_some_and(|it| site.room.slots(it) == 0);
+        match workload.shares.is_empty() {
+            true => Some(Finding::NoProvider(name)),
+            false => prospects.iter().any(is_too_small).then_some(Finding::TooLargeForEcs(name)),
+        }
+    })
 }
 
 fn steered_by<'g>(group: &'g Group, settings: &CapacitySettings) -> Option<&'g String> {
@@ -184,13 +216,13 @@ impl GroupMemory {
         }
         self.protected_by_ecs &= settings.mode == ScalingMode::Consolidate;
         if self.sees_launches_fail(group, now) {
-            (self.launch_failed_at, self.moved_back) = (Some(now), None);
+            self.launch_failed_at = Some(now);
         } else if self.launch_failed_at.is_some_and(|at| self.has_had_a_host_since(at)) {
             self.launch_failed_at = None;
         }
     }
 
-    pub(super) fn has_had_a_host_since(&self, time: Timestamp) -> bool {
+    fn has_had_a_host_since(&self, time: Timestamp) -> bool {
         self.template.kinds.iter().any(|kind| kind.registered_at > time)
     }
 

@@ -3,14 +3,17 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::index::Fleet;
-use super::memory::{Awaited, Health};
+use super::memory::{Awaited, BackOff, FailedZone, Health};
 use super::scene::BRIEF_DISCONNECTION;
 use crate::model::{Group, Lifecycle};
 use crate::settings::CapacitySettings;
 
 /// Each failed round doubles the time that an instance gets, up to so many times the first: by
-/// default, one trial an hour.
+/// default, one try an hour.
 const MOST_STRETCH: i32 = 6;
+const ZONE_BACK_OFF: (SignedDuration, SignedDuration) =
+    (SignedDuration::from_mins(10), SignedDuration::from_hours(1));
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// What is known of the members' health, brought up to date.
 pub(super) fn watch(
@@ -20,10 +23,11 @@ pub(super) fn watch(
     settings: &CapacitySettings,
     now: Timestamp,
 ) -> Health {
-    let mut health =
-        Health { awaited: Default::default(), disconnected_since: Default::default(), ..*known };
+    let (failed_joins, failed_rounds) = (known.failed_joins, known.failed_rounds);
+    let zones = known.zones.clone();
+    let mut health = Health { failed_joins, failed_rounds, zones, ..Health::default() };
     let members = || fleet.hosts.iter().filter(|host| group.members.contains_key(host.id()));
-    for host in members().filter(|host| !host.registration().connected) {
+    for host in members().filter(|host| !host.is_sound()) {
         let since = known.disconnected_since.get(host.id()).map_or(now, |&since| since.min(now));
         health.disconnected_since.insert(host.id().to_owned(), since);
     }
@@ -34,6 +38,13 @@ pub(super) fn watch(
     }
 
     let last_join = members().map(|host| host.registration().registered_at).max();
+    let has_joined = |zone: &str, since| {
+        let mut there = members().filter(|host| group.members[host.id()].zone == zone);
+        there.any(|host| host.registration().registered_at >= since)
+    };
+    health.zones.retain(|zone, failed| {
+        !has_joined(zone, failed.launched_at) && now.duration_since(failed.back_off.until) < DAY
+    });
     let joined = members().filter(|host| group.members[host.id()].counts());
     let joined = joined.filter_map(|host| Some((host, known.awaited.get(host.id())?)));
     // A host that needed the longer time shows that the next ones will too.
@@ -59,11 +70,22 @@ pub(super) fn watch(
         let is_known_old = awaited.seen_late && awaited.since == now && !group.launches.unread;
         let has_had_its_time =
             now.duration_since(awaited.since) >= awaited.expected_within(settings);
-        if !awaited.overdue && (is_known_old || has_had_its_time) {
+        if !awaited.overdue
+            && (is_known_old || has_had_its_time || awaited.has_timed_out(settings, now))
+        {
             awaited.overdue = true;
+            if !has_joined(&member.zone, awaited.since) && !health.zone_fails(&member.zone, now) {
+                let last = health.zones.get(&member.zone).map(|failed| failed.back_off);
+                let back_off = BackOff::after(last, ZONE_BACK_OFF, now);
+                let failed = FailedZone { launched_at: awaited.since, back_off };
+                health.zones.insert(member.zone.clone(), failed);
+            }
             if last_join.is_none_or(|at| at < awaited.since) {
+                let next_round = awaited.round.saturating_add(1);
+                // The hosts may only be slow, so of one round all but the first get the next one's time.
+                awaited.round = awaited.round.max(health.failed_rounds);
                 health.failed_joins = health.failed_joins.saturating_add(1);
-                health.failed_rounds = health.failed_rounds.max(awaited.round.saturating_add(1));
+                health.failed_rounds = health.failed_rounds.max(next_round);
             }
         }
         health.awaited.insert(id.clone(), awaited);
@@ -104,6 +126,12 @@ impl Health {
         self.failed_joins > 1
     }
 
+    /// Whether the next instances in the zone are expected not to join.
+    pub(super) fn zone_fails(&self, zone: &str, now: Timestamp) -> bool {
+        self.zones.get(zone).is_some_and(|failed| now < failed.back_off.until)
+    }
+
+    /// An IMPAIRED host counts as disconnected.
     pub(super) fn disconnected_for(&self, id: &str, now: Timestamp) -> Option<SignedDuration> {
         self.disconnected_since.get(id).map(|&since| now.duration_since(since))
     }

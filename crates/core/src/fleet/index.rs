@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::capabilities;
 use super::placement::strategy;
-use super::query::Query;
+use super::query::{Fact, Query, TASK_GROUP};
 use crate::model::{
-    self, Definition, Labels, Registration, Service, Shape, Snapshot, Task, Version,
+    self, BootTasks, Definition, Labels, Registration, Resources, Service, Shape, Snapshot, Task,
+    Version,
 };
 
 /// It borrows the snapshot, so no read can change that and leave this stale.
@@ -33,6 +35,14 @@ pub(super) struct Workload<'a> {
     pub(super) siblings: std::ops::Range<usize>,
     /// How many of its wanted tasks belong on each capacity provider; empty for a launch type.
     pub(super) shares: Vec<(&'a str, u32)>,
+    /// Its constraints keep its tasks off each other's hosts.
+    pub(super) is_distinct: bool,
+    /// Some constraint may depend on which hosts have its tasks.
+    pub(super) is_tracked: bool,
+    /// Those of the capabilities that it needs which a host may lack.
+    pub(super) capabilities: Vec<&'a str>,
+    /// The zones of its subnets, if it has any and all were read.
+    pub(super) subnet_zones: Option<BTreeSet<&'a str>>,
     /// The zones in which its tasks are seen to run.
     pub(super) zones: BTreeSet<&'a str>,
     /// Its tasks that are seen on hosts and are not stopping, each with the index of its host.
@@ -73,12 +83,20 @@ impl<'a> Fleet<'a> {
             workloads.extend(service.versions.iter().map(|version| {
                 let of_definition = version.definition.iter().flat_map(|it| &it.member_of);
                 let queries = service.member_of.iter().chain(of_definition);
+                let queries = Vec::from_iter(queries.map(|text| Query::parse(text)));
                 let wanted = service.wanted(version);
+                let zone = |id| snapshot.facts.subnet_zones.get(id).map(String::as_str);
+                let subnets = Some(&service.subnets).filter(|ids| !ids.is_empty());
                 Workload {
                     service,
                     version,
                     wanted,
-                    queries: queries.map(|text| Query::parse(text)).collect(),
+                    is_distinct: service.distinct_instance
+                        || queries.iter().any(|query| avoids_itself(query, service)),
+                    is_tracked: false,
+                    capabilities: Vec::new(),
+                    subnet_zones: subnets.and_then(|ids| ids.iter().map(zone).collect()),
+                    queries,
                     siblings: siblings.clone(),
                     shares: strategy::shares(&service.strategy, wanted),
                     zones: BTreeSet::new(),
@@ -111,6 +129,21 @@ impl<'a> Fleet<'a> {
                     workloads[index].tasks.push((host.index, work.task));
                 }
             }
+        }
+        let mut queries = workloads.iter().flat_map(|workload| &workload.queries);
+        let names_groups = queries.any(|query| query.text.contains(TASK_GROUP));
+        let taken_for_granted = capabilities::taken_for_granted(snapshot);
+        for workload in &mut workloads {
+            workload.is_tracked = workload.is_distinct || names_groups;
+            let needed = workload.definition().into_iter().flat_map(|it| &it.capabilities);
+            // ECS evidently does without one that the host of a task lacks.
+            let is_enforced = |name: &&String| {
+                let mut hosts =
+                    workload.tasks.iter().map(|(index, _)| hosts[*index].registration());
+                hosts.all(|host| host.capabilities.contains(*name))
+            };
+            let needed = needed.filter(|name| !taken_for_granted(name)).filter(is_enforced);
+            workload.capabilities = needed.map(String::as_str).collect();
         }
         let daemons = snapshot.services.iter().map(|s| u32::from(s.daemon)).sum();
         Self { snapshot, hosts, workloads, queued, daemons }
@@ -161,6 +194,25 @@ impl<'a> Fleet<'a> {
         tasks
     }
 
+    /// The tasks that the host started for itself, or seems to have. With no other host to compare
+    /// it to, any that came early may be one. No agent takes over half of a host.
+    pub(super) fn agents_on<'h>(
+        &'h self,
+        host: &'h Host<'h>,
+        is_alone: bool,
+    ) -> impl Iterator<Item = &'h Work<'h>> {
+        let boot_tasks = self.snapshot.boot_tasks_of(host.ecs);
+        let half = host.registration().registered.zip(Resources::default(), |all, _| all / 2);
+        let is_suspected = move |task: &Task| {
+            let came_early = is_alone && BootTasks::began_early(host.ecs, task);
+            half.covers(task.shape.size)
+                && (came_early || boot_tasks.is_some_and(|it| it.suspects(host.ecs, task)))
+        };
+        host.work.iter().filter(move |work| {
+            work.role == Role::Boot || (work.role == Role::Standalone && is_suspected(work.task))
+        })
+    }
+
     /// Whether a task that ECS would have to move runs on it.
     pub(super) fn is_busy(&self, host: &Host<'_>) -> bool {
         match host.ecs.tasks {
@@ -168,6 +220,17 @@ impl<'a> Fleet<'a> {
             None => host.registration().task_count > self.daemons,
         }
     }
+}
+
+/// Whether one task of the service is enough to rule a host out.
+fn avoids_itself(query: &Query<'_>, service: &Service) -> bool {
+    let beside = |tasks: usize| {
+        query.judge(&|subject| match subject {
+            TASK_GROUP => Fact::Each(vec![format!("service:{}", service.name).into(); tasks]),
+            _ => Fact::Unknown,
+        })
+    };
+    beside(1) == Some(false) && beside(0) != Some(false)
 }
 
 /// Two deployments can share a task definition, so `startedBy` is asked first.
@@ -207,9 +270,23 @@ impl<'a> Workload<'a> {
         format!("{} {}", self.name(), model::short_id(&self.version.definition_arn))
     }
 
+    /// Whether a lack of room counts toward its circuit breaker. A task that waits in a capacity
+    /// provider's queue has not failed.
+    pub(super) fn may_trip(&self, fleet: &Fleet<'_>) -> bool {
+        let providers = fleet.snapshot.providers.as_ref();
+        let has_a_queue = |name| providers.and_then(|all| all.get(name)?.target_percent).is_some();
+        let queues = !self.shares.is_empty() && self.shares.iter().all(|it| has_a_queue(it.0));
+        self.service.has_circuit_breaker && !queues
+    }
+
+    /// It needs a subnet, and not all of its subnets' zones were read.
+    pub(super) fn has_unknown_zones(&self) -> bool {
+        self.subnet_zones.is_none() && self.shape().is_some_and(|shape| shape.awsvpc)
+    }
+
     /// Whether a host holds one of its tasks at most.
     pub(super) fn one_per_host(&self) -> bool {
-        self.service.distinct_instance || self.shape().is_some_and(|s| !s.ports.is_empty())
+        self.is_distinct || self.shape().is_some_and(|s| !s.ports.is_empty())
     }
 }
 
@@ -224,6 +301,11 @@ impl<'a> Host<'a> {
 
     pub(super) fn labels(&self) -> &'a Labels {
         &self.registration().labels
+    }
+
+    /// Its agent is connected, and ECS doesn't call it IMPAIRED.
+    pub(super) fn is_sound(&self) -> bool {
+        self.registration().connected && !self.registration().impaired
     }
 
     pub(super) fn is_unread(&self) -> bool {

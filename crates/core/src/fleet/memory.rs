@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::released;
 use crate::model::{Labels, LaunchTemplate, Port, Resources};
 use crate::settings::CapacitySettings;
 
@@ -40,10 +41,8 @@ pub struct Memory {
 impl Memory {
     /// Reads a stored record. One that can't be read counts as lost.
     pub fn read(body: &str) -> Self {
-        serde_json::from_str(body)
-            .ok()
-            .filter(|memory: &Self| memory.format == FORMAT)
-            .unwrap_or_default()
+        let memory = serde_json::from_str(body).ok().filter(|it: &Self| it.format == FORMAT);
+        memory.map(|memory| released::migrate(memory, body)).unwrap_or_default()
     }
 
     /// The record to store.
@@ -67,10 +66,8 @@ impl Memory {
         };
         self.interface_limits.retain(|class, _| !was_of_it(class));
         (group.health.failed_joins, group.health.failed_rounds) = (0, 0);
-        group.moved_back = None;
-        for wait in self.waits.values_mut() {
-            wait.trials.remove(name);
-        }
+        group.health.zones.clear();
+        group.ledger.clear();
     }
 }
 
@@ -88,15 +85,64 @@ pub(super) struct GroupMemory {
     pub(super) asked_at: Timestamp,
     /// When its launches were last seen to fail, unless a host has joined since.
     pub(super) launch_failed_at: Option<Timestamp>,
-    pub(super) moved_back: Option<MovedBack>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) ledger: Vec<Entry>,
 }
 
-/// The last time that the group was asked for hosts to take work back from later groups.
+/// How a group's launches for one cause have gone.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Entry {
+    pub(super) cause: Cause,
+    /// The last one, until it is judged.
+    pub(super) open: Option<Launch>,
+    /// When one was last made or judged.
+    pub(super) changed_at: Timestamp,
+    /// A guess was used, and none has gone unused since.
+    pub(super) is_proven: bool,
+    /// From the first that goes unused, until one is used.
+    pub(super) back_off: Option<BackOff>,
+}
+
+/// What hosts are launched for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Cause {
+    /// A service's tasks, or standalone ones. `needs` is a hash of what they need of a host, so a
+    /// new revision that needs the same is the same cause. Without it, any of the service's are meant.
+    Tasks { service: Option<String>, needs: Option<u32> },
+    #[default]
+    Headroom,
+    /// To take work back from a less preferred group.
+    WorkBack,
+}
+
+/// Its hosts are the first so many of the group that register after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct MovedBack {
+pub(super) struct Launch {
     pub(super) at: Timestamp,
-    /// The hosts that the later groups had then.
-    pub(super) later_hosts: u32,
+    pub(super) hosts: u32,
+    pub(super) is_guess: bool,
+}
+
+/// Something has failed so many times in a row, and is not tried for a while.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct BackOff {
+    pub(super) failures: u32,
+    pub(super) until: Timestamp,
+}
+
+impl BackOff {
+    /// The back-off after one more failure. It doubles from the first length to the second.
+    pub(super) fn after(
+        last: Option<Self>,
+        (first, longest): (SignedDuration, SignedDuration),
+        now: Timestamp,
+    ) -> Self {
+        let failures = last.map_or(0, |last| last.failures);
+        let time = longest.min(first * (1 << failures.min(10)));
+        Self { failures: failures.saturating_add(1), until: now + time }
+    }
 }
 
 /// What a new host of the group would bring.
@@ -109,6 +155,27 @@ pub(super) struct Template {
     pub(super) outdated: bool,
     /// One for each instance type and size seen.
     pub(super) kinds: Vec<Kind>,
+    /// What those and EC2's facts say of the next hosts. Each run works it out afresh.
+    #[serde(skip)]
+    pub(super) next: Next,
+}
+
+/// The hosts that a group would launch.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Next {
+    /// The smallest first.
+    pub(super) kinds: Vec<Kind>,
+    pub(super) known: Known,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Known {
+    /// The kinds, if there are any, are those of an earlier launch template.
+    #[default]
+    None,
+    /// Another kind may come.
+    Some,
+    All,
 }
 
 /// What the newest host of one instance type brought.
@@ -124,8 +191,14 @@ pub(super) struct Kind {
     pub(super) reserved_ports: Vec<Port>,
     /// What the tasks that it starts at boot reserve.
     pub(super) boot_tasks: Resources,
-    /// Those may be ordinary jobs that came early: too few hosts show them, and no launch has.
+    /// Some of those are only suspected, and may be ordinary jobs that came early.
     pub(super) boot_tasks_unproven: bool,
+    /// No host of it has been launched from the present template.
+    #[serde(skip)]
+    pub(super) is_estimate: bool,
+    /// It may register this much more memory than its size says.
+    #[serde(skip)]
+    pub(super) unsure_mib: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,30 +215,11 @@ pub(super) struct Wait {
     pub(super) short_since: Option<Timestamp>,
     /// Its tasks at the last run.
     pub(super) placed: u32,
-    /// When that last grew.
-    pub(super) placed_at: Option<Timestamp>,
     /// Since when there has seemed to be room that ECS doesn't use.
     pub(super) room_since: Option<Timestamp>,
     /// When ECS last said that it lacks room for them.
     pub(super) complained_at: Option<Timestamp>,
     pub(super) refusal: Option<Refusal>,
-    /// Hosts that registered up to this time have been judged.
-    pub(super) judged_until: Timestamp,
-    /// By the name of a group.
-    pub(super) trials: BTreeMap<String, Trials>,
-}
-
-/// How one group's new hosts have served one version of a service.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Trials {
-    /// New hosts that were of no use to it, since the last that was.
-    pub(super) hosts_in_vain: u32,
-    /// How many launches in a row have placed more of its tasks.
-    pub(super) launches_that_worked: u32,
-    /// How many back-offs it has had since it last placed a task, and the end of the latest.
-    pub(super) back_offs: u32,
-    pub(super) back_off_until: Timestamp,
 }
 
 /// ECS would not place the tasks where there seemed to be room.
@@ -187,6 +241,16 @@ pub(super) struct Health {
     pub(super) failed_joins: u32,
     /// The rounds of launches that those were in, or that the last host to join needed.
     pub(super) failed_rounds: u32,
+    /// The zones in which an instance became overdue, and no host has joined since.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) zones: BTreeMap<String, FailedZone>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FailedZone {
+    /// When the last instance to fail there was launched.
+    pub(super) launched_at: Timestamp,
+    pub(super) back_off: BackOff,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -232,7 +296,7 @@ pub(super) struct Moves {
     pub(super) idle: BTreeSet<String>,
     /// The rest are by the name of a service.
     pub(super) services: BTreeMap<String, Move>,
-    pub(super) back_offs: BTreeMap<String, MoveBackOff>,
+    pub(super) back_offs: BTreeMap<String, BackOff>,
     /// Since when it has lacked running tasks, or its deployment has been FAILED.
     pub(super) short_since: BTreeMap<String, Timestamp>,
 }
@@ -261,14 +325,6 @@ pub(super) struct Move {
     pub(super) version: String,
     /// A few of the tasks that were created since the round: each id, with that of its host.
     pub(super) replacements: BTreeMap<String, String>,
-}
-
-/// A service whose moved tasks did not come back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct MoveBackOff {
-    /// In a row.
-    pub(super) failures: u32,
-    pub(super) until: Timestamp,
 }
 
 /// Standalone tasks of one family, which run long enough to hold a drain.

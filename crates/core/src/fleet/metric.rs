@@ -161,7 +161,7 @@ fn empty_rooms(fleet: &Fleet<'_>, hosts: &[&Host<'_>], interfaces: &Interfaces) 
 
 fn rooms_of(fleet: &Fleet<'_>, kinds: &[Kind], interfaces: &Interfaces) -> Vec<Room> {
     let zone = ec2_hosts(fleet).next().map_or("", |host| &host.registration().zone);
-    kinds.iter().map(|kind| Site::of_kind(fleet, kind, zone, interfaces).room).collect()
+    kinds.iter().map(|kind| Site::of_kind(fleet, kind, (zone, None), interfaces).room).collect()
 }
 
 /// A shape that fits no new host of the groups is left out. It would pin the metric at 0, and the

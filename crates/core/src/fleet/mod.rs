@@ -17,6 +17,7 @@
 //! **Assumptions.** ECS does the real placing, so the packing is an estimate. Hence every launch is
 //! checked, and every retirement can be undone.
 
+mod capabilities;
 mod demand;
 mod disruption;
 mod effects;
@@ -30,22 +31,21 @@ mod launch;
 mod lifecycle;
 mod memory;
 mod metric;
-mod outlook;
 mod placement;
 mod plan;
 mod policies;
 mod pool;
 mod query;
 mod reading;
+mod released;
 mod report;
 mod scene;
 mod template;
 mod transition;
-mod waiting;
 mod watch;
 
 pub use effects::{Effects, Plan};
-pub use event::{Finding, Freeze, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
+pub use event::{Finding, Freeze, NoLaunch, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
 pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
 pub use group::MANAGED_POLICY;
 pub use index::Fleet;

@@ -4,17 +4,18 @@ use jiff::Timestamp;
 
 use super::demand::Demand;
 use super::disruption::pins::{self, Pins};
-use super::disruption::{self, Transitions, empty, fallback, history, jobs, stuck};
+use super::disruption::{self, Transitions, empty, fallback, history, jobs, sick, stuck};
 use super::disruption::{take_back, underused, utilization};
-use super::effects::Purpose;
 use super::group::GroupView;
 use super::index::{Fleet, Host};
-use super::launch::Request;
+use super::launch::{Request, ledger, refusals};
 use super::lifecycle::State;
+use super::memory::Cause;
+use super::pool::Pool;
 use super::scene::Scene;
 use super::transition::Transition;
 use super::{Finding, Lacks, Memory, Plan, Stay, Undo, Verdict};
-use super::{headroom, health, launch, pool, report, template, waiting};
+use super::{headroom, health, launch, pool, report, template};
 use crate::settings::CapacitySettings;
 
 /// How much of the plan a run makes.
@@ -51,21 +52,13 @@ pub fn plan(
     let (groups, is_whole) = (&fleet.snapshot.groups, scope != Scope::OutOnly);
     let learned = learn(fleet, known, settings, now);
     let first = Scene::new(fleet, &learned, settings, now);
-    let mut memory = waiting::check(&first);
-    let scene = if memory == learned {
-        first.clone()
-    } else {
-        // What one check learns, such as a limit, can decide the next.
-        memory = waiting::check(&Scene::new(fleet, &memory, settings, now));
-        Scene::new(fleet, &memory, settings, now)
-    };
-    let pools = pool::find(&scene);
-    let headroom = headroom::find(&scene, &pools);
-    let histories =
-        if is_whole { history::record(&scene, &pools) } else { memory.histories.clone() };
+    let pools = pool::find(&first);
+    let headroom = headroom::find(&first, &pools);
+    let memory = review(first.with_headroom(&headroom), &pools, is_whole);
+    let scene = if memory == learned { first } else { Scene::new(fleet, &memory, settings, now) };
 
     // Sick hosts go and retiring ones come back first, as both change what needs room.
-    let sick = Vec::from_iter(scene.groups.iter().map(|g| disruption::sick(&scene, g, is_whole)));
+    let sick = Vec::from_iter(scene.groups.iter().map(|g| sick::find(&scene, g, is_whole)));
     let endings = sick.iter().map(|sick| sick.ending.clone()).collect();
     let scene = scene.with_headroom(&headroom).with_ending(endings);
     let undone = take_back::find(&scene);
@@ -84,22 +77,23 @@ pub fn plan(
         for (group, freeze) in scene.groups.iter().zip(&freezes) {
             transitions.extend(empty::finish(&scene, group, freeze.as_ref()));
         }
-        transitions.extend(underused::consolidate(pins, &histories, &freezes));
+        transitions.extend(underused::consolidate(pins, &freezes));
         transitions.extend(
             fleet.hosts.iter().filter_map(|h| Some((h, Transition::left_alone(scene.state(h))?))),
         );
     }
 
-    let memory = Memory { histories, ..remember(&scene, &transitions, &requests) };
+    let memory = remember(&scene, &transitions, &requests);
     let waiting = report::waiting(&scene, &left);
     let frees_a_busy_host = |(host, transition): &(&Host<'_>, Transition)| {
         matches!(transition, Transition::Spare(_) | Transition::Retire(_)) && fleet.is_busy(host)
     };
     let would_move_tasks =
-        requests.iter().any(|it| it.moves_work_back) || transitions.iter().any(frees_a_busy_host);
+        requests.iter().any(|it| it.causes().any(|cause| *cause == Cause::WorkBack))
+            || transitions.iter().any(frees_a_busy_host);
     let is_due =
         transitions.iter().any(|(_, it)| *it == Transition::Spare(Some(Stay::NotExamined)));
-    let lacks = Lacks::of(&first, would_move_tasks || scope == Scope::Explained, is_due);
+    let lacks = Lacks::of(&scene, would_move_tasks || scope == Scope::Explained, is_due);
     let mut plans = Vec::new();
     for ((group, sick), request) in scene.groups.iter().zip(sick).zip(requests) {
         let mut plan = Plan::new(group.auto_scaling, groups.len());
@@ -110,10 +104,9 @@ pub fn plan(
             plan.findings.extend(pins::bad_tags(fleet).chain(pins.iter().flat_map(stuck::find)));
             plan.waiting.clone_from(&waiting);
         }
-        plan.findings.extend(sick.findings.into_iter().chain(request.findings));
-        (plan.sick_hosts, plan.purpose) = (sick.count, request.purpose);
-        plan.asked_for = request.services;
-        plan.resize(request.desired);
+        plan.findings.extend(sick.findings);
+        plan.sick_hosts = sick.count;
+        plan.resize(request);
         carry_out(&scene, group, &transitions, &mut plan);
         if !settings.mode.acts() || group.declined {
             plan.only_apply(take_back_in(fleet, group.index, now));
@@ -160,25 +153,39 @@ pub(super) fn learn(
     memory
 }
 
-/// The memory of the cluster as the plan leaves it, so that the next run has nothing to add.
+/// Adds what takes the placement to see: the room that ECS refuses, how launches went, and the load.
+fn review(scene: Scene<'_>, pools: &[Pool<'_>], is_whole: bool) -> Memory {
+    let (waits, interface_limits) = refusals::watch(&scene);
+    let refused = Memory { waits, interface_limits, ..scene.memory.clone() };
+    let (mut memory, mut scene) = (refused.clone(), scene);
+    scene.memory = &refused;
+    for group in &scene.groups {
+        memory.groups.entry(group.name().into()).or_default().ledger = ledger::judge(&scene, group);
+    }
+    if is_whole {
+        memory.histories = history::record(&scene, pools);
+    }
+    memory
+}
+
+/// The memory, with the launches and the moves that the plan begins.
 fn remember(scene: &Scene<'_>, transitions: &Transitions<'_>, requests: &[Request]) -> Memory {
     let retired = transitions.iter().filter(|(_, it)| matches!(it, Transition::Retire(_)));
     let mut retired = Vec::from_iter(retired.map(|(host, _)| *host));
-    let mut memory = waiting::check(&scene.with(retired.iter().copied(), State::Retiring));
+    let mut memory = scene.memory.clone();
     let acts = |group: &GroupView<'_>| scene.settings.mode.acts() && !group.declined;
     retired.retain(|host| scene.group_of(host).is_some_and(acts));
     memory.moves.begin(scene.fleet, &retired, scene.now);
     for (group, request) in scene.groups.iter().zip(requests) {
         let memory = memory.groups.get_mut(group.name());
-        let Some(memory) = memory.filter(|_| acts(group) && request.desired > group.desired) else {
+        let Some(memory) = memory.filter(|_| acts(group) && request.desired() > group.desired)
+        else {
             continue;
         };
         if group.size() >= group.desired {
             memory.asked_at = scene.now;
         }
-        if request.purpose == Purpose::WorkBack {
-            memory.moved_back = fallback::record(scene, group);
-        }
+        memory.ledger = request.ledger(scene, group);
     }
     memory
 }

@@ -1,9 +1,11 @@
 //! ECS's cluster query language, in which `memberOf` constraints are written.
 //!
 //! AWS leaves open whether `and` binds tighter than `or`, whether patterns are anchored, how values
-//! are ordered, and what `!=` makes of an absent attribute. Each is evaluated both ways, and where
-//! the answers differ there is none.
+//! are ordered, what `!in` and `!~` make of an absent attribute, and whether a negative test of
+//! `task:group` is of any task or of all. Each is evaluated both ways, and where the answers differ
+//! there is none.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use regex_lite::Regex;
@@ -13,13 +15,16 @@ use winnow::error::ContextError;
 use winnow::token::{take_till, take_while};
 use winnow::{Parser, Result};
 
+pub(super) const TASK_GROUP: &str = "task:group";
 /// Each `(`, `!` and `not` is a level of recursion.
 const MOST_NESTING: usize = 64;
 
 /// What a host has for a subject.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Fact<'a> {
     Is(&'a str),
+    /// A value for each of its tasks.
+    Each(Vec<Cow<'a, str>>),
     Absent,
     /// Ballast doesn't read it, or it changes from moment to moment.
     Unknown,
@@ -48,6 +53,7 @@ enum Join {
 #[derive(Debug, Clone)]
 enum Test<'a> {
     Exists(bool),
+    Differs(&'a str),
     /// Whether the value is to be among these, or not.
     Among(bool, Vec<&'a str>),
     /// The orderings of the value to the argument that pass.
@@ -101,12 +107,24 @@ impl Join {
 }
 
 impl Test<'_> {
+    fn is_negative(&self) -> bool {
+        use Test::*;
+        matches!(self, Exists(false) | Differs(_) | Among(false, _) | Matches(false, _))
+    }
+
     fn judge(&self, fact: Fact<'_>) -> Option<bool> {
         match (self, fact) {
             (_, Fact::Unknown) => None,
+            (_, Fact::Each(values)) => {
+                let each = || values.iter().map(|value| self.judge(Fact::Is(value)));
+                let any = each().fold(Some(false), |any, one| Join::Or.of(any, one))?;
+                let all = || each().fold(Some(true), |all, one| Join::And.of(all, one));
+                if self.is_negative() { agreed(any, all()?) } else { Some(any) }
+            }
             (Self::Exists(wanted), fact) => Some(*wanted == (fact != Fact::Absent)),
             (Self::Among(false, _) | Self::Matches(false, _), Fact::Absent) => None,
             (_, Fact::Absent) => Some(false),
+            (Self::Differs(other), Fact::Is(value)) => Some(value != *other),
             (Self::Among(wanted, values), Fact::Is(value)) => {
                 Some(*wanted == values.contains(&value))
             }
@@ -155,7 +173,7 @@ fn test<'a>(input: &mut &'a str) -> Result<Test<'a>> {
     ));
     let equality = alt((
         preceded(operator("==", "equals"), one()).map(|values| Test::Among(true, values)),
-        preceded(operator("!=", "not_equals"), one()).map(|values| Test::Among(false, values)),
+        preceded(operator("!=", "not_equals"), argument).map(Test::Differs),
         preceded(keyword("in"), list()).map(|values| Test::Among(true, values)),
         preceded(operator("!in", "not_in"), list()).map(|values| Test::Among(false, values)),
     ));

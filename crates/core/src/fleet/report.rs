@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::demand::Demand;
 use super::group::GroupView;
 use super::index::Workload;
+use super::launch::refusals::ROOM_BELIEVED_FOR;
 use super::placement::Packing;
 use super::scene::Scene;
-use super::waiting::ROOM_BELIEVED_FOR;
 use super::{Finding, Waiting};
 use crate::model::Group;
+use crate::settings::ScalingMode;
 
 /// What concerns one group.
 pub(super) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding> {
@@ -17,6 +18,12 @@ pub(super) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding>
     let failure = group.launch_failure().filter(|_| is_recent || group.launches_fail(scene.now));
     let mut findings = group.objections.clone();
     findings.extend(group.suspends_launches().then_some(Finding::LaunchSuspended));
+    let failing = group.prospects.iter().take(group.zones.len()).filter(|site| !site.takes_tasks);
+    findings.extend(failing.map(|site| Finding::ZoneFails(site.zone().into())));
+    let is_unknown = |name: &&String| group.kinds().all(|(kind, _)| kind.instance_type != **name);
+    let unknown = group.launch_template.instance_types.iter().find(is_unknown).cloned();
+    let consolidates = scene.settings.mode == ScalingMode::Consolidate;
+    findings.extend(unknown.filter(|_| consolidates).map(Finding::UnknownType));
     findings.extend(failure.cloned().map(Finding::LaunchFailed));
     findings
 }

@@ -8,11 +8,10 @@ use super::Memory;
 use super::group::{Ending, GroupView};
 use super::index::{Fleet, Host, Workload};
 use super::lifecycle::State;
-use super::memory::{Trials, Wait};
+use super::memory::Wait;
 use super::placement::interfaces::Interfaces;
 use super::placement::zones::Zones;
 use super::placement::{Headroom, Site};
-use super::template::StartsWith;
 use crate::model::Member;
 use crate::settings::CapacitySettings;
 
@@ -51,7 +50,14 @@ impl<'a> Scene<'a> {
             groups.find_map(|(index, seen)| Some((index, seen.members.get(host.id())?)))
         }));
         let groups = Vec::from_iter(groups.iter().enumerate().map(|(index, seen)| {
-            GroupView::new(fleet, (index, seen), &memory.groups[&seen.name], &interfaces, settings)
+            GroupView::new(
+                fleet,
+                (index, seen),
+                &memory.groups[&seen.name],
+                &interfaces,
+                settings,
+                now,
+            )
         }));
         let state = |host: &Host<'_>| {
             State::of(host.registration(), memberships[host.index].unzip().1, now)
@@ -64,7 +70,7 @@ impl<'a> Scene<'a> {
             site.preference = group.filter(can_go_to_zero).unwrap_or(0);
             site.keeps_headroom_of = group.filter(|&group| {
                 let away = groups[group].memory.health.disconnected_for(host.id(), now);
-                away.is_none_or(|time| time < BRIEF_DISCONNECTION)
+                !host.registration().impaired && away.is_none_or(|time| time < BRIEF_DISCONNECTION)
             });
             site
         }));
@@ -151,16 +157,6 @@ impl<'a> Scene<'a> {
         self.hosts(wanted).filter(move |host| self.is_in(host, group))
     }
 
-    /// A retired host is a witness until it has gone, or its termination would change the answer.
-    pub(super) fn boot_tasks(&self, group: &GroupView<'_>) -> StartsWith<'a> {
-        let is_witness = |host: &&Host<'_>| {
-            self.state(host).serves()
-                || self.state(host).is_retiring()
-                || host.registration().attributes.retiring.is_some()
-        };
-        StartsWith::of(&Vec::from_iter(self.members(group, |_| true).filter(is_witness)), self.now)
-    }
-
     pub(super) fn site(&self, host: &Host<'_>) -> &Site<'a> {
         &self.sites[host.index]
     }
@@ -205,12 +201,5 @@ impl<'a> Scene<'a> {
         // Mostly nothing waits, and a key is slow to make.
         let waits = &self.memory.waits;
         waits.get(&workload.filter(|_| !waits.is_empty())?.key())
-    }
-
-    pub(super) fn trials(&self, group: &GroupView<'_>, workload: Option<&Workload<'_>>) -> Trials {
-        self.wait(workload)
-            .and_then(|wait| wait.trials.get(group.name()))
-            .copied()
-            .unwrap_or_default()
     }
 }

@@ -1,16 +1,17 @@
-//! What a new host of the group would bring. It is what the newest hosts really brought.
+//! What a new host of the group would bring: what the newest hosts really brought, and for a type
+//! that has yet to be seen, what EC2 says of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::index::{Fleet, Host, Role, Work};
-use super::memory::{Kind, Template};
-use crate::model::{Group, Labels, LaunchTemplate, Port, Resources};
+use super::memory::{Kind, Known, Next, Template};
+use crate::model::{BOOT_TIME, Group, InstanceType, Labels, LaunchTemplate, Port, Resources};
 
-/// A standalone task that starts this soon after its host registers may have come with the host.
-const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
-/// So many hosts with the same early task are no coincidence.
+/// ECS's agent takes these on every host.
+const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
+/// So many hosts with the same port taken are no coincidence.
 const HOSTS_TO_PROVE: usize = 3;
 
 /// The template, brought up to date with the group's hosts.
@@ -21,45 +22,98 @@ pub(super) fn learn(
     now: Timestamp,
 ) -> Template {
     let members = fleet.hosts.iter().filter(|host| group.members.contains_key(host.id()));
-    let members: Vec<_> = members.collect();
-    let launches_from = resolve(known, &members, group);
-    let is_current = |host: &&Host<'_>| launches_from.gave(host, group);
-    let current: Vec<_> = members.iter().copied().filter(is_current).collect();
-    let outdated = known.outdated || known.kinds.is_empty() || known.launches_from != launches_from;
-    if current.is_empty() {
-        let guess = if known.kinds.is_empty() {
-            kinds_of(fleet, &members, now)
-        } else {
-            known.kinds.clone()
-        };
-        return Template { launches_from, outdated, kinds: guess };
-    }
-
-    let mut kinds = if outdated { Vec::new() } else { known.kinds.clone() };
-    for mut seen in kinds_of(fleet, &current, now) {
-        let Some(kind) = kinds.iter_mut().find(|kind| kind.is_like(&seen.instance_type, seen.size))
-        else {
-            kinds.push(seen);
-            continue;
-        };
-        // Retiring the newest host must not bring back what older ones show.
-        if seen.registered_at >= kind.registered_at {
-            let proven_before = !kind.boot_tasks_unproven && kind.boot_tasks == seen.boot_tasks;
-            let came_with_a_launch =
-                seen.registered_at > kind.registered_at && kind.boot_tasks_unproven;
-            seen.boot_tasks_unproven &= !proven_before && !came_with_a_launch;
-            *kind = seen;
+    let members = Vec::from_iter(members);
+    let launches_from = resolve(known, fleet, &members, group);
+    let current = Vec::from_iter(members.iter().copied().filter(|h| launches_from.gave(h, group)));
+    let was_outdated =
+        known.outdated || known.kinds.is_empty() || known.launches_from != launches_from;
+    let outdated = was_outdated && current.is_empty();
+    let mut kinds = if was_outdated && !outdated { Vec::new() } else { known.kinds.clone() };
+    let witnesses = if outdated && kinds.is_empty() { &members } else { &current };
+    for seen in kinds_of(fleet, witnesses, now) {
+        match kinds.iter_mut().find(|kind| kind.is_like(&seen.instance_type, seen.size)) {
+            // Retiring the newest host must not bring back what older ones show.
+            Some(kind) if seen.registered_at < kind.registered_at => {}
+            Some(kind) => *kind = seen,
+            None => kinds.push(seen),
         }
     }
     kinds.sort_by_key(|kind| kind.size);
-    Template { launches_from, outdated: false, kinds }
+    Template { next: next(fleet, group, &kinds, outdated), launches_from, outdated, kinds }
 }
 
-/// The group's launch template, with `$Latest` or `$Default` as the newest host has had it.
-fn resolve(known: &Template, members: &[&Host<'_>], group: &Group) -> LaunchTemplate {
+/// The `seen` kinds that the group still launches, and an estimate for each other type.
+fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next {
+    let (facts, given) = (&fleet.snapshot.facts, &group.launch_template);
+    let version = facts.versions.get(&group.name);
+    let types = match &given.instance_types[..] {
+        [] => version.map_or(&[][..], |version| version.instance_type.as_slice()),
+        listed => listed,
+    };
+    let mut kinds = seen.to_vec();
+    kinds.retain(|kind| types.is_empty() || types.contains(&kind.instance_type));
+    for kind in kinds.iter_mut().filter(|_| outdated) {
+        // A new template can change the image, and whatever the user data sets.
+        kind.labels.attributes.retain(|name, _| name.starts_with("ecs.") && name != "ecs.ami-id");
+        kind.is_estimate = true;
+    }
+    let unseen = types.iter().filter(|name| seen.iter().all(|kind| kind.instance_type != **name));
+    let estimates = unseen.map(|name| Some(estimate(fleet, name, facts.types.get(name)?, seen)));
+    let estimates = Vec::from_iter(estimates);
+    let may_differ =
+        estimates.contains(&None) || version.map_or(given.floats(), |_| types.is_empty());
+    kinds.extend(estimates.into_iter().flatten());
+    kinds.sort_by_key(|kind| kind.size);
+
+    // A host that registered before its group got a capacity provider doesn't have it.
+    let mut providers = fleet.snapshot.providers.iter().flatten();
+    if let Some((name, _)) = providers.find(|(_, provider)| provider.group == group.name) {
+        kinds.iter_mut().for_each(|kind| kind.labels.capacity_provider = Some(name.clone()));
+    }
+    let known = if kinds.is_empty() || (outdated && (types.is_empty() || may_differ)) {
+        Known::None
+    } else if may_differ {
+        Known::Some
+    } else {
+        Known::All
+    };
+    Next { kinds, known }
+}
+
+/// A host of this type, which is otherwise like the newest of the `seen`.
+fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, seen: &[Kind]) -> Kind {
+    let like = seen.iter().max_by_key(|kind| kind.registered_at).cloned().unwrap_or_default();
+    // Trunking is a setting of the account. With no host to show it, too few are better than too many.
+    let has_trunk = fleet.hosts.is_empty() || fleet.hosts.iter().any(|h| h.labels().has_trunk());
+    let attributes = [("ecs.instance-type", name), ("ecs.cpu-architecture", &facts.architecture)];
+    let attributes = attributes.into_iter().chain(has_trunk.then_some((Labels::TRUNK, "")));
+    // The kernel keeps up to a tenth of the memory, and more on the smallest types.
+    let unsure_mib = (facts.size.memory_mib / 10).max(128).min(facts.size.memory_mib);
+    Kind {
+        instance_type: name.into(),
+        size: Resources { memory_mib: facts.size.memory_mib - unsure_mib, ..facts.size },
+        labels: Labels::read(attributes, like.labels.capacity_provider.as_deref()),
+        reserved_ports: RESERVED_PORTS.map(Port::Tcp).into(),
+        boot_tasks_unproven: true,
+        is_estimate: true,
+        unsure_mib,
+        ..like
+    }
+}
+
+/// The group's launch template, with `$Latest` or `$Default` as EC2 has it, or else the newest host.
+fn resolve(
+    known: &Template,
+    fleet: &Fleet<'_>,
+    members: &[&Host<'_>],
+    group: &Group,
+) -> LaunchTemplate {
     let given = &group.launch_template;
     if !given.floats() {
         return given.clone();
+    }
+    if let Some(version) = fleet.snapshot.facts.versions.get(&group.name) {
+        return LaunchTemplate { version: version.number.clone(), ..given.clone() };
     }
     let same_template = known.launches_from.name == given.name;
     let known_at =
@@ -72,6 +126,21 @@ fn resolve(known: &Template, members: &[&Host<'_>], group: &Group) -> LaunchTemp
     let newest = launched.chain(known_at.map(|at| (at, &known.launches_from.version)));
     let newest = newest.max_by_key(|(at, version)| (*at, version.parse::<u64>().ok()));
     LaunchTemplate { version: newest.map_or(&given.version, |(_, v)| v).clone(), ..given.clone() }
+}
+
+impl Template {
+    /// Those of the newest host of this kind. They are too many to keep in the record.
+    pub(super) fn capabilities_of<'a>(
+        &self,
+        kind: &Kind,
+        fleet: &Fleet<'a>,
+        group: &Group,
+    ) -> Option<&'a BTreeSet<String>> {
+        let members = group.members.keys().filter_map(|id| fleet.host(id));
+        let alike = members.filter(|it| self.launches_from.gave(it, group)).map(Host::registration);
+        let alike = alike.filter(|host| kind.is_like(&host.instance_type, host.registered));
+        alike.max_by_key(|host| host.registered_at).map(|host| &*host.capabilities)
+    }
 }
 
 impl LaunchTemplate {
@@ -89,6 +158,12 @@ impl Kind {
     pub(super) fn is_like(&self, instance_type: &str, size: Resources) -> bool {
         self.instance_type == instance_type && self.size == size
     }
+
+    /// The room that a host of it may have, beyond what is sure.
+    pub(super) fn unsure_room(&self) -> Resources {
+        let room = if self.boot_tasks_unproven { self.boot_tasks } else { Resources::default() };
+        Resources { memory_mib: room.memory_mib.saturating_add(self.unsure_mib), ..room }
+    }
 }
 
 /// One kind for each instance type and size among these hosts, the smallest first.
@@ -98,15 +173,17 @@ pub(super) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
         let registration = host.registration();
         alike.entry((registration.registered, &registration.instance_type)).or_default().push(host);
     }
-    let boot = StartsWith::of(hosts, now);
+    let is_alone = hosts.iter().filter(|host| host.age(now) >= BOOT_TIME).count() < 2;
     let kind = |hosts: Vec<&Host<'_>>| {
         let newest = hosts.iter().max_by_key(|host| host.registration().registered_at)?;
         let mut labels = newest.labels().clone();
         labels.attributes.retain(|name, _| name != Labels::ZONE && name != Labels::SUBNET);
         // The very newest may not have started its own yet.
-        let booted = hosts.iter().filter(|host| boot.on(host).next().is_some());
+        let booted = hosts.iter().filter(|host| !host.is_unread());
+        let booted = booted
+            .filter(|h| h.age(now) >= BOOT_TIME || fleet.agents_on(h, is_alone).next().is_some());
         let booted = booted.max_by_key(|host| host.registration().registered_at);
-        let boot_tasks = booted.into_iter().flat_map(|host| boot.on(host));
+        let boot_tasks = || booted.into_iter().flat_map(|host| fleet.agents_on(host, is_alone));
         let add =
             |sum: Resources, work: &Work<'_>| sum.zip(work.task.shape.size, u32::saturating_add);
         Some(Kind {
@@ -115,9 +192,9 @@ pub(super) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
             size: newest.registration().registered,
             labels,
             reserved_ports: reserved_ports(fleet, &hosts),
-            boot_tasks: boot_tasks.fold(Resources::default(), add),
-            boot_tasks_unproven: booted.is_some_and(|host| boot.guessed_on(host).next().is_some())
-                && boot.witnesses < HOSTS_TO_PROVE,
+            boot_tasks: boot_tasks().fold(Resources::default(), add),
+            boot_tasks_unproven: boot_tasks().any(|work| work.role != Role::Boot),
+            ..Kind::default()
         })
     };
     alike.into_values().filter_map(kind).collect()
@@ -140,51 +217,4 @@ fn reserved_ports(fleet: &Fleet<'_>, hosts: &[&Host<'_>]) -> Vec<Port> {
     let unexplained =
         |port: &&Port| hosts.iter().take(HOSTS_TO_PROVE).all(|host| !explains(host, port));
     ports.filter(on_every_host).filter(unexplained).copied().collect()
-}
-
-/// The standalone tasks that a new host will probably start with, and needs room for: boot-time
-/// tasks, and any family that came early on every host. Some hosts' may have been restarted since,
-/// so two thirds will do, with the newest, if each has one.
-pub(super) struct StartsWith<'a> {
-    families: BTreeSet<&'a str>,
-    witnesses: usize,
-}
-
-impl<'a> StartsWith<'a> {
-    pub(super) fn of(hosts: &[&Host<'a>], now: Timestamp) -> Self {
-        let shows = |host: &&&Host<'a>| {
-            !host.is_unread() && (host.age(now) >= BOOT_TIME || early_jobs(host).next().is_some())
-        };
-        let witnesses = hosts.iter().filter(shows);
-        let mut tasks_by_host = BTreeMap::<&str, Vec<usize>>::new();
-        for host in witnesses.clone() {
-            for family in BTreeSet::from_iter(early_jobs(host).map(|job| job.task.family())) {
-                let tasks = host.jobs().filter(|job| job.task.family() == family).count();
-                tasks_by_host.entry(family).or_default().push(tasks);
-            }
-        }
-        let newest = witnesses.clone().map(|host| host.registration().registered_at).max();
-        let newest = witnesses.clone().filter(|h| Some(h.registration().registered_at) == newest);
-        let on_newest =
-            BTreeSet::from_iter(newest.flat_map(|h| early_jobs(h)).map(|job| job.task.family()));
-        let witnesses = witnesses.count();
-        tasks_by_host.retain(|family, tasks| {
-            let alone = tasks.iter().filter(|&&tasks| tasks == 1).count();
-            tasks.len() == witnesses || (on_newest.contains(family) && alone * 3 >= witnesses * 2)
-        });
-        Self { families: tasks_by_host.into_keys().collect(), witnesses }
-    }
-
-    pub(super) fn on<'h>(&self, host: &'h Host<'h>) -> impl Iterator<Item = &'h Work<'h>> {
-        host.work.iter().filter(|work| work.role == Role::Boot).chain(self.guessed_on(host))
-    }
-
-    fn guessed_on<'h>(&self, host: &'h Host<'h>) -> impl Iterator<Item = &'h Work<'h>> {
-        early_jobs(host).filter(|work| self.families.contains(work.task.family()))
-    }
-}
-
-fn early_jobs<'h, 'a>(host: &'h Host<'a>) -> impl Iterator<Item = &'h Work<'a>> {
-    let booted_at = host.registration().registered_at + BOOT_TIME;
-    host.jobs().filter(move |work| work.task.created_at.is_some_and(|at| at <= booted_at))
 }

@@ -11,6 +11,7 @@ mod gate;
 mod groups;
 mod history;
 mod jobs;
+mod launches;
 mod moves;
 mod obstacles;
 mod pause;
@@ -18,6 +19,7 @@ mod policies;
 mod providers;
 mod query;
 mod reading;
+mod refusals;
 mod report;
 mod runaways;
 mod scale_in;
@@ -25,7 +27,6 @@ mod scale_out;
 mod sick;
 mod template;
 mod undo;
-mod waiting;
 mod watch;
 mod world;
 
@@ -65,9 +66,10 @@ fn lines(world: &World, plan: &Plan) -> Vec<String> {
     }
     lines.extend(plan.findings.iter().map(|finding| match finding {
         Finding::TooLarge { service, .. } => format!("TooLarge({service})"),
-        Finding::BackingOff { service, until } => {
-            format!("BackingOff({service}, {})", until.as_second() - at(world.second).as_second())
+        Finding::NoLaunch { cause, why: NoLaunch::BackOff(until), .. } => {
+            format!("BackOff({cause}, {})", until.as_second() - at(world.second).as_second())
         }
+        Finding::NoLaunch { cause, why, .. } => format!("{why:?}({cause})"),
         Finding::NoHostMatches { service, why } => format!("NoHostMatches({service}, {why:?})"),
         Finding::Unjudged { service, .. } => format!("Unjudged({service})"),
         finding => format!("{finding:?}"),

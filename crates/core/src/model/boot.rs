@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Group, Host, Status, Task, short_id};
 
 /// A host has started its boot-time tasks by this long after it registers.
-const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
+pub(crate) const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
 /// How far ECS's clocks and whole seconds may put a task before its host.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 

@@ -14,7 +14,7 @@ pub struct Labels {
 impl Labels {
     pub const ZONE: &str = "ecs.availability-zone";
     pub(crate) const SUBNET: &str = "ecs.subnet-id";
-    const TRUNK: &str = "ecs.awsvpc-trunk-id";
+    pub(crate) const TRUNK: &str = "ecs.awsvpc-trunk-id";
     const EXTERNAL: &str = "ecs.capability.external";
 
     /// Picks them out of a registration's attributes, so that like hosts have equal labels.

@@ -16,6 +16,7 @@ mod task;
 mod utilization;
 
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
+pub(crate) use boot::BOOT_TIME;
 pub use boot::BootTasks;
 pub use definition::{ContainerSize, Definition};
 pub use facts::{Facts, InstanceType, TemplateVersion};

@@ -10,18 +10,13 @@ use super::underused::candidates;
 use crate::fleet::group::GroupView;
 use crate::fleet::index::Host;
 use crate::fleet::launch::{arrivals, below_maximum, most_at_once};
-use crate::fleet::lifecycle::COOLDOWN;
-use crate::fleet::memory::MovedBack;
 use crate::fleet::placement::Need;
 use crate::fleet::pool::may_hold;
 use crate::fleet::scene::Scene;
 use crate::settings::ScalingMode;
 
 /// The hosts that should be on their way to the group, for the work of later groups' hosts.
-pub(in crate::fleet) fn hosts_wanted<'a>(
-    pins: &Pins<'_, 'a>,
-    group: &GroupView<'a>,
-) -> u32 {
+pub(in crate::fleet) fn hosts_wanted<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'a>) -> u32 {
     let scene = pins.scene;
     if !is_open(scene, group) {
         return 0;
@@ -37,12 +32,6 @@ pub(in crate::fleet) fn hosts_wanted<'a>(
     trial.on_offer = arrivals(scene, group).flatten().take(most as usize).collect();
     trial.admit_each(&mut hosts);
     (trial.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })
-}
-
-/// What to remember when the group is asked for those hosts.
-pub(in crate::fleet) fn record(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<MovedBack> {
-    (!is_unproven(group))
-        .then(|| MovedBack { at: scene.now, later_hosts: later_hosts(scene, group) })
 }
 
 /// The groups that could launch hosts for such work now.
@@ -83,25 +72,12 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     };
     // Where Ballast may not end those, trials would add them up.
     let has_an_overdue_instance = group.memory.health.awaited.values().any(|member| member.overdue);
-    let later_hosts = later_hosts(scene, group);
-    // Else hosts that let no other go would be launched and retired without end.
-    let was_in_vain = |last: MovedBack| {
-        group.memory.has_had_a_host_since(last.at)
-            && last.later_hosts == later_hosts
-            && scene.now.duration_since(last.at) < COOLDOWN
-    };
-    later_hosts > 0
+    let later = &scene.groups[group.index + 1..];
+    later.iter().any(|later| scene.members(later, |_| true).next().is_some())
         && scene.settings.mode != ScalingMode::Consolidate
         && !scene.hosts(|state| !state.serves()).any(is_being_removed)
-        && group.can_launch(scene.now)
+        && group.can_launch
         && !has_an_overdue_instance
         && below_maximum(scene, group) > 0
         && pause(scene, group).is_none()
-        && !group.memory.moved_back.is_some_and(was_in_vain)
-}
-
-/// Those that are ending count too, or the run after a termination would see progress.
-fn later_hosts(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
-    let later = scene.groups[group.index + 1..].iter();
-    later.map(|later| scene.members(later, |_| true).count() as u32).sum()
 }

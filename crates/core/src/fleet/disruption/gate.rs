@@ -30,12 +30,8 @@ pub(super) struct Gate<'s, 'a> {
 }
 
 impl<'s, 'a> Gate<'s, 'a> {
-    pub(super) fn new(
-        pins: &'s Pins<'s, 'a>,
-        freezes: &'s [Option<Freeze>],
-    ) -> Self {
-        let (round, budget) =
-            (Trial::new(pins.scene), budget::for_retirements(pins.scene));
+    pub(super) fn new(pins: &'s Pins<'s, 'a>, freezes: &'s [Option<Freeze>]) -> Self {
+        let (round, budget) = (Trial::new(pins.scene), budget::for_retirements(pins.scene));
         Self { pins, freezes, round, budget, moved: BTreeMap::new() }
     }
 

@@ -26,7 +26,7 @@ const MOST_RISES: usize = 16;
 const MOST_POOLS: usize = 20;
 
 /// By the key of a pool.
-pub(in crate::fleet) type Histories = BTreeMap<String, History>;
+type Histories = BTreeMap<String, History>;
 
 /// The record's histories, with the load as it is now.
 pub(in crate::fleet) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histories {
@@ -60,17 +60,16 @@ pub(in crate::fleet) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histori
 }
 
 /// Takes the hosts that are needed again out of `spare`, which has the best to retire first.
-pub(super) fn keep<'a>(
+pub(in crate::fleet) fn keep<'a>(
     scene: &Scene<'a>,
-    histories: &Histories,
     spare: &mut Vec<&'a Host<'a>>,
 ) -> Vec<&'a Host<'a>> {
     let mut kept = Vec::new();
-    for (key, history) in histories {
+    for (key, history) in &scene.memory.histories {
         let to_come = room_to_keep(scene, key, history);
         let is_its = |host: &&Host<'_>| is_in(scene, key, host);
         let there = scene.hosts(|state| state.serves() || state.is_retiring()).filter(is_its);
-        let there = there.filter(|host| host.registration().connected);
+        let there = there.filter(|host| host.is_sound());
         let mut free = there.fold(Load::default(), |sum, host| {
             let room = pool::filling(&scene.site(host).room);
             std::array::from_fn(|nth| sum[nth] + room[nth])
@@ -100,8 +99,8 @@ fn room_to_keep(scene: &Scene<'_>, key: &str, history: &History) -> Load {
 }
 
 /// Whether a load that the host shares has lately risen more than once.
-pub(super) fn is_restless(scene: &Scene<'_>, histories: &Histories, host: &Host<'_>) -> bool {
-    let its = histories.iter().filter(|(key, _)| is_in(scene, key, host));
+pub(super) fn is_restless(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let its = scene.memory.histories.iter().filter(|(key, _)| is_in(scene, key, host));
     its.flat_map(|(_, history)| history).any(|of_resource| of_resource.rises.len() > 1)
 }
 

@@ -10,6 +10,7 @@ pub(super) mod jobs;
 mod moves;
 mod never_registered;
 pub(super) mod pins;
+pub(super) mod sick;
 pub(super) mod stuck;
 pub(super) mod take_back;
 mod timing;
@@ -17,14 +18,13 @@ mod trial;
 pub(super) mod underused;
 pub(super) mod utilization;
 
-use super::group::{Ending, GroupView};
+use super::group::GroupView;
 use super::index::Host;
 use super::launch::Request;
 use super::lifecycle::State;
 use super::scene::Scene;
 use super::transition::Transition;
 use super::{Finding, Freeze, Sickness};
-use crate::model::Lifecycle;
 use crate::settings::ScalingMode;
 
 /// What is done with some hosts.
@@ -43,9 +43,9 @@ pub(super) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> 
 
 /// For each group, why none of its hosts may be retired or terminated now.
 pub(super) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Freeze>> {
-    let asked = || scene.groups.iter().zip(requests.iter().map(|request| request.desired));
+    let asked = || scene.groups.iter().zip(requests.iter().map(Request::desired));
     // No group shrinks while one grows. One whose launches fail would freeze the others for good.
-    let one_grows = asked().any(|(g, desired)| g.size() < desired && g.delivers(scene.now));
+    let one_grows = asked().any(|(g, desired)| g.size() < desired && g.delivers());
     // The demand lacks an unread host's tasks, so room would seem spare that is not.
     let mut going = scene.hosts(|state| state.is_retiring() || state == State::Leaving);
     let is_unread = going.any(Host::is_unread);
@@ -70,44 +70,10 @@ fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
         && providers.any(|name| !scene.is_foreign(name.as_deref(), group))
 }
 
-/// The sick members, and what is done about them.
-pub(super) struct Sick<'a> {
-    pub(super) ending: Vec<Ending<'a>>,
-    /// Those that are not ended too.
-    pub(super) count: u32,
-    pub(super) findings: Vec<Finding>,
-}
-
-/// With `may_end` false, it only reports.
-pub(super) fn sick<'a>(scene: &Scene<'a>, group: &GroupView<'a>, may_end: bool) -> Sick<'a> {
-    let (unregistered, disconnected) =
-        (never_registered::find(scene, group), disconnected::find(scene, group));
-    let due = unregistered.due.iter().map(|id| (*id, Sickness::NeverRegistered));
-    let due = due.chain(disconnected.due.iter().map(|id| (*id, Sickness::Disconnected)));
-    let is_ours_to_end = |id: &str| {
-        group.members.get(id).is_some_and(|m| m.lifecycle == Lifecycle::InService && !m.protected)
-    };
-    let may_end = may_end && scene.settings.mode != ScalingMode::Consolidate && !group.declined;
-    let most = match may_end && pause(scene, group).is_none() {
-        true => budget::for_sick_hosts(scene, group).min(disconnected::most_to_end(scene, group)),
-        false => 0,
-    };
-    // The group launches an unfilled request first, so only its members count toward the minimum.
-    let above_minimum = group.desired.min(group.size()).saturating_sub(group.min) as usize;
-    let ending = due.filter(|(id, _)| is_ours_to_end(id)).take(most).enumerate();
-    Sick {
-        ending: ending
-            .map(|(nth, (id, sickness))| Ending { id, sickness, decrement: nth < above_minimum })
-            .collect(),
-        count: unregistered.sick + disconnected.sick,
-        findings: [unregistered.findings, disconnected.findings].concat(),
-    }
-}
-
-/// What one cause finds.
+/// What one kind of sickness finds.
 struct Found<'a> {
     sick: u32,
     /// The ids of those whose time is up.
-    due: Vec<&'a str>,
+    due: Vec<(&'a str, Sickness)>,
     findings: Vec<Finding>,
 }

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::index::{Fleet, Host, Role, Workload};
 use crate::fleet::lifecycle::State;
-use crate::fleet::memory::{Move, MoveBackOff, Moves};
+use crate::fleet::memory::{BackOff, Move, Moves};
 use crate::model::Service;
 
 /// A retired host counts against the budget this long at least, and its services are watched.
@@ -109,7 +109,8 @@ impl Moves {
                 );
                 let is_watched = now.duration_since(seen.at) < watched_for(workload.service);
                 if seen.failed && !last.failed {
-                    back_off = Some(MoveBackOff::after(back_off, now));
+                    back_off =
+                        Some(BackOff::after(back_off, (FIRST_BACK_OFF, LONGEST_BACK_OFF), now));
                 }
                 if is_watched || (is_open && (seen.failed || !seen.arrived)) {
                     self.services.insert(name.into(), seen);
@@ -212,9 +213,7 @@ impl Move {
     /// A replacement that goes from a host that stays has died, even if another runs by now.
     fn follow_replacements(&mut self, fleet: &Fleet<'_>, newest: &Workload<'_>, stays: &[bool]) {
         let service = newest.service;
-        let is_sound = |host: &&Host<'_>| {
-            stays[host.index] && host.registration().connected && !host.is_unread()
-        };
+        let is_sound = |host: &&Host<'_>| stays[host.index] && host.is_sound() && !host.is_unread();
         let has_died = |(task, host): (&String, &String)| {
             let host = fleet.host(host).filter(is_sound);
             host.is_some_and(|host| host.work.iter().all(|work| work.task.id != *task))
@@ -257,14 +256,5 @@ impl Move {
         self.arrived |= is_whole;
         let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
         self.failed |= is_open && !self.arrived && now.duration_since(self.progress_at) >= patience;
-    }
-}
-
-impl MoveBackOff {
-    /// The back-off after one more failure.
-    fn after(last: Option<Self>, now: Timestamp) -> Self {
-        let failures = last.map_or(0, |last| last.failures);
-        let time = LONGEST_BACK_OFF.min(FIRST_BACK_OFF * (1 << failures.min(5)));
-        Self { failures: failures.saturating_add(1), until: now + time }
     }
 }

@@ -1,9 +1,10 @@
 //! Instances that don't join the cluster.
 
 use super::Found;
-use crate::fleet::Finding;
 use crate::fleet::group::GroupView;
+use crate::fleet::lifecycle::COOLDOWN;
 use crate::fleet::scene::Scene;
+use crate::fleet::{Finding, Sickness};
 
 pub(super) fn find<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Found<'a> {
     let (health, snapshot) = (&group.memory.health, scene.fleet.snapshot);
@@ -25,5 +26,20 @@ pub(super) fn find<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Found<'a> {
     let due = snapshot
         .unregistered(group.auto_scaling)
         .filter(|id| group_is_of_this_cluster && timed_out(id));
-    Found { sick: overdue.len() as u32, due: due.map(String::as_str).collect(), findings }
+    Found {
+        sick: overdue.len() as u32,
+        due: due.map(|id| (id.as_str(), Sickness::NeverRegistered)).collect(),
+        findings,
+    }
+}
+
+/// Whether another instance in the member's zone would probably not join either: several there have
+/// not, and no host has since. One is tried all the same after six hours.
+pub(super) fn would_fail_again(scene: &Scene<'_>, group: &GroupView<'_>, zone: &str) -> bool {
+    let health = &group.memory.health;
+    let there =
+        scene.fleet.snapshot.unregistered(group).filter(|id| group.members[*id].zone == zone);
+    let since = Vec::from_iter(there.filter_map(|id| Some(health.awaited.get(id)?.since)));
+    let is_recent = since.iter().any(|&at| scene.now.duration_since(at) < COOLDOWN);
+    health.zones.contains_key(zone) && since.len() > 1 && is_recent
 }

@@ -1,13 +1,15 @@
 //! What keeps a host from being retired, however much room there is elsewhere.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::jobs;
 use super::moves::Running;
 use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
+use crate::fleet::launch::ledger;
 use crate::fleet::placement::Allowed;
 use crate::fleet::scene::Scene;
-use crate::fleet::waiting::on_trial_for;
 use crate::fleet::{Finding, Stay};
 use crate::hours::Hours;
 use crate::settings::CapacitySettings;
@@ -26,6 +28,7 @@ pub(in crate::fleet) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<St
         ),
         (scene.is_protected(host), Stay::Protected),
         (!registration.connected, Stay::Disconnected),
+        (registration.impaired, Stay::Impaired),
         (attributes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
         (attributes.crowded, Stay::Crowded),
     ]
@@ -39,6 +42,7 @@ pub(in crate::fleet) struct Pins<'s, 'a> {
     running: Running,
     /// By the index of a workload: what pins each host that has a task of it.
     of_workloads: Vec<Option<Stay>>,
+    unjudged: BTreeMap<usize, String>,
 }
 
 impl<'s, 'a> Pins<'s, 'a> {
@@ -47,7 +51,7 @@ impl<'s, 'a> Pins<'s, 'a> {
         let workloads = scene.fleet.workloads.iter();
         let of_workloads =
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
-        Self { scene, running, of_workloads }
+        Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene) }
     }
 
     pub(super) fn of(&self, host: &Host<'_>) -> Option<Stay> {
@@ -61,10 +65,9 @@ impl<'s, 'a> Pins<'s, 'a> {
 
     pub(super) fn all_of_tasks<'h>(&'h self, host: &'h Host<'h>) -> impl Iterator<Item = Stay> {
         let unread = host.is_unread().then_some(Stay::NotExamined);
-        let on_trial = std::iter::once_with(|| on_trial_for(self.scene, host));
         (unread.into_iter())
             .chain(host.work.iter().filter_map(|work| self.of_task(host, work)))
-            .chain(on_trial.flatten().map(|service| Stay::OnTrial(service.into())))
+            .chain(self.unjudged.get(&host.index).cloned().map(Stay::Unjudged))
     }
 
     /// Whether the workload's service has all its tasks running, on hosts that stay.

@@ -7,7 +7,6 @@ use jiff::SignedDuration;
 use super::moves::{LONGEST_START, PATIENCE};
 use super::{empty, jobs, pins};
 use crate::fleet::demand::Demand;
-use crate::fleet::group::GroupView;
 use crate::fleet::index::{Host, Role, Work, Workload};
 use crate::fleet::launch::arrivals;
 use crate::fleet::lifecycle::{State, work_left};
@@ -117,23 +116,14 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     if retiring.is_empty() {
         return retiring;
     }
+    // Tasks that queue for managed scaling's hosts would wait longer than for one that is taken back.
+    let awaited = scene.groups.iter().filter(|_| scene.settings.mode != ScalingMode::Consolidate);
     let coming =
-        scene.groups.iter().flat_map(|g| arrivals(scene, g).flatten().take(counted_on(scene, g)));
+        awaited.flat_map(|it| arrivals(scene, it).flatten().take(it.on_the_way() as usize));
     let mut left = Demand::of(scene).packing().onto(scene.open_sites()).onto(coming);
     // The most preferred first, and then the busiest: its tasks then needn't move.
     let group = |host| scene.group_of(host).map(|group| group.index);
     retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
     retiring.retain(|host| left.fill(&scene.vacated(host)));
     retiring
-}
-
-/// How many of the group's next hosts are waited for. Tasks that queue for managed scaling's hosts
-/// would wait longer than for one that is taken back.
-fn counted_on(scene: &Scene<'_>, group: &GroupView<'_>) -> usize {
-    if scene.settings.mode == ScalingMode::Consolidate || group.memory.health.hosts_fail_to_join() {
-        return 0;
-    }
-    let can_launch = !group.launches_fail(scene.now) && !group.suspends_launches();
-    let unlaunched = if can_launch { group.desired.saturating_sub(group.size()) } else { 0 };
-    group.booting.len() + unlaunched as usize
 }

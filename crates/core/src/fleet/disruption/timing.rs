@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::history::{self, Histories};
+use super::history;
 use crate::fleet::Stay;
 use crate::fleet::index::Host;
 use crate::fleet::scene::Scene;
@@ -18,7 +18,6 @@ const MOST_WAITS: i32 = 6;
 /// Takes the hosts whose time has not come out of `spare`, each with its transition.
 pub(super) fn too_early<'a>(
     scene: &Scene<'a>,
-    histories: &Histories,
     spare: &mut Vec<&'a Host<'a>>,
 ) -> Vec<(&'a Host<'a>, Transition)> {
     let after = scene.settings.scale_in_after;
@@ -26,7 +25,7 @@ pub(super) fn too_early<'a>(
         let since = host.registration().attributes.spare_since.unwrap_or(scene.now);
         scene.now.duration_since(since) + SCHEDULE_DRIFT >= time
     };
-    let tasks_to_weigh = |host: &Host<'_>| match history::is_restless(scene, histories, host) {
+    let tasks_to_weigh = |host: &Host<'_>| match history::is_restless(scene, host) {
         true => host.replicas().count() as i32,
         false => 0,
     };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::gate::Gate;
-use super::history::{self, Histories};
+use super::history;
 use super::pins::{self, Pins};
 use super::trial::Trial;
 use super::{Transitions, timing};
@@ -22,15 +22,14 @@ pub(in crate::fleet) const MOST_CANDIDATES: usize = 200;
 /// A transition for each serving host. `freezes` has one for each group.
 pub(in crate::fleet) fn consolidate<'a>(
     pins: &Pins<'_, 'a>,
-    histories: &Histories,
     freezes: &[Option<Freeze>],
 ) -> Transitions<'a> {
     let scene = pins.scene;
     let (mut spare, mut why_not) = find_spare(&Trial::new(scene), pins);
-    let needed_again = history::keep(scene, histories, &mut spare);
+    let needed_again = history::keep(scene, &mut spare);
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
 
-    let mut transitions = timing::too_early(scene, histories, &mut spare);
+    let mut transitions = timing::too_early(scene, &mut spare);
     // Those with no task to move go first, so that their room is not counted on for the others.
     spare.sort_by_key(|host| scene.fleet.is_busy(host));
     for (host, answer) in Gate::new(pins, freezes).pass_each(spare) {
@@ -165,7 +164,7 @@ fn is_still_chosen(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 /// The free room of all the hosts that serve or could be taken back, and that of one host's
 /// daemons, which need no room elsewhere.
 fn free_in_all(scene: &Scene<'_>) -> Resources {
-    let hosts = scene.hosts(|state| state != State::Leaving).filter(|h| h.registration().connected);
+    let hosts = scene.hosts(|state| state != State::Leaving).filter(|h| h.is_sound());
     let daemons = scene.fleet.daemons().filter_map(|daemon| Some(daemon.shape()?.size));
     let amounts = hosts.map(|host| host.registration().remaining).chain(daemons);
     amounts.fold(Resources::default(), |sum, more| sum.zip(more, u32::saturating_add))

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use crate::fleet::demand::Demand;
 use crate::fleet::group::GroupView;
 use crate::fleet::index::Workload;
+use crate::fleet::launch::refusals::room_believed_until;
 use crate::fleet::launch::{below_maximum, fit_nowhere};
+use crate::fleet::memory::Cause;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::scene::Scene;
-use crate::fleet::waiting::room_believed_until;
 use crate::fleet::{Finding, Plan, Undo, Verdict, WhyNot};
 use crate::log::counted;
 use crate::settings::ScalingMode;
@@ -31,7 +32,6 @@ pub struct Shortage {
     pub since: Option<Timestamp>,
     /// ECS's latest event, after its latest about a lack of room if that is another.
     pub events: Vec<(Timestamp, String)>,
-    /// At least one.
     pub steps: Vec<Step>,
 }
 
@@ -48,8 +48,6 @@ pub enum Step {
     HeldUp { group: String, finding: Finding },
     #[error("can't help: {0}")]
     NoHostWouldHelp(Finding),
-    #[error("launches no more until ECS has tried the newest hosts, or they have been removed")]
-    EnoughTried,
     #[error("gives ECS until {0:.0} to use the room, and then looks again")]
     GivesTime(Timestamp),
     #[error("does nothing while there is room")]
@@ -164,11 +162,18 @@ fn without_room_steps(
         steps.extend(full.map(|group| Step::Full { group: group.name().into(), max: group.max }));
     }
     for (group, plan) in scene.groups.iter().zip(plans) {
-        if consolidates || plan.asked_for.contains(service) {
+        let is_its =
+            |cause: &Cause| matches!(cause, Cause::Tasks { service: its, .. } if its == service);
+        let is_asked = consolidates || plan.causes.iter().any(is_its);
+        if is_asked || plan.findings.iter().any(|finding| holds_back(finding, service)) {
             steps.extend(in_group(group, plan, service, acts && !consolidates));
         }
     }
-    if steps.is_empty() { vec![Step::EnoughTried] } else { steps }
+    steps
+}
+
+fn holds_back(finding: &Finding, service: &Option<String>) -> bool {
+    matches!(finding, Finding::NoLaunch { service: its, .. } if its.is_some() && its == service)
 }
 
 /// `launches` is false where something else than Ballast asks the group for hosts.
@@ -180,15 +185,13 @@ fn in_group(
 ) -> Vec<Step> {
     let group = || view.name().to_owned();
     let is_in_the_way = |finding: &&Finding| match finding {
-        Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_) => true,
+        Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_) | Finding::ZoneFails(_) => true,
         Finding::AtMaximum { .. } | Finding::LaunchSuspended => true,
-        Finding::BackingOff { service: its, .. } => launches && service.as_ref() == Some(its),
-        finding => launches && finding.blocks(),
+        Finding::ManyDisconnected(_) | Finding::StepCapped(_) => launches,
+        finding => launches && (finding.blocks() || holds_back(finding, service)),
     };
     let mut steps = Vec::new();
-    let can_launch = !plan.launches_fail() && !view.suspends_launches();
-    let unlaunched = if can_launch { view.desired.saturating_sub(view.size()) } else { 0 };
-    if let hosts @ 1.. = view.coming() + unlaunched {
+    if let hosts @ 1.. = view.on_the_way() {
         steps.push(Step::Await { group: group(), hosts });
     }
     if launches && plan.hosts_added > 0 && !plan.findings.iter().any(Finding::blocks) {

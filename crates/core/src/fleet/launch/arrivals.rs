@@ -48,8 +48,9 @@ pub(in crate::fleet) fn hosts_for<'a>(
 
 /// Whether a new host would hold the task in some of the group's zones, and not in others.
 pub(super) fn depends_on_zone(group: &GroupView<'_>, need: &Need<'_>) -> bool {
-    let mut kinds = group.prospects.chunks(group.zones.len());
-    kinds.any(|zones| zones.iter().any(|site| site.fit(need).is_ok() != zones[0].fit(need).is_ok()))
+    group.kinds().any(|(_, zones)| {
+        zones.iter().any(|site| site.fit(need).is_ok() != zones[0].fit(need).is_ok())
+    })
 }
 
 /// The hosts that would come, in rounds: each that is booting, then one for each emptiest zone.
@@ -58,7 +59,7 @@ pub(in crate::fleet) fn arrivals<'s, 'a>(
     scene: &'s Scene<'a>,
     group: &'s GroupView<'a>,
 ) -> impl Iterator<Item = Vec<&'s Site<'a>>> {
-    let kinds = &group.memory.template.kinds;
+    let kinds = &group.memory.template.next.kinds;
     let site = |kind: usize, zone: &str| {
         let zones = &group.prospects[kind * group.zones.len()..][..group.zones.len()];
         zones.iter().find(|site| site.zone() == zone).unwrap_or(&zones[0])
@@ -73,19 +74,24 @@ pub(in crate::fleet) fn arrivals<'s, 'a>(
         let alike = |host: &&Host<'_>| {
             kind.is_like(&host.registration().instance_type, host.registration().registered)
         };
-        scene.members(group, |_| true).filter(alike).count().max(1)
+        // A type that the group lists, and has never launched, will probably not be next.
+        let is_passed_over = kind.is_estimate && kinds.iter().any(|other| !other.is_estimate);
+        scene.members(group, |_| true).filter(alike).count().max(usize::from(!is_passed_over))
     };
     let mut mix: Vec<_> = kinds.iter().map(|kind| (share(kind), 0_usize)).collect();
     let mut zones = scene.zones_without(group, |_| false);
     let launched = std::iter::from_fn(move || {
         let round = zones.next_round(&group.zones).into_iter().map(|zone| {
             // The kind that is furthest behind its share.
-            let kind =
-                (0..mix.len()).min_by_key(|&kind| (mix[kind].1 + 1) * MOST_HOSTS / mix[kind].0)?;
+            let kind = (0..mix.len()).filter(|&kind| mix[kind].0 > 0);
+            let kind = kind.min_by_key(|&kind| (mix[kind].1 + 1) * MOST_HOSTS / mix[kind].0)?;
             mix[kind].1 += 1;
             Some(site(kind, zone))
         });
-        round.collect()
+        let mut round: Vec<_> = round.collect::<Option<_>>()?;
+        // A zone whose hosts don't join may be the first.
+        round.sort_by_key(|site| site.takes_tasks);
+        Some(round)
     });
     booting.chain(launched).take(MOST_HOSTS)
 }

@@ -1,32 +1,36 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
-use super::{arrivals, below_maximum, most_at_once, trials};
-use crate::fleet::group::GroupView;
-use crate::fleet::outlook::Outlook;
+use super::fit::{Fit, kinds_that_hold};
+use super::gate::{Gate, Grant};
+use super::{arrivals, below_maximum, most_at_once};
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::scene::Scene;
-use crate::fleet::{Finding, WhyNot};
+use crate::fleet::{Finding, NoLaunch, WhyNot};
 
 /// Each group's part of what is `left`. A group whose launches fail keeps its part, as only a
 /// request shows when it has recovered, and the next group gets the same tasks.
-pub(super) fn shares<'a>(scene: &Scene<'a>, left: &Packing<'a>) -> Vec<Packing<'a>> {
+pub(super) fn shares<'a>(
+    scene: &Scene<'a>,
+    gates: &[Gate<'_, 'a>],
+    left: &Packing<'a>,
+) -> Vec<Packing<'a>> {
     let mut left = left.clone();
     // Tasks that move by choice get their host back instead.
     left.waiting.retain(|need| !need.by_choice);
     let mut shares = vec![Packing::default(); scene.groups.len()];
     // A group that is unlikely to hold a task is tried only when no other one takes it.
     for is_last_resort in [false, true] {
-        for group in &scene.groups {
-            let is_its = |need: &mut Need<'a>| match Outlook::of(scene, group, need) {
-                Outlook::Never(_) => false,
-                outlook => (outlook == Outlook::Unlikely) == is_last_resort,
+        for gate @ Gate { group, .. } in gates {
+            let is_its = |need: &mut Need<'a>| match Fit::of(scene, group, need) {
+                Fit::No(_) => false,
+                fit => (fit == Fit::Unlikely) == is_last_resort,
             };
             let waiting = left.waiting.extract_if(.., is_its).collect();
             let headroom = left.headroom.extract_if(.., |(headroom, _)| {
                 !is_last_resort && headroom.groups.contains(&group.index)
             });
             let share = Packing { waiting, headroom: headroom.collect() };
-            left = left.and(beyond(scene, group, share.clone()));
+            left = left.and(beyond(scene, gate, share.clone()));
             shares[group.index] = share.and(std::mem::take(&mut shares[group.index]));
         }
     }
@@ -34,19 +38,18 @@ pub(super) fn shares<'a>(scene: &Scene<'a>, left: &Packing<'a>) -> Vec<Packing<'
 }
 
 /// What the group can't serve of its share.
-fn beyond<'a>(scene: &Scene<'a>, group: &GroupView<'a>, mut share: Packing<'a>) -> Packing<'a> {
-    let hosts = if group.memory.health.hosts_fail_to_join() {
-        0
-    } else if group.delivers(scene.now) && most_at_once(scene, group) > 0 {
-        group.coming() + below_maximum(scene, group)
-    } else {
-        group.booting.len() as u32
+fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) -> Packing<'a> {
+    let group = gate.group;
+    let hosts = match group.delivers() && most_at_once(scene, group) > 0 {
+        true => group.coming() + below_maximum(scene, group),
+        false => group.on_the_way(),
     };
-    let held_back = share.waiting.extract_if(.., |need| trials::are_on_hold(scene, group, need));
-    let held_back = Packing::new(held_back.collect(), Vec::new());
+    // A launch that is yet to be judged has not failed.
+    let is_held_back = |need: &mut Need<'a>| matches!(gate.grant_to(need), Grant::Nothing(why) if why != NoLaunch::Unjudged);
+    let held_back = Packing::new(share.waiting.extract_if(.., is_held_back).collect(), Vec::new());
     if hosts > 0 {
         // Only the next host can show whether the group serves these.
-        share.waiting.retain(|need| Outlook::of(scene, group, need).is_seen());
+        share.waiting.retain(|need| kinds_that_hold(group, need) > 0);
         share.headroom.retain(|_| !group.prospects.is_empty());
     }
     share.onto(arrivals(scene, group).flatten().take(hosts as usize)).and(held_back)
@@ -57,7 +60,7 @@ pub(in crate::fleet) fn fit_nowhere(scene: &Scene<'_>, left: &Packing<'_>) -> Ve
     let finding = |need: &Need<'_>| {
         let service = need.workload.filter(|_| !need.by_choice)?.name().to_owned();
         let closest = scene.groups.iter().try_fold(WhyNot::NoHost, |closest, group| {
-            let Outlook::Never(why) = Outlook::of(scene, group, need) else { return None };
+            let Fit::No(why) = Fit::of(scene, group, need) else { return None };
             Some(closest.max(why))
         });
         Some(match closest? {

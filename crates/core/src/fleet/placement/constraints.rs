@@ -1,16 +1,18 @@
 //! Which hosts a workload's tasks may run on, whatever their room.
 
+use std::collections::BTreeSet;
+
 use super::Site;
 use crate::fleet::WhyNot;
 use crate::fleet::index::Workload;
-use crate::fleet::query::Fact;
-use crate::model::Labels;
+use crate::fleet::query::{Fact, TASK_GROUP};
+use crate::model::{Labels, Task};
 
 /// Whether constraints allow a task on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::fleet) enum Allowed {
     Yes,
-    /// A `memberOf` expression can't be judged there.
+    /// A `memberOf` expression can't be judged there, or the host's capabilities are not known.
     Perhaps,
     No(WhyNot),
 }
@@ -28,7 +30,19 @@ impl Site<'_> {
         {
             return Allowed::No(WhyNot::Platform);
         }
+        // The subnets are those of its newest version, and an older one may have had others.
+        let reaches = |zones: &BTreeSet<&str>| zones.contains(self.zone);
+        if !workload.subnet_zones.as_ref().is_none_or(reaches) && !reaches(&workload.zones) {
+            return Allowed::No(WhyNot::Subnets);
+        }
         let mut allowed = Allowed::Yes;
+        for &name in &workload.capabilities {
+            match self.capabilities.map(|all| all.contains(name)) {
+                Some(true) => {}
+                Some(false) => return Allowed::No(WhyNot::Capability),
+                None => allowed = Allowed::Perhaps,
+            }
+        }
         for query in &workload.queries {
             match query.judge(&|subject| self.fact(subject)) {
                 Some(true) => {}
@@ -45,7 +59,14 @@ impl Site<'_> {
             (_, Some(Labels::ZONE)) => Fact::Is(self.zone),
             (_, Some(Labels::SUBNET)) if is_new => Fact::Unknown,
             (_, Some(name)) if Labels::keeps(name) => {
-                self.labels.attributes.get(name).map_or(Fact::Absent, |value| Fact::Is(value))
+                let absent = if self.is_seen { Fact::Absent } else { Fact::Unknown };
+                self.labels.attributes.get(name).map_or(absent, |value| Fact::Is(value))
+            }
+            (TASK_GROUP, _) if !self.has_unknown_tasks => {
+                let services = self.holds.iter().map(|name| format!("service:{name}").into());
+                let others = self.host.iter().flat_map(|host| host.known_tasks());
+                let others = others.filter(|task| task.service.is_none() && !task.stopping);
+                Fact::Each(services.chain(others.map(Task::group)).collect())
             }
             // No expression can name an instance that has yet to be launched.
             ("ec2InstanceId", _) => Fact::Is(self.host.map_or("i-new", |host| host.id())),

@@ -41,6 +41,8 @@ pub(in crate::fleet) fn in_use(host: &Host<'_>) -> u32 {
 pub(in crate::fleet) struct Interfaces {
     setting: Option<u32>,
     learned: BTreeMap<String, Limit>,
+    /// EC2's word on each type, which says nothing of a trunk.
+    described: BTreeMap<String, u32>,
     /// The most that a host of each class holds now.
     seen: BTreeMap<String, u32>,
 }
@@ -58,13 +60,17 @@ impl Interfaces {
                 .or_default();
             *most = in_use(host).max(*most);
         }
-        Self { setting: settings.awsvpc_tasks_per_host, learned: learned.clone(), seen }
+        let types = fleet.snapshot.facts.types.iter();
+        let described = types.map(|(name, it)| (name.clone(), it.interfaces)).collect();
+        Self { setting: settings.awsvpc_tasks_per_host, learned: learned.clone(), described, seen }
     }
 
     /// The limit, if one is known; then the limit to trust before a task is moved by choice.
     pub(in crate::fleet) fn of(&self, instance_type: &str, labels: &Labels) -> (Option<u32>, u32) {
         let class = class(instance_type, labels);
         let listed = TABLE.get(instance_type).map(|row| row[usize::from(labels.has_trunk())]);
+        let described = self.described.get(instance_type).filter(|_| !labels.has_trunk());
+        let listed = described.copied().or(listed);
         // Every host has an interface for one task.
         let seen = self.seen.get(&*class).copied().unwrap_or(1);
         let learned = self.learned.get(&*class).map(|limit| limit.tasks.max(seen));

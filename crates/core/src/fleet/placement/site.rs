@@ -1,23 +1,30 @@
 //! A place where tasks might go: a host that is there, or one that might be launched.
 
+use std::collections::BTreeSet;
+
 use super::interfaces::{self, Interfaces};
 use super::{Allowed, Need};
 use crate::fleet::WhyNot;
-use crate::fleet::index::{Fleet, Host, Workload};
+use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::memory::Kind;
-use crate::model::{self, Labels, Resource, Room};
+use crate::model::{self, Labels, Resource, Resources, Room};
 
 #[derive(Clone)]
 pub(in crate::fleet) struct Site<'a> {
     /// `None` for a host that is not there yet.
     pub(super) host: Option<&'a model::Host>,
     pub(super) labels: &'a Labels,
+    /// A host like it has been seen, so its labels are all that it has.
+    pub(super) is_seen: bool,
+    /// `None` if they are not known.
+    pub(in crate::fleet) capabilities: Option<&'a BTreeSet<String>>,
     pub(super) zone: &'a str,
     pub(in crate::fleet) room: Room,
     /// The free network interfaces that a task which is moved by choice may count on.
     pub(super) trusted_interfaces: u32,
-    /// The `distinctInstance` services that have a task here.
+    /// The services that have a task here, of those that a constraint may depend on.
     pub(super) holds: Vec<&'a str>,
+    pub(super) has_unknown_tasks: bool,
     pub(in crate::fleet) takes_tasks: bool,
     /// The index of its group, if its free room counts as headroom.
     pub(in crate::fleet) keeps_headroom_of: Option<usize>,
@@ -33,23 +40,30 @@ impl<'a> Site<'a> {
     ) -> Self {
         let registration = host.registration();
         let (limit, trusted) = interfaces.of(&registration.instance_type, host.labels());
-        let in_use =
-            if host.is_unread() { registration.task_count } else { interfaces::in_use(host) };
+        // Tasks that were not read are no reason to launch a host, nor to count on this one's room.
+        let in_use = interfaces::in_use(host);
+        let most_in_use = if host.is_unread() { registration.task_count } else { in_use };
         // A stopping task's room is free already, so it is not counted against the interfaces.
         let room = Room {
             free: host.ecs.free(),
             interfaces: limit.map(|all| all.saturating_sub(in_use)),
             taken_ports: registration.taken_ports.clone(),
         };
-        let workloads = host.replicas().map(|index| &fleet.workloads[index]);
+        let workloads = host.work.iter().filter_map(|work| match work.role {
+            Role::Replica(index) | Role::Daemon(index) => Some(&fleet.workloads[index]),
+            _ => None,
+        });
         Self {
             host: Some(host.ecs),
             labels: host.labels(),
+            is_seen: true,
+            capabilities: Some(&registration.capabilities),
             zone: &registration.zone,
             room,
-            trusted_interfaces: trusted.saturating_sub(in_use),
-            holds: workloads.filter(|w| w.service.distinct_instance).map(|w| w.name()).collect(),
-            takes_tasks: registration.connected && !host.labels().is_external(),
+            trusted_interfaces: trusted.saturating_sub(most_in_use),
+            holds: workloads.filter(|w| w.is_tracked).map(|w| w.name()).collect(),
+            has_unknown_tasks: host.is_unread(),
+            takes_tasks: host.is_sound() && !host.labels().is_external(),
             keeps_headroom_of: None,
             preference: 0,
         }
@@ -59,7 +73,7 @@ impl<'a> Site<'a> {
     pub(in crate::fleet) fn of_kind(
         fleet: &Fleet<'a>,
         kind: &'a Kind,
-        zone: &'a str,
+        (zone, capabilities): (&'a str, Option<&'a BTreeSet<String>>),
         interfaces: &Interfaces,
     ) -> Self {
         let (limit, trusted_interfaces) = interfaces.of(&kind.instance_type, &kind.labels);
@@ -67,10 +81,13 @@ impl<'a> Site<'a> {
         let mut site = Self {
             host: None,
             labels: &kind.labels,
+            is_seen: !kind.is_estimate,
+            capabilities,
             zone,
             room: Room { free, interfaces: limit, taken_ports: kind.reserved_ports[..].into() },
             trusted_interfaces,
             holds: Vec::new(),
+            has_unknown_tasks: kind.boot_tasks != Resources::default(),
             takes_tasks: true,
             keeps_headroom_of: None,
             preference: 0,
@@ -109,10 +126,11 @@ impl<'a> Site<'a> {
     }
 
     /// Takes the daemon's room, if it fits.
-    fn start(&mut self, daemon: &Workload<'_>) {
+    fn start(&mut self, daemon: &Workload<'a>) {
         if let Some(shape) = daemon.shape().filter(|shape| self.room.slots(shape) > 0) {
             self.room.reserve(shape, 1);
             self.trusted_interfaces = self.trusted_interfaces.saturating_sub(shape.awsvpc.into());
+            self.holds.extend(daemon.is_tracked.then(|| daemon.name()));
         }
     }
 
@@ -121,17 +139,35 @@ impl<'a> Site<'a> {
         self.room.reserve(need.shape, tasks);
         let interfaces = tasks * u32::from(need.shape.awsvpc);
         self.trusted_interfaces = self.trusted_interfaces.saturating_sub(interfaces);
-        let distinct = need.workload.filter(|workload| workload.service.distinct_instance);
-        self.holds.extend(distinct.map(Workload::name));
+        self.holds.extend(need.workload.filter(|workload| workload.is_tracked).map(Workload::name));
     }
 
     /// This host's site without its replica tasks.
     pub(in crate::fleet) fn vacated(&self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
-        let mut site = Self { holds: Vec::new(), ..self.clone() };
-        for shape in host.replicas().filter_map(|index| fleet.workloads[index].shape()) {
-            site.room.vacate(shape);
-            site.trusted_interfaces += u32::from(shape.awsvpc);
+        self.without(fleet, host, |work| matches!(work.role, Role::Replica(_)))
+    }
+
+    /// This host's site without some of its tasks.
+    pub(in crate::fleet) fn without(
+        &self,
+        fleet: &Fleet<'a>,
+        host: &Host<'a>,
+        goes: impl Fn(&Work<'a>) -> bool,
+    ) -> Self {
+        let mut site = self.clone();
+        for work in host.work.iter().filter(|work| goes(work)) {
+            site.holds.retain(|name| work.task.service.as_deref() != Some(name));
+            if let Some(shape) = fleet.shape(work) {
+                site.room.vacate(shape);
+                site.trusted_interfaces += u32::from(shape.awsvpc);
+            }
         }
+        site
+    }
+
+    pub(in crate::fleet) fn with_more(&self, room: Resources) -> Self {
+        let mut site = self.clone();
+        site.room.free = site.room.free.zip(room, u32::saturating_add);
         site
     }
 
@@ -151,11 +187,13 @@ impl<'a> Site<'a> {
                 Allowed::Perhaps if need.by_choice => return Err(WhyNot::MemberOf),
                 Allowed::Yes | Allowed::Perhaps => {}
             }
-            // The zones of a service's subnets can't be seen, but for those in which it runs.
-            if need.by_choice && need.shape.awsvpc && !workload.zones.contains(self.zone) {
+            // Where its subnets were not read, only the zones in which it runs are sure.
+            let was_refused = need.refused_until.is_some() && self.host.is_none();
+            let must_be_sure = need.by_choice || (was_refused && !workload.zones.is_empty());
+            if must_be_sure && workload.has_unknown_zones() && !workload.zones.contains(self.zone) {
                 return Err(WhyNot::Subnets);
             }
-            if workload.service.distinct_instance {
+            if workload.is_distinct {
                 most = u32::from(!self.holds.contains(&workload.name()));
             }
         }

@@ -35,13 +35,6 @@ impl<'a> Zones<'a> {
         self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
     }
 
-    /// How many launches it takes for each of `open` to get a host, if they are in balance.
-    pub(in crate::fleet) fn to_reach_all(&self, open: &[&str]) -> u32 {
-        let sizes = || open.iter().map(|zone| self.counts.get(zone).copied().unwrap_or(0));
-        let fullest = sizes().max().unwrap_or(0);
-        sizes().map(|size| if size < fullest { 2 } else { 1 }).sum()
-    }
-
     /// Adds a host to each of the emptiest of `open`, and returns those zones. Auto Scaling fills
     /// them first, in an order that can't be known.
     pub(in crate::fleet) fn next_round(&mut self, open: &[&'a str]) -> Vec<&'a str> {

@@ -154,7 +154,7 @@ fn by_service<'a>(
     }
 
     // A host that was not read may have the one task that `distinctInstance` allows it.
-    let taken = if workload.service.distinct_instance { unseen } else { 0 };
+    let taken = if workload.is_distinct { unseen } else { 0 };
     let mut left = layout.places.iter().map(room).sum::<u64>().saturating_sub(taken);
     let mut losses = Vec::from_iter(may_go.clone().map(|place| room(place) + tasks(place)));
     losses.sort_by_key(|&loss| Reverse(loss));

@@ -1,5 +1,7 @@
 //! Placement constraints, in launching and in retiring.
 
+use std::sync::Arc;
+
 use super::*;
 
 fn distinct(world: World) -> World {
@@ -39,11 +41,11 @@ fn a_task_moves_only_to_a_host_that_its_member_of_allows() {
 
 #[test]
 fn an_expression_that_cannot_be_judged_pins_its_tasks_and_still_gets_hosts() {
-    let world = |tasks| hosts(tasks).member_of("web", "task:group == database");
+    let world = |tasks| hosts(tasks).member_of("web", "runningTasksCount < 9");
     check(world(&[1, 1]), &["Unjudged(web)", "a b: Stay(Constrained(web))"]);
     check(
         world(&[4]).want("web", 40).out_only(),
-        &["raise to 4", "40 without room", "Unjudged(web)"],
+        &["raise to 2", "40 without room", "Unjudged(web)"],
     );
 }
 
@@ -100,4 +102,53 @@ fn a_task_bound_to_a_zone_gets_enough_hosts_to_reach_it() {
     check(bound(&[4, 0], 1), &["raise to 4", "1 without room"]);
     check(bound(&[4, 0, 0], 1), &["raise to 4", "1 without room"]);
     check(bound(&[4, 0], 5), &["raise to 6", "5 without room"]);
+}
+
+#[test]
+fn tasks_that_avoid_their_own_group_get_a_host_each() {
+    let world = hosts(&[1, 1]).member_of("web", "not(task:group == service:web)");
+    check(world.clone().set("HEADROOM", 2), &[]);
+    check(world.want("web", 6), &["raise to 8", "6 without room"]);
+}
+
+#[test]
+fn tasks_follow_the_group_that_they_name() {
+    let beside = |group| hosts(&[1, 2]).daemon(1).member_of("web", group);
+    check(beside("task:group == service:logs"), &["a: Spare, spare-since=0"]);
+    check(beside("task:group == service:logs").want("web", 7), &["raise to 4", "4 without room"]);
+    let world = beside("task:group == family:cache").job("a", "cache", 1, -9000).want("web", 3);
+    check(world.out_only(), &["1 without room", "NoHostMatches(web, MemberOf)"]);
+}
+
+fn requires(world: World, name: &'static str, capability: &'static str) -> World {
+    world.service(name, |it| definition(it).capabilities = vec![capability.into()])
+}
+
+#[test]
+fn a_task_needs_a_host_with_its_capabilities() {
+    const EFS: &str = "ecs.capability.efs";
+    let world = requires(hosts(&[1]).define("api", shape(512, 512)), "api", EFS).want("api", 11);
+    check(world.clone(), &["11 without room", "NoHostMatches(api, Capability)"]);
+    let capable = world.host("a", |a| a.registration.capabilities = Arc::new([EFS.into()].into()));
+    check(capable, &["raise to 3", "8 without room"]);
+    // ECS has placed a task without it.
+    check(requires(hosts(&[4]), "web", EFS).want("web", 8), &["raise to 3", "8 without room"]);
+}
+
+#[test]
+fn with_no_host_to_show_them_only_unusual_capabilities_make_a_launch_a_guess() {
+    let at_zero = |name| requires(hosts(&[0]).then_at(60).without("a"), "web", name).want("web", 8);
+    assert_eq!(at_zero("ecs.capability.task-eni").plan().hosts_added, 2);
+    assert_eq!(at_zero("com.amazonaws.ecs.capability.logging-driver.gelf").plan().hosts_added, 1);
+}
+
+#[test]
+fn a_task_goes_only_to_the_zones_of_its_subnets() {
+    let world = |zone: &'static str| {
+        let world = hosts(&[0, 0]).in_the_west(&["b"]).define("api", awsvpc(1024));
+        let world = world.service("api", |api| api.subnets = vec!["subnet-1".into()]);
+        world.edit(|it| it.facts.subnet_zones = [("subnet-1".into(), zone.into())].into())
+    };
+    check(world("west").want("api", 3).out_only(), &["raise to 4", "1 without room"]);
+    check(world("").want("api", 1).out_only(), &["1 without room", "NoHostMatches(api, Subnets)"]);
 }

@@ -118,8 +118,6 @@ fn network_interfaces_limit_awsvpc_shapes_once_their_number_is_set() {
     check_count(world().set("AWSVPC_TASKS_PER_HOST", 3), 1, "api");
     check_count(world().set("AWSVPC_TASKS_PER_HOST", 1), 0, "api");
     check_count(sized(world(), 128, 128).set("AWSVPC_TASKS_PER_HOST", 5), 3, "settings");
-    // Each task that was not read might take one.
-    check_count(world().set("AWSVPC_TASKS_PER_HOST", 3).unread("a"), 0, "api");
 }
 
 #[test]

@@ -39,15 +39,15 @@ fn the_next_group_takes_what_is_beyond_the_maximum() {
 }
 
 #[test]
-fn the_wait_for_ecs_to_use_trial_hosts_ends_and_sends_nothing_to_the_next_group() {
+fn the_wait_for_ecs_to_use_a_guess_ends_and_sends_nothing_to_the_next_group() {
     let world = hosts(&[1, 4]).then_group("base", &["b"]).want("web", 100).out_only();
     // Ballast can judge this constraint only on the hosts of `base`.
     let world = world.attribute("b", "colour", "blue");
-    let world = world.member_of("web", "attribute:colour == blue or task:group == other");
-    assert_eq!(raises(&world), [Some(1 + 3), None]);
-    let joined = world.then_at(100).joins("c").joins("d").joins("e");
+    let world = world.member_of("web", "attribute:colour == blue or runningTasksCount < 9");
+    assert_eq!(raises(&world), [Some(2), None]);
+    let joined = world.then_at(100).joins("c");
     assert_eq!(raises(&joined), [None, None]);
-    assert_eq!(raises(&joined.then_at(100 + 1800)), [Some(4 + 3), None]);
+    assert_eq!(raises(&joined.then_at(100 + 1800)), [None, Some(25)]);
 }
 
 #[test]
@@ -101,16 +101,11 @@ fn after_a_failure_one_host_is_tried_every_ten_minutes_and_then_the_rest() {
 }
 
 #[test]
-fn hosts_that_let_no_other_go_are_not_launched_again_for_six_hours() {
-    let in_vain = |second| {
-        fallen_back().then_at(90).joins("d").joins("e").then_at(second).without("d").without("e")
-    };
-    check(in_vain(21_599), &[]);
-    check(in_vain(21_600), &["raise to 3"]);
-    check(
-        in_vain(600).without("c").service("web", |w| (w.desired, w.running) = (8, 8)),
-        &["raise to 2"],
-    );
+fn hosts_that_take_no_work_back_bring_a_back_off() {
+    let joined = fallen_back().then_at(90).joins("d").joins("e").then_at(1890);
+    let unused = |second| joined.clone().then_at(second).without("d").without("e");
+    check(unused(2489), &["BackOff(the work that runs on a less preferred group, 1)"]);
+    check(unused(2490), &["raise to 3"]);
     // A request that was never made shows nothing.
     check(fallen_back().then_at(60), &["raise to 3"]);
 }

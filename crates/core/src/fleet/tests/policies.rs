@@ -199,7 +199,7 @@ fn nothing_is_spare_on_a_doubt_or_against_the_operator() {
     let immovable =
         roomy().service("web", |it| (it.minimum_percent, it.maximum_percent) = (100, 100));
     check_held(immovable, Hold::Immovable("web".into()), Concern::Stuck);
-    let unjudged = roomy().member_of("web", "task:group == x");
+    let unjudged = roomy().member_of("web", "runningTasksCount < 9");
     check_held(unjudged, Hold::Constrained("web".into()), Concern::Stuck);
     let never = roomy().service("web", |web| web.move_tag = Some("never".into()));
     check_held(never, Hold::Tag("web".into()), Concern::Lasting);
@@ -238,7 +238,7 @@ fn hosts_are_needed_only_for_tasks_that_a_new_one_would_hold() {
     check_needed(full().want("web", 9).group(|group| group.max = 3), &[1]);
     check_needed(full().define("huge", shape(9000, 1)).want("huge", 1), &[0]);
     check_needed(full().want("web", 1).member_of("web", "attribute:gpu exists"), &[0]);
-    check_needed(full().want("web", 1).member_of("web", "task:group == x"), &[0]);
+    check_needed(full().want("web", 1).member_of("web", "runningTasksCount < 9"), &[0]);
     check_spare(full().want("web", 1), 0, NoMore::TasksWait);
 
     let two = full().want("web", 1).then_group("second", &["b"]);

@@ -12,6 +12,7 @@ fn judge(text: &str) -> Option<bool> {
         "rack" => Fact::Is("9"),
         "team" => Fact::Is("data and ops"),
         "gpu" => Fact::Absent,
+        "task:group" => Fact::Each(vec!["web".into(), "logs".into()]),
         _ => Fact::Unknown,
     })
 }
@@ -42,16 +43,21 @@ fn each_operator_has_a_sign_and_a_name() {
 #[test]
 fn what_aws_leaves_open_has_no_answer() {
     for (text, expected) in [
-        ("gpu != a100", None),
+        ("gpu != a100", Some(false)),
+        ("gpu !in [a100]", None),
         ("gpu == a100", Some(false)),
         ("type =~ m5", None),
         ("rack > 10", None),
         ("rack > 8", Some(true)),
         ("type exists or rack exists and gpu exists", None),
         ("type exists or (rack exists and gpu exists)", Some(true)),
-        ("task:group == web", None),
-        ("task:group == web and gpu exists", Some(false)),
-        ("task:group == web or type exists", Some(true)),
+        ("agentVersion == 1", None),
+        ("agentVersion == 1 and gpu exists", Some(false)),
+        ("agentVersion == 1 or type exists", Some(true)),
+        ("task:group == web", Some(true)),
+        ("not(task:group == db)", Some(true)),
+        ("task:group != db", Some(true)),
+        ("task:group != web", None),
     ] {
         assert_eq!(judge(text), expected, "{text}");
     }

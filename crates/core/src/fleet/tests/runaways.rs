@@ -13,16 +13,6 @@ fn a_host_that_was_taken_back_for_its_room_is_spare_again_once_that_is_free() {
 }
 
 #[test]
-fn no_more_hosts_are_tried_while_ecs_leaves_the_first_ones_unused() {
-    let refused = hosts(&[1]).want("web", 100).complains("web", 0).out_only().then_at(110);
-    assert_eq!(refused.plan().effects.raise_to, Some(1 + 3));
-    let joined = refused.then_at(200).joins("b").joins("c").joins("d");
-    assert_eq!(joined.plan().effects.raise_to, None);
-    let used = joined.then_at(260).run("b", "web", 4).run("c", "web", 4).run("d", "web", 4);
-    assert!(used.plan().effects.raise_to > Some(4));
-}
-
-#[test]
 fn tasks_that_are_leaving_their_load_balancer_get_another_hour() {
     let leaving = |seconds| hosts(&[4, 0]).stopping("b", Some("web")).retiring("b", seconds, 1);
     const STALLED: &str = "b: TakeBack(Stalled), activate, rest-until=21600, erase retiring";

@@ -159,8 +159,8 @@ fn when_many_are_disconnected_none_is_ended_for_an_hour_and_then_one_at_a_time()
 fn sick_hosts_are_ended_within_the_budget() {
     let round =
         ["v", "w", "x", "y", "z"].iter().fold(hosts(&[4; 5]), |world, id| launched(world, id));
-    assert_eq!(ended(round.clone().then_at(900)), ["v", "w"]);
-    assert_eq!(ended(round.then_at(900).terminating("v")), ["w"]);
+    assert_eq!(ended(round.clone().then_at(1800)), ["v", "w"]);
+    assert_eq!(ended(round.then_at(1800).terminating("v")), ["w"]);
 }
 
 #[test]
@@ -169,4 +169,60 @@ fn a_retiring_host_whose_agent_is_dead_is_replaced_and_not_taken_back() {
     let plan = dead.set("REPLACE_DISCONNECTED_AFTER", 900).then_at(900).plan();
     assert_eq!(plan.verdicts["b"], Verdict::Replace(Sickness::Disconnected));
     assert!(plan.effects.activate.is_empty());
+}
+
+#[test]
+fn of_a_round_that_may_only_be_slow_one_is_ended_and_the_rest_get_twice_the_time() {
+    let round = |timeout| {
+        let world = ["x", "y", "z"].iter().fold(hosts(&[4]), |world, id| launched(world, id));
+        world.set("DISRUPTION_BUDGET", 100).set("REGISTRATION_TIMEOUT", timeout)
+    };
+    assert_eq!([1799, 1800].map(|second| ended(round(900).then_at(second)).len()), [1, 3]);
+    assert_eq!(ended(round(300).then_at(300)), ["x"]);
+}
+
+/// `x` and `y` were launched in the west at second 0, and only the east's new host has joined.
+fn failing_in_the_west(second: i64) -> World {
+    let in_the_west = |world, id| launched(world, id).member(id, |it| it.zone = "west".into());
+    let world = hosts(&[4, 4, 4]).in_the_west(&["c"]);
+    let world = ["x", "y"].into_iter().fold(world, in_the_west).then_at(90);
+    world.joins("d").run("d", "web", 4).then_at(second)
+}
+
+#[test]
+fn a_zone_whose_instances_do_not_join_is_launched_past() {
+    let plan = failing_in_the_west(600).want("web", 8).plan();
+    assert!(plan.findings.contains(&Finding::ZoneFails("west".into())) && plan.launches_fail());
+    assert_eq!(plan.hosts_added, 4);
+}
+
+#[test]
+fn instances_that_never_joined_stay_while_they_keep_the_zones_even() {
+    let world = |second| failing_in_the_west(second).set("DISRUPTION_BUDGET", 100);
+    assert_eq!(world(900).plan().effects.terminate, ["x"]);
+    let wider = |world: World| world.joins("e").run("e", "web", 4);
+    assert_eq!(ended(wider(world(21_599))), [""; 0]);
+    assert_eq!(wider(world(21_600)).plan().effects.replace, ["x"]);
+    let unbalanced = wider(world(900)).group(|group| group.suspended = vec!["AZRebalance".into()]);
+    assert_eq!(unbalanced.plan().effects.terminate, ["x", "y"]);
+}
+
+#[test]
+fn an_impaired_host_is_no_room_and_is_replaced_unless_a_task_runs_on_it() {
+    let impaired = |tasks| hosts(&[4, tasks]).host("b", |b| b.registration.impaired = true);
+    check(
+        impaired(0).want("web", 1),
+        &["raise to 3", "1 without room", r#"Impaired("b")"#, "b: Stay(Impaired)"],
+    );
+    assert_eq!(ended(impaired(1).starting("b", 0).then_at(900)), ["b"]);
+    assert_eq!(ended(impaired(1).then_at(900)), [""; 0]);
+}
+
+#[test]
+fn an_interrupted_host_is_replaced_by_its_group_if_the_hook_will_hold_it() {
+    let world = hosts(&[4, 4]).drained("b").attributes("b", |b| b.interrupted = true).out_only();
+    check(world.clone(), &["raise to 3", "4 without room"]);
+    let hooked = world.group(|group| group.has_hook = true);
+    check(hooked.clone(), &["4 without room", "b: Replace(Interrupted), replace"]);
+    check(hooked.paused(), &["raise to 3", "4 without room"]);
 }

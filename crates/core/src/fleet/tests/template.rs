@@ -41,63 +41,79 @@ fn after_a_change_one_host_is_tried_and_the_rest_are_planned_on_it() {
 #[test]
 fn a_version_that_can_move_unseen_is_tried_once_between_back_offs() {
     let tried = version(too_large(), "$Latest", &[]).then_at(120).joins("b");
-    check(tried.clone(), &["4 without room", "BackingOff(large, 300)"]);
-    check(tried.then_at(420).without("b"), &["raise to 2", "4 without room"]);
+    check(tried.clone(), &["4 without room", "BackOff(the tasks of large, 600)"]);
+    check(tried.then_at(720).without("b"), &["raise to 2", "4 without room"]);
+}
+
+/// EC2 says that the group launches version 2, of a type with so many CPU units and MiB.
+fn described(world: World, name: &'static str, cpu: u32, memory_mib: u32) -> World {
+    world.edit(|Snapshot { facts, .. }| {
+        let version = TemplateVersion { number: "2".into(), instance_type: Some(name.into()) };
+        facts.versions.insert("hosts".into(), version);
+        let (size, architecture) = (shape(cpu, memory_mib).size, "x86_64".into());
+        facts.types.insert(name.into(), InstanceType { size, architecture, interfaces: 2 });
+    })
+}
+
+#[test]
+fn what_ec2_says_of_the_type_settles_whether_a_task_fits() {
+    let world = |cpu| described(version(too_large(), "$Latest", &[]), "new", cpu, 8192);
+    check(world(2048), &["4 without room", "TooLarge(large)"]);
+    check(world(4096), &["raise to 5", "4 without room"]);
+}
+
+#[test]
+fn a_group_that_has_never_had_a_host_is_sized_in_one_step() {
+    let world =
+        |mib| described(hosts(&[]), "new", 2048, 4096).define("api", shape(1, mib)).want("api", 8);
+    // A host registers less than the type's memory, by an amount that only a host can show.
+    assert_eq!(
+        [1800, 3687, 3688, 4096, 4097].map(|mib| world(mib).plan().hosts_added),
+        [4, 8, 1, 1, 0]
+    );
+}
+
+#[test]
+fn a_new_template_may_not_set_the_attributes_that_the_old_one_did() {
+    let world = hosts(&[4]).of_type("old").attribute("a", "tier", "gold").want("web", 8).out_only();
+    let changed = described(version(world, "2", &[]), "old", 2048, 4096);
+    assert_eq!(changed.plan().hosts_added, 2);
+    assert_eq!(changed.member_of("web", "attribute:tier == gold").plan().hosts_added, 1);
+}
+
+/// Three hosts that each started a task of `agent` as they joined. `named` is `BOOT_TASKS`.
+fn with_agents(size: u32, named: &'static [&'static str]) -> World {
+    let booted = |world: World, id: &&str| world.joins(id).job(id, "agent", size, 5);
+    let named = Vec::from_iter(named.iter().map(|&name| name.to_owned()));
+    let world = ["a", "b", "c"].iter().fold(hosts(&[]), booted).out_only();
+    world.edit(|snapshot| snapshot.find_boot_tasks(&named, at(600))).then_at(600)
 }
 
 #[test]
 fn tasks_that_hosts_start_at_boot_are_charged_to_a_new_one() {
-    let with_agents = |count| {
-        let ids = &["a", "b", "c"][..count];
-        let booted =
-            ids.iter().fold(hosts(&[]), |world, id| world.joins(id).job(id, "agent", 512, 5));
-        booted.define("whole", shape(2048, 128)).want("whole", 20).out_only().then_at(600)
-    };
-    check(with_agents(3), &["20 without room", "TooLarge(whole)"]);
-    // Two may be chance, so one launch settles it.
-    check(with_agents(2), &["raise to 3", "20 without room"]);
-    let tried = with_agents(2).joins("c").job("c", "agent", 512, 605).then_at(660);
-    check(tried, &["20 without room", "TooLarge(whole)"]);
+    let whole = |world: World| world.define("whole", shape(2048, 128)).want("whole", 20);
+    check(whole(with_agents(512, &["agent"])), &["20 without room", "TooLarge(whole)"]);
+    check(with_agents(512, &[]).want("web", 9 + 12), &["raise to 7", "12 without room"]);
+    // Those that are only suspected may be jobs, which a new host would not have.
+    check(whole(with_agents(512, &[])).run("a", "web", 1), &["raise to 4", "20 without room"]);
+    check(whole(with_agents(512, &[])), &["20 without room", "Idle(3)(the tasks of whole)"]);
 }
 
 #[test]
-fn jobs_that_only_look_like_boot_tasks_cost_one_trial() {
-    let busy =
-        ["a", "b", "c"].iter().fold(hosts(&[]), |w, id| w.joins(id).job(id, "batch", 1600, 5));
-    let busy = busy.set("STATE_TABLE", "state").out_only().then_at(600).want("web", 20);
-    assert_eq!(busy.plan().hosts_added, 1);
-    let tried = busy.then_at(700).joins("d").then_at(820);
-    assert_eq!(tried.plan().hosts_added, 4);
-    assert_eq!(tried.job("d", "batch", 1600, 705).plan().hosts_added, 0);
+fn a_job_that_takes_most_of_a_host_is_no_agent_however_early_it_comes() {
+    assert_eq!(with_agents(1600, &[]).want("web", 20).plan().hosts_added, 5);
 }
 
 #[test]
-fn a_boot_task_that_was_restarted_on_one_host_launches_none_for_the_headroom() {
-    let world = |each: &[i64]| {
-        let booted = |world: World, id: &&str| {
-            each.iter().fold(world.joins(id), |world, &at| {
-                world.job(id, "agent", 1600 / each.len() as u32, at)
-            })
-        };
-        let world =
-            ["a", "b"].iter().fold(hosts(&[]), booted).joins("c").job("c", "agent", 1600, 500);
-        world.set("CONTAINER_MAX_CPU", 512).set("HEADROOM", 1).out_only().then_at(600)
-    };
-    assert_eq!(world(&[5]).plan().effects.raise_to, None);
-    // Several of a family are jobs, which a new host may well have room for.
-    assert_eq!(world(&[5, 6]).plan().effects.raise_to, Some(4));
+fn hosts_that_are_older_than_their_capacity_provider_lack_it() {
+    let bound = hosts(&[1]).define("api", shape(512, 512)).want("api", 9).out_only();
+    let bound = bound.strategy("api", &[("hosts", 0, 1)]);
+    assert_eq!(bound.plan().hosts_added, 1);
+    assert_eq!(bound.provider("hosts", &[]).plan().hosts_added, 3);
 }
 
 #[test]
-fn hosts_that_are_older_than_their_capacity_provider_lack_it_so_one_is_tried() {
-    let bound = hosts(&[1]).define("api", shape(1, 1)).want("api", 9).out_only();
-    let bound = bound.strategy("api", &[("new", 0, 1)]);
-    assert_eq!(bound.plan().effects.raise_to, Some(2));
-    assert_eq!(bound.then_at(120).joins("b").then_at(9000).plan().effects.raise_to, None);
-}
-
-#[test]
-fn trial_hosts_that_cannot_go_do_not_hold_up_a_new_template() {
+fn idle_hosts_that_cannot_go_do_not_hold_up_a_new_template() {
     let booted = |world: World, id: &&str| world.joins(id).job(id, "agent", 512, 125);
     let short = hosts(&[]).define("large", shape(3000, 128)).want("large", 4).out_only();
     let tried = ["a", "b", "c"].iter().fold(version(short, "1", &[]).then_at(120), booted);

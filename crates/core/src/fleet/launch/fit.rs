@@ -1,0 +1,49 @@
+//! Whether a new host of a group would hold a task.
+
+use crate::fleet::WhyNot;
+use crate::fleet::group::GroupView;
+use crate::fleet::memory::{Kind, Known};
+use crate::fleet::placement::{Allowed, Need, Site};
+use crate::fleet::scene::Scene;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::fleet) enum Fit {
+    /// Every kind of host would, in some zone.
+    Yes,
+    /// Only some kinds would, or a fact is missing, or ECS has refused the task.
+    Maybe,
+    /// None of the kinds that are known would, but the group may launch another.
+    Unlikely,
+    No(WhyNot),
+}
+
+impl Fit {
+    pub(in crate::fleet) fn of(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> Self {
+        let known = group.memory.template.next.known;
+        let surely_holds = |site: &Site<'_>| {
+            site.fit(need).is_ok() && need.workload.is_none_or(|w| site.allows(w) == Allowed::Yes)
+        };
+        let answers = group.kinds().flat_map(|(kind, sites)| {
+            sites.iter().map(|site| site.with_more(kind.unsure_room()).fit(need).err())
+        });
+        let closest = answers.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
+        let may_get_a_provider = |(kind, _): (&Kind, _)| kind.labels.capacity_provider.is_none();
+        match closest {
+            _ if scene.is_foreign(need.provider, group) => Self::No(WhyNot::CapacityProvider),
+            _ if known == Known::None => Self::Maybe,
+            None if need.refused_until.is_some() => Self::Maybe,
+            None if group.kinds().all(|(_, sites)| sites.iter().any(surely_holds)) => Self::Yes,
+            None => Self::Maybe,
+            Some(_) if known == Known::Some => Self::Unlikely,
+            Some(WhyNot::CapacityProvider) if group.kinds().all(may_get_a_provider) => {
+                Self::Unlikely
+            }
+            Some(why) => Self::No(why),
+        }
+    }
+}
+
+/// How many of the group's kinds of host seem to hold the task.
+pub(super) fn kinds_that_hold(group: &GroupView<'_>, need: &Need<'_>) -> usize {
+    group.kinds().filter(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok())).count()
+}

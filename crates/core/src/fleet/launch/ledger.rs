@@ -1,0 +1,248 @@
+//! Each group's ledger of launches. A launch is judged once, by its own hosts.
+//!
+//! | What its hosts show | It was | Then |
+//! |---|---|---|
+//! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
+//! | They can't hold those tasks; or ECS refuses them, or has not used them in 30 minutes | Unused | A back-off |
+//! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
+//!
+//! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::refusals::UNTRIED_FOR;
+use crate::fleet::demand::Demand;
+use crate::fleet::group::GroupView;
+use crate::fleet::index::{Host, Role, Work};
+use crate::fleet::lifecycle::State;
+use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch};
+use crate::fleet::placement::{Headroom, Need};
+use crate::fleet::scene::Scene;
+use crate::model::{BOOT_TIME, BootTasks};
+
+const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
+const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
+/// The same, where the next host would be just like the last.
+const LONGEST_FOR_THE_SAME_HOST: SignedDuration = SignedDuration::from_hours(6);
+const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
+/// A task that starts and dies shows nothing.
+const RUNS_AFTER: SignedDuration = SignedDuration::from_secs(50);
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_ENTRIES: usize = 60;
+
+enum Verdict {
+    Used,
+    Unused,
+    Neither,
+}
+
+pub(super) fn entry<'a>(group: &GroupView<'a>, cause: &Cause) -> Option<&'a Entry> {
+    group.memory.ledger.iter().find(|entry| entry.cause.includes(cause))
+}
+
+/// The group's ledger, with each launch judged that can be.
+pub(in crate::fleet) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> {
+    let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
+    if ledger.is_empty() {
+        return ledger;
+    }
+    let waiting = Demand::of(scene).packing().waiting;
+    for entry in &mut ledger {
+        let case = Case::new(scene, group, &entry.cause, &waiting);
+        let verdict = entry.open.and_then(|launch| case.verdict(launch));
+        let mut alike = scene.members(group, State::serves).filter(|host| group.is_current(host));
+        let runs_again =
+            entry.back_off.is_some() && alike.any(|it| case.runs_on(it, Some(entry.changed_at)));
+        let lengths = (FIRST_BACK_OFF, case.longest_back_off());
+        match verdict {
+            Some(Verdict::Used) => {
+                entry.is_proven |= entry.open.is_some_and(|launch| launch.is_guess);
+                entry.back_off = None;
+            }
+            _ if runs_again => entry.back_off = None,
+            Some(Verdict::Unused) => {
+                entry.is_proven = false;
+                entry.back_off = Some(BackOff::after(entry.back_off, lengths, now));
+            }
+            Some(Verdict::Neither) | None => {}
+        }
+        if verdict.is_some() {
+            (entry.open, entry.changed_at) = (None, now);
+        }
+    }
+    ledger.retain(|entry| {
+        let says_something = entry.open.is_some() || entry.is_proven || entry.back_off.is_some();
+        says_something && now.duration_since(entry.changed_at) < FORGOTTEN_AFTER
+    });
+    ledger
+}
+
+/// The group's ledger, once it has been raised to `desired` for these causes. Each says if it is a guess.
+pub(super) fn record(
+    scene: &Scene<'_>,
+    group: &GroupView<'_>,
+    causes: &[(Cause, bool)],
+    desired: u32,
+) -> Vec<Entry> {
+    let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
+    let to_come = group.coming() + desired.saturating_sub(group.size());
+    for (cause, is_guess) in causes {
+        let known = ledger.iter().position(|entry| entry.cause.includes(cause));
+        let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
+        let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
+        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *is_guess });
+        ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
+    }
+    // Those that hold a launch back matter most.
+    ledger.sort_by_key(|it| it.back_off.is_none() && !it.open.is_some_and(|open| open.is_guess));
+    ledger.truncate(MOST_ENTRIES);
+    ledger
+}
+
+/// The launch's hosts that have joined, the oldest first.
+pub(super) fn hosts<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'_>,
+    launch: Launch,
+) -> Vec<&'a Host<'a>> {
+    let joined_at = |host: &&Host<'_>| host.registration().registered_at;
+    let mut hosts = Vec::from_iter(scene.members(group, |_| true));
+    // ECS gives whole seconds.
+    hosts.retain(|host| joined_at(host).as_second() >= launch.at.as_second());
+    hosts.sort_by_key(joined_at);
+    hosts.truncate(launch.hosts as usize);
+    hosts
+}
+
+/// By the index of a host: what it was launched for, if that launch is yet to be judged.
+pub(in crate::fleet) fn unjudged(scene: &Scene<'_>) -> BTreeMap<usize, String> {
+    let mut unjudged = BTreeMap::new();
+    for group in &scene.groups {
+        for entry in group.memory.ledger.iter().filter(|entry| entry.cause != Cause::Headroom) {
+            let hosts = entry.open.into_iter().flat_map(|launch| hosts(scene, group, launch));
+            unjudged.extend(hosts.map(|host| (host.index, entry.cause.name())));
+        }
+    }
+    unjudged
+}
+
+/// One cause, in one group.
+struct Case<'s, 'a> {
+    scene: &'s Scene<'a>,
+    group: &'s GroupView<'a>,
+    cause: &'s Cause,
+    /// One of each version of its tasks, whether or not any is wanted now.
+    tasks: Vec<Need<'a>>,
+    /// Those that ECS has yet to place.
+    waiting: Vec<&'s Need<'a>>,
+}
+
+impl<'s, 'a> Case<'s, 'a> {
+    fn new(
+        scene: &'s Scene<'a>,
+        group: &'s GroupView<'a>,
+        cause: &'s Cause,
+        waiting: &'s [Need<'a>],
+    ) -> Self {
+        let waiting = Vec::from_iter(waiting.iter().filter(|it| !it.by_choice && cause.is_for(it)));
+        let versions = scene.fleet.workloads.iter().filter_map(|it| Need::of(it, None));
+        let job = waiting.iter().find(|need| need.workload.is_none()).map(|&need| need.clone());
+        let tasks = versions.filter(|need| cause.is_for(need)).chain(job).collect();
+        Self { scene, group, cause, tasks, waiting }
+    }
+
+    /// `None` while it is too early to tell.
+    fn verdict(&self, launch: Launch) -> Option<Verdict> {
+        let (scene, group) = (self.scene, self.group);
+        let mut own = hosts(scene, group, launch);
+        let more_will_come = own.len() < launch.hosts as usize
+            && (!group.booting.is_empty() || group.size() < group.desired);
+        own.retain(|host| scene.state(host).serves());
+        if own.iter().any(|host| self.runs_on(host, None)) {
+            return Some(Verdict::Used);
+        }
+        let Some(newest) = own.last().filter(|_| !more_will_come) else {
+            return (!more_will_come).then_some(Verdict::Neither);
+        };
+        let has_had_its_time = newest.age(scene.now) >= UNTRIED_FOR;
+        if own.iter().any(|host| host.is_unread()) {
+            has_had_its_time.then_some(Verdict::Neither)
+        } else if !own.iter().any(|host| self.could_serve(host)) {
+            Some(Verdict::Unused)
+        } else if *self.cause == Cause::Headroom {
+            (newest.age(scene.now) >= BOOT_TIME).then_some(Verdict::Used)
+        } else if !own.iter().any(|host| self.is_awaited_on(host)) {
+            Some(Verdict::Neither)
+        } else {
+            let joined_at = Some(newest.registration().registered_at);
+            let is_refused = self.waiting.iter().any(|need| need.refused_until >= joined_at);
+            (is_refused || has_had_its_time).then_some(Verdict::Unused)
+        }
+    }
+
+    fn is_its(&self, work: &Work<'_>) -> bool {
+        match (self.cause, work.role) {
+            (Cause::WorkBack, role) => matches!(role, Role::Replica(_)),
+            (_, Role::Replica(index)) => {
+                self.tasks.iter().any(|need| need.is_of(&self.scene.fleet.workloads[index]))
+            }
+            (cause, role) => {
+                role == Role::Standalone && cause.is_for(&Need::standalone(work.task, false))
+            }
+        }
+    }
+
+    /// Whether one of its tasks runs on the host, of those that were created after that time.
+    fn runs_on(&self, host: &Host<'_>, after: Option<Timestamp>) -> bool {
+        let has_lasted = |at| self.scene.now.duration_since(at) >= RUNS_AFTER;
+        let counts = |at: Option<Timestamp>| at.is_none_or(has_lasted) && at >= after;
+        host.work
+            .iter()
+            .any(|it| !it.task.starting && counts(it.task.created_at) && self.is_its(it))
+    }
+
+    /// Whether the host had the room when it was new. What came with it will come with the next too.
+    fn could_serve(&self, host: &'a Host<'a>) -> bool {
+        let (scene, fleet) = (self.scene, self.scene.fleet);
+        let came_later = |work: &Work<'_>| match work.role {
+            Role::Standalone => !BootTasks::began_early(host.ecs, work.task),
+            role => matches!(role, Role::Replica(_)),
+        };
+        let has_a_slot = |headroom: &Headroom| {
+            // A job of a slot's size is what the headroom is for, however soon it comes.
+            let took_one = |work: &Work<'_>| {
+                work.role == Role::Standalone
+                    && headroom.shape.size.covers(work.task.shape.size)
+                    && fleet.agents_on(host, false).all(|agent| agent.task.id != work.task.id)
+            };
+            let site = scene.site(host).without(fleet, host, |it| came_later(it) || took_one(it));
+            site.room.slots(&headroom.shape) > 0
+        };
+        if *self.cause == Cause::Headroom {
+            return scene.headroom.is_empty() || scene.headroom.iter().any(has_a_slot);
+        }
+        let site = scene.site(host).without(fleet, host, came_later);
+        self.tasks.is_empty() || self.tasks.iter().any(|need| site.fit(need).is_ok())
+    }
+
+    /// Whether its tasks are still wanted, and have their room on the host.
+    fn is_awaited_on(&self, host: &Host<'_>) -> bool {
+        let scene = self.scene;
+        if *self.cause == Cause::WorkBack {
+            let later = &scene.groups[self.group.index + 1..];
+            return later.iter().any(|group| group.size() > group.min);
+        }
+        let has_room = self.tasks.iter().any(|need| scene.site(host).fit(need).is_ok());
+        host.work.iter().any(|work| self.is_its(work)) || (has_room && !self.waiting.is_empty())
+    }
+
+    fn longest_back_off(&self) -> SignedDuration {
+        let next = &self.group.memory.template.next;
+        let zone_may_matter = self.group.zones.len() > 1
+            && self.tasks.iter().any(|need| need.workload.is_some_and(|it| it.has_unknown_zones()));
+        let is_the_same = next.known == Known::All && next.kinds.len() == 1 && !zone_may_matter;
+        if is_the_same { LONGEST_FOR_THE_SAME_HOST } else { LONGEST_BACK_OFF }
+    }
+}

@@ -1,0 +1,83 @@
+//! What bounds a group's launches, whatever they are for.
+
+use jiff::SignedDuration;
+
+use super::arrivals::arrivals;
+use crate::fleet::demand::Demand;
+use crate::fleet::disruption::history;
+use crate::fleet::group::GroupView;
+use crate::fleet::index::{Host, Role};
+use crate::fleet::placement::Packing;
+use crate::fleet::scene::Scene;
+use crate::model::Lifecycle;
+
+/// While new hosts lose their connection too, one more is tried this often.
+const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
+
+/// The hosts of the present launch template that have no work, beyond the group's minimum, the room
+/// to keep and the operator's pins. It needs no record. One that is ending still counts, or the run
+/// after a termination would guess again.
+pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
+    let fleet = scene.fleet;
+    let is_idle = |host: &&'a Host<'a>| {
+        let agents = fleet.agents_on(host, false).filter(|it| it.role == Role::Standalone).count();
+        let is_pinned = host.registration().attributes.keep || scene.is_protected(host);
+        let has_work = fleet.is_busy(host) || host.jobs().count() > agents;
+        scene.is_in(host, group)
+            && group.is_current(host)
+            && host.is_sound()
+            && !is_pinned
+            && !has_work
+    };
+    let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
+    let headroom = Packing::new(Vec::new(), Demand::of(scene).packing().headroom);
+    let mut headroom = headroom.onto(others.iter().map(|host| scene.site(host)));
+    idle.retain(|host| !headroom.fill(scene.site(host)));
+    history::keep(scene, &mut idle);
+    let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
+    let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
+    let serving = scene.members(group, |state| state.serves()).count() as u32;
+    (idle.len() as u32).min(serving.saturating_sub(group.min)) + going.count() as u32
+}
+
+/// Lowering the desired capacity must not end a host, so no launch may be about to succeed.
+pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let launching = group.auto_scaling.launches.running
+        || group.members.values().any(|m| m.lifecycle == Lifecycle::Pending);
+    group.launches_fail(scene.now)
+        && !launching
+        && !group.refreshing
+        && scene.fleet.snapshot.unread.is_empty()
+}
+
+/// How many more hosts the group's maximum allows. One that is ending empty still counts for its
+/// few seconds, or the run after a termination would launch what the maximum had just forbidden.
+pub(in crate::fleet) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
+    let has_work = |id: &str| {
+        let host = scene.fleet.snapshot.host(id).map(|host| &host.registration);
+        host.is_some_and(|host| host.connected && host.task_count > 0)
+    };
+    let ending_soon = group.auto_scaling.terminating().filter(|id| !has_work(id)).count() as u32;
+    group.max.saturating_sub(group.size() + ending_soon)
+}
+
+/// The most hosts that may be on their way.
+pub(in crate::fleet) fn most_at_once(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
+    let health = &group.memory.health;
+    let lost_since = |since| {
+        scene.fleet.hosts.iter().any(|host| {
+            let is_new = host.registration().registered_at > since
+                && host.age(scene.now) < TRIED_IN_AN_OUTAGE_EVERY;
+            is_new && health.disconnected_since.contains_key(host.id())
+        })
+    };
+    if health.outage_since(group).is_some_and(lost_since) {
+        0
+    } else if health.hosts_fail_to_join() {
+        // One, after those that would go to a zone that is known to fail.
+        let leading = arrivals(scene, group).flatten().take_while(|site| !site.takes_tasks);
+        (leading.count() as u32 + 1).min(scene.settings.max_scale_out_step)
+    } else {
+        scene.settings.max_scale_out_step
+    }
+}

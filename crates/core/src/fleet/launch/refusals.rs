@@ -1,0 +1,140 @@
+//! Room that ECS doesn't use. The packing is an estimate, so ECS has the last word.
+//!
+//! When a service has been short for two minutes beside room that it seems to fit, and ECS has
+//! complained, that room stops counting for the service. If ECS names network interfaces, the limit
+//! of those is learned instead.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fleet::demand::Demand;
+use crate::fleet::index::{Host, Role, Workload};
+use crate::fleet::lifecycle::COOLDOWN;
+use crate::fleet::memory::{Limit, Refusal, Wait};
+use crate::fleet::placement::{Need, interfaces};
+use crate::fleet::scene::Scene;
+
+/// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
+pub(in crate::fleet) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
+/// The same on a new host, as ECS's scheduler pauses for up to 27 minutes after a lack of room.
+pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
+/// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
+const COMPLAINT_LASTS: SignedDuration = SignedDuration::from_hours(6);
+const INTERFACE_LIMIT_LASTS: SignedDuration = SignedDuration::from_hours(24);
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_WAITS: usize = 500;
+
+type Limits = BTreeMap<String, Limit>;
+
+/// The record's waits and its limits on network interfaces, brought up to date.
+pub(in crate::fleet) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
+    let demand = Demand::of(scene);
+    let (mut waits, mut limits) = (BTreeMap::new(), scene.memory.interface_limits.clone());
+    limits.retain(|_, limit| scene.now.duration_since(limit.learned_at) < INTERFACE_LIMIT_LASTS);
+    for (index, workload) in scene.fleet.workloads.iter().enumerate() {
+        let known = scene.wait(Some(workload));
+        let refusal = known.and_then(|wait| wait.refusal).filter(|r| stands(r, index, scene));
+        let mut needs = demand.startable(index);
+        needs.iter_mut().for_each(|need| need.refused_until = refusal.map(|r| r.hosts_until));
+        let mut wait = Wait { refusal, ..Wait::default() };
+        if !needs.is_empty() {
+            let placed = demand.placed(index);
+            wait = Wait {
+                short_since: known.and_then(|it| it.short_since).or(Some(scene.now)),
+                placed,
+                room_since: known.filter(|it| placed <= it.placed).and_then(|it| it.room_since),
+                complained_at: complained_at(scene, workload, known),
+                refusal,
+            };
+            doubt_the_room(scene, workload, &needs, &mut wait, &mut limits);
+        }
+        if wait != Wait::default() && waits.len() < MOST_WAITS {
+            waits.entry(workload.key()).or_insert(wait);
+        }
+    }
+    (waits, limits)
+}
+
+fn complained_at(
+    scene: &Scene<'_>,
+    workload: &Workload<'_>,
+    known: Option<&Wait>,
+) -> Option<Timestamp> {
+    let events = &workload.service.events;
+    let remembered = known.and_then(|wait| wait.complained_at).filter(|&at| {
+        scene.now.duration_since(at) < COMPLAINT_LASTS && events.steady_at <= Some(at)
+    });
+    events.complaint().map(|(at, _)| *at).or(remembered)
+}
+
+fn doubt_the_room(
+    scene: &Scene<'_>,
+    workload: &Workload<'_>,
+    needs: &[Need<'_>],
+    wait: &mut Wait,
+    limits: &mut Limits,
+) {
+    let has_room = |host: &&Host<'_>| {
+        scene.site(host).takes_tasks && needs.iter().any(|need| scene.site(host).fit(need).is_ok())
+    };
+    let roomy = Vec::from_iter(scene.open_hosts().filter(has_room));
+    wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(scene.now));
+    let is_unused = |since| scene.now.duration_since(since) >= ROOM_BELIEVED_FOR;
+    if wait.complained_at.is_none() || !wait.room_since.is_some_and(is_unused) {
+        return;
+    }
+    let untried = roomy.iter().filter(|host| host.age(scene.now) < UNTRIED_FOR);
+    let first_join = untried.map(|host| host.registration().registered_at).min();
+    let is_named = workload.service.events.lacks_interfaces();
+    if let Some(learned) = is_named.then(|| interface_limits(scene, &roomy)).flatten() {
+        limits.extend(learned);
+        wait.room_since = None;
+    } else if wait.complained_at >= first_join {
+        wait.refusal = Some(Refusal { at: scene.now, hosts_until: last_join(scene) });
+        wait.room_since = None;
+    }
+}
+
+/// The limit of each type, if all its hosts with room hold as many awsvpc tasks as its fullest. One
+/// with fewer shows that the complaint is an old one.
+fn interface_limits(scene: &Scene<'_>, roomy: &[&Host<'_>]) -> Option<Limits> {
+    let class = |host: &Host<'_>| {
+        interfaces::class(&host.registration().instance_type, host.labels()).into_owned()
+    };
+    let mut most = BTreeMap::new();
+    for host in &scene.fleet.hosts {
+        let tasks = most.entry(class(host)).or_insert(1);
+        *tasks = interfaces::in_use(host).max(*tasks);
+    }
+    let limit = |host: &&Host<'_>| {
+        let (class, tasks) = (class(host), interfaces::in_use(host));
+        (tasks == most[&class]).then_some((class, Limit { tasks, learned_at: scene.now }))
+    };
+    roomy.iter().map(limit).collect()
+}
+
+/// When the room that ECS leaves unused, and complains of lacking, is next doubted.
+pub(in crate::fleet) fn room_believed_until(
+    scene: &Scene<'_>,
+    workload: &Workload<'_>,
+) -> Option<Timestamp> {
+    let wait = scene.wait(Some(workload)).filter(|wait| wait.complained_at.is_some())?;
+    let on_any_host = wait.room_since? + ROOM_BELIEVED_FOR;
+    let on_new_hosts = last_join(scene).checked_add(UNTRIED_FOR).ok();
+    [Some(on_any_host), on_new_hosts].into_iter().flatten().find(|&until| scene.now < until)
+}
+
+/// A refusal ends with time, or when ECS does place a task on a host that it covers.
+fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
+    let hosts = scene.fleet.hosts.iter();
+    let covered = hosts.filter(|host| host.registration().registered_at <= refusal.hosts_until);
+    let mut tasks =
+        covered.flat_map(|host| &host.work).filter(|w| w.role == Role::Replica(workload));
+    let disproved = tasks.any(|work| work.task.created_at.is_some_and(|at| at > refusal.at));
+    !disproved && scene.now.duration_since(refusal.at) < COOLDOWN
+}
+
+fn last_join(scene: &Scene<'_>) -> Timestamp {
+    scene.fleet.hosts.iter().map(|host| host.registration().registered_at).max().unwrap_or_default()
+}

@@ -1,0 +1,88 @@
+//! Room that ECS doesn't use.
+
+use super::*;
+
+/// ECS won't place `tasks` tasks of `web`, though there seems to be room, and said so at second 0.
+fn refused(tasks: u32, second: i64) -> World {
+    hosts(&[1]).want("web", tasks).complains("web", 0).out_only().then_at(second)
+}
+
+fn raise(world: &World) -> Option<u32> {
+    world.plan().effects.raise_to
+}
+
+#[test]
+fn room_that_stays_unused_for_two_minutes_counts_as_none() {
+    check(refused(2, 109), &[]);
+    check(refused(2, 110), &["raise to 2", "2 without room"]);
+    // With no complaint, the tasks may be crashing. That is reported, and no host would help.
+    check(hosts(&[1]).want("web", 2).out_only().then_at(110), &["2 without room"]);
+    check(refused(2, 110).service("web", |web| web.pending = 1), &["1 without room"]);
+}
+
+#[test]
+fn a_complaint_that_newer_events_pushed_out_counts_until_ecs_would_have_repeated_it() {
+    let gone = |world: World| world.service("web", |service| service.events.no_room = None);
+    assert_eq!(raise(&gone(refused(2, 110))), Some(2));
+    assert_eq!(raise(&gone(refused(2, 6 * 3600))), None);
+    // It says nothing about the next shortage.
+    let recovered = gone(refused(2, 30)).service("web", |web| web.pending = 2).then_at(60);
+    let short_again = recovered.service("web", |web| web.pending = 0).then_at(200);
+    assert_eq!(raise(&short_again), None);
+    let steady_between_runs =
+        gone(refused(2, 110)).service("web", |s| s.events.steady_at = Some(at(90)));
+    assert_eq!(raise(&steady_between_runs), None);
+}
+
+#[test]
+fn a_new_host_is_believed_for_30_minutes_unless_ecs_refuses_again() {
+    let joined = || refused(2, 110).then_at(200).joins("b");
+    assert_eq!(joined().then_at(1999).plan().waiting[0].why, None);
+    for world in [joined().then_at(2000), joined().then_at(310).complains("web", 201)] {
+        assert_eq!(world.plan().waiting[0].why, Some(WhyNot::Refused));
+    }
+}
+
+#[test]
+fn a_limit_on_interfaces_is_learned_only_when_ecs_names_it() {
+    let world = |on_b, says: &'static str| {
+        let world =
+            hosts(&[0, 0]).define("api", awsvpc(64)).run("a", "api", 2).run("b", "api", on_b);
+        let world = world.service("api", |api| api.events.no_room = Some((at(0), says.into())));
+        world.want("api", 12).set("AWSVPC_TASKS_PER_HOST", 10).out_only().then_at(110)
+    };
+    check(world(2, "RESOURCE:ENI"), &["raise to 8", "12 without room"]);
+    check(world(2, "missing an attribute"), &["raise to 3", "12 without room"]);
+    // A host with fewer points to some other cause.
+    check(world(1, "RESOURCE:ENI"), &["raise to 3", "12 without room"]);
+}
+
+#[test]
+fn a_refused_task_whose_subnets_were_not_read_gets_a_host_in_each_zone() {
+    let zones = |group: &mut Group| group.zones = ["east", "north", "west"].map(Into::into).into();
+    let world = hosts(&[1]).define("api", awsvpc(64)).want("api", 1).complains("api", 0);
+    assert_eq!(raise(&world.group(zones).out_only().then_at(110)), Some(1 + 3));
+}
+
+#[test]
+fn a_refused_awsvpc_service_that_runs_somewhere_gets_enough_hosts_to_reach_the_fullest_zone() {
+    let zones = |group: &mut Group| group.zones = ["east", "north", "west"].map(Into::into).into();
+    let world = hosts(&[0, 0]).in_the_west(&["b"]).define("api", awsvpc(64)).run("a", "api", 1);
+    let world = world.want("api", 1).complains("api", 0).group(zones).out_only().then_at(110);
+    assert_eq!(raise(&world), Some(2 + 4));
+}
+
+#[test]
+fn a_waiting_service_is_named_with_what_ecs_says() {
+    assert_eq!(
+        refused(2, 110).plan().waiting[0].to_string(),
+        "web is 2 tasks short: ECS refuses the hosts that seem to have room. ECS says: no room"
+    );
+}
+
+#[test]
+fn a_replacement_that_ecs_will_not_place_waits_too() {
+    let retiring = hosts(&[2, 1]).retiring("b", 120, 2);
+    assert_eq!(retiring.plan().tasks_without_room, 0);
+    assert_eq!(retiring.complains("web", -110).plan().tasks_without_room, 1);
+}
