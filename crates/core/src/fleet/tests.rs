@@ -9,6 +9,7 @@ mod explain;
 mod fallback;
 mod gate;
 mod groups;
+mod headroom;
 mod history;
 mod jobs;
 mod launches;

@@ -25,14 +25,7 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
     let (fleet, now) = (Fleet::new(snapshot), Timestamp::default());
     let memory = learn(&fleet, &Memory::default(), settings, now);
     let scene = Scene::new(&fleet, &memory, settings, now);
-    // A task that waits in a capacity provider's queue has not failed.
-    let queues = |workload: &Workload<'_>| {
-        let has_a_queue = |name| {
-            snapshot.providers.as_ref().and_then(|all| all.get(name)?.target_percent).is_some()
-        };
-        !workload.shares.is_empty() && workload.shares.iter().all(|&(name, _)| has_a_queue(name))
-    };
-    let at_risk = fleet.replicas().filter(|w| w.service.has_circuit_breaker && !queues(w));
+    let at_risk = fleet.replicas().filter(|workload| workload.may_trip(&fleet));
     let mut cramped = Vec::from_iter(at_risk.filter_map(|workload| check(&scene, workload)));
     cramped.dedup_by(|a, b| a.service == b.service);
     cramped
@@ -48,7 +41,7 @@ fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
         [(only, _)] => Some(only),
         _ => None,
     };
-    let unseen = if workload.service.distinct_instance { workload.version.live } else { 0 };
+    let unseen = if workload.is_distinct { workload.version.live } else { 0 };
     let need = Need { tasks, unseen, ..Need::of(workload, provider)? };
     let left = Packing::new(vec![need], Vec::new()).onto(scene.open_sites());
     let failures: u32 = left.waiting.iter().map(|need| need.tasks).sum();

@@ -1,0 +1,34 @@
+//! Which tasks get headroom.
+
+use super::*;
+
+fn with_one(task: Shape) -> World {
+    let world = hosts(&[0]).larger("a", one_gpu()).define("one", task);
+    world.run("a", "one", 1).set("HEADROOM", 2)
+}
+
+#[test]
+fn a_task_that_takes_over_half_of_a_host_gets_none() {
+    check(with_one(shape(1088, 128)), &["raise to 2"]);
+    for task in [shape(1089, 128), shape(128, 2000), one_gpu(), shape(2176, 3968)] {
+        check(with_one(task), &[]);
+    }
+}
+
+#[test]
+fn the_other_services_keep_theirs() {
+    check(with_one(shape(1100, 128)).run("a", "web", 2), &["raise to 2"]);
+}
+
+#[test]
+fn a_shape_that_the_operator_set_is_kept() {
+    check(with_one(shape(1100, 128)).set("CONTAINER_MAX_CPU", 1100), &["raise to 3"]);
+}
+
+#[test]
+fn one_slot_is_kept_for_a_deployment_that_would_trip_its_circuit_breaker() {
+    let guarded = with_one(shape(1100, 128)).service("one", |it| it.has_circuit_breaker = true);
+    check(guarded.clone(), &["raise to 2"]);
+    check(guarded.clone().service("one", |it| it.minimum_percent = 0), &[]);
+    check(guarded.set("HEADROOM", 0), &[]);
+}
