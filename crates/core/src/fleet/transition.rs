@@ -29,7 +29,9 @@ pub(super) enum Transition {
     /// It is empty, and is kept until the moved tasks of this service run.
     AwaitTasks(String),
     TakeBack(Undo),
-    Terminate,
+    Terminate {
+        decrement: bool,
+    },
 }
 
 impl Transition {
@@ -59,7 +61,7 @@ impl Transition {
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare =
-            !matches!(self, Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate);
+            !matches!(self, Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate { .. });
         if attributes.spare_since.is_some() && stops_being_spare {
             effects.erase(ecs, Attribute::SpareSince);
         }
@@ -112,8 +114,8 @@ impl Transition {
                 }
                 Verdict::TakeBack(why)
             }
-            Self::Terminate => {
-                effects.terminate(host.id(), true);
+            Self::Terminate { decrement } => {
+                effects.terminate(host.id(), decrement);
                 Verdict::Terminate
             }
         }

@@ -12,6 +12,7 @@ use crate::fleet::{Freeze, Stay};
 
 /// ECS's reads can miss a task that was placed just before the drain.
 const EMPTY_TRUSTED_AFTER: SignedDuration = SignedDuration::from_secs(10);
+const LEFT_TO_THE_GROUP_FOR: SignedDuration = SignedDuration::from_mins(3);
 
 /// It has no task left that a drain would stop, daemons and stopping tasks included. No drain stops
 /// a boot-time task, and it is unconfirmed that ECS stops the daemons while one runs.
@@ -28,14 +29,13 @@ pub(in crate::fleet) fn finish<'a>(
     group: &GroupView<'a>,
     freeze: Option<&Freeze>,
 ) -> Transitions<'a> {
-    let settled = |host: &Host<'_>| {
+    let has_been_empty = |host: &Host<'_>, time| {
         let last_progress = host.registration().attributes.retiring;
-        last_progress
-            .is_some_and(|last| scene.now.duration_since(last.since) >= EMPTY_TRUSTED_AFTER)
+        is_empty(host) && last_progress.is_some_and(|it| scene.now.duration_since(it.since) >= time)
     };
     let retiring = scene.members(group, |state| state == State::Retiring);
     let (mut empty, draining): (Vec<_>, Vec<_>) =
-        retiring.partition(|host| is_empty(host) && settled(host));
+        retiring.partition(|host| has_been_empty(host, EMPTY_TRUSTED_AFTER));
     let mut transitions =
         Vec::from_iter(draining.into_iter().map(|h| (h, Transition::KeepRetiring(None))));
     empty.retain(|&host| {
@@ -44,18 +44,21 @@ pub(in crate::fleet) fn finish<'a>(
         awaited.is_none()
     });
 
-    // Above its desired capacity, the group ends an empty host itself.
-    let freeze = freeze.or((group.size() > group.desired).then_some(&Freeze::Resizing));
     let mut zones = scene.zones_without(group, |_| false);
-    while freeze.is_none() && zones.total() > group.min {
-        let Some(next) = empty.iter().position(|host| zones.may_lose(scene.zone(host))) else {
-            break;
-        };
+    // Above its desired capacity the group should end an empty host itself, and a decrement would
+    // end another. But ECS has been seen to leave such a host protected for good.
+    let decrement = group.size() <= group.desired;
+    let least = if decrement { group.min } else { group.desired };
+    let is_due = |host: &Host<'_>| decrement || has_been_empty(host, LEFT_TO_THE_GROUP_FOR);
+    while freeze.is_none() && zones.total() > least {
+        let may_go = |host: &&Host<'_>| is_due(host) && zones.may_lose(scene.zone(host));
+        let Some(next) = empty.iter().position(may_go) else { break };
         let host = empty.remove(next);
         zones.remove(scene.zone(host));
-        transitions.push((host, Transition::Terminate));
+        transitions.push((host, Transition::Terminate { decrement }));
     }
-    let obstacle = freeze.cloned().map_or(Stay::Zone, Stay::Frozen);
+    let obstacle = freeze.cloned().or((!decrement).then_some(Freeze::Resizing));
+    let obstacle = obstacle.map_or(Stay::Zone, Stay::Frozen);
     transitions
         .extend(empty.into_iter().map(|h| (h, Transition::KeepRetiring(Some(obstacle.clone())))));
     transitions

@@ -118,3 +118,24 @@ fn a_host_comes_back_when_the_replacement_of_a_task_that_stopped_first_is_queued
     };
     assert_eq!((verdict(50), verdict(100)), (Verdict::TakeBack(Undo::Needed), Verdict::Retiring));
 }
+
+#[test]
+fn it_removes_no_host_while_a_task_does_not_fit_the_smallest_type() {
+    let mixed = hosts(&[0, 0, 0]).larger("a", shape(2048, 0)).define("large", shape(3000, 128));
+    let mixed = managed(mixed.run("a", "large", 1)).strategy("large", &[("hosts", 0, 1)]);
+    assert_eq!(mixed.plan().findings, [Finding::TooLargeForEcs("large".into())]);
+    assert!(mixed.plan().effects.is_empty());
+    let listed =
+        managed(hosts(&[1])).group(|it| it.launch_template.instance_types = vec!["x".into()]);
+    assert_eq!(listed.plan().findings, [Finding::UnknownType("x".into())]);
+}
+
+#[test]
+fn an_empty_host_that_ecs_leaves_protected_is_ended_without_a_decrement() {
+    let world = |seconds| {
+        let empty = hosts(&[4, 0, 0]).retiring("b", seconds, 0).retiring("c", seconds, 0);
+        managed(empty).group(|group| group.desired = 2)
+    };
+    check(world(179), &["b c: Stay(Frozen(Resizing))"]);
+    check(world(180), &["b: Terminate, replace", "c: Stay(Frozen(Resizing))"]);
+}
