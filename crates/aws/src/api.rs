@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ballast_core::model::{
-    AttributeChange, Definition, Group, InstanceId, Provider, Registration, Resource, Service,
-    Task, TerminationHook,
+    AttributeChange, Definition, Group, InstanceId, InstanceType, Provider, Registration, Resource,
+    Service, Task, TemplateVersion, TerminationHook,
 };
 use jiff::Timestamp;
 
@@ -28,7 +28,9 @@ pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 pub const BACK_OFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 
 /// All of AWS, as one function sees it.
-pub trait Aws: EcsApi + AutoScalingApi + DynamoDbApi + CloudWatchApi + SqsApi + IamApi {
+pub trait Aws:
+    EcsApi + AutoScalingApi + Ec2Api + DynamoDbApi + CloudWatchApi + SqsApi + IamApi
+{
     fn now(&self) -> Timestamp;
 
     /// The time until Lambda's deadline, given in milliseconds since 1970. An emulator may give
@@ -150,6 +152,25 @@ pub trait AutoScalingApi {
 
     /// Always with CONTINUE: ABANDON would skip the other hooks, ECS's own among them.
     async fn complete_lifecycle_action(&self, action: LifecycleAction<'_>) -> Result<(), Error>;
+}
+
+/// Each call is tried once, and takes up to [`PAGE`] names.
+pub trait Ec2Api {
+    /// The id and the zone of each that exists.
+    async fn describe_subnets(&self, ids: &[String]) -> Result<Vec<(String, String)>, Error>;
+
+    /// `template` is an id or a name, and `version` a number, `$Latest` or `$Default`.
+    async fn describe_launch_template_version(
+        &self,
+        template: &str,
+        version: &str,
+    ) -> Result<TemplateVersion, Error>;
+
+    /// Each with its name. One that doesn't exist fails the call, whose error names it.
+    async fn describe_instance_types(
+        &self,
+        names: &[String],
+    ) -> Result<Vec<(String, InstanceType)>, Error>;
 }
 
 pub trait DynamoDbApi {
@@ -292,6 +313,8 @@ pub struct Policy {
     pub name: String,
     /// It changes the group's size: it is neither disabled nor only a forecast.
     pub steers: bool,
+    /// The name of the custom metric that it tracks.
+    pub metric: Option<String>,
 }
 
 /// One of a group's scaling activities.

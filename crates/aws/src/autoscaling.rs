@@ -27,7 +27,11 @@ pub(crate) async fn read_group(aws: &impl Aws, name: &str) -> Result<Group, Erro
 pub(crate) async fn read_policies(aws: &impl Aws, group: &mut Group) -> Result<(), Error> {
     let all = all_pages(async |token| aws.describe_policies(&group.name, token).await).await?;
     group.add_pauses(all.iter().filter_map(|policy| Pause::of_policy(&policy.name)), aws.now());
-    group.policies = all.into_iter().filter(|policy| policy.steers).map(|it| it.name).collect();
+    let steering = || all.iter().filter(|policy| policy.steers);
+    let of_ecs =
+        steering().filter(|it| it.metric.as_deref() == Some("CapacityProviderReservation"));
+    group.managed_policies = of_ecs.map(|it| it.name.clone()).collect();
+    group.policies = steering().map(|it| it.name.clone()).collect();
     Ok(())
 }
 
@@ -43,7 +47,7 @@ pub(crate) async fn read_launches(
     let mut token = None;
     loop {
         let page = aws.describe_scaling_activities(&group.name, token).await?;
-        for launch in page.items.iter().filter(|it| it.description.starts_with("Launch")) {
+        for launch in page.items.iter().filter(|it| is_a_launch(&it.description)) {
             add_launch(group, launch, is_recent(launch));
         }
         token = page.next;
@@ -51,6 +55,11 @@ pub(crate) async fn read_launches(
             return Ok(());
         }
     }
+}
+
+/// One into a warm pool brings the group no host.
+fn is_a_launch(description: &str) -> bool {
+    description.starts_with("Launch") && !description.to_lowercase().contains("into warm pool")
 }
 
 fn add_launch(Group { launches, members, .. }: &mut Group, launch: &Activity, is_recent: bool) {

@@ -34,6 +34,7 @@ pub fn config_from(vars: Variables<'_>) -> Result<SdkConfig, SettingError> {
     let mut endpoints = BTreeMap::new();
     for (service, name) in [
         ("ECS", "AWS_ENDPOINT_URL_ECS"),
+        ("EC2", "AWS_ENDPOINT_URL_EC2"),
         ("SQS", "AWS_ENDPOINT_URL_SQS"),
         ("Auto Scaling", "AWS_ENDPOINT_URL_AUTO_SCALING"),
         ("DynamoDB", "AWS_ENDPOINT_URL_DYNAMODB"),

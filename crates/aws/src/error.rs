@@ -1,7 +1,5 @@
 //! Failed calls, sorted by what the caller can do about them.
 
-use std::error::Error as _;
-
 use aws_sdk_ecs::error::{ProvideErrorMetadata, SdkError};
 use tokio::time::{Instant, timeout_at};
 
@@ -22,7 +20,7 @@ pub(crate) enum Kind {
     /// The lifecycle action or the registration no longer exists.
     Gone,
     NoCluster,
-    /// No such table, queue, role, function or topic.
+    /// No such table, queue, role, function, topic, launch template or instance type.
     NotFound,
     /// The condition of a write no longer holds.
     Conflict,
@@ -58,11 +56,14 @@ impl Error {
     {
         move |error| match error.code() {
             Some(code) => Self::refused(action, code, error.message().unwrap_or_default()),
-            None => {
-                let causes = std::iter::successors(error.source(), |&cause| cause.source());
-                Self::new(action, causes.fold(error.to_string(), |all, c| format!("{all}: {c}")))
-            }
+            None => Self::caused_by(action, &error),
         }
+    }
+
+    /// A failure that may pass, in the words of `error` and of all its sources.
+    pub(crate) fn caused_by(action: &'static str, error: &dyn std::error::Error) -> Self {
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        Self::new(action, causes.fold(error.to_string(), |all, c| format!("{all}: {c}")))
     }
 
     /// AWS's answer with this error code.
@@ -72,6 +73,10 @@ impl Error {
             "AccessDenied" | "AccessDeniedException" | "Forbidden" | "AuthorizationError" => {
                 Kind::Denied
             }
+            "UnauthorizedOperation" => Kind::Denied,
+            "InvalidInstanceType" => Kind::NotFound,
+            _ if code.starts_with("InvalidLaunchTemplate") => Kind::NotFound,
+            "TargetNotFoundException" => Kind::Gone,
             "ConditionalCheckFailedException" => Kind::Conflict,
             "ResourceNotFoundException" | "NoSuchEntity" | "NotFound" => Kind::NotFound,
             "QueueDoesNotExist" | "AWS.SimpleQueueService.NonExistentQueue" => Kind::NotFound,
@@ -116,6 +121,8 @@ mod tests {
             ("ClientException", "Cluster not found.", Kind::Other),
             ("InvalidParameterException", "Container instance cannot be empty.", Kind::Other),
             ("AccessDenied", "", Kind::Denied),
+            ("TargetNotFoundException", "", Kind::Gone),
+            ("InvalidLaunchTemplateId.VersionNotFound", "", Kind::NotFound),
             ("RateExceeded", "", Kind::Other),
         ] {
             assert_eq!(Error::refused("a", code, message).kind, kind, "{code}: {message}");

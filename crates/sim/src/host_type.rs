@@ -18,7 +18,7 @@ pub enum Architecture {
 
 impl Architecture {
     /// As in the attribute `ecs.cpu-architecture`. A task definition has it in capitals.
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",
             Self::Arm64 => "arm64",

@@ -5,6 +5,7 @@ use ballast_core::model::{AttributeChange, Host, InstanceId, Registration};
 use super::{Bucket, Ecs};
 use crate::Error;
 use crate::api::{Aws, HostState, PAGE, Page, SMALL_BATCH, all_pages};
+use crate::error::Kind;
 
 impl<A: Aws> Ecs<A> {
     /// Every host of the cluster, or an error: never a part.
@@ -56,16 +57,29 @@ impl<A: Aws> Ecs<A> {
     }
 
     pub(crate) async fn put_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error> {
-        for batch in changes.chunks(SMALL_BATCH) {
-            self.aws.put_attributes(batch).await?;
-        }
-        Ok(())
+        change_attributes(changes, async |batch| self.aws.put_attributes(batch).await).await
     }
 
     pub(crate) async fn delete_attributes(&self, changes: &[AttributeChange]) -> Result<(), Error> {
-        for batch in changes.chunks(SMALL_BATCH) {
-            self.aws.delete_attributes(batch).await?;
-        }
-        Ok(())
+        change_attributes(changes, async |batch| self.aws.delete_attributes(batch).await).await
     }
+}
+
+/// A host that has gone needs no change, but fails its whole batch, and ECS doesn't say which it is.
+async fn change_attributes(
+    changes: &[AttributeChange],
+    call: impl AsyncFn(&[AttributeChange]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let is_applied = async |batch| match call(batch).await {
+        Err(error) if error.kind == Kind::Gone => Ok(false),
+        result => result.map(|()| true),
+    };
+    for batch in changes.chunks(SMALL_BATCH) {
+        if !is_applied(batch).await? && batch.len() > 1 {
+            for one in batch.chunks(1) {
+                is_applied(one).await?;
+            }
+        }
+    }
+    Ok(())
 }

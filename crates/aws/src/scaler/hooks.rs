@@ -58,7 +58,11 @@ impl<A: Aws> Scaler<A> {
     }
 
     /// What is wrong, in words that follow the group's name.
-    async fn fault_of_hook(&self, group: &str, name: &str) -> Result<Option<String>, Error> {
+    pub(super) async fn fault_of_hook(
+        &self,
+        group: &str,
+        name: &str,
+    ) -> Result<Option<String>, Error> {
         let hooks = self.aws.describe_lifecycle_hooks(group).await?;
         let Some(hook) = hooks.iter().find(|hook| hook.name == name) else {
             return Ok(Some(format!("lacks the hook {name} for terminations")));

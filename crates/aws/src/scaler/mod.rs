@@ -2,6 +2,7 @@
 
 mod alarms;
 mod apply;
+mod facts;
 mod hooks;
 mod observe;
 mod publish;
@@ -64,6 +65,7 @@ pub struct Scaler<A = Sdk> {
     definitions: Definitions,
     record: Record,
     denied_roles: hooks::DeniedRoles,
+    facts: facts::KnownFacts,
     watch: RefCell<Watch>,
     jobs: RefCell<JobLengths>,
 }
@@ -89,6 +91,7 @@ impl<A: Aws> Scaler<A> {
         Self {
             settings,
             denied_roles: hooks::DeniedRoles::default(),
+            facts: facts::KnownFacts::default(),
             ecs: Ecs::new(&aws),
             aws,
             definitions,

@@ -25,6 +25,8 @@ use crate::error::{Kind, within};
 const MOST_TASKS_TO_LIST: u32 = 10_000;
 /// Task definitions get this long even when the services have used up their share of the time.
 const LEAST_FOR_DEFINITIONS: Duration = Duration::from_secs(5);
+/// Facts that are kept between runs get this fraction of one that must read them: 3 s of 120.
+const FACTS_SHARE: u32 = 40;
 
 pub(super) struct Observer<'a, A> {
     scaler: &'a Scaler<A>,
@@ -38,6 +40,7 @@ pub(super) struct Observer<'a, A> {
     pub(super) failures: Vec<Error>,
     /// The whole cluster's tasks have been listed, which alone shows those that wait on no host.
     has_listed_all: bool,
+    cannot_tell_managed_instances: bool,
     /// Why some service's shape is not known, if one is not.
     shapes: Result<(), Error>,
 }
@@ -54,6 +57,7 @@ impl<'a, A: Aws> Observer<'a, A> {
             snapshot: Snapshot::default(),
             failures: Vec::new(),
             has_listed_all: false,
+            cannot_tell_managed_instances: false,
             shapes: Ok(()),
         }
     }
@@ -68,6 +72,7 @@ impl<'a, A: Aws> Observer<'a, A> {
     pub(super) async fn read_services(&mut self, to_plan: bool) -> Result<(), Error> {
         self.shapes = self.ecs.services().await.map(|services| self.snapshot.services = services);
         self.shapes.clone()?;
+        self.leave_out_managed_instances().await;
         let deadline =
             self.at(if to_plan { 45 } else { 85 }).max(Instant::now() + LEAST_FOR_DEFINITIONS);
         self.shapes = self.read_definitions(deadline).await;
@@ -93,7 +98,18 @@ impl<'a, A: Aws> Observer<'a, A> {
 
     pub(super) async fn read_hosts(&mut self) -> Result<(), Error> {
         self.snapshot.hosts = self.ecs.hosts().await?;
+        self.leave_out_managed_instances().await;
         Ok(())
+    }
+
+    /// They are no room for the groups' work, so no host is removed unless they can be told apart.
+    async fn leave_out_managed_instances(&mut self) {
+        if !self.cannot_tell_managed_instances {
+            let deadline = Instant::now() + self.time / FACTS_SHARE;
+            let told = self.scaler.leave_out_managed_instances(&mut self.snapshot, deadline).await;
+            self.cannot_tell_managed_instances = told.is_err();
+            self.optional(told);
+        }
     }
 
     /// The free slots. It reads tasks only if the count depends on them.
@@ -193,6 +209,7 @@ impl<'a, A: Aws> Observer<'a, A> {
     /// Reads all the tasks, or in a large cluster those of the hosts that matter most.
     pub(super) async fn read_tasks(&mut self, memory: &Memory, scope: Scope) {
         let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
+        self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
         self.tasks_by = self.tasks_by.min(Instant::now() + self.time / 3);
         let tasks = within(self.tasks_by, "reading the tasks", async {
             self.list_all_tasks().await?;
@@ -201,6 +218,11 @@ impl<'a, A: Aws> Observer<'a, A> {
         });
         let tasks = tasks.await;
         self.optional(tasks);
+        if !self.snapshot.queued.is_empty() {
+            // They may name a new provider, and call for a launch.
+            self.leave_out_managed_instances().await;
+            self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
+        }
         self.snapshot.find_boot_tasks(&settings.boot_tasks, now);
     }
 

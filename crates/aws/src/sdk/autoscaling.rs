@@ -32,6 +32,8 @@ impl AutoScalingApi for Sdk {
         let page = page.map_err(Error::of("autoscaling:DescribePolicies"))?;
         let policy = |it: ScalingPolicy| Policy {
             steers: steers(&it),
+            metric: (it.target_tracking_configuration)
+                .and_then(|tracking| tracking.customized_metric_specification?.metric_name),
             name: it.policy_name.unwrap_or_default(),
         };
         Ok(Page::new(page.scaling_policies.into_iter().flatten().map(policy), page.next_token))

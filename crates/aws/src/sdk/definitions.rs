@@ -4,7 +4,7 @@ use aws_sdk_ecs::types::{
     self, ContainerDefinition, CpuArchitecture, NetworkMode, OsFamily, ResourceType,
     TransportProtocol,
 };
-use ballast_core::model::{ContainerSize, Definition, Port, Shape};
+use ballast_core::model::{ContainerSize, Definition, Gpus, Labels, Port, Shape};
 
 use super::unsigned;
 
@@ -24,11 +24,12 @@ pub(super) fn convert(definition: &types::TaskDefinition) -> Definition {
         ("ecs.os-type", if *family == OsFamily::Linux { "linux" } else { "windows" })
     });
     let expressions = definition.placement_constraints().iter().filter_map(|c| c.expression());
+    let required = definition.requires_attributes().iter().map(types::Attribute::name);
     Definition {
         shape: Shape::of_task(definition.cpu(), definition.memory(), awsvpc, &containers),
         member_of: expressions.map(str::to_owned).collect(),
         platform: architecture.into_iter().chain(system).collect(),
-        capabilities: definition.requires_attributes().iter().map(|it| it.name().into()).collect(),
+        capabilities: required.filter(|name| Labels::is_capability(name)).map(Into::into).collect(),
     }
 }
 
@@ -41,14 +42,13 @@ fn size(container: &ContainerDefinition, mode: Option<&NetworkMode>) -> Containe
         let udp = mapping.protocol() == Some(&TransportProtocol::Udp);
         Some(if udp { Port::Udp(number) } else { Port::Tcp(number) })
     };
-    let requirements = container.resource_requirements().iter();
-    let gpus = requirements.filter(|requirement| *requirement.r#type() == ResourceType::Gpu);
+    let mut requirements = container.resource_requirements().iter();
+    let gpus = requirements.find(|requirement| *requirement.r#type() == ResourceType::Gpu);
     ContainerSize {
         cpu: unsigned(container.cpu()),
         memory_mib: container.memory().map(unsigned),
         memory_reservation_mib: container.memory_reservation().map(unsigned),
-        // "ALL", or a share of one, needs a host with a GPU at least.
-        gpus: gpus.map(|gpus| gpus.value().parse().unwrap_or(1)).fold(0, u32::saturating_add),
+        gpus: gpus.map_or(Gpus::None, |gpus| Gpus::read(gpus.value())),
         ports: container.port_mappings().iter().filter_map(port).collect(),
     }
 }

@@ -30,6 +30,7 @@ impl EcsApi for Sdk {
     ) -> Result<Vec<Registration>, Error> {
         const ACTION: &str = "ecs:DescribeContainerInstances";
         let request = self.ecs().describe_container_instances().cluster(&self.cluster);
+        let request = request.include(types::ContainerInstanceField::ContainerInstanceHealth);
         let reply = request.set_container_instances(Some(arns.to_vec())).send().await;
         let reply = reply.map_err(Error::of(ACTION))?;
         check(ACTION, reply.failures(), &["MISSING"])?;

@@ -47,6 +47,7 @@ pub(crate) fn convert(group: &AutoScalingGroup, now: Timestamp) -> Group {
         members: group.instances().iter().map(member).collect(),
         zones: group.availability_zones().to_vec(),
         launch_template: LaunchTemplate { name, version, instance_types },
+        picks_types_by_attributes: overrides().any(|o| o.instance_requirements().is_some()),
         deleting: group.status().is_some_and(|status| status.starts_with("Delete")),
         suspended: suspended.map(str::to_owned).collect(),
         weighted: weights.any(|weight| weight != "1")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aws_sdk_ecs::types::{self, ContainerInstance};
+use aws_sdk_ecs::types::{self, ContainerInstance, InstanceHealthCheckState};
 use ballast_core::model::{Attributes, Labels, Port, Registration, Resources, Status};
 
 use super::{timestamp, unsigned};
@@ -19,6 +19,7 @@ struct Shared {
     names: BTreeSet<Arc<str>>,
     ports: BTreeSet<Arc<[Port]>>,
     labels: BTreeSet<Arc<Labels>>,
+    capabilities: Vec<Arc<BTreeSet<String>>>,
 }
 
 impl Shared {
@@ -29,6 +30,8 @@ impl Shared {
         let labels = Arc::new(Labels::read(attributes(), instance.capacity_provider_name()));
         let labels = self.labels.get(&labels).cloned().unwrap_or(labels);
         self.labels.insert(labels.clone());
+        let capabilities = self.capabilities(attributes().map(|(name, _)| name));
+        let health = instance.health_status().and_then(|health| health.overall_status());
         let mut named = |wanted: &str| {
             let value = attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
             intern(&mut self.names, value)
@@ -53,11 +56,22 @@ impl Shared {
             zone: named("ecs.availability-zone"),
             instance_type: named("ecs.instance-type"),
             labels,
-            capabilities: Arc::default(),
-            impaired: false,
+            capabilities,
+            impaired: health == Some(&InstanceHealthCheckState::Impaired),
             attributes: Attributes::read(attributes()),
             taken_ports: intern(&mut self.ports, &taken_ports(remaining)),
         }
+    }
+
+    /// Picks them out of a host's attributes, and copies none that another host has shown.
+    fn capabilities<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Arc<BTreeSet<String>> {
+        let names = BTreeSet::from_iter(names.filter(|name| Labels::is_capability(name)));
+        let known = self.capabilities.iter().find(|known| known.iter().eq(&names)).cloned();
+        known.unwrap_or_else(|| {
+            let new = Arc::new(BTreeSet::from_iter(names.into_iter().map(str::to_owned)));
+            self.capabilities.push(new.clone());
+            new
+        })
     }
 }
 
@@ -94,6 +108,21 @@ fn taken_ports(remaining: &[types::Resource]) -> Vec<Port> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hosts_with_the_same_capabilities_share_them() {
+        let host = |names: [&str; 3]| {
+            let named = |name| types::Attribute::builder().name(name).build().unwrap();
+            ContainerInstance::builder().set_attributes(Some(names.map(named).into())).build()
+        };
+        let (efs, awslogs) = ("ecs.capability.efs", "com.amazonaws.ecs.capability.awslogs");
+        let all = [[efs, "team", awslogs], [awslogs, efs, "ecs.os-type"], [efs, "a", "b"]];
+        let all = convert(&all.map(host));
+        assert!(
+            all[0].capabilities.iter().eq([awslogs, efs]) && all[2].capabilities.iter().eq([efs])
+        );
+        assert!(Arc::ptr_eq(&all[0].capabilities, &all[1].capabilities));
+    }
 
     #[test]
     fn without_remaining_resources_only_an_idle_host_has_room() {

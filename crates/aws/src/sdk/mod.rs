@@ -4,6 +4,7 @@ mod autoscaling;
 mod cloudwatch;
 mod definitions;
 mod dynamodb;
+mod ec2;
 mod ecs;
 mod groups;
 mod hosts;

@@ -1,5 +1,7 @@
 //! Reads ECS's description of a task.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_ecs::types;
 use ballast_core::model::{Shape, Task, short_id};
 
@@ -27,7 +29,9 @@ pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
     }
     let awsvpc = task.attachments().iter().any(|a| a.r#type() == Some("ElasticNetworkInterface"));
     let mut shape = Shape::of_task(task.cpu(), task.memory(), awsvpc, &[]);
-    shape.size.gpus = task.containers().iter().map(|it| it.gpu_ids().len() as u32).sum();
+    // Containers that share a GPU each list it.
+    let gpus = BTreeSet::from_iter(task.containers().iter().flat_map(types::Container::gpu_ids));
+    shape.size.gpus = gpus.len() as u32;
     let fargate = task.capacity_provider_name().is_some_and(|name| name.starts_with("FARGATE"));
     let live = Task {
         id: id.clone(),
@@ -47,4 +51,17 @@ pub(super) fn convert(task: &types::Task) -> (String, Option<Task>) {
         boot_time: false,
     };
     (id, Some(live.in_group(task.group().unwrap_or_default())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_containers_share_counts_once() {
+        let on = |gpu| types::Container::builder().gpu_ids(gpu).build();
+        let task =
+            types::Task::builder().containers(on("a")).containers(on("a")).containers(on("b"));
+        assert_eq!(convert(&task.build()).1.unwrap().shape.size.gpus, 2);
+    }
 }

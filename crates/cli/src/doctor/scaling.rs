@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_aws::operator::{Alarm, Function, ScalingPolicy};
-use ballast_core::fleet::{self, Cramped, Finding, Fleet, Freeze, MANAGED_POLICY, Memory};
+use ballast_core::fleet::{self, Cramped, Finding, Fleet, Freeze, Memory};
 use ballast_core::log::counted;
 use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, ScalingMode};
@@ -129,9 +129,10 @@ pub(super) fn thresholds(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
 }
 
 pub(super) fn steering(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
+    let seen = group.seen.clone().unwrap_or_default();
     // Policies of one kind are a pair, out and in, and count as one.
     let kind = |policy: &ScalingPolicy| match policy {
-        _ if policy.name.starts_with(MANAGED_POLICY) => "ECS managed scaling",
+        _ if seen.is_managed_scaling(&policy.name) => "ECS managed scaling",
         _ if policy.alarms.is_empty() && !policy.on_spare_hosts => "policies on other metrics",
         _ => "alarms on free slots",
     };

@@ -13,8 +13,6 @@ use super::{Finding, Sickness};
 use crate::model::{Group, Member, Provider};
 use crate::settings::{CapacitySettings, ScalingMode};
 
-/// How ECS names the policy of its managed scaling.
-pub const MANAGED_POLICY: &str = "ECSManagedAutoScalingPolicy";
 /// After a failed launch, a group is not counted on for this long.
 const FAILURE_STANDS_FOR: SignedDuration = SignedDuration::from_mins(10);
 /// Auto Scaling has tried to fill a request by this time.
@@ -184,9 +182,8 @@ fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> 
 }
 
 fn steered_by<'g>(group: &'g Group, settings: &CapacitySettings) -> Option<&'g String> {
-    let is_welcome = |name: &String| {
-        settings.mode == ScalingMode::Consolidate && name.starts_with(MANAGED_POLICY)
-    };
+    let is_welcome =
+        |name: &String| settings.mode == ScalingMode::Consolidate && group.is_managed_scaling(name);
     group.policies.iter().find(|name| !is_welcome(name))
 }
 

@@ -240,11 +240,11 @@ pub(super) fn shapes<'w>(
 ) -> Vec<(Shape, Origin)> {
     let mut shapes = BTreeMap::new();
     for workload in workloads.filter(|_| settings.shape_is_auto()) {
-        let Some(&Shape { size, awsvpc, .. }) = workload.shape() else { continue };
+        let Some(&Shape { size, awsvpc, all_gpus, .. }) = workload.shape() else { continue };
         let cpu = settings.cpu.unwrap_or(size.cpu);
         let memory_mib = settings.memory_mib.unwrap_or(size.memory_mib);
         let size = Resources { cpu, memory_mib, ..size };
-        let shape = Shape { size, awsvpc, ports: Vec::new() };
+        let shape = Shape { size, awsvpc, all_gpus, ports: Vec::new() };
         if fits(&shape) && size != Resources::default() {
             shapes.entry(shape).or_insert(workload.name());
         }
@@ -252,7 +252,11 @@ pub(super) fn shapes<'w>(
     // A shape that another covers can't have fewer slots. The largest come first.
     let mut largest: Vec<(Shape, Origin)> = Vec::new();
     for (shape, service) in shapes.into_iter().rev() {
-        let covers = |other: &Shape| other.size.covers(shape.size) && other.awsvpc >= shape.awsvpc;
+        let covers = |other: &Shape| {
+            other.size.covers(shape.size)
+                && other.awsvpc >= shape.awsvpc
+                && other.all_gpus >= shape.all_gpus
+        };
         if !largest.iter().any(|(other, _)| covers(other)) {
             largest.push((shape, Origin::Service(service.to_owned())));
         }
@@ -266,6 +270,7 @@ fn fallback(settings: &CapacitySettings) -> (Shape, Origin) {
         cpu: settings.cpu.unwrap_or(DEFAULT_SIZE),
         memory_mib: settings.memory_mib.unwrap_or(DEFAULT_SIZE),
     };
-    let shape = Shape { size, awsvpc: settings.awsvpc_tasks_per_host.is_some(), ports: Vec::new() };
+    let shape =
+        Shape { size, awsvpc: settings.awsvpc_tasks_per_host.is_some(), ..Shape::default() };
     (shape, if settings.shape_is_auto() { Origin::Default } else { Origin::Settings })
 }

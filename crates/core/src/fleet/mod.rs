@@ -47,7 +47,6 @@ mod watch;
 pub use effects::{Effects, Plan};
 pub use event::{Finding, Freeze, NoLaunch, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
 pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
-pub use group::MANAGED_POLICY;
 pub use index::Fleet;
 pub use memory::Memory;
 pub use metric::{

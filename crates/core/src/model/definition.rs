@@ -9,7 +9,7 @@ pub struct Definition {
     pub member_of: Vec<String>,
     /// The architecture and the operating system, as attributes and their values.
     pub platform: Vec<(&'static str, &'static str)>,
-    /// The names in its `requiresAttributes`.
+    /// The agent's capabilities that its `requiresAttributes` names.
     pub capabilities: Vec<String>,
 }
 
@@ -21,10 +21,31 @@ pub struct ContainerSize {
     pub memory_mib: Option<u32>,
     /// `memoryReservation`, the soft limit.
     pub memory_reservation_mib: Option<u32>,
-    /// Whole GPUs.
-    pub gpus: u32,
+    pub gpus: Gpus,
     /// Its fixed host ports.
     pub ports: Vec<Port>,
+}
+
+/// What a container asks of its host's GPUs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Gpus {
+    #[default]
+    None,
+    Whole(u32),
+    All,
+    /// A part of one. All of a task's containers that share get the same GPU.
+    Shared,
+}
+
+impl Gpus {
+    /// Reads a GPU requirement's `value`, which one with a `sharingStrategy` lacks.
+    pub fn read(value: &str) -> Self {
+        match value.parse() {
+            Ok(count) => Self::Whole(count),
+            Err(_) if value.eq_ignore_ascii_case("ALL") => Self::All,
+            Err(_) => Self::Shared,
+        }
+    }
 }
 
 impl Shape {
@@ -41,14 +62,17 @@ impl Shape {
         let memory_of = |c: &ContainerSize| {
             c.memory_reservation_mib.filter(|&soft| soft > 0).or(c.memory_mib).unwrap_or(0)
         };
+        let asks = |gpus| containers.iter().any(|c| c.gpus == gpus);
+        let whole = sum(|c| if let Gpus::Whole(count) = c.gpus { count } else { 0 });
+        let all_gpus = asks(Gpus::All);
         let size = Resources {
-            gpus: sum(|c| c.gpus),
+            gpus: if all_gpus { 1 } else { whole.saturating_add(asks(Gpus::Shared).into()) },
             cpu: task_size(cpu, "vcpu").unwrap_or_else(|| sum(|c| c.cpu)),
             memory_mib: task_size(memory, "gb").unwrap_or_else(|| sum(memory_of)),
         };
         // An awsvpc task has its own address, so its ports are not the host's.
         let ports = containers.iter().filter(|_| !awsvpc).flat_map(|c| c.ports.clone()).collect();
-        Self { size, awsvpc, ports }
+        Self { size, all_gpus, awsvpc, ports }
     }
 }
 
@@ -74,13 +98,29 @@ mod tests {
     }
 
     #[test]
+    fn containers_that_share_take_one_gpu_between_them() {
+        for (values, expected) in [
+            (&["2", "1"][..], (3, false)),
+            (&["", ""], (1, false)),
+            (&["", "2", ""], (3, false)),
+            (&["ALL"], (1, true)),
+        ] {
+            let container =
+                |value: &&str| ContainerSize { gpus: Gpus::read(value), ..Default::default() };
+            let shape =
+                Shape::of_task(None, None, false, &Vec::from_iter(values.iter().map(container)));
+            assert_eq!((shape.size.gpus, shape.all_gpus), expected, "{values:?}");
+        }
+    }
+
+    #[test]
     fn a_task_level_size_wins_over_the_containers() {
         let containers = [
             ContainerSize {
                 cpu: 100,
                 memory_mib: Some(900),
                 memory_reservation_mib: Some(300),
-                gpus: 1,
+                gpus: Gpus::Whole(1),
                 ports: vec![Port::Tcp(80)],
             },
             ContainerSize { cpu: 28, memory_mib: Some(50), ..ContainerSize::default() },

@@ -18,6 +18,8 @@ pub struct Group {
     pub members: BTreeMap<String, Member>,
     pub zones: Vec<String>,
     pub launch_template: LaunchTemplate,
+    /// Its mixed instances policy has instance requirements, which win over the template's type.
+    pub picks_types_by_attributes: bool,
     /// It is being deleted.
     pub deleting: bool,
     /// The names of its suspended processes.
@@ -32,6 +34,8 @@ pub struct Group {
     pub protects_new_hosts: bool,
     /// The names of its enabled scaling policies. ECS managed scaling shows as one.
     pub policies: Vec<String>,
+    /// Those of them that track `CapacityProviderReservation`.
+    pub managed_policies: Vec<String>,
     pub policies_unread: bool,
     /// Ballast's termination hook is known to hold its instances while they drain. Read only while
     /// some member is interrupted.
@@ -99,7 +103,7 @@ pub struct Launches {
 /// A capacity provider.
 #[derive(Debug, Clone, Default)]
 pub struct Provider {
-    /// The name of its Auto Scaling group; empty if it has none.
+    /// The name of its Auto Scaling group; empty for Fargate and for ECS Managed Instances.
     pub group: String,
     /// `targetCapacity`, if managed scaling is on.
     pub target_percent: Option<u32>,
@@ -132,6 +136,13 @@ impl Group {
         let is_going =
             |member: &Member| member.lifecycle == Lifecycle::Terminating && !member.retained;
         self.members.iter().filter(move |(_, member)| is_going(member)).map(|(id, _)| id)
+    }
+
+    /// Whether the policy of this name is ECS managed scaling. A provider from before June 2022
+    /// scales through a plan, whose policy only its metric tells.
+    pub fn is_managed_scaling(&self, policy: &str) -> bool {
+        policy.starts_with("ECSManagedAutoScalingPolicy")
+            || self.managed_policies.iter().any(|name| name == policy)
     }
 
     pub fn suspends(&self, process: &str) -> bool {
@@ -171,7 +182,7 @@ impl Lifecycle {
 
 impl LaunchTemplate {
     /// Its version can move unseen: only EC2's API could tell.
-    pub(crate) fn floats(&self) -> bool {
+    pub fn floats(&self) -> bool {
         self.version.starts_with('$')
     }
 }

@@ -99,7 +99,7 @@ pub struct Registration {
     pub zone: Arc<str>,
     pub instance_type: Arc<str>,
     pub labels: Arc<Labels>,
-    /// The names of its agent's capabilities; empty if unknown. Like hosts share one set.
+    /// The names of its agent's capabilities. Like hosts share one set.
     pub capabilities: Arc<BTreeSet<String>>,
     pub attributes: Attributes,
 }
@@ -183,6 +183,10 @@ impl Host {
     /// It has tasks, and they were not read.
     pub(crate) fn is_unread(&self) -> bool {
         self.tasks.is_none() && self.registration.task_count > 0
+    }
+
+    pub(crate) fn gpus_in_use(&self) -> u32 {
+        self.registration.registered.gpus.saturating_sub(self.free().gpus)
     }
 
     /// What it has free, whether or not it takes tasks.

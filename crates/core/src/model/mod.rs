@@ -18,7 +18,7 @@ mod utilization;
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
 pub(crate) use boot::BOOT_TIME;
 pub use boot::BootTasks;
-pub use definition::{ContainerSize, Definition};
+pub use definition::{ContainerSize, Definition, Gpus};
 pub use facts::{Facts, InstanceType, TemplateVersion};
 pub use group::{Group, LaunchTemplate, Launches, Lifecycle, Member, Provider};
 pub use hook::TerminationHook;

@@ -44,16 +44,28 @@ pub enum Port {
 pub struct Shape {
     #[serde(flatten)]
     pub size: Resources,
+    /// It takes every GPU of its host. `size` counts one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_gpus: bool,
     /// It takes one of the host's network interfaces.
     pub awsvpc: bool,
     /// It takes these ports, so a host holds one such task at most.
     pub ports: Vec<Port>,
 }
 
+impl Shape {
+    /// Its size, where all GPUs are so many.
+    fn size_with(&self, all: u32) -> Resources {
+        Resources { gpus: if self.all_gpus { all } else { self.size.gpus }, ..self.size }
+    }
+}
+
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} CPU and {} MiB", self.size.cpu, self.size.memory_mib)?;
-        if self.size.gpus > 0 {
+        if self.all_gpus {
+            f.write_str(", all GPUs")?;
+        } else if self.size.gpus > 0 {
             write!(f, ", {} GPU", self.size.gpus)?;
         }
         if self.awsvpc {
@@ -79,6 +91,7 @@ pub enum Resource {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Room {
     pub(crate) free: Resources,
+    pub(crate) gpus_in_use: u32,
     /// `None` when no limit is known.
     pub(crate) interfaces: Option<u32>,
     pub(crate) taken_ports: Arc<[Port]>,
@@ -92,6 +105,7 @@ impl Room {
             (self.free.cpu.checked_div(shape.size.cpu), Resource::Cpu),
             (self.free.memory_mib.checked_div(shape.size.memory_mib), Resource::Memory),
             (self.free.gpus.checked_div(shape.size.gpus), Resource::Gpu),
+            (shape.all_gpus.then(|| (self.gpus_in_use == 0).into()), Resource::Gpu),
             (self.interfaces.filter(|_| shape.awsvpc), Resource::Interface),
             ((!shape.ports.is_empty()).then(|| port_is_free().into()), Resource::Port),
         ]
@@ -109,7 +123,9 @@ impl Room {
     /// Takes the room for `count` tasks.
     pub(crate) fn reserve(&mut self, shape: &Shape, count: u32) {
         let less = |free: u32, each: u32| free.saturating_sub(each.saturating_mul(count));
-        self.free = self.free.zip(shape.size, less);
+        let size = shape.size_with(self.free.gpus);
+        self.gpus_in_use += self.free.gpus - less(self.free.gpus, size.gpus);
+        self.free = self.free.zip(size, less);
         self.interfaces = self.interfaces.map(|free| less(free, shape.awsvpc.into()));
         if !shape.ports.is_empty() {
             self.taken_ports = self.taken_ports.iter().chain(&shape.ports).copied().collect();
@@ -118,7 +134,9 @@ impl Room {
 
     /// Gives back the room of one task.
     pub(crate) fn vacate(&mut self, shape: &Shape) {
-        self.free = self.free.zip(shape.size, u32::saturating_add);
+        let size = shape.size_with(self.gpus_in_use);
+        self.gpus_in_use = self.gpus_in_use.saturating_sub(size.gpus);
+        self.free = self.free.zip(size, u32::saturating_add);
         self.interfaces = self.interfaces.map(|free| free + u32::from(shape.awsvpc));
         let others = self.taken_ports.iter().filter(|port| !shape.ports.contains(port));
         self.taken_ports = others.copied().collect();
@@ -132,7 +150,7 @@ mod tests {
 
     fn room() -> Room {
         let free = Resources { cpu: 1024, memory_mib: 2000, gpus: 1 };
-        Room { free, interfaces: Some(3), taken_ports: [Port::Tcp(22)].into() }
+        Room { free, gpus_in_use: 0, interfaces: Some(3), taken_ports: [Port::Tcp(22)].into() }
     }
 
     #[test]
@@ -151,6 +169,21 @@ mod tests {
         ] {
             assert_eq!(room().limit(&shape), expected, "{shape:?}");
             assert_eq!(room().slots(&shape), expected.0, "{shape:?}");
+        }
+    }
+
+    #[test]
+    fn a_task_that_asks_for_all_gpus_needs_and_takes_each() {
+        let one = Shape { size: Resources { gpus: 1, ..Resources::default() }, ..Shape::default() };
+        let all = Shape { all_gpus: true, ..one.clone() };
+        let idle = Room { free: Resources { gpus: 4, ..room().free }, ..room() };
+        assert_eq!([idle.slots(&one), idle.slots(&all), Room::default().slots(&all)], [4, 1, 0]);
+        for (taken, left) in [(&one, [3, 0]), (&all, [0, 0])] {
+            let mut used = idle.clone();
+            used.reserve(taken, 1);
+            assert_eq!([used.slots(&one), used.slots(&all)], left);
+            used.vacate(taken);
+            assert_eq!(used, idle);
         }
     }
 

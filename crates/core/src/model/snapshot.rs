@@ -1,6 +1,6 @@
 //! All that was read of a cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -31,6 +31,24 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn host(&self, id: &str) -> Option<&Host> {
         self.hosts.binary_search_by(|host| host.id().cmp(id)).ok().map(|index| &self.hosts[index])
+    }
+
+    /// The capacity providers that its hosts, its services and its queued tasks name.
+    pub fn provider_names(&self) -> BTreeSet<&str> {
+        let of_hosts = self.hosts.iter().flat_map(|it| &it.registration.labels.capacity_provider);
+        let shares = self.services.iter().flat_map(|service| &service.strategy);
+        let of_tasks = self.queued.iter().flat_map(|task| &task.capacity_provider);
+        of_hosts.chain(shares.map(|it| &it.provider)).chain(of_tasks).map(String::as_str).collect()
+    }
+
+    /// Drops the hosts of these capacity providers, and the work that can run only on them.
+    pub fn leave_out_providers(&mut self, is_left_out: impl Fn(&str) -> bool) {
+        let stays = |name: &Option<String>| !name.as_deref().is_some_and(&is_left_out);
+        self.hosts.retain(|host| stays(&host.registration.labels.capacity_provider));
+        self.queued.retain(|task| stays(&task.capacity_provider));
+        self.services.retain(|Service { strategy, .. }| {
+            strategy.is_empty() || strategy.iter().any(|share| !is_left_out(&share.provider))
+        });
     }
 
     /// Tells each group's boot-time tasks from its work. `named` is `BOOT_TASKS`.

@@ -96,7 +96,7 @@ impl Kind {
         let slots = slots_when_new(
             &Fleet::new(&empty),
             settings,
-            &Shape { size, awsvpc: true, ports: Vec::new() },
+            &Shape { size, awsvpc: true, ..Shape::default() },
         );
         slots.filter(|&slots| slots < QUOTA)
     }

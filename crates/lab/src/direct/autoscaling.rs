@@ -37,7 +37,11 @@ impl AutoScalingApi for Direct {
         let describe = |world: &mut World| world.describe_policies(group);
         let policies = self.autoscaling.call("autoscaling:DescribePolicies", describe).await?;
         Ok(Page::new(
-            policies.into_iter().map(|it| Policy { name: it.name, steers: it.enabled }),
+            policies.into_iter().map(|it| Policy {
+                name: it.name,
+                steers: it.enabled,
+                metric: it.metric.map(str::to_owned),
+            }),
             None,
         ))
     }

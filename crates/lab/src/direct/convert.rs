@@ -14,7 +14,7 @@ use ballast_sim::api::{
     self, ActivityDescription, CapacityProvider, ContainerInstance, GroupDescription,
     InstanceDescription, ServiceDescription, TaskDescription,
 };
-use ballast_sim::{Architecture, Deployer, TaskSpec};
+use ballast_sim::{Architecture, Deployer, GpuUse, TaskSpec};
 use jiff::Timestamp;
 
 pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration> {
@@ -32,6 +32,7 @@ pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration
             host_id: host.instance_id.to_owned(),
             status: Status::read(host.status),
             connected: host.agent_connected,
+            impaired: host.is_impaired(),
             registered_at: host.registered_at,
             registered: amounts(&host.registered),
             remaining: amounts(&host.remaining),
@@ -46,10 +47,12 @@ pub(super) fn registrations(hosts: &[ContainerInstance<'_>]) -> Vec<Registration
 fn read_attributes(host: &ContainerInstance<'_>) -> Registration {
     let attributes = || host.attributes.iter().copied();
     let named = |wanted| attributes().find(|&(name, _)| name == wanted).map_or("", |(_, v)| v);
+    let capabilities = attributes().filter(|(name, _)| Labels::is_capability(name));
     Registration {
         zone: named(Labels::ZONE).into(),
         instance_type: named("ecs.instance-type").into(),
         labels: Arc::new(Labels::read(attributes(), host.capacity_provider)),
+        capabilities: Arc::new(capabilities.map(|(name, _)| name.to_owned()).collect()),
         attributes: Attributes::read(attributes()),
         ..Registration::default()
     }
@@ -67,7 +70,7 @@ pub(super) fn task(task: TaskDescription<'_>) -> (String, Option<Task>) {
         shape: Shape {
             size: Resources { cpu: task.cpu, memory_mib: task.memory_mib, gpus: task.gpus },
             awsvpc: task.has_interface,
-            ports: Vec::new(),
+            ..Shape::default()
         },
         registration: task.container_instance_arn.map(str::to_owned),
         on_fargate: task.launch_type == "FARGATE"
@@ -116,7 +119,7 @@ pub(super) fn service(service: ServiceDescription<'_>) -> Option<Service> {
         has_circuit_breaker: spec.circuit_breaker,
         distinct_instance: spec.distinct_hosts,
         member_of: spec.member_of.iter().map(ToString::to_string).collect(),
-        subnets: Vec::new(),
+        subnets: service.subnets,
         strategy: strategy.collect(),
         placement: Placement { spreads: !binpacks, binpacks },
         health_check_grace: Default::default(),
@@ -139,23 +142,24 @@ fn version(version: api::Version<'_>) -> Version {
 }
 
 pub(super) fn definition(task: &TaskSpec) -> Definition {
-    let architecture = task.requires.architecture.map(|architecture| match architecture {
-        Architecture::X86_64 => "x86_64",
-        Architecture::Arm64 => "arm64",
-    });
+    let architecture = task.requires.architecture.map(Architecture::name);
     let platform = architecture.map(|it| [("ecs.cpu-architecture", it), ("ecs.os-type", "linux")]);
-    // "ALL", or a share of one, needs a host with a GPU at least.
-    let gpus = task.gpu_requirements().iter().map(|value| value.parse().unwrap_or(1)).sum();
+    let gpus = match task.gpu_use {
+        GpuUse::Whole => task.gpus,
+        GpuUse::All | GpuUse::Shared { .. } => 1,
+    };
+    let required = task.requires.capability.iter();
     Definition {
         shape: Shape {
             size: Resources { cpu: task.cpu, memory_mib: task.memory_mib, gpus },
+            all_gpus: task.gpu_use == GpuUse::All,
             awsvpc: task.awsvpc,
             // A task with its own interface takes no port of the host's.
             ports: Vec::from_iter(task.port.filter(|_| !task.awsvpc).map(Port::Tcp)),
         },
         member_of: task.requires.member_of.iter().map(ToString::to_string).collect(),
         platform: platform.into_iter().flatten().collect(),
-        capabilities: Vec::new(),
+        capabilities: required.filter(|name| Labels::is_capability(name)).cloned().collect(),
     }
 }
 

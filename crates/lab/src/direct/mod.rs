@@ -5,6 +5,7 @@
 mod autoscaling;
 mod client;
 mod convert;
+mod ec2;
 mod ecs;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub(crate) struct Direct {
     caller: &'static str,
     cluster: String,
     ecs: Client,
+    ec2: Client,
     autoscaling: Client,
     cloudwatch: Client,
     dynamodb: Client,
@@ -43,6 +45,7 @@ impl Direct {
             caller,
             cluster: cluster.as_str().to_owned(),
             ecs: client(),
+            ec2: Client::new(sim, caller, 1),
             autoscaling: client(),
             cloudwatch: client(),
             dynamodb: client().for_dynamodb(),

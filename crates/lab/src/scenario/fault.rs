@@ -11,7 +11,7 @@ use super::{MOST_MINUTES, Scenario};
 use crate::input::seconds;
 
 /// Those that the functions call.
-const ACTIONS: [&str; 29] = [
+const ACTIONS: [&str; 32] = [
     "autoscaling:CompleteLifecycleAction",
     "autoscaling:DescribeAutoScalingGroups",
     "autoscaling:DescribeInstanceRefreshes",
@@ -25,6 +25,9 @@ const ACTIONS: [&str; 29] = [
     "cloudwatch:PutMetricData",
     "dynamodb:GetItem",
     "dynamodb:PutItem",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:DescribeSubnets",
     "ecs:DeleteAttributes",
     "ecs:DescribeCapacityProviders",
     "ecs:DescribeContainerInstances",

@@ -29,6 +29,13 @@ pub struct ContainerInstance<'a> {
     pub attributes: Vec<(&'a str, &'a str)>,
 }
 
+impl ContainerInstance<'_> {
+    /// Its `overallStatus`.
+    pub fn is_impaired(&self) -> bool {
+        self.runtime_impaired || !self.agent_connected
+    }
+}
+
 #[derive(Debug)]
 pub struct Resources {
     pub cpu: u32,

@@ -46,6 +46,7 @@ impl<'a> Site<'a> {
         // A stopping task's room is free already, so it is not counted against the interfaces.
         let room = Room {
             free: host.ecs.free(),
+            gpus_in_use: host.ecs.gpus_in_use(),
             interfaces: limit.map(|all| all.saturating_sub(in_use)),
             taken_ports: registration.taken_ports.clone(),
         };
@@ -84,7 +85,12 @@ impl<'a> Site<'a> {
             is_seen: !kind.is_estimate,
             capabilities,
             zone,
-            room: Room { free, interfaces: limit, taken_ports: kind.reserved_ports[..].into() },
+            room: Room {
+                free,
+                gpus_in_use: 0,
+                interfaces: limit,
+                taken_ports: kind.reserved_ports[..].into(),
+            },
             trusted_interfaces,
             holds: Vec::new(),
             has_unknown_tasks: kind.boot_tasks != Resources::default(),

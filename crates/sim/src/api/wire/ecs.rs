@@ -108,7 +108,7 @@ fn batch<T>(name: &str, batch: Batch<T>, encode: impl Fn(T) -> Value) -> Value {
 }
 
 fn instance(host: ContainerInstance<'_>, padding: u32, with_health: bool) -> Value {
-    let has_gpus = !host.registered.gpus.is_empty();
+    let (has_gpus, is_impaired) = (!host.registered.gpus.is_empty(), host.is_impaired());
     let resources = |amounts: Resources| {
         let number = |name, value| json!({"name": name, "type": "INTEGER", "integerValue": value});
         let set = |name, values: Value| json!({"name": name, "type": "STRINGSET", "stringSetValue": values});
@@ -150,7 +150,7 @@ fn instance(host: ContainerInstance<'_>, padding: u32, with_health: bool) -> Val
     if with_health {
         let status = |impaired| if impaired { "IMPAIRED" } else { "OK" };
         encoded["healthStatus"] = json!({
-            "overallStatus": status(host.runtime_impaired || !host.agent_connected),
+            "overallStatus": status(is_impaired),
             "details": [
                 {"type": "CONTAINER_RUNTIME", "status": status(host.runtime_impaired)},
                 {"type": "AGENT_CONNECTIVITY", "status": status(!host.agent_connected)},
