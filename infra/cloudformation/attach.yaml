@@ -263,11 +263,8 @@ Conditions:
   Direct: !Equals [!Ref ScalingMode, direct]
   Consolidates: !Equals [!Ref ScalingMode, consolidate]
   Acts: !Or [Condition: Direct, Condition: Consolidates]
-  PlansForSeveral: !And [Condition: Plans, Condition: HasSeveralGroups]
-  ReadsProviders: !Or [Condition: Consolidates, Condition: PlansForSeveral]
   GrantsPlanning: !And [Condition: OwnsCapacityRole, Condition: Plans]
   GrantsScaling: !And [Condition: OwnsCapacityRole, Condition: Acts]
-  GrantsProviders: !And [Condition: OwnsCapacityRole, Condition: ReadsProviders]
   Reserves: !Equals [!Ref ReserveConcurrency, 'true']
   OneRunAtATime: !And [Condition: Acts, Condition: Reserves]
 
@@ -336,7 +333,7 @@ Resources:
       Description: Spot warnings name no group, so the drainer picks out its own hosts.
       EventPattern:
         source: [aws.ec2]
-        detail-type: [EC2 Spot Instance Interruption Warning]
+        detail-type: [EC2 Spot Instance Interruption Warning, EC2 Capacity Reservation Instance Interruption Warning]
       Targets: [{Id: queue, Arn: !GetAtt Queue.Arn}]
   QueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -410,6 +407,7 @@ Resources:
                   - ecs:DescribeTasks
                   - ecs:GetTaskProtection
                   - ecs:ListTasks
+                  - ecs:PutAttributes
                   - ecs:StopTask
                   - ecs:UpdateContainerInstancesState
                 Resource: '*'
@@ -543,6 +541,10 @@ Resources:
                   - autoscaling:DescribeLifecycleHooks
                   - autoscaling:DescribePolicies
                   - cloudwatch:GetMetricData
+                  - ec2:DescribeInstanceTypes
+                  - ec2:DescribeLaunchTemplateVersions
+                  - ec2:DescribeSubnets
+                  - ecs:DescribeCapacityProviders
                   - ecs:DescribeTaskDefinition
                 Resource: '*'
               # These two check that the hook's notices can reach the queue.
@@ -599,19 +601,6 @@ Resources:
             Resource: !Sub
               - arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Group}
               - Group: !If [HasGroup, !Ref AutoScalingGroupName, !Select [0, !Split [',', !Ref AutoScalingGroupNames]]]
-  # The scaler asks for the cluster's providers and names none, so IAM can't narrow the call.
-  ProviderPolicy:
-    Type: AWS::IAM::Policy
-    Condition: GrantsProviders
-    Properties:
-      PolicyName: providers
-      Roles: [!Ref CapacityRole]
-      PolicyDocument:
-        Version: '2012-10-17'
-        Statement:
-          - Effect: Allow
-            Action: ecs:DescribeCapacityProviders
-            Resource: '*'
   CapacityFunction:
     Type: AWS::Lambda::Function
     Properties:

@@ -93,6 +93,7 @@ def test_another_cluster_group_queue_or_namespace_is_denied(statements, calls):
     unscoped = (
         "autoscaling:Describe",
         "cloudwatch:GetMetricData",
+        "ec2:Describe",
         "ecs:DescribeCapacityProviders",
         "ecs:DescribeTaskDefinition",
     )

@@ -50,6 +50,12 @@ impl Moto {
         self.post(service).send_form(form).unwrap().body_mut().read_to_string().unwrap()
     }
 
+    /// From now on, every call's signature and permission are checked.
+    pub fn check_callers(&self) {
+        let request = ureq::post(format!("{}/moto-api/reset-auth", self.url));
+        request.config().proxy(None).build().send("0").unwrap();
+    }
+
     /// Registers an instance in the cluster `shop`.
     pub fn register(&self, id: &str) {
         let document = json!({"instanceId": id}).to_string();

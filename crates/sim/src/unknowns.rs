@@ -159,7 +159,7 @@ pub struct Dialect {
     pub joins_left_to_right: bool,
     /// A pattern need not match the whole value.
     pub patterns_match_a_part: bool,
-    /// `!=`, `!in` and `!~` are false on a host that lacks the attribute.
+    /// `!in` and `!~` are false on a host that lacks the attribute, as `!=` is.
     pub absent_fails_negations: bool,
     /// `<` and `>` compare numbers as text.
     pub orders_as_text: bool,

@@ -74,7 +74,7 @@ impl World {
             latency_ms: 30,
             capability_attributes: 0,
             rate_limits: true,
-            routes_reservation_warnings: false,
+            routes_reservation_warnings: true,
             steps_every_second: false,
             unknowns: Unknowns::default(),
             scheduler: Scheduler::default(),

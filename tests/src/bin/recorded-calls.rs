@@ -50,6 +50,8 @@ async fn record(setup: &str, mode: &str, groups: &[&str]) -> Vec<Value> {
         }
         world.terminate(&hosts[0], false);
         world.terminate(&hosts[2], false);
+        let spot = world.add_hosts(1);
+        world.interrupt(&spot[0]);
     }
     let table = ("STATE_TABLE", if mode == "alarms" { "" } else { STATE_TABLE });
     let groups = ("AUTO_SCALING_GROUPS", &*groups.join(","));

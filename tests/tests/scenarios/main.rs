@@ -5,6 +5,8 @@ mod alarms;
 mod clusters;
 mod draining;
 mod events;
+mod facts;
+mod interruptions;
 mod long_drains;
 mod mass_drains;
 mod metric;

@@ -18,6 +18,8 @@ use crate::log::Log;
 
 /// A call that hangs must leave time for the drain after it.
 const MINOR_EFFECT: Duration = Duration::from_secs(5);
+/// A host with two minutes to live can spare no more for what only saves a launch.
+const MARK: Duration = Duration::from_secs(1);
 const STOPS_AT_ONCE: usize = 4;
 
 impl<A: Aws> Drainer<A> {
@@ -117,6 +119,19 @@ impl<A: Aws> Drainer<A> {
                 let changes: Vec<_> = arns.iter().map(erase).collect();
                 within(soon, "erasing ballast.retiring", self.ecs.delete_attributes(&changes)).await
             }
+            Effect::MarkInterrupted(arns, at) => {
+                let changes = Vec::from_iter(arns.iter().map(|arn| AttributeChange {
+                    arn: arn.clone(),
+                    attribute: Attribute::Interrupted,
+                    value: Some(at.as_second().to_string()),
+                }));
+                let put = self.ecs.put_attributes(&changes);
+                let put =
+                    within(soon.min(Instant::now() + MARK), "setting ballast.interrupted", put);
+                // Only `direct` mode has a use for it, and there `doctor` reports a denial.
+                put.await
+                    .or_else(|error| if error.kind == Kind::Denied { Ok(()) } else { Err(error) })
+            }
             Effect::Drain(arns) => {
                 let drain = self.ecs.set_status(arns, HostState::Draining);
                 within(deadline, "setting DRAINING", drain).await
@@ -127,7 +142,12 @@ impl<A: Aws> Drainer<A> {
                     let lost =
                         accepted.iter().filter(|(id, live)| wait.task_was_stopped(id, *live));
                     let lost = lost.count() as u32;
-                    log.metric(tasks_stopped_line(chain, lost, &self.settings, self.aws.now()));
+                    log.metric(tasks_stopped_line(
+                        &wait.chain,
+                        lost,
+                        &self.settings,
+                        self.aws.now(),
+                    ));
                     if outcome.as_ref().is_err_and(|error| error.kind == Kind::Denied) {
                         wait.stop_was_denied(&self.settings, self.aws.now());
                     }

@@ -92,6 +92,9 @@ impl Operator {
     /// Sets the host ACTIVE. `ballast.retiring` goes last, so that a failure leaves the drain an owner.
     pub async fn undrain(&self, id: &InstanceId) -> Result<(), Error> {
         let registrations = self.registrations(id).await?;
+        // Or the scaler would terminate it.
+        self.erase(&registrations, Attribute::Interrupted, |attributes| attributes.interrupted)
+            .await?;
         let draining = arns(&registrations, Status::Draining);
         self.ecs.set_status(&draining, HostState::Active).await?;
         self.erase(&registrations, Attribute::Retiring, |attributes| attributes.retiring.is_some())

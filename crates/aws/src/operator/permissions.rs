@@ -2,7 +2,7 @@
 //!
 //! The tests of the shipped policies hold these lists to the calls that the functions really make.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_iam::types::{
     ContextEntry, ContextKeyTypeEnum, EvaluationResult, PolicyEvaluationDecisionType,
@@ -26,6 +26,18 @@ pub struct Need {
     pub context: Option<(&'static str, String)>,
     /// What is lost if the call is denied, where the function goes on without it.
     pub loss: Option<&'static str>,
+    /// The call only saves a guess or a host, so a denial is no fault.
+    pub only_helps: bool,
+}
+
+impl Need {
+    fn new(action: &'static str, resource: &str) -> Self {
+        Self { action, resource: resource.into(), context: None, loss: None, only_helps: false }
+    }
+
+    fn only_helping(self, loss: &'static str) -> Self {
+        Self { loss: Some(loss), only_helps: true, ..self }
+    }
 }
 
 /// What the simulator says of a role's needs.
@@ -35,6 +47,8 @@ pub struct Verdict {
     pub denied: BTreeSet<&'static str>,
     /// What the function does without, for those denials.
     pub losses: BTreeSet<&'static str>,
+    /// The denied calls that only help, each with what is lost. They are not in `denied`.
+    pub missed: BTreeMap<&'static str, &'static str>,
     /// Actions that depend on what only the real call has, such as a tag.
     pub undecided: BTreeSet<&'static str>,
 }
@@ -75,7 +89,7 @@ impl Account {
                 "ecs:DescribeTasks" | "ecs:GetTaskProtection" | "ecs:StopTask" => any("task"),
                 _ => any("container-instance"),
             };
-            Need { action, resource, context: Some((CLUSTER_KEY, cluster.clone())), loss: None }
+            Need { context: Some((CLUSTER_KEY, cluster.clone())), ..Need::new(action, &resource) }
         });
         // This action has no `ecs:cluster` key, so a policy that asks for one denies it.
         scoped.chain(on(&[&cluster], &["ecs:ListContainerInstances"])).collect()
@@ -87,6 +101,7 @@ impl Account {
             "ecs:DeleteAttributes",
             "ecs:DescribeServices",
             "ecs:GetTaskProtection",
+            "ecs:PutAttributes",
             "ecs:StopTask",
             "ecs:UpdateContainerInstancesState",
         ];
@@ -99,7 +114,7 @@ impl Account {
         ];
         let of_groups =
             ["autoscaling:CompleteLifecycleAction", "autoscaling:RecordLifecycleActionHeartbeat"];
-        let optional = |action, loss| Need { loss: Some(loss), ..on(&["*"], &[action]).remove(0) };
+        let optional = |action, loss| Need { loss: Some(loss), ..Need::new(action, "*") };
         let mut anywhere = vec![optional(
             "autoscaling:DescribeAutoScalingGroups",
             "a drain knows only the boot-time tasks in BOOT_TASKS, and not when its group wants no host",
@@ -107,8 +122,14 @@ impl Account {
         anywhere.extend(settings.deadline_follows_tasks().then(|| {
             optional("autoscaling:DescribeLifecycleHooks", "a hook is taken to wait for 48 hours")
         }));
+        let in_cluster =
+            self.in_cluster(&settings.cluster, &of_ecs).into_iter().map(|need| match need.action {
+                "ecs:PutAttributes" => need
+                    .only_helping("direct mode may launch two hosts for each that is interrupted"),
+                _ => need,
+            });
         [
-            self.in_cluster(&settings.cluster, &of_ecs),
+            in_cluster.collect(),
             on(&[&self.queue_arn(&settings.queue_url)], &of_sqs),
             on(groups, &of_groups),
             anywhere,
@@ -166,13 +187,28 @@ impl Account {
             needs.extend(on(hook_roles, &["iam:SimulatePrincipalPolicy"]));
         }
         let context = Some((NAMESPACE_KEY, settings.namespace.clone()));
-        needs.push(Need {
-            action: "cloudwatch:PutMetricData",
-            resource: "*".into(),
-            context,
-            loss: None,
-        });
+        needs.push(Need { context, ..Need::new("cloudwatch:PutMetricData", "*") });
         needs.iter_mut().for_each(|need| need.loss = scalers_loss(settings, need.action));
+        let helps = [
+            (
+                has_groups,
+                "ec2:DescribeInstanceTypes",
+                "a new type's size is not known until a host of it has joined",
+            ),
+            (
+                has_groups,
+                "ec2:DescribeLaunchTemplateVersions",
+                "a new launch template version is not known until a host of it has joined",
+            ),
+            (true, "ec2:DescribeSubnets", "the zones of an awsvpc service are guessed"),
+            (
+                !(plans && reads_providers),
+                "ecs:DescribeCapacityProviders",
+                "ECS Managed Instances count as room",
+            ),
+        ];
+        let helps = helps.into_iter().filter(|(applies, ..)| *applies);
+        needs.extend(helps.map(|(_, action, loss)| Need::new(action, "*").only_helping(loss)));
         needs
     }
 
@@ -210,13 +246,10 @@ fn those_that_apply<const N: usize>(actions: [(bool, &'static str); N]) -> Vec<&
 
 /// Each action on each resource.
 fn on(resources: &[&str], actions: &[&'static str]) -> Vec<Need> {
-    let need = |resource: &str, action| Need {
-        action,
-        resource: resource.into(),
-        context: None,
-        loss: None,
-    };
-    resources.iter().flat_map(|resource| actions.iter().map(move |&a| need(resource, a))).collect()
+    resources
+        .iter()
+        .flat_map(|it| actions.iter().map(move |&action| Need::new(action, it)))
+        .collect()
 }
 
 impl Operator {
@@ -255,6 +288,10 @@ impl Operator {
                 }
                 Err(error) => return Err(error),
             }
+        }
+        for need in needs.iter().filter(|need| need.only_helps) {
+            let loss = need.loss.filter(|_| verdict.denied.remove(need.action));
+            verdict.missed.extend(loss.map(|loss| (need.action, loss)));
         }
         let denied = needs.iter().filter(|need| verdict.denied.contains(need.action));
         Ok(Verdict { losses: denied.filter_map(|need| need.loss).collect(), ..verdict })

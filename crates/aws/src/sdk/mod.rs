@@ -65,7 +65,7 @@ macro_rules! clients {
 
 impl Sdk {
     /// A call gets so many `attempts`, unless the user chose a number.
-    pub(crate) fn new(config: &SdkConfig, cluster: &ClusterId, attempts: u32) -> Self {
+    pub fn new(config: &SdkConfig, cluster: &ClusterId, attempts: u32) -> Self {
         let retries = RetryConfig::standard()
             .with_max_attempts(config.retry_config().map_or(attempts, RetryConfig::max_attempts))
             .with_initial_backoff(BACK_OFF.0)

@@ -11,7 +11,9 @@ use ballast_core::fleet;
 use ballast_core::model::{
     Group, Host, InstanceId, Provider, Service, Snapshot, TerminationHook, short_id,
 };
-use ballast_core::settings::{CapacitySettings, DrainSettings, SettingError, Variables};
+use ballast_core::settings::{
+    CapacitySettings, DrainSettings, ScalingMode, SettingError, Variables,
+};
 use jiff::Timestamp;
 
 use super::hooks::our_hooks;
@@ -110,6 +112,10 @@ impl Facts {
         seen.providers = providers.clone().ok();
         // The groups come after the hosts, so that they have every member that has registered.
         let hosts_read = operator.hosts().await.map(|all| seen.hosts = all).map_err(Unknown::from);
+        let of_ecs = |name: &str| {
+            providers.iter().filter_map(|all| all.get(name)).any(|it| it.group.is_empty())
+        };
+        seen.leave_out_providers(of_ecs);
         let mut groups = Vec::new();
         for name in target.groups.iter().flatten() {
             groups.push(GroupFacts::read(operator, name, true, &seen).await);
@@ -235,13 +241,21 @@ async fn read_roles(
     let arns = |serves: &dyn Fn(&str) -> bool| {
         Vec::from_iter(ours_seen.iter().filter(|it| serves(&it.name)).map(|it| &*it.arn))
     };
+    let is_direct = |function| {
+        parse(function, CapacitySettings::read).is_ok_and(|it| it.mode == ScalingMode::Direct)
+    };
+    let is_direct = functions.as_ref()?.iter().any(is_direct);
     let mut asked = Vec::new();
     for function in functions.as_ref()? {
         let (role, account) = operator.role_of(&function.name).await?;
         // The check of the functions reports settings that are not valid.
         let needs = match function.drains {
-            true => parse(function, DrainSettings::read)
-                .map(|it| account.drainer_needs(&it, &arns(&|name| it.serves_group(name)))),
+            true => parse(function, DrainSettings::read).map(|it| {
+                let mut needs = account.drainer_needs(&it, &arns(&|name| it.serves_group(name)));
+                // No other mode reads what the drainer marks.
+                needs.retain(|need| is_direct || !need.only_helps);
+                needs
+            }),
             false => parse(function, CapacitySettings::read).map(|it| {
                 let groups = arns(&|name| it.groups.iter().any(|named| named == name));
                 let hooks = ours.iter().flat_map(|group| group.hooks.iter().flatten());

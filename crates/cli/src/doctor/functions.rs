@@ -6,7 +6,7 @@ use ballast_core::settings::{CapacitySettings, DrainSettings, ScalingMode};
 
 use super::facts::{Facts, Known, Unknown, drainer, parse};
 use super::hooks::is_drained_by_ecs;
-use super::{Outcome, finding, ok};
+use super::{Outcome, finding, ok, warning};
 use crate::output::some_of;
 
 fn none_found() -> Unknown {
@@ -46,6 +46,8 @@ pub(super) fn can_start(facts: &Facts) -> Known<Outcome> {
 }
 
 pub(super) fn permissions(facts: &Facts) -> Known<Outcome> {
+    const FIX: &str = "Deploy the template or module again. For a role of your own, allow those \
+                       actions in its policy and its permissions boundary.";
     let roles = facts.roles.as_ref()?;
     let problems = Vec::from_iter(roles.iter().filter_map(|(role, verdict)| {
         let denied = some_of(&Vec::from_iter(&verdict.denied), usize::MAX);
@@ -56,9 +58,14 @@ pub(super) fn permissions(facts: &Facts) -> Known<Outcome> {
     if !problems.is_empty() {
         return finding(
             format!("IAM's policy simulator says that {}", problems.join(", and that ")),
-            "Deploy the template or module again. For a role of your own, allow those actions in \
-             its policy and its permissions boundary.",
+            FIX,
         );
+    }
+    let missed = Vec::from_iter(roles.iter().flat_map(|(role, verdict)| {
+        verdict.missed.iter().map(move |(action, loss)| format!("{role} lacks {action}, so {loss}"))
+    }));
+    if !missed.is_empty() {
+        return warning(format!("the role {}", missed.join("; the role ")), FIX);
     }
     if let Some((role, verdict)) = roles.iter().find(|(_, verdict)| !verdict.undecided.is_empty()) {
         let actions = some_of(&Vec::from_iter(&verdict.undecided), 3);

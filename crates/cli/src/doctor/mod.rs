@@ -83,9 +83,21 @@ const CHECKS: [(&str, Check); 25] = [
 #[derive(Debug, Serialize)]
 #[serde(tag = "result", rename_all = "kebab-case")]
 enum Outcome {
-    Ok { detail: String },
-    Finding { detail: String, remedy: String },
-    NotChecked { detail: String },
+    Ok {
+        detail: String,
+    },
+    Finding {
+        detail: String,
+        remedy: String,
+    },
+    /// Ballast works, though not as well as it could.
+    Warning {
+        detail: String,
+        remedy: String,
+    },
+    NotChecked {
+        detail: String,
+    },
 }
 
 fn ok(detail: impl Into<String>) -> Known<Outcome> {
@@ -94,6 +106,10 @@ fn ok(detail: impl Into<String>) -> Known<Outcome> {
 
 fn finding(detail: impl Into<String>, remedy: impl Into<String>) -> Known<Outcome> {
     Ok(Outcome::Finding { detail: detail.into(), remedy: remedy.into() })
+}
+
+fn warning(detail: impl Into<String>, remedy: impl Into<String>) -> Known<Outcome> {
+    Ok(Outcome::Warning { detail: detail.into(), remedy: remedy.into() })
 }
 
 #[derive(Serialize)]
@@ -109,6 +125,7 @@ struct Checked {
 #[derive(Serialize)]
 struct Report {
     findings: usize,
+    warnings: usize,
     not_checked: usize,
     checks: Vec<Checked>,
 }
@@ -146,6 +163,7 @@ impl Report {
         let outcomes = || checks.iter().map(|checked| &checked.outcome);
         Self {
             findings: outcomes().filter(|o| matches!(o, Outcome::Finding { .. })).count(),
+            warnings: outcomes().filter(|o| matches!(o, Outcome::Warning { .. })).count(),
             not_checked: outcomes().filter(|o| matches!(o, Outcome::NotChecked { .. })).count(),
             checks,
         }
@@ -153,16 +171,21 @@ impl Report {
 
     /// The findings come last, so that they are still on the screen.
     fn text(&self) -> String {
-        let Self { findings, not_checked, checks } = self;
+        let Self { findings, warnings, not_checked, checks } = self;
         let mut sorted = Vec::from_iter(checks);
         sorted.sort_by_key(|checked| match checked.outcome {
             Outcome::Ok { .. } => 0,
             Outcome::NotChecked { .. } => 1,
-            Outcome::Finding { .. } => 2,
+            Outcome::Warning { .. } => 2,
+            Outcome::Finding { .. } => 3,
         });
         let lines: String = sorted.into_iter().map(Checked::text).collect();
-        let fine = checks.len() - findings - not_checked;
-        format!("{lines}\n{}, {fine} ok, {not_checked} not checked", counted(findings, "finding"))
+        let fine = checks.len() - findings - warnings - not_checked;
+        let mut found = counted(findings, "finding");
+        if *warnings > 0 {
+            found = format!("{found}, {}", counted(warnings, "warning"));
+        }
+        format!("{lines}\n{found}, {fine} ok, {not_checked} not checked")
     }
 }
 
@@ -174,12 +197,13 @@ impl Checked {
         let (label, style, detail) = match outcome {
             Outcome::Ok { detail } => ("ok", GOOD, detail),
             Outcome::Finding { detail, .. } => ("FINDING", BAD, detail),
+            Outcome::Warning { detail, .. } => ("warning", NOTABLE, detail),
             Outcome::NotChecked { detail } => ("not checked", NOTABLE, detail),
         };
         let of = group.as_ref().map(|group| format!(" of {group}")).unwrap_or_default();
         let line = labelled(label, style, INDENT, &format!("{check}{of}: {detail}"));
         match outcome {
-            Outcome::Finding { remedy, .. } => {
+            Outcome::Finding { remedy, .. } | Outcome::Warning { remedy, .. } => {
                 format!("{line}\n{}\n", labelled("  fix", PLAIN, INDENT, remedy))
             }
             _ => line + "\n",

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use ballast_aws::operator::{Alarm, Function, ScalingPolicy};
 use ballast_core::fleet::{self, Cramped, Finding, Fleet, Freeze, Memory};
 use ballast_core::log::counted;
-use ballast_core::model::Snapshot;
+use ballast_core::model::{Service, Snapshot};
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 use jiff::Timestamp;
 
 use super::facts::{Facts, GroupFacts, Known, Unknown, parse};
 use super::functions::no_scaler;
-use super::{Outcome, finding, ok};
+use super::{Outcome, finding, ok, warning};
 use crate::output::some_of;
 
 /// The deployed scalers that serve the group, with their settings.
@@ -62,13 +62,30 @@ pub(super) fn mode(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     };
     // Only where no policy has to add hosts is a suspended AlarmNotification just a pause.
     let needs_no_policy = settings.mode == ScalingMode::Direct;
+    let constrained = facts.seen.services.iter().filter(|service| has_member_of(service));
+    let constrained = Vec::from_iter(constrained.map(|service| &service.name));
     match Freeze::by_operator(&seen) {
+        None if mode == ScalingMode::Consolidate && !constrained.is_empty() => warning(
+            format!(
+                "ECS managed scaling may launch no host for a task with a memberOf constraint, so \
+                 the room that consolidate mode removes may not come back for {}",
+                some_of(&constrained, 3)
+            ),
+            "Check that the group grows when such a task waits. If it doesn't, give that service \
+             a capacity provider of its own in place of the constraint.",
+        ),
         None => ok(works),
         Some(Freeze::Suspended(name)) if name != "AlarmNotification" || !needs_no_policy => {
             cannot_act(&Freeze::Suspended(name), "Resume that process.")
         }
         Some(pause) => ok(format!("{works}; {pause}")),
     }
+}
+
+/// A daemon's tasks never wait for a host.
+fn has_member_of(service: &Service) -> bool {
+    let in_definition = service.definition().is_some_and(|it| !it.member_of.is_empty());
+    !service.daemon && (in_definition || !service.member_of.is_empty())
 }
 
 fn fix_for(objection: &Finding) -> &'static str {

@@ -181,6 +181,7 @@ fn check(change: Change) -> (Vec<String>, Vec<&'static str>) {
         match checked.outcome {
             Outcome::Ok { .. } => {}
             Outcome::NotChecked { .. } => not_checked.push(checked.check),
+            Outcome::Warning { detail, .. } => findings.push(format!("warning: {detail}")),
             Outcome::Finding { detail, remedy } => {
                 findings.push(format!("{}: {detail} {remedy}", checked.check));
             }
@@ -335,6 +336,14 @@ fn each_fault_of_scaling_is_found() {
             "mode",
             "Launch process is suspended",
         ),
+        (
+            |f| {
+                consolidate(f, Some(100));
+                f.seen.services[0].member_of.push("attribute:pool == web".into());
+            },
+            "warning",
+            "may not come back for web",
+        ),
         (|f| circuit_breaker(f, 5), "circuit-breaker", "web (room for 2 of 5 new tasks)"),
     ]);
 }
@@ -388,6 +397,11 @@ fn sound_setups_pass_every_check() {
         |f| {
             consolidate(f, Some(100));
             add_member(f, "i-1", true);
+        },
+        |f| {
+            consolidate(f, Some(100));
+            group(f).policies = Ok(vec![policy("plan", &[])]);
+            seen(f).managed_policies.push("plan".into());
         },
         |f| {
             f.seen.hosts[0].registration.instance_type = "c5.large".into();

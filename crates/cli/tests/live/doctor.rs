@@ -144,6 +144,31 @@ fn a_read_that_the_scaler_does_without_is_named_with_what_is_lost() {
 }
 
 #[test]
+fn a_call_that_only_helps_is_a_warning() {
+    for (mode, role, action, loss) in [
+        ("direct", SCALER, "ec2:DescribeSubnets", Some("the zones of an awsvpc service")),
+        ("direct", SCALER, "ecs:DescribeCapacityProviders", Some("ECS Managed Instances")),
+        ("direct", DRAINER, "ecs:PutAttributes", Some("direct mode may launch two hosts")),
+        ("alarms", DRAINER, "ecs:PutAttributes", None),
+    ] {
+        let account = Account::new(|world| {
+            if mode == "alarms" {
+                sound(world)
+            } else {
+                shop(world)
+            }
+            deploy(world, &[("SCALING_MODE", mode), ("STATE_TABLE", ballast_sim::STATE_TABLE)]);
+            world.roles.lacking.insert((role.into(), action.into()));
+        });
+        let ran = account.run("doctor --json");
+        let warnings = checks_with("warning", &ran.json());
+        assert_eq!((ran.code, warnings.len()), (0, loss.iter().len()), "{ran}");
+        let words = format!("lacks {action}, so {}", loss.unwrap_or_default());
+        assert!(warnings.iter().all(|it| it["detail"].as_str().unwrap().contains(&words)), "{ran}");
+    }
+}
+
+#[test]
 fn functions_without_the_tag_are_found_only_by_listing_them_all() {
     let account = Account::new(sound);
     account.world().deployed.untagged = true;
@@ -235,6 +260,8 @@ fn the_policy_allows_what_the_read_commands_call_and_no_more() {
     let account = Account::new(|world| {
         shop(world);
         world.add_booting_host(never_registers());
+        let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(128, 128) };
+        world.add_service(ServiceSpec::new("edge", 1, task));
     });
     account.deny(LIST_FUNCTIONS);
     account.run("status").screen(0);

@@ -79,6 +79,9 @@ pub(super) struct Progress {
     /// Its standalone tasks were compared with those of the group's other hosts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) compared: bool,
+    /// When EC2 warned that it will take back this host, which its group is terminating too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) interrupted_at: Option<Timestamp>,
 }
 
 /// The reference stack's seven strings, then the optional fields.
@@ -150,6 +153,7 @@ impl Chain {
             |at: Option<Timestamp>, most| at.filter(|_| !body.spot).map(|at| at.min(most));
         progress.began_late_at = at_most(progress.began_late_at, now);
         progress.moved_deadline = at_most(progress.moved_deadline, now + longest_drain(settings));
+        progress.interrupted_at = at_most(progress.interrupted_at, now);
         let stuck_since = progress.stuck_since.filter(|_| settings.deadline_follows_tasks());
         progress.stuck_since = at_most(stuck_since, now).map(|at| at.max(started_at));
         let action = (!body.spot).then_some(action);

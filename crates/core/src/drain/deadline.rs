@@ -12,7 +12,7 @@ use crate::model::{Status, TerminationHook};
 use crate::settings::DrainSettings;
 
 /// EC2 takes a Spot instance this long after its warning, whatever a hook says.
-const SPOT_WARNING: SignedDuration = SignedDuration::from_secs(120);
+pub(super) const SPOT_WARNING: SignedDuration = SignedDuration::from_secs(120);
 /// The margin that `STOP_TASKS_BEFORE_TIMEOUT` is meant to have for a slow step.
 const MOST_TOLERANCE: SignedDuration = SignedDuration::from_secs(60);
 

@@ -25,6 +25,8 @@ pub enum Effect {
     Heartbeat,
     /// Removes `ballast.retiring` from these registrations, so that the scaler never undoes the drain.
     EraseRetiring(Vec<String>),
+    /// Gives these registrations `ballast.interrupted`, with the time of EC2's warning.
+    MarkInterrupted(Vec<String>, Timestamp),
     /// Sets these registrations to DRAINING.
     Drain(Vec<String>),
     /// Stops these tasks, and gives ECS this reason.

@@ -70,7 +70,7 @@ impl Chain {
         };
         // With `auto`, any host's agent may disconnect, and that changes its deadline.
         let may_change = settings.deadline_follows_tasks() || self.progress.disconnected;
-        due && (may_change || seen.tasks.iter().any(should_go))
+        (due && (may_change || seen.tasks.iter().any(should_go))) || self.outlives_warning(now)
     }
 
     /// The ARNs of the registrations to list, or `None` if there are none or it is too early: ECS may

@@ -145,7 +145,11 @@ impl Reader<'_> {
                 }
                 self.lifecycle(detail, time)
             }
-            ("aws.ec2", "EC2 Spot Instance Interruption Warning") => {
+            (
+                "aws.ec2",
+                "EC2 Spot Instance Interruption Warning"
+                | "EC2 Capacity Reservation Instance Interruption Warning",
+            ) => {
                 let chain = Chain::start(instance(detail, "instance-id")?, None, self.start(time));
                 if self.now >= chain.deadline(self.settings) {
                     // If the host is still there it was restarted, and a drain would strand it.

@@ -17,6 +17,7 @@ mod cause;
 mod chain;
 mod deadline;
 mod effects;
+mod interruption;
 mod look;
 mod message;
 mod pace;

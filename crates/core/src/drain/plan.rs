@@ -69,6 +69,10 @@ impl<'a> Step<'a> {
             self.log(Reason::Ignored(Ignored::SpotWarningElsewhere), &[]);
             return End::Done;
         }
+        // ECS can go on showing the tasks of an instance that has gone.
+        if self.next.outlives_warning(now) && self.next.progress.disconnected {
+            return self.release(self.line(Reason::Reclaimed, &[]), None);
+        }
         if now >= self.next.deadline(self.settings) {
             return self.at_deadline(&work);
         }
@@ -141,6 +145,7 @@ impl<'a> Step<'a> {
                 self.next.progress.reviewed_at = Some(self.now);
             }
         }
+        self.next.notice_interruption(seen, self.now);
         self.next.progress.compared |= seen.compared;
         self.next.progress.heartbeat_seconds =
             seen.heartbeat_seconds.or(chain.progress.heartbeat_seconds);
@@ -160,6 +165,11 @@ impl<'a> Step<'a> {
         let retiring = self.arns(|registration| registration.attributes.retiring.is_some());
         if !retiring.is_empty() {
             self.effects.push(Effect::EraseRetiring(retiring));
+        }
+        // Before the drain, or a run of the scaler could launch for its tasks and not know why.
+        let unmarked = self.arns(|r| r.can_hold_tasks() && !r.attributes.interrupted);
+        if self.chain.action.is_none() && !self.chain.progress.listed && !unmarked.is_empty() {
+            self.effects.push(Effect::MarkInterrupted(unmarked, self.chain.started_at));
         }
         let active = self.arns(|registration| registration.status == Status::Active);
         if active.is_empty() {
@@ -186,7 +196,8 @@ impl<'a> Step<'a> {
         }
         self.log(Reason::TasksRemain(self.remaining(work)), work);
         let stopping = stop || work.iter().any(|task| self.is_stopping(task));
-        self.wait(if stopping { Pace::Quick } else { Pace::Patient }, None)
+        let is_ending = stopping || self.next.progress.interrupted_at.is_some();
+        self.wait(if is_ending { Pace::Quick } else { Pace::Patient }, None)
     }
 
     fn without_registration(&mut self) -> End {
@@ -232,7 +243,7 @@ impl<'a> Step<'a> {
     }
 
     fn stop_for_deadline(&mut self, work: &[&Task]) {
-        let is_spot = self.chain.action.is_none();
+        let is_spot = self.next.is_interrupted();
         let reason = if is_spot { Reason::InterruptionNear } else { Reason::DeadlineNear };
         self.stop(work, reason, STOPPED_FOR_DEADLINE);
     }
@@ -248,6 +259,8 @@ impl<'a> Step<'a> {
     /// `cut` is given when the deadline forced the release.
     fn release(&self, decision: Decision, cut: Option<usize>) -> End {
         let seconds = self.now.duration_since(self.chain.started_at).as_secs();
+        // The warning's drain has counted them.
+        let cut = cut.filter(|_| !self.next.outlives_warning(self.now));
         let tally = Tally { seconds, deadline_hit: cut.is_some(), tasks_cut: cut.unwrap_or(0) };
         // Without hops to spare, fail the message: a redelivery is not a hop.
         let may_retry = self.now < self.next.deadline(self.settings) + RELEASE_GRACE

@@ -43,7 +43,7 @@ pub fn tasks_stopped_line(
     now: Timestamp,
 ) -> Option<String> {
     let mut metrics = vec![("TasksStopped", "Count", tasks.into())];
-    metrics.extend(chain.action.as_ref().map(|_| ("TasksForced", "Count", tasks.into())));
+    metrics.extend((!chain.is_interrupted()).then(|| ("TasksForced", "Count", tasks.into())));
     metric_line(&metrics, settings, now).filter(|_| tasks > 0)
 }
 

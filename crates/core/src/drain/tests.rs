@@ -25,6 +25,7 @@ fn check(step: Step, expected: &str) {
     let effects = plan.effects.iter().map(|effect| match effect {
         Effect::Heartbeat => "heartbeat".to_owned(),
         Effect::EraseRetiring(arns) => format!("erase {}", arns.join(" ")),
+        Effect::MarkInterrupted(arns, _) => format!("mark {}", arns.join(" ")),
         Effect::Drain(arns) => format!("drain {}", arns.join(" ")),
         Effect::Stop(ids, _) => format!("stop {}", ids.join(" ")),
     });

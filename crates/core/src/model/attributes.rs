@@ -72,6 +72,7 @@ pub struct Attributes {
     pub retiring: Option<Retirement>,
     pub(crate) rest_until: Option<Timestamp>,
     pub interrupted: bool,
+    pub(crate) interrupted_at: Option<Timestamp>,
     /// The user's own attributes leave too little room for these.
     pub(crate) crowded: bool,
 }
@@ -102,7 +103,9 @@ impl Attributes {
             Attribute::Keep => self.keep = !value.eq_ignore_ascii_case("false"),
             Attribute::SpareSince => self.spare_since = time,
             Attribute::RestUntil => self.rest_until = time,
-            Attribute::Interrupted => self.interrupted = time.is_some(),
+            Attribute::Interrupted => {
+                (self.interrupted, self.interrupted_at) = (time.is_some(), time)
+            }
             Attribute::Retiring => {
                 self.retiring = counted.map(|(since, work)| Retirement { since, work })
             }

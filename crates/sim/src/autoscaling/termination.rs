@@ -75,11 +75,13 @@ impl World {
         self.power_off(index, fate);
     }
 
-    /// Health checks are periodic, so a group goes on listing a member that it has lost.
+    /// Health checks are periodic, so a group goes on listing a member that it has lost. One that a
+    /// hook holds stays until the hook lets it go.
     pub(crate) fn lose_instance(&mut self, index: usize) {
         let (now, delay) = (self.now(), self.unknowns.lost_instance_listed_seconds);
         let instance = &mut self.instances[index];
-        if delay == 0 || instance.group.is_none() || instance.state != State::InService {
+        let is_listed = matches!(instance.state, State::InService | State::Wait { .. });
+        if delay == 0 || instance.group.is_none() || !is_listed {
             return self.end(index, Fate::Lost);
         }
         (instance.registers_at, instance.reclaimed_at) = (None, None);

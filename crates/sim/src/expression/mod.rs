@@ -56,6 +56,7 @@ enum Joiner {
 #[derive(Debug)]
 enum Test {
     Exists,
+    Equals(String),
     OneOf(Vec<String>),
     Matches { part: Regex, whole: Regex },
     Ordered(&'static [Ordering], String),
@@ -93,6 +94,7 @@ impl Expression {
     pub(crate) fn sole_instance(&self) -> Option<&str> {
         match &*self.root {
             Node::Comparison { subject: Subject::InstanceId, negated: false, test } => match test {
+                Test::Equals(id) => Some(id),
                 Test::OneOf(ids) if ids.len() == 1 => Some(&ids[0]),
                 _ => None,
             },
@@ -118,7 +120,9 @@ impl Node {
                 let compares_absent_attribute = values.is_empty()
                     && matches!(subject, Subject::Attribute(_))
                     && !matches!(test, Test::Exists);
-                if compares_absent_attribute && dialect.absent_fails_negations {
+                // `!=` matches no such host. What `!in` and `!~` do is unconfirmed.
+                let is_known = matches!(test, Test::Equals(_));
+                if compares_absent_attribute && (is_known || dialect.absent_fails_negations) {
                     return false;
                 }
                 values.iter().any(|value| test.passes(value, dialect)) != *negated
@@ -143,6 +147,7 @@ impl Test {
     fn passes(&self, value: &str, dialect: Dialect) -> bool {
         match self {
             Self::Exists => true,
+            Self::Equals(item) => item == value,
             Self::OneOf(items) => items.iter().any(|item| item == value),
             Self::Matches { part, .. } if dialect.patterns_match_a_part => part.is_match(value),
             Self::Matches { whole, .. } => whole.is_match(value),

@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
         let &(_, negated, operator) = found.ok_or_else(|| self.lacks("an operator"))?;
         let test = match operator {
             Operator::Exists => Test::Exists,
-            Operator::Equals => Test::OneOf(vec![self.argument("")?]),
+            Operator::Equals => Test::Equals(self.argument("")?),
             Operator::In => Test::OneOf(self.list()?),
             Operator::Matches => pattern(&self.argument("")?)?,
             Operator::Ordered(wanted) => Test::Ordered(wanted, self.argument("")?),

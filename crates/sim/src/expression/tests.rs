@@ -26,6 +26,8 @@ fn each_operator_is_judged() {
         (r"attribute:ecs.instance-type matches [cm]\d\.x?large", true),
         ("attribute:ecs.instance-type =~ t3.*|m[^5].+", false),
         ("attribute:ecs.instance-type !~ g4dn.*", true),
+        ("attribute:gpu != yes", false),
+        ("task:group != service:none", true),
         ("attribute:rack exists && attribute:gpu !exists", true),
         ("attribute:rack >= 10 and attribute:rack less_than 11", true),
         ("attribute:rack > 10 || attribute:gpu == yes", false),
@@ -42,7 +44,7 @@ fn each_operator_is_judged() {
 fn each_switch_of_the_dialect_turns_an_answer() {
     let usual = Dialect::default();
     for (text, other) in [
-        ("attribute:gpu != yes", Dialect { absent_fails_negations: true, ..usual }),
+        ("attribute:gpu !in [yes]", Dialect { absent_fails_negations: true, ..usual }),
         ("attribute:ecs.instance-type !~ large", Dialect { patterns_match_a_part: true, ..usual }),
         ("attribute:rack > 9", Dialect { orders_as_text: true, ..usual }),
         (

@@ -83,10 +83,13 @@ resource "aws_autoscaling_lifecycle_hook" "drain" {
 }
 
 resource "aws_cloudwatch_event_rule" "spot" {
-  name          = "${var.name}-spot"
-  description   = "Spot warnings name no group, so the drainer picks out its own hosts."
-  event_pattern = jsonencode({ source = ["aws.ec2"], detail-type = ["EC2 Spot Instance Interruption Warning"] })
-  tags          = var.tags
+  name        = "${var.name}-spot"
+  description = "Spot warnings name no group, so the drainer picks out its own hosts."
+  tags        = var.tags
+  event_pattern = jsonencode({
+    source      = ["aws.ec2"]
+    detail-type = ["EC2 Spot Instance Interruption Warning", "EC2 Capacity Reservation Instance Interruption Warning"]
+  })
 }
 
 resource "aws_cloudwatch_event_target" "spot" {

@@ -27,6 +27,7 @@ locals {
         "ecs:DescribeTasks",
         "ecs:GetTaskProtection",
         "ecs:ListTasks",
+        "ecs:PutAttributes",
         "ecs:StopTask",
         "ecs:UpdateContainerInstancesState",
       ]
@@ -65,6 +66,10 @@ locals {
         "autoscaling:DescribeLifecycleHooks",
         "autoscaling:DescribePolicies",
         "cloudwatch:GetMetricData",
+        "ec2:DescribeInstanceTypes",
+        "ec2:DescribeLaunchTemplateVersions",
+        "ec2:DescribeSubnets",
+        "ecs:DescribeCapacityProviders",
         "ecs:DescribeTaskDefinition",
       ]
       Resource = "*"
@@ -88,9 +93,6 @@ locals {
     { Action = ["autoscaling:TerminateInstanceInAutoScalingGroup"], Resource = local.group_arns },
   ]
 
-  # The scaler asks for the cluster's providers and names none, so IAM can't narrow the call.
-  reads_providers = local.consolidates || (local.plans && local.several_groups)
-
   # A group may depend on these, so they must not refer to one.
   statements = {
     hook = concat([{ Action = ["sqs:GetQueueUrl", "sqs:SendMessage"], Resource = local.queue_arn }], local.write_with_key)
@@ -108,7 +110,6 @@ locals {
       [for statement in local.plan_statements : statement if local.plans],
       [for statement in local.retire_statements : statement if local.acts],
       local.direct ? [{ Action = ["autoscaling:SetDesiredCapacity"], Resource = local.group_arns }] : [],
-      local.reads_providers ? [{ Action = ["ecs:DescribeCapacityProviders"], Resource = "*" }] : [],
       [for key in var.kms_key_arn[*] : { Action = ["kms:Decrypt"], Resource = key } if local.plans],
     )
   }

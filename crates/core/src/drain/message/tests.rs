@@ -148,6 +148,8 @@ fn what_asks_for_no_drain_is_acknowledged_with_a_reason() {
 fn a_spot_warning_drains_with_no_hook_until_its_two_minutes_are_up() {
     let live = || drains(Chain { action: None, ..hooked(0) });
     check(spot_warning(), &[], live());
+    let kind = json!({"detail-type": "EC2 Capacity Reservation Instance Interruption Warning"});
+    check(edited(spot_warning(), kind), &[], live());
     check(through_sns(spot_warning()), OURS, live());
     check_at(spot_warning(), &[], (None, 119), live());
     check_at(

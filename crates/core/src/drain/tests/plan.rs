@@ -195,10 +195,29 @@ fn a_look_that_fails_halfway_drains_what_it_saw_and_never_releases() {
 #[test]
 fn a_spot_warning_has_two_minutes_and_no_hook() {
     let busy = |second| step_at(second).spot().tasks(&[job()]);
-    check(first_step().spot(), "drain arn/a, wait 5");
+    check(first_step().spot(), "mark arn/a, drain arn/a, wait 5");
     check(busy(59), "wait 1");
     check(busy(60), "stop job, wait 10");
     check(busy(120), "release by force, 1 cut");
+}
+
+#[test]
+fn a_terminating_host_that_is_interrupted_too_is_released_once_it_has_gone() {
+    let warned_at = |warning, second, connected| {
+        step_at(second).tasks(&[job()]).with(|step| {
+            let registration = &mut step.seen.registrations.as_mut().unwrap()[0];
+            registration.attributes.interrupted_at = Some(at(warning));
+            registration.connected = connected;
+        })
+    };
+    check(warned_at(-20, 99, false), "heartbeat, wait 10");
+    check(warned_at(-20, 100, true), "heartbeat, wait 10");
+    check(warned_at(-20, 100, false), "release");
+    check(warned_at(1680, 1800, true), "release");
+    check(warned_at(1681, 1800, true), "release by force, 1 cut");
+    // That warning did not come true.
+    check(warned_at(-600, 120, false), "heartbeat, wait 20");
+    check(warned_at(-600, 1800, true), "release by force, 1 cut");
 }
 
 #[test]
