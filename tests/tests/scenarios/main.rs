@@ -7,6 +7,7 @@ mod draining;
 mod events;
 mod facts;
 mod interruptions;
+mod large_clusters;
 mod long_drains;
 mod mass_drains;
 mod metric;

@@ -13,8 +13,8 @@ use ballast_core::model::Provider;
 
 use crate::Error;
 use crate::api::{Aws, all_pages};
-pub(crate) use pacer::Bucket;
 use pacer::Pacer;
+pub(crate) use pacer::{Bucket, calls_in};
 pub(crate) use services::Definitions;
 pub(crate) use tasks::Described;
 

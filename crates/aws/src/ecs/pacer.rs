@@ -8,6 +8,11 @@ use tokio::time::{Instant, sleep_until};
 /// Half of the 20 calls a second that refill each bucket.
 const BETWEEN_CALLS: Duration = Duration::from_millis(100);
 
+/// How many calls of one bucket that pace allows in so much time, without its burst.
+pub(crate) fn calls_in(time: Duration) -> usize {
+    time.div_duration_f64(BETWEEN_CALLS) as usize
+}
+
 /// The sets of calls that ECS throttles together.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Bucket {

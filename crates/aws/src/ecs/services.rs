@@ -85,7 +85,9 @@ impl<A: Aws> Ecs<A> {
                 }
                 Err(error) if error.kind == Kind::Other => outcome = outcome.and(Err(error)),
                 Err(error) => {
-                    outcome = Err(error);
+                    // Running out of time says less than the failure that used it up.
+                    outcome =
+                        if error.is_out_of_time() { outcome.and(Err(error)) } else { Err(error) };
                     break;
                 }
             }

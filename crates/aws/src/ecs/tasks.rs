@@ -120,12 +120,24 @@ impl<A: Aws> Ecs<A> {
     }
 
     /// Lists the whole cluster's tasks that are not stopping, and gives these hosts theirs. Returns
-    /// those that wait on no host.
+    /// those that wait on no host, or gives up if the cluster has more tasks than `most`.
     pub(crate) async fn read_all_tasks(
         &self,
         hosts: impl Iterator<Item = &mut Host>,
-    ) -> Result<Vec<Task>, Error> {
-        let mut ids = self.list_tasks(None, DesiredStatus::Running).await?;
+        most: usize,
+    ) -> Result<Option<Vec<Task>>, Error> {
+        let (mut ids, mut token) = (Vec::new(), None);
+        loop {
+            self.pace(Bucket::HostsAndTasks).await;
+            let page = self.aws.list_tasks(None, DesiredStatus::Running, token).await?;
+            ids.extend(page.items);
+            token = page.next;
+            if ids.len() > most {
+                return Ok(None);
+            } else if token.is_none() {
+                break;
+            }
+        }
         ids.sort_unstable();
         ids.dedup();
         let (mut by_registration, mut queued) = (BTreeMap::<String, Vec<_>>::new(), Vec::new());
@@ -142,7 +154,7 @@ impl<A: Aws> Ecs<A> {
             host.tasks =
                 Some(host.arns().filter_map(|arn| by_registration.remove(arn)).flatten().collect());
         }
-        Ok(queued)
+        Ok(Some(queued))
     }
 
     /// Finds out which of these tasks have scale-in protection.

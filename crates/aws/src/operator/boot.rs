@@ -12,7 +12,7 @@ use crate::boot::mark_named;
 impl Operator {
     /// The hosts, each with its tasks that are not stopping.
     pub async fn with_tasks(&self, mut hosts: Vec<Host>) -> Result<Vec<Host>, Error> {
-        self.ecs.read_all_tasks(hosts.iter_mut()).await?;
+        self.ecs.read_all_tasks(hosts.iter_mut(), usize::MAX).await?;
         Ok(hosts)
     }
 

@@ -2,7 +2,7 @@
 
 use ballast_core::fleet::{self, Advised, Count, Fleet, Lacks, Memory, Scope};
 use ballast_core::log::{Decision, Level};
-use ballast_core::model::{Attributes, Snapshot};
+use ballast_core::model::Attributes;
 
 use super::Scaler;
 use super::observe::Observer;
@@ -19,14 +19,15 @@ impl<A: Aws> Scaler<A> {
         &self,
         observer: &mut Observer<'_, A>,
         log: &mut Log,
-    ) -> Result<Count, Error> {
+    ) -> Result<Option<Count>, Error> {
         if self.settings.shape_is_auto() {
             observer.read_services(false).await?;
         }
         observer.read_hosts().await?;
         let memory = self.record.in_process();
         let pauses = self.read_pauses(observer, log).await;
-        let mut count = self.publish_count(observer, &memory, &pauses, log).await;
+        let count = observer.count(&memory).await;
+        let mut count = self.publish_count(count, &pauses, log).await;
 
         let has_services = self.settings.shape_is_auto() || {
             let services = observer.at(60);
@@ -49,8 +50,8 @@ impl<A: Aws> Scaler<A> {
         self.add_advice(&mut values, &advised.groups, log);
         self.add_failed_reads(&mut values, &observer.failures, log);
         let published = self.publish_values(values, &fleet).await;
-        if count.is_ok() && groups.is_ok() {
-            count = self.publish_counts(&fleet, &memory, log).await.and(count);
+        if matches!(count, Ok(Some(_))) && groups.is_ok() {
+            count = self.publish_counts(snapshot, &memory, log).await.and(count);
         }
         self.record.keep_in_process(advised.memory);
 
@@ -72,18 +73,14 @@ impl<A: Aws> Scaler<A> {
 
     /// Reads the cluster's utilization only if a host would be spare otherwise.
     pub(super) async fn advise(&self, observer: &mut Observer<'_, A>, memory: &Memory) -> Advised {
-        let advise = |snapshot: &Snapshot| {
-            let (fleet, now, mut jobs) =
-                (Fleet::new(snapshot), self.aws.now(), self.jobs.borrow_mut());
-            jobs.watch(&fleet, now);
-            fleet::advise(&fleet, memory, &jobs, &self.settings, now)
+        let advise = |fleet: &Fleet<'_>| {
+            let (now, mut jobs) = (self.aws.now(), self.jobs.borrow_mut());
+            jobs.watch(fleet, now);
+            fleet::advise(fleet, memory, &jobs, &self.settings, now)
         };
-        let advised = advise(&observer.snapshot);
-        if !advised.lacks_utilization() {
-            return advised;
-        }
-        observer.read_lacking(&Lacks { utilization: true, ..Lacks::default() }).await;
-        advise(&observer.snapshot)
+        let lacks =
+            |it: &Advised| Lacks { utilization: it.lacks_utilization(), ..Lacks::default() };
+        observer.decide(advise, lacks).await
     }
 
     async fn read_groups_for_policies(

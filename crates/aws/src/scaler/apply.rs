@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_core::fleet::{Effects, Plan};
+use ballast_core::fleet::{self, Effects, Fleet, FormerGroups, Plan};
 use ballast_core::log::{Decision, Level};
 use ballast_core::model::{AttributeChange, Group, Host, Snapshot};
 
@@ -10,7 +10,7 @@ use super::Scaler;
 use crate::Error;
 use crate::api::HostState::{self, Active, Draining};
 use crate::api::{Aws, SMALL_BATCH};
-use crate::autoscaling::read_group;
+use crate::autoscaling::{read_group, read_groups};
 use crate::log::Log;
 
 /// What has failed so far.
@@ -47,6 +47,23 @@ impl<A: Aws> Scaler<A> {
         let first = errors.next();
         errors.for_each(|error| log.say(Decision::new(Level::Error, "fail", error)));
         first.map_or(Ok(()), Err)
+    }
+
+    /// Takes back the hosts of groups that are no longer named. `former` is left with those that the
+    /// next run must look at again.
+    pub(super) async fn take_back_from(
+        &self,
+        former: &mut FormerGroups,
+        hosts: &[Host],
+        log: &mut Log,
+    ) -> Result<(), Error> {
+        // With no name, the call describes every group of the account.
+        let names = former.names();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let left = former.unfinished(read_groups(&*self.aws, &names).await?, hosts);
+        self.apply(&left, &fleet::take_back(&Fleet::new(&left), self.aws.now()), log).await
     }
 
     async fn apply_one(

@@ -1,4 +1,4 @@
-//! The scaler's run: observe, publish the metric, then plan and apply. It holds no policy.
+//! The scaler's run: observe, then publish the metric while it plans and applies. It holds no policy.
 
 mod alarms;
 mod apply;
@@ -8,16 +8,19 @@ mod observe;
 mod publish;
 mod record;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
-use ballast_core::fleet::{self, Count, Fleet, JobLengths, Memory, Planned, Scope, Watch};
+use ballast_core::fleet::{
+    self, Count, Fleet, FormerGroups, JobLengths, Memory, Planned, Scope, Watch,
+};
 use ballast_core::log::{Decision, Level};
 use ballast_core::model::Snapshot;
 use ballast_core::settings::{CapacitySettings, ScalingMode};
 use futures_util::future::join;
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -26,7 +29,7 @@ use crate::ecs::{Definitions, Ecs};
 use crate::error::within;
 use crate::log::Log;
 use crate::{Error, Report, Sdk};
-use observe::Observer;
+use observe::{NoCount, Observer};
 use publish::Values;
 use record::Record;
 #[cfg(feature = "operator")]
@@ -68,6 +71,8 @@ pub struct Scaler<A = Sdk> {
     facts: facts::KnownFacts,
     watch: RefCell<Watch>,
     jobs: RefCell<JobLengths>,
+    /// Until then the cluster is taken to have too many tasks to list.
+    next_listing: Cell<Timestamp>,
 }
 
 impl Scaler {
@@ -87,7 +92,7 @@ impl Scaler {
 impl<A: Aws> Scaler<A> {
     pub fn on(aws: A, settings: CapacitySettings) -> Self {
         let (aws, record) = (Rc::new(aws), Record::new(&settings));
-        let (definitions, watch, jobs) = Default::default();
+        let (definitions, watch, jobs, next_listing) = Default::default();
         Self {
             settings,
             denied_roles: hooks::DeniedRoles::default(),
@@ -98,11 +103,13 @@ impl<A: Aws> Scaler<A> {
             record,
             watch,
             jobs,
+            next_listing,
         }
     }
 
-    /// Runs once, before Lambda's deadline (in milliseconds since 1970). The reply is the count.
-    pub async fn handle(&self, trigger: &Trigger, deadline_ms: u64) -> Report<Count> {
+    /// Runs once, before Lambda's deadline (in milliseconds since 1970). The reply is the count, if
+    /// there is a true one.
+    pub async fn handle(&self, trigger: &Trigger, deadline_ms: u64) -> Report<Option<Count>> {
         // Lambda discards a process that it times out, and the task definitions read so far with it.
         let time = self.aws.time_until(deadline_ms, USUAL_TIMEOUT) * 98 / 100;
         let mut log = Log::default();
@@ -130,29 +137,32 @@ impl<A: Aws> Scaler<A> {
         observer.read_hosts().await?;
         // An operator who may not read the record is shown the plan that a new one would give.
         let (memory, _) = self.record.load(&*self.aws).await;
-        observer.count(&memory).await?;
+        // The command counts for itself, on the tasks that this reads.
+        if let Err(NoCount::Failed(error)) = observer.count(&memory).await {
+            return Err(error);
+        }
         let planned = if self.settings.groups.is_empty() {
             Planned { memory, at: self.aws.now(), ..Planned::default() }
         } else {
             observer.read_for_plan(&memory, Scope::Explained).await?;
-            let plan =
-                |snapshot: &Snapshot| self.plan(&Fleet::new(snapshot), &memory, Scope::Explained);
-            let mut planned = plan(&observer.snapshot);
-            if !planned.lacks.is_empty() {
-                observer.read_lacking(&planned.lacks).await;
-                planned = plan(&observer.snapshot);
-            }
-            planned
+            self.plan(&mut observer, &memory, Scope::Explained).await
         };
         observer.failures.drain(..).next().map_or(Ok(()), Err)?;
         Ok(Survey { snapshot: observer.snapshot, planned })
     }
 
-    fn plan(&self, fleet: &Fleet<'_>, memory: &Memory, scope: Scope) -> Planned {
-        fleet::plan(fleet, memory, &self.settings, scope, self.aws.now())
+    async fn plan(&self, observer: &mut Observer<'_, A>, memory: &Memory, scope: Scope) -> Planned {
+        let plan =
+            |fleet: &Fleet<'_>| fleet::plan(fleet, memory, &self.settings, scope, self.aws.now());
+        observer.decide(plan, |planned| planned.lacks.clone()).await
     }
 
-    async fn run(&self, scope: Scope, time: Duration, log: &mut Log) -> Result<Count, Error> {
+    async fn run(
+        &self,
+        scope: Scope,
+        time: Duration,
+        log: &mut Log,
+    ) -> Result<Option<Count>, Error> {
         let mut observer = Observer::new(self, time);
         if self.settings.mode == ScalingMode::Alarms {
             return self.run_for_policies(&mut observer, log).await;
@@ -160,34 +170,59 @@ impl<A: Aws> Scaler<A> {
         let services = observer.read_services(true).await;
         observer.read_hosts().await?;
         let (memory, record_was_read) = self.record.load(&*self.aws).await;
-        // Neither the metric nor the plan waits for the other to succeed.
         let pauses = self.read_pauses(&observer, log).await;
-        let mut count = self.publish_count(&mut observer, &memory, &pauses, log).await;
-        services?;
-        observer.read_for_plan(&memory, scope).await?;
+        let count = observer.count(&memory).await;
+
+        // Neither the metric nor the plan waits for the other, or needs it to succeed.
+        let mut of_the_count = Log::default();
+        let count = self.publish_count(count, &pauses, &mut of_the_count);
+        let scaled = async {
+            services?;
+            observer.read_for_plan(&memory, scope).await?;
+            Ok(self.scale(&mut observer, (&memory, record_was_read), scope, log).await)
+        };
+        let (mut count, scaled): (_, Result<_, Error>) = join(count, Box::pin(scaled)).await;
+        log.append(of_the_count);
+        let scaled = scaled?;
+        if matches!(count, Ok(Some(_))) {
+            count = self.publish_counts(&observer.snapshot, &memory, log).await.and(count);
+        }
+        observer.read_more_definitions().await;
+        scaled.and(count)
+    }
+
+    /// Plans and applies, then saves the record. The plan's metrics go out meanwhile.
+    async fn scale(
+        &self,
+        observer: &mut Observer<'_, A>,
+        (memory, record_was_read): (&Memory, Result<(), Error>),
+        scope: Scope,
+        log: &mut Log,
+    ) -> Result<(), Error> {
         observer.optional(record_was_read.clone());
         let advised = match self.settings.mode.acts() {
             true => None,
-            false => Some(self.advise(&mut observer, &memory).await),
+            false => Some(self.advise(observer, memory).await),
         };
-        let mut fleet = Fleet::new(&observer.snapshot);
-        let mut planned = self.plan(&fleet, &memory, scope);
-        if !planned.lacks.is_empty() {
-            drop(fleet);
-            observer.read_lacking(&planned.lacks).await;
-            fleet = Fleet::new(&observer.snapshot);
-            planned = self.plan(&fleet, &memory, scope);
-        }
+        let mut planned = self.plan(observer, memory, scope).await;
+        let (snapshot, fleet) = (&observer.snapshot, Fleet::new(&observer.snapshot));
         let mut values = Values::of_plans(&planned.plans, &self.settings);
         self.add_failed_reads(&mut values, &observer.failures, log);
         let waiting = planned.plans.first().map_or(&[][..], |plan| &plan.waiting);
         self.add_shortfall(&mut values, &fleet, waiting, log);
         advised.iter().for_each(|advised| self.add_advice(&mut values, &advised.groups, log));
 
+        let act = async {
+            let applied = self.apply(snapshot, &planned.plans, log).await;
+            let mut former = FormerGroups::of(memory, &self.settings, planned.at);
+            let taken_back = self.take_back_from(&mut former, &snapshot.hosts, log).await;
+            former.keep_in(&mut planned.memory);
+            let saved = self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await;
+            (applied.and(taken_back), saved)
+        };
         // A change that AWS throttles can take the rest of the run, and must not silence the metrics.
-        let applied = self.apply(&observer.snapshot, &planned.plans, log);
-        let (applied, mut published) = join(applied, self.publish_values(values, &fleet)).await;
-        let saved = self.record.save(&*self.aws, planned.memory, record_was_read.is_ok()).await;
+        let ((applied, saved), mut published) =
+            join(act, self.publish_values(values, &fleet)).await;
         if let Err(error) = &saved {
             let reason = format!("{error}; what the scaler has learned will end with its process");
             log.say(Decision::new(Level::Warn, "report", reason));
@@ -195,10 +230,6 @@ impl<A: Aws> Scaler<A> {
         if applied.is_err() || saved.is_err() {
             published = published.and(self.publish_blocked().await);
         }
-        if count.is_ok() {
-            count = self.publish_counts(&fleet, &memory, log).await.and(count);
-        }
-        observer.read_more_definitions().await;
-        applied.and(published).and(count)
+        applied.and(published)
     }
 }

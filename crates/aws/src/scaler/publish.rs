@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use ballast_core::fleet::{self, Advice, Count, Finding, Fleet, Memory, Plan, Waiting};
 use ballast_core::log::{Decision, Level, counted};
-use ballast_core::model::Group;
+use ballast_core::model::{Group, Snapshot};
 use ballast_core::settings::CapacitySettings;
 use futures_util::future::join;
 use tokio::time::{Instant, timeout};
 
 use super::Scaler;
-use super::observe::Observer;
+use super::observe::{NoCount, Observer};
 use crate::Error;
 use crate::api::{Aws, Datum};
 use crate::error::within;
@@ -19,6 +19,9 @@ use crate::log::Log;
 
 /// A run that takes longer may not publish within its minute.
 const SLOW_RUN: Duration = Duration::from_secs(30);
+
+/// Enough for every attempt at a call that is throttled. The next run may be waiting for this one.
+const PUBLISHING_TIME: Duration = Duration::from_secs(15);
 
 /// The names of the groups whose scale-in is paused.
 pub(super) type Pauses = Result<Vec<String>, Error>;
@@ -53,20 +56,24 @@ impl<A: Aws> Scaler<A> {
     /// Publishes nothing unless all that the count depends on was read.
     pub(super) async fn publish_count(
         &self,
-        observer: &mut Observer<'_, A>,
-        memory: &Memory,
+        count: Result<Count, NoCount>,
         pauses: &Pauses,
         log: &mut Log,
-    ) -> Result<Count, Error> {
-        if self.settings.shape_is_auto() {
-            observer.all_definitions_were_read()?;
-        }
-        let count = observer.count(memory).await?;
+    ) -> Result<Option<Count>, Error> {
+        let count = match count {
+            Ok(count) => count,
+            Err(NoCount::Failed(error)) => return Err(error),
+            Err(why) => {
+                let reason = format!("{why}; SchedulableContainers is not published");
+                log.say(Decision::new(Level::Warn, "report", reason));
+                return Ok(None);
+            }
+        };
         // A pause that can't be ruled out is obeyed.
         let may_scale_in = !self.settings.mode.acts() && pauses.as_ref().is_ok_and(Vec::is_empty);
         self.publish(&data_of(&count, None, may_scale_in)).await?;
         log.say(Decision::new(Level::Info, "publish", in_words(&count)));
-        Ok(count)
+        Ok(Some(count))
     }
 
     /// Only scaling policies need to know this before the groups are read in full.
@@ -87,15 +94,17 @@ impl<A: Aws> Scaler<A> {
     /// With several groups, each has a count of its own too.
     pub(super) async fn publish_counts(
         &self,
-        fleet: &Fleet<'_>,
+        snapshot: &Snapshot,
         memory: &Memory,
         log: &mut Log,
     ) -> Result<(), Error> {
         if self.settings.groups.len() < 2 {
             return Ok(());
         }
-        let (groups, counts) =
-            (&fleet.snapshot.groups, &fleet::count_by_group(fleet, memory, &self.settings));
+        let (groups, counts) = (
+            &snapshot.groups,
+            &fleet::count_by_group(&Fleet::new(snapshot), memory, &self.settings),
+        );
         let data = groups.iter().zip(counts).flat_map(|(group, count)| {
             data_of(count, Some(&group.name), !self.settings.mode.acts() && !group.paused)
         });
@@ -195,7 +204,9 @@ impl<A: Aws> Scaler<A> {
     }
 
     pub(super) async fn publish(&self, data: &[Datum<'_>]) -> Result<(), Error> {
-        self.aws.put_metric_data(&self.settings.namespace, self.settings.cluster.name(), data).await
+        let put =
+            self.aws.put_metric_data(&self.settings.namespace, self.settings.cluster.name(), data);
+        within(Instant::now() + PUBLISHING_TIME, "cloudwatch:PutMetricData", put).await
     }
 }
 

@@ -22,6 +22,9 @@ pub struct Memory {
     pub(super) format: u32,
     /// By name.
     pub(super) groups: BTreeMap<String, GroupMemory>,
+    /// Those that are no longer named and have hosts to take back, each with when that was noticed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) former_groups: BTreeMap<String, Timestamp>,
     /// The awsvpc tasks that a host was seen to hold at most, by instance type and trunk.
     pub(super) interface_limits: BTreeMap<String, Limit>,
     /// By service and task definition.

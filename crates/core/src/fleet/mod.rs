@@ -23,6 +23,7 @@ mod disruption;
 mod effects;
 mod event;
 mod explain;
+mod former;
 mod group;
 mod headroom;
 mod health;
@@ -47,6 +48,7 @@ mod watch;
 pub use effects::{Effects, Plan};
 pub use event::{Finding, Freeze, NoLaunch, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
 pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
+pub use former::FormerGroups;
 pub use index::Fleet;
 pub use memory::Memory;
 pub use metric::{

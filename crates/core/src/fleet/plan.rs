@@ -7,7 +7,7 @@ use super::disruption::pins::{self, Pins};
 use super::disruption::{self, Transitions, empty, fallback, history, jobs, sick, stuck};
 use super::disruption::{take_back, underused, utilization};
 use super::group::GroupView;
-use super::index::{Fleet, Host};
+use super::index::Fleet;
 use super::launch::{Request, ledger, refusals};
 use super::lifecycle::State;
 use super::memory::Cause;
@@ -85,15 +85,8 @@ pub fn plan(
 
     let memory = remember(&scene, &transitions, &requests);
     let waiting = report::waiting(&scene, &left);
-    let frees_a_busy_host = |(host, transition): &(&Host<'_>, Transition)| {
-        matches!(transition, Transition::Spare(_) | Transition::Retire(_)) && fleet.is_busy(host)
-    };
-    let would_move_tasks =
-        requests.iter().any(|it| it.causes().any(|cause| *cause == Cause::WorkBack))
-            || transitions.iter().any(frees_a_busy_host);
-    let is_due =
-        transitions.iter().any(|(_, it)| *it == Transition::Spare(Some(Stay::NotExamined)));
-    let lacks = Lacks::of(&scene, would_move_tasks || scope == Scope::Explained, is_due);
+    let moves_work_back = requests.iter().any(|it| it.causes().any(|it| *it == Cause::WorkBack));
+    let lacks = Lacks::of(&scene, &transitions, moves_work_back || scope == Scope::Explained);
     let mut plans = Vec::new();
     for ((group, sick), request) in scene.groups.iter().zip(sick).zip(requests) {
         let mut plan = Plan::new(group.auto_scaling, groups.len());

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::demand::Demand;
 use super::disruption::fallback::{belongs_in, open_groups};
 use super::disruption::underused::{MOST_CANDIDATES, candidates};
+use super::disruption::{Transitions, utilization};
 use super::index::Fleet;
 use super::lifecycle::State;
 use super::metric::{counted_hosts, shapes_to_count};
@@ -15,7 +16,8 @@ use super::placement::Site;
 use super::placement::interfaces::Interfaces;
 use super::plan::learn;
 use super::scene::Scene;
-use super::{Memory, Scope};
+use super::transition::Transition;
+use super::{Memory, Scope, Stay};
 use crate::model::{Host, Room, Shape, Snapshot};
 use crate::settings::{CapacitySettings, ScalingMode};
 
@@ -23,7 +25,8 @@ use crate::settings::{CapacitySettings, ScalingMode};
 const MOST_HOSTS: usize = MOST_CANDIDATES;
 const MOST_SERVICES: usize = 200;
 
-/// The ids of the hosts whose slots depend on their tasks: on which take an interface or a GPU.
+/// The ids of all the unread hosts whose slots depend on their tasks: on which take an interface or a
+/// GPU. No count is true without them.
 pub fn hosts_to_count(
     fleet: &Fleet<'_>,
     memory: &Memory,
@@ -32,14 +35,17 @@ pub fn hosts_to_count(
     let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
     let shapes = shapes_to_count(fleet, &interfaces, settings);
     let unsure = counted_hosts(fleet).filter(|host| host.is_unread()).filter(|host| {
-        let least = Site::of_host(fleet, host, &interfaces).room;
-        let most = Room { interfaces: None, ..least.clone() };
+        let registration = host.registration();
+        let (limit, _) = interfaces.of(&registration.instance_type, host.labels());
+        let most = Room { interfaces: limit, ..Site::of_host(fleet, host, &interfaces).room };
+        let if_all_take_one = limit.map(|all| all.saturating_sub(registration.task_count));
+        let least = Room { interfaces: if_all_take_one, ..most.clone() };
         let depends = |shape: &Shape| {
             least.slots(shape) < most.slots(shape) || (shape.size.gpus > 0 && most.slots(shape) > 0)
         };
         shapes.iter().any(depends)
     });
-    ids(unsure.map(|host| host.ecs))
+    unsure.map(|host| host.id().to_owned()).collect()
 }
 
 /// The ids of the hosts whose tasks the plan needs, and that no listing has given yet.
@@ -68,8 +74,8 @@ pub fn hosts_to_read(
 /// What a plan was made without, and must not be applied without.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lacks {
-    /// The ids of the hosts on which it matters whether tasks are protected. That takes a call for
-    /// each ten tasks, and most runs would move none even if none were.
+    /// The ids of the hosts on which it matters whether tasks are protected, the most pressing first.
+    /// That takes a call for each ten tasks, and most runs would move none even if none were.
     pub protection: Vec<String>,
     /// The names of the services that seem short. They were read before the hosts, so a task that
     /// was placed in between would count twice: as missing, and as room that is gone.
@@ -79,25 +85,41 @@ pub struct Lacks {
 }
 
 impl Lacks {
-    pub(super) fn of(scene: &Scene<'_>, protection_matters: bool, a_host_is_due: bool) -> Self {
-        let is_unread =
-            |id: &String| scene.fleet.snapshot.host(id).is_some_and(|h| !h.protection_read);
-        let mut protection = if protection_matters { hosts_concerned(scene) } else { Vec::new() };
-        protection.retain(is_unread);
+    /// `every_pin_matters` where the plan rests on hosts that it neither retires nor finds spare.
+    pub(super) fn of(
+        scene: &Scene<'_>,
+        transitions: &Transitions<'_>,
+        every_pin_matters: bool,
+    ) -> Self {
+        let busy = || transitions.iter().filter(|(host, _)| scene.fleet.is_busy(host));
+        let due = busy().filter(|(_, it)| *it == Transition::Spare(Some(Stay::NotExamined)));
+        // A protected host must not begin to wait in the place of one that could go.
+        let newly_spare = busy().filter(|(host, it)| {
+            matches!(it, Transition::Spare(_))
+                && host.registration().attributes.spare_since.is_none()
+        });
+        let chosen = due.clone().chain(newly_spare).map(|(host, _)| host.ecs);
+        let mut protection = ids(chosen.filter(|host| !host.protection_read));
+        // Where one host had to make way the next may too, and each turn would take another plan.
+        let one_is_protected =
+            || scene.fleet.hosts.iter().flat_map(|host| &host.work).any(|it| it.task.protected);
+        if every_pin_matters || (!protection.is_empty() && one_is_protected()) {
+            protection.extend(hosts_concerned(scene));
+        }
+        let mut asked = BTreeSet::new();
+        protection.retain(|id| {
+            scene.fleet.snapshot.host(id).is_some_and(|host| !host.protection_read)
+                && asked.insert(id.clone())
+        });
+
         let waiting = Demand::of(scene).packing().waiting;
         let short =
             BTreeSet::from_iter(waiting.iter().filter_map(|need| Some(need.workload?.name())));
         Self {
             protection,
             services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
-            utilization: a_host_is_due
-                && scene.settings.max_utilization_percent > 0
-                && scene.fleet.snapshot.utilization.is_none(),
+            utilization: due.count() > 0 && utilization::is_unread(scene),
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.protection.is_empty() && self.services.is_empty() && !self.utilization
     }
 }
 

@@ -27,12 +27,14 @@ pub(super) struct Gate<'s, 'a> {
     budget: usize,
     /// The tasks that the round moves, by service.
     moved: BTreeMap<&'a str, u32>,
+    /// All was read that could hold one of the round's hosts.
+    is_examined: bool,
 }
 
 impl<'s, 'a> Gate<'s, 'a> {
     pub(super) fn new(pins: &'s Pins<'s, 'a>, freezes: &'s [Option<Freeze>]) -> Self {
         let (round, budget) = (Trial::new(pins.scene), budget::for_retirements(pins.scene));
-        Self { pins, freezes, round, budget, moved: BTreeMap::new() }
+        Self { pins, freezes, round, budget, moved: BTreeMap::new(), is_examined: true }
     }
 
     /// Each host with its pass, or with what holds it. The first ones get theirs first.
@@ -46,8 +48,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             let mut held = Vec::new();
             for (nth, &host) in hosts.iter().enumerate() {
                 match self.pass(host) {
-                    Ok(passed) => {
-                        retired.push((hosts.remove(nth), Ok(passed)));
+                    Ok(()) => {
+                        retired.push((hosts.remove(nth), self.examine(host)));
                         continue 'again;
                     }
                     Err(why) => held.push((host, Err(why))),
@@ -57,8 +59,17 @@ impl<'s, 'a> Gate<'s, 'a> {
         }
     }
 
+    /// A host that lacks a read keeps its place in the round, so that the plan asks only for the
+    /// round's. The later ones count on its going, and wait with it.
+    fn examine(&mut self, host: &Host<'_>) -> Result<Passed, Stay> {
+        let scene = self.pins.scene;
+        let is_read = host.ecs.protection_read && !utilization::is_unread(scene);
+        self.is_examined &= is_read || !scene.fleet.is_busy(host);
+        self.is_examined.then_some(Passed(())).ok_or(Stay::NotExamined)
+    }
+
     /// Adds the host to the round, or says what holds it.
-    fn pass(&mut self, host: &'a Host<'a>) -> Result<Passed, Stay> {
+    fn pass(&mut self, host: &'a Host<'a>) -> Result<(), Stay> {
         let scene = self.pins.scene;
         let freeze = scene.group_of(host).and_then(|group| self.freezes[group.index].clone());
         let is_busy = scene.fleet.is_busy(host);
@@ -73,7 +84,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         for index in host.replicas() {
             *self.moved.entry(scene.fleet.workloads[index].name()).or_default() += 1;
         }
-        Ok(Passed(()))
+        Ok(())
     }
 
     /// Why the host's service tasks may not move in this round.
@@ -83,7 +94,6 @@ impl<'s, 'a> Gate<'s, 'a> {
             return Some(Stay::Budget);
         }
         (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
-            .or_else(|| (!host.ecs.protection_read).then_some(Stay::NotExamined))
             .or_else(|| utilization::holds(&self.round, host))
     }
 

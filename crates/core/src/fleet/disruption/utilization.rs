@@ -30,8 +30,14 @@ pub(in crate::fleet) fn watch(sizes: &mut Vec<ClusterSize>, fleet: &Fleet<'_>, n
     sizes.drain(..sizes.partition_point(|it| it.since <= oldest).saturating_sub(1));
 }
 
-/// Why real use forbids retiring the host, beside those that are out of the `round`.
+/// Whether it is limited, and has not been read.
+pub(in crate::fleet) fn is_unread(scene: &Scene<'_>) -> bool {
+    scene.settings.max_utilization_percent > 0 && scene.fleet.snapshot.utilization.is_none()
+}
+
+/// Why real use, if it was read, forbids retiring the host beside those that are out of the `round`.
 pub(super) fn holds<'a>(round: &Trial<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+    round.scene.fleet.snapshot.utilization.as_ref()?;
     of_cluster(round.scene, &round.going, host).or_else(|| of_hosts(round, host))
 }
 

@@ -105,18 +105,82 @@ fn protection_unread(world: World) -> World {
 #[test]
 fn a_plan_asks_for_protection_only_when_a_task_might_be_moved() {
     let lacks = |world: World| protection_unread(world).planned().lacks.protection.join(" ");
-    assert_eq!(lacks(hosts(&[1, 1])), "a b");
+    assert_eq!(lacks(hosts(&[1, 1])), "a");
+    assert_eq!(lacks(hosts(&[1, 1]).spare_for("a", 60)), "", "it is not due");
+    assert_eq!(lacks(hosts(&[1, 1]).spare_for("a", 3600)), "a");
     assert_eq!(lacks(hosts(&[4, 4]).then_group("base", &["b"])), "b");
     assert_eq!([lacks(hosts(&[4, 1])), lacks(hosts(&[4, 0]))], ["", ""]);
     let mut explained = hosts(&[4, 0]);
     explained.scope = Scope::Explained;
     assert_eq!(lacks(explained), "a");
-    assert!(hosts(&[1, 1]).planned().lacks.is_empty(), "it has been read");
+    assert_eq!(hosts(&[1, 1]).planned().lacks, Lacks::default(), "it has been read");
+}
+
+/// Five of the ten hosts are due, and the budget lets two go.
+fn more_due_than_the_budget() -> World {
+    let due = ["a", "b", "c", "d", "e"].iter();
+    protection_unread(due.fold(hosts(&[2; 10]), |world, id| world.spare_for(id, 3600)))
+}
+
+#[test]
+fn a_plan_asks_only_for_the_round_and_retires_as_far_as_it_was_read() {
+    let read = |id| more_due_than_the_budget().host(id, |host| host.protection_read = true);
+    for (world, retired, lacks) in [
+        (more_due_than_the_budget(), "", "a b"),
+        (read("a"), "a", "b"),
+        (read("b"), "", "a"),
+        (read("a").host("b", |host| host.protection_read = true), "a b", ""),
+    ] {
+        let Planned { plans, lacks: found, .. } = world.planned();
+        let hosts = Vec::from_iter(plans[0].moves.keys().map(String::as_str));
+        assert_eq!([hosts.join(" "), found.protection.join(" ")], [retired, lacks]);
+    }
+}
+
+#[test]
+fn once_a_host_is_found_protected_the_plan_asks_for_every_candidate() {
+    let world = more_due_than_the_budget().host("a", |host| {
+        host.protection_read = true;
+        host.tasks.iter_mut().flatten().for_each(|task| task.protected = true);
+    });
+    assert_eq!(world.planned().lacks.protection.join(" "), "b c f d e g h i j");
+}
+
+#[test]
+fn the_metric_asks_for_every_host_that_it_is_unsure_of() {
+    let mut world = hosts(&[1; 350]).define("api", awsvpc(512)).want("api", 1);
+    world.cluster.hosts.iter_mut().for_each(|host| host.tasks = None);
+    let settings = world.clone().set("AWSVPC_TASKS_PER_HOST", 2).settings();
+    assert_eq!(hosts_to_count(&world.fleet(), &world.memory, &settings).len(), 350);
+}
+
+#[test]
+fn only_what_was_begun_in_a_former_group_while_it_was_named_is_undone() {
+    let world =
+        hosts(&[1, 0, 0, 0, 0, 0]).terminating("d").then_group("old", &["b", "c", "d", "e"]);
+    let known = world.planned().memory;
+    // The last is in a group that the record doesn't know.
+    let mut world = world.then_group("foreign", &["f"]).set("AUTO_SCALING_GROUPS", "hosts");
+    for (id, seconds_ago) in [("b", 60), ("c", -60), ("d", 60), ("f", 60)] {
+        world = world.retiring(id, seconds_ago, 0);
+    }
+    let run = |world: &World, known: &Memory, second| {
+        let mut former = FormerGroups::of(known, &world.settings(), at(second));
+        let left = former.unfinished(world.cluster.groups.clone(), &world.cluster.hosts);
+        let mut memory = Memory::default().about(&world.settings());
+        former.keep_in(&mut memory);
+        let ids = Vec::from_iter(left.hosts.iter().map(|host| host.id())).join(" ");
+        (ids, Memory::read(&memory.to_body()))
+    };
+    let (first, known) = run(&world, &known, 0);
+    assert_eq!([first, run(&world, &known, 120).0], ["b", "b"]);
+    let (last, known) = run(&world.attributes("b", |b| b.retiring = None), &known, 120);
+    assert_eq!((&*last, known.former_groups.len()), ("", 0));
 }
 
 #[test]
 fn a_plan_asks_again_for_the_services_that_seem_short() {
     let world = hosts(&[2]).define("api", shape(1, 1)).run("a", "api", 1);
-    assert!(world.planned().lacks.is_empty());
+    assert_eq!(world.planned().lacks, Lacks::default());
     assert_eq!(world.want("web", 1).planned().lacks.services, ["web"]);
 }

@@ -4,43 +4,56 @@
 //! that their room is fresh; then the groups, so that they have every member that has registered; then
 //! the tasks. Last comes whatever the plan says that it lacks.
 
-use std::collections::BTreeSet;
+mod lacks;
+mod tasks;
+
 use std::time::Duration;
 
-use ballast_core::fleet::{self, Count, Fleet, Lacks, Memory, Scope};
-use ballast_core::model::{Group, Host, Resource, Service, Snapshot, Utilization};
+use ballast_core::fleet::{self, Count, Fleet, Memory, Scope};
+use ballast_core::model::{Group, Service, Snapshot};
 use ballast_core::settings::ScalingMode;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Scaler;
 use crate::Error;
-use crate::api::{Aws, all_pages};
+use crate::api::Aws;
 use crate::autoscaling::{no_such_group, read_groups, read_launches, read_policies};
 use crate::ecs::Ecs;
 use crate::error::{Kind, within};
+use lacks::Asked;
 
-/// Up to this many tasks are listed for the whole cluster, at two calls for each hundred. Beyond
-/// it, only chosen hosts' are, at one call for each host.
-const MOST_TASKS_TO_LIST: u32 = 10_000;
 /// Task definitions get this long even when the services have used up their share of the time.
 const LEAST_FOR_DEFINITIONS: Duration = Duration::from_secs(5);
 /// Facts that are kept between runs get this fraction of one that must read them: 3 s of 120.
 const FACTS_SHARE: u32 = 40;
+
+/// Why there is no true count. Only the first fails the run.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoCount {
+    #[error(transparent)]
+    Failed(#[from] Error),
+    #[error("the task definitions are still being read, and the shape depends on them")]
+    Definitions,
+    #[error(
+        "the count depends on the network interfaces or GPUs in use on {0} hosts, and a run has no \
+         time to read so many tasks"
+    )]
+    TooManyTasks(usize),
+}
 
 pub(super) struct Observer<'a, A> {
     scaler: &'a Scaler<A>,
     ecs: Ecs<A>,
     start: Instant,
     time: Duration,
-    /// The tasks and their protection share this deadline.
-    tasks_by: Instant,
     pub(super) snapshot: Snapshot,
     /// The reads that failed, and that scale-out can do without.
     pub(super) failures: Vec<Error>,
     /// The whole cluster's tasks have been listed, which alone shows those that wait on no host.
     has_listed_all: bool,
     cannot_tell_managed_instances: bool,
+    asked: Asked,
     /// Why some service's shape is not known, if one is not.
     shapes: Result<(), Error>,
 }
@@ -53,11 +66,11 @@ impl<'a, A: Aws> Observer<'a, A> {
             ecs: Ecs::paced(&scaler.aws),
             start,
             time,
-            tasks_by: start + time * 9 / 10,
             snapshot: Snapshot::default(),
             failures: Vec::new(),
             has_listed_all: false,
             cannot_tell_managed_instances: false,
+            asked: Asked::default(),
             shapes: Ok(()),
         }
     }
@@ -65,6 +78,11 @@ impl<'a, A: Aws> Observer<'a, A> {
     /// When so many percent of the run's time will have passed.
     pub(super) fn at(&self, percent: u32) -> Instant {
         self.start + self.time * percent / 100
+    }
+
+    /// The deadline of a long read, which must leave the run time to act.
+    fn in_percent(&self, percent: u32) -> Instant {
+        self.at(90).min(Instant::now() + self.time * percent / 100)
     }
 
     /// A cold process may not get through every task definition. A run that plans leaves itself
@@ -113,8 +131,11 @@ impl<'a, A: Aws> Observer<'a, A> {
     }
 
     /// The free slots. It reads tasks only if the count depends on them.
-    pub(super) async fn count(&mut self, memory: &Memory) -> Result<Count, Error> {
+    pub(super) async fn count(&mut self, memory: &Memory) -> Result<Count, NoCount> {
         let settings = &self.scaler.settings;
+        if let Some(error) = self.shapes.clone().err().filter(|_| settings.shape_is_auto()) {
+            return Err(if error.is_out_of_time() { NoCount::Definitions } else { error.into() });
+        }
         if fleet::count_needs_groups(&Fleet::new(&self.snapshot), settings) {
             // The count can do without them, and the next read reports a failure.
             let groups = read_groups(&*self.scaler.aws, &settings.groups);
@@ -122,13 +143,14 @@ impl<'a, A: Aws> Observer<'a, A> {
             self.snapshot.groups = groups.unwrap_or_default();
         }
         let fleet = Fleet::new(&self.snapshot);
-        let wanted = fleet::hosts_to_count(&fleet, memory, settings);
-        if wanted.is_empty() {
+        let unsure = fleet::hosts_to_count(&fleet, memory, settings);
+        if unsure.is_empty() {
             return Ok(fleet::count(&fleet, memory, settings));
         }
-        self.list_all_tasks().await?;
-        self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended).await?;
-        Ok(fleet::count(&Fleet::new(&self.snapshot), memory, settings))
+        match self.read_tasks_to_count(&unsure).await? {
+            true => Ok(fleet::count(&Fleet::new(&self.snapshot), memory, settings)),
+            false => Err(NoCount::TooManyTasks(unsure.len())),
+        }
     }
 
     /// A group that was deleted must not stop the others from growing.
@@ -206,74 +228,6 @@ impl<'a, A: Aws> Observer<'a, A> {
         Ok(())
     }
 
-    /// Reads all the tasks, or in a large cluster those of the hosts that matter most.
-    pub(super) async fn read_tasks(&mut self, memory: &Memory, scope: Scope) {
-        let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
-        self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
-        self.tasks_by = self.tasks_by.min(Instant::now() + self.time / 3);
-        let tasks = within(self.tasks_by, "reading the tasks", async {
-            self.list_all_tasks().await?;
-            let wanted = fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now);
-            self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended).await
-        });
-        let tasks = tasks.await;
-        self.optional(tasks);
-        if !self.snapshot.queued.is_empty() {
-            // They may name a new provider, and call for a launch.
-            self.leave_out_managed_instances().await;
-            self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
-        }
-        self.snapshot.find_boot_tasks(&settings.boot_tasks, now);
-    }
-
-    pub(super) async fn read_lacking(&mut self, lacks: &Lacks) {
-        let wanted = BTreeSet::from_iter(lacks.protection.iter().map(String::as_str));
-        let mut hosts =
-            Vec::from_iter(self.snapshot.hosts.iter_mut().filter(|h| wanted.contains(h.id())));
-        let tasks = hosts.iter_mut().flat_map(|host| host.tasks.iter_mut().flatten());
-        let protection = self.ecs.read_protection(tasks);
-        let protection = within(self.tasks_by, "reading the protection", protection).await;
-        hosts.into_iter().for_each(|host| host.protection_read = protection.is_ok());
-        self.optional(protection);
-
-        let fresh = self.ecs.describe_services(&lacks.services);
-        let fresh = within(self.soon(), "reading the services again", fresh).await;
-        let newest =
-            |service: &Service| service.versions.first().map(|it| it.definition_arn.clone());
-        for service in self.optional(fresh) {
-            // A version that is new since the first read waits for the next run.
-            let mut known = self.snapshot.services.iter_mut();
-            if let Some(known) =
-                known.find(|it| it.name == service.name && newest(it) == newest(&service))
-            {
-                *known = service;
-            }
-        }
-        self.scaler.definitions.give_to(&mut self.snapshot.services);
-
-        if lacks.utilization {
-            let utilization = within(self.soon(), "reading the utilization", self.utilization());
-            let utilization = match utilization.await {
-                // A role from before MAX_UTILIZATION lacks the permission. `doctor` says so.
-                Err(error) if error.kind == Kind::Denied => Ok(Utilization::default()),
-                result => result,
-            };
-            self.snapshot.utilization = self.optional(utilization.map(Some));
-        }
-    }
-
-    async fn utilization(&self) -> Result<Utilization, Error> {
-        let (aws, cluster) = (&self.scaler.aws, self.scaler.settings.cluster.name());
-        let period = aws.now() - Utilization::READ_FOR..aws.now();
-        let page = async |token| aws.get_metric_data(cluster, period.clone(), token).await;
-        let mut found = Utilization::default();
-        for (resource, minute, percent) in all_pages(page).await? {
-            let points = if resource == Resource::Cpu { &mut found.cpu } else { &mut found.memory };
-            points.insert(minute, percent);
-        }
-        Ok(found)
-    }
-
     /// The deadline of one small read that scale-out must not wait for.
     pub(super) fn soon(&self) -> Instant {
         Instant::now() + self.time / 15
@@ -287,23 +241,4 @@ impl<'a, A: Aws> Observer<'a, A> {
             T::default()
         })
     }
-
-    /// Lists the whole cluster's tasks, once a run, unless there are too many.
-    async fn list_all_tasks(&mut self) -> Result<(), Error> {
-        let Snapshot { hosts, queued, .. } = &mut self.snapshot;
-        let tasks =
-            hosts.iter().map(|host| host.registration.task_count).fold(0, u32::saturating_add);
-        if tasks <= MOST_TASKS_TO_LIST && !self.has_listed_all {
-            let unread =
-                hosts.iter_mut().filter(|host| host.tasks.is_none() && !may_be_ended(host));
-            *queued = self.ecs.read_all_tasks(unread).await?;
-            self.has_listed_all = true;
-        }
-        Ok(())
-    }
-}
-
-/// Such a host is terminated for being empty, so it is listed alone, with its stopping tasks.
-fn may_be_ended(host: &Host) -> bool {
-    host.registration.attributes.retiring.is_some() || !host.registration.connected
 }

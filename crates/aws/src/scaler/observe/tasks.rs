@@ -1,0 +1,102 @@
+//! Reads the tasks: the whole cluster's at two calls for each hundred, or else chosen hosts' at one more
+//! call for each host.
+
+use std::collections::BTreeSet;
+
+use ballast_core::fleet::{self, Memory, Scope};
+use ballast_core::model::{Host, Snapshot};
+use jiff::SignedDuration;
+
+use super::{FACTS_SHARE, Observer};
+use crate::Error;
+use crate::api::{Aws, PAGE};
+use crate::ecs::calls_in;
+use crate::error::within;
+
+/// The calls that a plan may spend on reading every host's tasks: enough for 10,000.
+const CALLS_FOR_A_PLAN: usize = 200;
+/// A listing has the tasks on Fargate too, and is given up when it has this many more than the hosts
+/// may. It is unconfirmed that a filter by launch type would keep those of capacity providers.
+const TASKS_ON_NO_HOST: usize = 5000;
+/// After that, so long passes before it is tried again.
+const LISTING_WAITS: SignedDuration = SignedDuration::from_mins(15);
+
+impl<A: Aws> Observer<'_, A> {
+    /// Reads the tasks of all the `unsure` hosts, in the way that takes fewer calls. False if there is
+    /// no time for either.
+    pub(super) async fn read_tasks_to_count(&mut self, unsure: &[String]) -> Result<bool, Error> {
+        let (by_host, most) = (self.calls_by_host(unsure), calls_in(self.time * 35 / 100));
+        within(self.in_percent(50), "reading the tasks", async {
+            // A small cluster is listed anyway, for the plan.
+            self.list_all_tasks(by_host.min(most).max(CALLS_FOR_A_PLAN)).await?;
+            let can_read = self.has_listed_all || by_host <= most;
+            if can_read {
+                self.ecs.read_tasks(&mut self.snapshot.hosts, unsure, may_be_ended).await?;
+            }
+            Ok(can_read)
+        })
+        .await
+    }
+
+    /// Reads all the tasks, or in a large cluster those of the hosts that matter most.
+    pub(in crate::scaler) async fn read_tasks(&mut self, memory: &Memory, scope: Scope) {
+        self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
+        let read = self.read_tasks_to_plan(memory, scope).await;
+        self.optional(read);
+        if !self.snapshot.queued.is_empty() {
+            // They may name a new provider, and call for a launch.
+            self.leave_out_managed_instances().await;
+            self.scaler.read_facts(&mut self.snapshot, self.time / FACTS_SHARE).await;
+        }
+        self.snapshot.find_boot_tasks(&self.scaler.settings.boot_tasks, self.scaler.aws.now());
+    }
+
+    async fn read_tasks_to_plan(&mut self, memory: &Memory, scope: Scope) -> Result<(), Error> {
+        let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
+        let deadline = self.in_percent(33);
+        within(deadline, "reading the tasks", self.list_all_tasks(CALLS_FOR_A_PLAN)).await?;
+        let mut wanted = fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now);
+        if !self.has_listed_all {
+            // The hosts may be few, beside many tasks on Fargate.
+            let all = Vec::from_iter(self.snapshot.hosts.iter().map(|host| host.id().to_owned()));
+            if self.calls_by_host(&all) <= CALLS_FOR_A_PLAN {
+                wanted = all;
+            }
+        }
+        let deadline = if self.has_listed_all { deadline } else { self.in_percent(33) };
+        let read = self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended);
+        within(deadline, "reading the tasks", read).await
+    }
+
+    /// About how many calls it takes to read these hosts one by one.
+    fn calls_by_host(&self, ids: &[String]) -> usize {
+        let ids = BTreeSet::from_iter(ids.iter().map(String::as_str));
+        let hosts = self.snapshot.hosts.iter().filter(|host| ids.contains(host.id()));
+        let pages = |host: &Host| tasks_on([host]).div_ceil(PAGE).max(1);
+        hosts.clone().map(pages).sum::<usize>() + tasks_on(hosts).div_ceil(PAGE)
+    }
+
+    /// Lists the whole cluster's tasks, once a run, unless the hosts' take more than so many `calls`.
+    async fn list_all_tasks(&mut self, calls: usize) -> Result<(), Error> {
+        let (Snapshot { hosts, queued, .. }, most) = (&mut self.snapshot, calls * PAGE / 2);
+        let (next_listing, now) = (&self.scaler.next_listing, self.scaler.aws.now());
+        if self.has_listed_all || tasks_on(&*hosts) > most || now < next_listing.get() {
+            return Ok(());
+        }
+        let unread = hosts.iter_mut().filter(|host| host.tasks.is_none() && !may_be_ended(host));
+        match self.ecs.read_all_tasks(unread, most + TASKS_ON_NO_HOST).await? {
+            Some(waiting) => (*queued, self.has_listed_all) = (waiting, true),
+            None => next_listing.set(now + LISTING_WAITS),
+        }
+        Ok(())
+    }
+}
+
+fn tasks_on<'h>(hosts: impl IntoIterator<Item = &'h Host>) -> usize {
+    hosts.into_iter().map(|host| host.registration.task_count as usize).sum()
+}
+
+/// Such a host is terminated for being empty, so it is listed alone, with its stopping tasks.
+fn may_be_ended(host: &Host) -> bool {
+    host.registration.attributes.retiring.is_some() || !host.registration.connected
+}
