@@ -215,6 +215,28 @@ fn auto_counts_the_shape_with_the_fewest_slots() {
 }
 
 #[test]
+fn a_host_with_a_trunk_has_the_slots_of_its_own_family() {
+    for (name, limit) in [
+        ("m7i.large", 10),
+        ("m7i-flex.large", 4),
+        ("c8i-flex.4xlarge", 40),
+        ("g5.xlarge", 6),
+        ("i3en.3xlarge", 40),
+        ("i4i.2xlarge", 28),
+        ("x2iedn.xlarge", 13),
+    ] {
+        virtual_time(async {
+            let (mut rig, _) = rig_with_hosts(0);
+            rig.world().groups[0].types = vec![HostType::named(name).unwrap().with_trunking()];
+            rig.world().add_hosts(1);
+            let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(16, 16) };
+            rig.world().add_service(ServiceSpec::new("api", 1, task));
+            assert_eq!(pass(&mut rig, &[]).await, Ok(f64::from(limit - 1)), "{name}");
+        });
+    }
+}
+
+#[test]
 fn the_metric_goes_out_though_planning_fails() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(1);
