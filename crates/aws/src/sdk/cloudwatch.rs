@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use aws_sdk_cloudwatch::types::{
-    Dimension, Metric, MetricDataQuery, MetricDatum, MetricStat, StandardUnit, StatusCode,
+    Dimension, Metric, MetricDataQuery, MetricDataResult, MetricDatum, MetricStat, StandardUnit,
+    StatusCode,
 };
 use aws_smithy_types::DateTime;
 use ballast_core::model::Resource;
@@ -13,6 +14,7 @@ use super::{Sdk, timestamp};
 use crate::Error;
 use crate::api::{CloudWatchApi, Datum, Page};
 
+const GET: &str = "cloudwatch:GetMetricData";
 /// Each with the id of its query.
 const UTILIZATION: [(&str, &str, Resource); 2] =
     [("cpu", "CPUUtilization", Resource::Cpu), ("memory", "MemoryUtilization", Resource::Memory)];
@@ -42,7 +44,6 @@ impl CloudWatchApi for Sdk {
         period: Range<Timestamp>,
         token: Option<String>,
     ) -> Result<Page<(Resource, Timestamp, f64)>, Error> {
-        const ACTION: &str = "cloudwatch:GetMetricData";
         let queries = UTILIZATION.map(|(id, name, _)| {
             let cluster = Dimension::builder().name("ClusterName").value(cluster).build();
             let metric =
@@ -54,19 +55,23 @@ impl CloudWatchApi for Sdk {
             .set_metric_data_queries(Some(queries.into()))
             .start_time(DateTime::from_secs(period.start.as_second()))
             .end_time(DateTime::from_secs(period.end.as_second()));
-        let reply = request.set_next_token(token).send().await.map_err(Error::of(ACTION))?;
+        let reply = request.set_next_token(token).send().await.map_err(Error::of(GET))?;
         let mut points = Vec::new();
         for result in reply.metric_data_results() {
-            let has_failed =
-                |it: &&_| !matches!(it, StatusCode::Complete | StatusCode::PartialData);
-            if let Some(status) = result.status_code().filter(has_failed) {
-                return Err(Error::refused(ACTION, status.as_str(), "a metric could not be read"));
-            }
+            check_result(result)?;
             for (_, _, resource) in UTILIZATION.iter().filter(|(id, ..)| result.id() == Some(id)) {
                 let values = result.timestamps().iter().zip(result.values());
                 points.extend(values.map(|(at, &percent)| (*resource, timestamp(at), percent)));
             }
         }
         Ok(Page::new(points, reply.next_token))
+    }
+}
+
+/// One query can fail in a call that succeeds.
+pub(crate) fn check_result(result: &MetricDataResult) -> Result<(), Error> {
+    match result.status_code() {
+        None | Some(StatusCode::Complete | StatusCode::PartialData) => Ok(()),
+        Some(status) => Err(Error::refused(GET, status.as_str(), "a metric could not be read")),
     }
 }

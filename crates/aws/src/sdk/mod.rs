@@ -27,7 +27,8 @@ use crate::api::{ATTEMPT_TIMEOUT, Aws, BACK_OFF};
 use crate::http::CONNECT_TIMEOUT;
 #[cfg(feature = "operator")]
 pub(crate) use {
-    autoscaling::steers, groups::convert as convert_group, iam::is_sure_denial, tasks::has_stopped,
+    autoscaling::steers, cloudwatch::check_result, groups::convert as convert_group,
+    iam::is_sure_denial, tasks::has_stopped,
 };
 
 /// AWS itself. Each client is made when it is first asked for, so that a binary carries only the
