@@ -14,8 +14,12 @@ use crate::account::listen;
 use crate::process::{Process, TIMEOUT};
 use crate::row;
 
-const HOSTS: [usize; 2] = [500, 5000];
-const TASKS_PER_HOST: usize = 10;
+const CLUSTERS: [Cluster; 3] = [
+    Cluster { hosts: 500, tasks_per_host: 10, size: 1, scale_in_after: "300" },
+    Cluster { hosts: 5000, tasks_per_host: 10, size: 1, scale_in_after: "300" },
+    // Its spare hosts are due at once, and their tasks' protection takes long to read.
+    Cluster { hosts: 200, tasks_per_host: 50, size: 10, scale_in_after: "0" },
+];
 const TASKS_PER_SERVICE: usize = 50;
 const VARIABLES: [(&str, &str); 4] = [
     ("CLUSTER", CLUSTER),
@@ -23,6 +27,21 @@ const VARIABLES: [(&str, &str); 4] = [
     ("AUTO_SCALING_GROUP", GROUP),
     ("SCALING_MODE", "direct"),
 ];
+
+#[derive(Clone, Copy)]
+struct Cluster {
+    hosts: usize,
+    tasks_per_host: usize,
+    /// Of a host, as a multiple of one that ten tasks fill to about 80%.
+    size: u32,
+    scale_in_after: &'static str,
+}
+
+impl Cluster {
+    fn variables(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        VARIABLES.into_iter().chain([("SCALE_IN_AFTER", self.scale_in_after)])
+    }
+}
 
 struct Run {
     wall: Duration,
@@ -36,18 +55,23 @@ struct Figures {
     warm: Run,
     peak_mib: f64,
     deepest_burst: f64,
+    retired: usize,
 }
 
 pub(crate) async fn print(binary: &Path) -> Result<()> {
-    let all = [measure(binary, HOSTS[0]).await?, measure(binary, HOSTS[1]).await?];
+    let mut all = Vec::new();
+    for cluster in CLUSTERS {
+        all.push(measure(binary, cluster).await?);
+    }
     let cells = |cell: fn(&Figures) -> String| all.iter().map(cell);
-    println!("\n| | 500 hosts | 5,000 hosts |\n|---|--:|--:|");
+    println!("\n| | 500 hosts | 5,000 hosts | 200 hosts of 50 tasks |\n|---|--:|--:|--:|");
     row("Planning, ms", cells(|f| f.plan.as_millis().to_string()));
     row("Warm run, s (CPU)", cells(|f| f.warm.to_string()));
     row("Cold run, s (CPU)", cells(|f| f.cold.to_string()));
     row("Calls, warm and cold", cells(|f| format!("{}, {}", f.warm.calls, f.cold.calls)));
     row("Most of a rate limit's burst used", cells(|f| format!("{:.0}%", f.deepest_burst * 100.0)));
     row("Peak memory, MiB", cells(|f| format!("{:.1}", f.peak_mib)));
+    row("Hosts retired by the cold run", cells(|f| f.retired.to_string()));
     Ok(())
 }
 
@@ -57,12 +81,12 @@ impl std::fmt::Display for Run {
     }
 }
 
-/// Hosts that are about 80% full of tasks of many sizes, so that packing has to search.
-fn build(world: &mut World, hosts: usize) {
+/// The tasks have many sizes, so that packing has to search.
+fn build(world: &mut World, cluster: Cluster) {
     world.capability_attributes = 70;
-    world.groups[0].types = vec![HostType::sized(4096, 7680)];
-    let hosts = world.add_hosts(hosts as u32);
-    let groups = (0..TASKS_PER_HOST).flat_map(|_| hosts.chunks(TASKS_PER_SERVICE));
+    world.groups[0].types = vec![HostType::sized(4096 * cluster.size, 7680 * cluster.size)];
+    let hosts = world.add_hosts(cluster.hosts as u32);
+    let groups = (0..cluster.tasks_per_host).flat_map(|_| hosts.chunks(TASKS_PER_SERVICE));
     for (n, hosts) in (0..).zip(groups) {
         let task = TaskSpec::sized(256 + n * 37 % 150, 400 + n * 53 % 350);
         let service = ServiceSpec::new(&format!("service-{n}"), hosts.len() as u32, task);
@@ -70,16 +94,16 @@ fn build(world: &mut World, hosts: usize) {
     }
 }
 
-async fn measure(binary: &Path, hosts: usize) -> Result<Figures> {
-    let plan = std::thread::spawn(move || virtual_time(time_the_plan(hosts))).join();
+async fn measure(binary: &Path, cluster: Cluster) -> Result<Figures> {
+    let plan = std::thread::spawn(move || virtual_time(time_the_plan(cluster))).join();
     let plan = plan.map_err(|_| anyhow!("planning panicked"))??;
 
     let sim = Sim::real_time(0);
-    build(&mut sim.world(), hosts);
+    build(&mut sim.world(), cluster);
     let (listener, address) = listen()?;
     let server = tokio::spawn(sim.clone().serve(listener));
     let mut command = Command::new(binary);
-    command.env_clear().envs(VARIABLES).envs([
+    command.env_clear().envs(cluster.variables()).envs([
         ("AWS_ENDPOINT_URL", format!("http://{address}").as_str()),
         ("AWS_ACCESS_KEY_ID", "bench"),
         ("AWS_SECRET_ACCESS_KEY", "bench"),
@@ -91,29 +115,31 @@ async fn measure(binary: &Path, hosts: usize) -> Result<Figures> {
         tokio::time::sleep(Duration::from_secs(5)).await;
         let (start, cpu) = (Instant::now(), process.cpu()?);
         sim.world().record.calls.clear();
-        let end = match process.invoke("{}").await {
-            // A new process keeps the definitions that it has read, and its next run has the rest.
-            Err(error) if error.to_string().contains("definitions failed: it ran out of time") => {
-                process.invoke("{}").await?
-            }
-            end => end?,
-        };
+        let mut end = process.invoke("{}").await?;
+        // A new process keeps the definitions that it has read, and its next run has the rest.
+        if sim.world().record.values("SchedulableContainers").is_empty() {
+            end = process.invoke("{}").await?;
+        }
         let wall = end - start;
         anyhow::Ok(Run { wall, cpu: process.cpu()? - cpu, calls: sim.world().record.calls_to("") })
     };
-    let (cold, warm) = (run().await?, run().await?);
+    let cold = run().await?;
+    let retired = sim.world().hosts().iter().filter(|it| it.status() == Some("DRAINING")).count();
+    ensure!(retired > 0 || cluster.scale_in_after != "0", "the cluster did not scale in");
+    let warm = run().await?;
     server.abort();
     let world = sim.world();
     ensure!(!world.record.values("TasksWithoutRoom").is_empty(), "no run made a plan");
     let (peak_mib, deepest_burst) = (process.peak_mib()?, world.record.deepest_burst);
-    Ok(Figures { plan, cold, warm, peak_mib, deepest_burst })
+    Ok(Figures { plan, cold, warm, peak_mib, deepest_burst, retired })
 }
 
 /// The planner alone, in this process, on what a run observes.
-async fn time_the_plan(hosts: usize) -> Result<Duration> {
+async fn time_the_plan(cluster: Cluster) -> Result<Duration> {
     let sim = Sim::new(0);
-    build(&mut sim.world(), hosts);
-    let lookup = |name: &str| VARIABLES.iter().find(|pair| pair.0 == name).map(|p| p.1.to_owned());
+    build(&mut sim.world(), cluster);
+    let lookup =
+        |name: &str| cluster.variables().find(|pair| pair.0 == name).map(|p| p.1.to_owned());
     let settings = CapacitySettings::read(Variables(&lookup))?;
     let scaler = Scaler::new(&sim.config("bench"), settings.clone());
     let Survey { snapshot, planned, .. } = Box::pin(scaler.survey()).await?;
@@ -122,6 +148,9 @@ async fn time_the_plan(hosts: usize) -> Result<Duration> {
     let plans = fleet::plan(&fleet, &planned.memory, &settings, Scope::Whole, sim.time()).plans;
     let took = start.elapsed();
     let mut verdicts = plans.iter().flat_map(|plan| plan.verdicts.values());
-    ensure!(verdicts.any(|v| *v == Verdict::Spare), "the plan found no spare host");
+    ensure!(
+        verdicts.any(|v| matches!(v, Verdict::Spare | Verdict::Retire)),
+        "the plan found no spare host"
+    );
     Ok(took)
 }
