@@ -58,7 +58,7 @@ pub use metric::{
 pub use placement::interfaces::knows_interfaces_of;
 pub use plan::{Planned, Scope, objections, plan, take_back};
 pub use policies::{Advice, Advised, Concern, Hold, JobLengths, NoMore, advise};
-pub use reading::{Lacks, hosts_to_count, hosts_to_read, needs_providers};
+pub use reading::{Lacks, hosts_to_count, hosts_to_read, may_be_ended, needs_providers};
 pub use watch::{Shortfall, Watch};
 
 #[cfg(test)]

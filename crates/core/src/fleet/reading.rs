@@ -18,7 +18,7 @@ use super::plan::learn;
 use super::scene::Scene;
 use super::transition::Transition;
 use super::{Memory, Scope, Stay};
-use crate::model::{Host, Room, Shape, Snapshot};
+use crate::model::{Group, Host, Room, Shape, Snapshot};
 use crate::settings::{CapacitySettings, ScalingMode};
 
 /// The most hosts whose tasks are read for one purpose in one run.
@@ -61,14 +61,12 @@ pub fn hosts_to_read(
         return ids(going(unread()));
     }
     // Only a cluster that is too large to list whole leaves a choice of hosts to make.
-    if unread()
-        .any(|(host, state)| state.serves() && host.registration.connected && host.is_unread())
-    {
+    if unread().any(|(host, state)| state.serves() && !is_sick(host) && host.is_unread()) {
         let fleet = Fleet::new(snapshot);
         let memory = learn(&fleet, known, settings, now);
         return hosts_concerned(&Scene::new(&fleet, &memory, settings, now));
     }
-    ids(going(unread()).chain(disconnected(unread())))
+    ids(going(unread()).chain(sick(unread())))
 }
 
 /// What a plan was made without, and must not be applied without.
@@ -126,17 +124,22 @@ impl Lacks {
 /// Whether the plan depends on what the capacity providers are set to, or on which group has which.
 pub fn needs_providers(snapshot: &Snapshot, settings: &CapacitySettings) -> bool {
     let has_strategies = snapshot.services.iter().any(|service| !service.strategy.is_empty());
-    settings.mode == ScalingMode::Consolidate || (settings.groups.len() > 1 && has_strategies)
+    let no_host_shows_its_provider = |group: &Group| {
+        let mut hosts = group.members.keys().filter_map(|id| snapshot.host(id));
+        hosts.all(|host| host.registration.labels.capacity_provider.is_none())
+    };
+    let is_unclear =
+        settings.groups.len() > 1 || snapshot.groups.iter().any(no_host_shows_its_provider);
+    settings.mode == ScalingMode::Consolidate || (has_strategies && is_unclear)
 }
 
-/// The ids of the hosts that are going, might be spare, belong in a more preferred group, or are
-/// disconnected.
+/// The ids of the hosts that are going, might be spare, belong in a more preferred group, or are sick.
 fn hosts_concerned(scene: &Scene<'_>) -> Vec<String> {
     let all = || scene.fleet.hosts.iter().map(|host| (host.ecs, scene.state(host)));
     let open = open_groups(scene);
     let candidates = candidates(scene, |host| open.iter().any(|g| belongs_in(scene, host, g)));
     let candidates = candidates.into_iter().map(|host| host.ecs).filter(|host| has_tasks(host));
-    ids(going(all()).chain(candidates).chain(disconnected(all())))
+    ids(going(all()).chain(candidates).chain(sick(all())))
 }
 
 fn states(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Host, State)> + Clone {
@@ -153,12 +156,17 @@ fn going<'h>(
 }
 
 /// They are read even if they seem empty: ECS's count leaves out the tasks that it has told to stop.
-fn disconnected<'h>(
-    hosts: impl Iterator<Item = (&'h Host, State)>,
-) -> impl Iterator<Item = &'h Host> {
-    hosts
-        .filter(|(host, state)| state.serves() && !host.registration.connected)
-        .map(|(host, _)| host)
+fn sick<'h>(hosts: impl Iterator<Item = (&'h Host, State)>) -> impl Iterator<Item = &'h Host> {
+    hosts.filter(|(host, state)| state.serves() && is_sick(host)).map(|(host, _)| host)
+}
+
+fn is_sick(host: &Host) -> bool {
+    !host.registration.connected || host.registration.impaired
+}
+
+/// Whether the host may be terminated for being empty. It is listed alone, with its stopping tasks.
+pub fn may_be_ended(host: &Host) -> bool {
+    host.registration.attributes.retiring.is_some() || is_sick(host)
 }
 
 fn has_tasks(host: &Host) -> bool {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use ballast_core::fleet::{self, Memory, Scope};
+use ballast_core::fleet::{self, Memory, Scope, may_be_ended};
 use ballast_core::model::{Host, Snapshot};
 use jiff::SignedDuration;
 
@@ -94,9 +94,4 @@ impl<A: Aws> Observer<'_, A> {
 
 fn tasks_on<'h>(hosts: impl IntoIterator<Item = &'h Host>) -> usize {
     hosts.into_iter().map(|host| host.registration.task_count as usize).sum()
-}
-
-/// Such a host is terminated for being empty, so it is listed alone, with its stopping tasks.
-fn may_be_ended(host: &Host) -> bool {
-    host.registration.attributes.retiring.is_some() || !host.registration.connected
 }

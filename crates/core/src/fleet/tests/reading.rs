@@ -48,6 +48,7 @@ fn the_plan_reads_the_hosts_that_are_going_then_those_that_might_be_spare() {
         (hosts(&[3, 1, 2, 0]).group(|group| group.min = 4), ""),
         // It may have tasks that were told to stop.
         (hosts(&[3, 0]).disconnected("b"), "b"),
+        (hosts(&[3, 0]).host("b", |b| b.registration.impaired = true), "b"),
         // Taking `b` back could make `a` spare in the same run.
         (hosts(&[3, 0]).retiring("b", 60, 0), "b a"),
         (going().drained("e"), "b c d a"),
@@ -183,4 +184,12 @@ fn a_plan_asks_again_for_the_services_that_seem_short() {
     let world = hosts(&[2]).define("api", shape(1, 1)).run("a", "api", 1);
     assert_eq!(world.planned().lacks, Lacks::default());
     assert_eq!(world.want("web", 1).planned().lacks.services, ["web"]);
+}
+
+#[test]
+fn the_providers_are_read_where_a_strategy_names_one_that_no_host_shows() {
+    let needs = |world: World| needs_providers(&world.cluster, &world.settings());
+    let with_strategy = || hosts(&[1]).strategy("web", &[("hosts", 0, 1)]);
+    let worlds = [hosts(&[1]), with_strategy(), with_strategy().provider("hosts", &["a"])];
+    assert_eq!(worlds.map(needs), [false, true, false]);
 }
