@@ -75,7 +75,7 @@ impl<'a> Terms<'a> {
         is_a_state: fn(FaultKind) -> bool,
     ) -> Spans {
         let mut all = Vec::new();
-        for fault in self.scenario.faults().iter().filter(|fault| chosen(fault)) {
+        for fault in self.scenario.faults().iter().filter(|it| chosen(it) && !denies_facts(it)) {
             for span in fault.spans(self.end()) {
                 let (start, end) = (*span.start(), *span.end());
                 match is_a_state(fault.kind) {
@@ -92,6 +92,10 @@ impl<'a> Terms<'a> {
     /// When these faults of one group are in force.
     pub(super) fn group_spans(&self, group: &str, kinds: &[FaultKind]) -> Spans {
         self.spans_with(|f| kinds.contains(&f.kind) && f.group(self.scenario) == group, |_| false)
+    }
+
+    pub(super) fn lacks_facts(&self) -> bool {
+        self.scenario.faults().iter().any(denies_facts)
     }
 
     pub(super) fn all_faults(&self) -> Spans {
@@ -141,6 +145,11 @@ impl<'a> Terms<'a> {
     }
 }
 
+/// The guarantees hold for a role that may not read EC2, so that is no fault.
+fn denies_facts(fault: &Fault) -> bool {
+    fault.kind == FaultKind::CallsDenied && fault.actions().eq(["ec2:*"])
+}
+
 pub(super) fn leaves_a_state(kind: FaultKind) -> bool {
     use FaultKind::{LaunchesFail, Pause, Unlist};
     kind.strikes() == Struck::Hosts || matches!(kind, LaunchesFail | Pause | Unlist)
@@ -162,7 +171,7 @@ pub(super) fn loses_notices(fault: &Fault) -> bool {
 
 fn hinders_the_drainer(fault: &Fault) -> bool {
     let only_the_scalers =
-        |action: &str| action.starts_with("dynamodb:") || action.starts_with("cloudwatch:");
+        |action: &str| ["dynamodb:", "cloudwatch:", "ec2:"].iter().any(|it| action.starts_with(it));
     match fault.kind.strikes() {
         Struck::Calls => fault.chance().is_some() || !fault.actions().all(only_the_scalers),
         _ => {

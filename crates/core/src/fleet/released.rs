@@ -1,4 +1,4 @@
-//! Moves the back-offs that version 0.2.0 stored into the groups' ledgers.
+//! Moves the back-offs that version 0.1.1 stored into the groups' ledgers.
 
 use jiff::Timestamp;
 use serde::Deserialize;

@@ -30,7 +30,7 @@ impl SecondRun {
     pub(in crate::check) fn new(terms: &Terms<'_>, every_minutes: Option<u64>) -> Self {
         Self {
             every_seconds: every_minutes
-                .filter(|&minutes| minutes > 0)
+                .filter(|&minutes| minutes > 0 && !terms.lacks_facts())
                 .map(|minutes| minutes.saturating_mul(MINUTE)),
             outages: terms.spans(|fault| fault.actions().next().is_some()),
         }

@@ -40,6 +40,8 @@ pub(super) fn generate(
     if has_table {
         faults.push(json!({"kind": "scaler-restarts", "at": end, "every": dice.number(20..=60)}));
     }
+    let without_ec2 = json!({"kind": "calls-denied", "at": 0, "actions": ["ec2:*"]});
+    faults.extend(dice.rarely(8, without_ec2));
     faults
 }
 
