@@ -297,6 +297,8 @@ pub(super) struct Moves {
     pub(super) hosts: BTreeMap<String, Timestamp>,
     /// The other retiring hosts. Tasks that are seen stopping on them were not moved.
     pub(super) idle: BTreeSet<String>,
+    /// When each host outside the groups was first seen there, by its id.
+    pub(super) outside: BTreeMap<String, Timestamp>,
     /// The rest are by the name of a service.
     pub(super) services: BTreeMap<String, Move>,
     pub(super) back_offs: BTreeMap<String, BackOff>,

@@ -140,7 +140,7 @@ pub(super) fn learn(
         memory.health = health::watch(&memory.health, fleet, group, settings, now);
         memory.watch(group, fleet.snapshot.providers.as_ref(), settings, now);
     }
-    memory.moves.watch(fleet, now);
+    memory.moves.watch(fleet, known.sizes.is_empty(), now);
     jobs::watch(&mut memory.jobs, fleet, now);
     utilization::watch(&mut memory.sizes, fleet, now);
     memory

@@ -66,7 +66,7 @@ impl Running {
 
 impl Moves {
     /// Takes in what has become of the moved tasks.
-    pub(in crate::fleet) fn watch(&mut self, fleet: &Fleet<'_>, now: Timestamp) {
+    pub(in crate::fleet) fn watch(&mut self, fleet: &Fleet<'_>, is_first: bool, now: Timestamp) {
         let state = |host: &Host<'_>| State::in_snapshot(fleet.snapshot, host.ecs, now);
         let retiring = Vec::from_iter(fleet.hosts.iter().filter(|h| state(h).is_retiring()));
         // The record may have been lost, or written by a run that overlapped.
@@ -92,6 +92,11 @@ impl Moves {
         let idle = self.idle.iter().filter(|id| retiring.contains(id.as_str())).cloned().collect();
         let known =
             std::mem::replace(self, Self { hosts: self.hosts.clone(), idle, ..Self::default() });
+        let outside = fleet.hosts.iter().filter(|host| state(host) == State::Outside);
+        for id in outside.map(Host::id).take(MOST_SERVICES) {
+            let if_new = if is_first { Timestamp::default() } else { now };
+            self.outside.insert(id.into(), *known.outside.get(id).unwrap_or(&if_new));
+        }
         for workload in fleet.replica_services() {
             let (name, is_whole) = (workload.name(), running.is_whole(fleet, workload));
             let mut back_off = known.back_offs.get(name).copied();
@@ -128,6 +133,11 @@ impl Moves {
                 self.short_since.insert(name.into(), *known.short_since.get(name).unwrap_or(&now));
             }
         }
+    }
+
+    /// Whether the host may have died: ECS shows it with its tasks for minutes after its group has let it go.
+    pub(super) fn has_just_left(&self, host: &Host<'_>, now: Timestamp) -> bool {
+        self.outside.get(host.id()).is_some_and(|&at| now.duration_since(at) < LEAST_ROUND)
     }
 
     /// Notes a round. A host that has no service's task is not part of it.

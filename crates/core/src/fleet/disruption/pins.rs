@@ -47,7 +47,10 @@ pub(in crate::fleet) struct Pins<'s, 'a> {
 
 impl<'s, 'a> Pins<'s, 'a> {
     pub(in crate::fleet) fn new(scene: &'s Scene<'a>) -> Self {
-        let running = Running::of(scene.fleet, |host| scene.state(host).keeps_its_tasks());
+        let running = Running::of(scene.fleet, |host| {
+            scene.state(host).keeps_its_tasks()
+                && !scene.memory.moves.has_just_left(host, scene.now)
+        });
         let workloads = scene.fleet.workloads.iter();
         let of_workloads =
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();

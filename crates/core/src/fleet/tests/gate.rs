@@ -275,3 +275,13 @@ fn other_hosts_are_not_taken_to_use_more_than_they_reserve() {
     let utilization = Some(Utilization { cpu, ..Utilization::default() });
     assert_eq!(retired(&world.edit(|snapshot| snapshot.utilization = utilization)), "");
 }
+
+#[test]
+fn a_task_on_a_host_that_has_just_left_its_group_may_have_died_with_it() {
+    let left = |second| {
+        let world = hosts(&[2, 1, 1]).spare_for("b", 300).then_at(60);
+        world.group(|group| (_, group.desired) = (group.members.remove("c"), 2)).then_at(second)
+    };
+    let verdicts = [359, 360].map(|second| left(second).plan().verdicts["b"].name());
+    assert_eq!(verdicts, ["stay", "retire"]);
+}
