@@ -148,10 +148,13 @@ impl Service {
         self.has_failed() && first_largest.is_some_and(|it| std::ptr::eq(it, version))
     }
 
-    /// The desired count, less the tasks of its other versions.
+    /// The desired count, less the tasks of its other versions. Those that a failed deployment has
+    /// left PENDING may never run.
     fn left_for(&self, version: &Version) -> u32 {
         let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
-        others.fold(self.desired, |left, other| left.saturating_sub(other.live))
+        let tasks =
+            |it: &Version| it.live.saturating_sub(if it.abandoned { self.pending } else { 0 });
+        others.fold(self.desired, |left, other| left.saturating_sub(tasks(other)))
     }
 
     /// Whether one of its versions has tasks, or wants some.
