@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use ballast_lab::{Logged, SCALER};
-use ballast_sim::{Act, Dip, Ending, HostView, Overdue, Removal, ServiceView, Wait, World};
+use ballast_sim::{Act, Dip, Ending, Fate, HostView, Overdue, Removal, ServiceView, Wait, World};
 
 use super::MINUTE;
 
@@ -48,6 +48,8 @@ pub(super) struct HostPast {
     pub(super) drained_at: Option<u64>,
     /// When it was last seen disconnected or impaired.
     pub(super) sick_at: Option<u64>,
+    /// Its instance has died, although ECS may still show it with its tasks.
+    pub(super) is_lost: bool,
     /// When it was last seen unable to take a task.
     pub(super) closed_at: Option<u64>,
     /// When it was last seen to have a service's task or a job.
@@ -107,6 +109,7 @@ impl<'a> Look<'a> {
             spot_warning_at: None,
             drained_at: None,
             sick_at: None,
+            is_lost: false,
             closed_at: None,
             worked_at: None,
         };
@@ -140,11 +143,15 @@ impl Past {
         for Removal { at, act, .. } in acts {
             if let Act::Drained(host) | Act::Terminated(host) = act {
                 let past = self.see(*at, host);
+                // An instance that is ended for not joining may yet join while its hook holds it.
+                past.sick_at = past.sick_at.max(host.status().is_none().then_some(*at));
                 past.drained_at = past.drained_at.or(matches!(act, Act::Drained(_)).then_some(*at));
             }
         }
         for ending in endings {
-            self.hosts.entry(ending.host.clone()).or_default().notice_at = ending.notice_at;
+            let past = self.hosts.entry(ending.host.clone()).or_default();
+            past.notice_at = ending.notice_at;
+            past.is_lost = ending.fate == Fate::Lost;
         }
     }
 

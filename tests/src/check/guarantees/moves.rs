@@ -105,7 +105,8 @@ impl Check for Moves {
         }
         let by_retirement = |dip: &&Dip| {
             let began = look.past(&dip.host).notice_at.unwrap_or(dip.at);
-            dip.retired_by.as_deref() == Some(SCALER) && is_sound(&dip.host, began)
+            let has_died = look.past(&dip.host).is_lost;
+            dip.retired_by.as_deref() == Some(SCALER) && is_sound(&dip.host, began) && !has_died
         };
         for Dip { host, service, .. } in look.dips.iter().filter(by_retirement) {
             violations.add(Breach::BelowMinimum, format!("removing {host} left {service} short"));
