@@ -90,6 +90,14 @@ impl<'s, 'a> Gate<'s, 'a> {
         })
     }
 
+    pub(super) fn grants_all(&self, need: &Need<'_>) -> bool {
+        matches!(self.grant_to(need), Grant::All)
+    }
+
+    pub(super) fn has_gone_unused(&self, need: &Need<'_>) -> bool {
+        self.group.memory.ledger.iter().any(|it| it.back_off.is_some() && it.cause.is_for(need))
+    }
+
     /// `is_sure` is told whether the last guess for the cause was used.
     fn grant(&self, cause: &Cause, is_sure: impl Fn(bool) -> bool) -> Grant {
         let none = Entry::default();

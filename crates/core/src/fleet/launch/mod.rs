@@ -10,8 +10,10 @@ pub(super) mod refusals;
 mod route;
 
 use super::Finding;
+use super::demand::Demand;
 use super::group::GroupView;
-use super::placement::Packing;
+use super::index::{Role, Work};
+use super::placement::{Need, Packing};
 use super::scene::Scene;
 use crate::settings::ScalingMode;
 pub(super) use arrivals::{arrivals, hosts_for};
@@ -32,7 +34,7 @@ pub(super) fn requests<'a>(
         return scene.groups.iter().map(Request::unchanged).collect();
     }
     let gates = Vec::from_iter(scene.groups.iter().map(|group| Gate::new(scene, group)));
-    let shares = gates.iter().zip(route::shares(scene, &gates, left));
+    let shares = gates.iter().zip(route::shares(scene, &gates, &asked(scene, &gates, left)));
     let mut requests =
         Vec::from_iter(shares.map(|(gate, share)| gate.pass(&share, || work_back(gate.group))));
     let asleep = requests.iter().all(|request| request.desired() == 0);
@@ -41,4 +43,23 @@ pub(super) fn requests<'a>(
         first.findings.extend(asleep.then_some(Finding::Asleep));
     }
     requests
+}
+
+/// What is `left`, with only the headroom that lacks for other reasons than tasks that the gate
+/// doubts. They would take each new slot, and so get their hosts after all.
+fn asked<'a>(scene: &Scene<'a>, gates: &[Gate<'_, 'a>], left: &Packing<'a>) -> Packing<'a> {
+    if left.headroom.is_empty() {
+        return left.clone();
+    }
+    let mut demand = Demand::of(scene).packing();
+    demand.waiting.retain(|need| need.by_choice || gates.iter().any(|it| it.grants_all(need)));
+    let has_failed = |work: &Work<'a>| {
+        let Role::Replica(index) = work.role else { return false };
+        let need = Need::of(&scene.fleet.workloads[index], None).filter(|_| work.task.starting);
+        need.is_some_and(|need| gates.iter().any(|gate| gate.has_gone_unused(&need)))
+    };
+    for host in scene.open_hosts() {
+        demand.fill(&scene.site(host).without(scene.fleet, host, has_failed));
+    }
+    Packing { waiting: left.waiting.clone(), headroom: demand.headroom }
 }

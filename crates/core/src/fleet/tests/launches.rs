@@ -173,3 +173,14 @@ fn a_launch_for_the_headroom_is_unused_if_what_comes_with_a_host_takes_it() {
     // That is the job that the slot was for.
     assert_eq!(added(&filled_by(1200)), 1);
 }
+
+#[test]
+fn tasks_that_are_doubted_get_no_hosts_by_taking_the_headroom() {
+    let joined = unsure().set("HEADROOM", 2).then_at(90).joins("b");
+    assert_eq!(added(&joined), 0);
+    let pending = joined.then_at(1890).then_at(1950).run("b", "web", 3);
+    assert_eq!(added(&pending), 1);
+    let stuck = pending.service("web", |web| (web.running, web.pending) = (4, 3));
+    let stuck = stuck.host("b", |b| b.tasks.iter_mut().flatten().for_each(|it| it.starting = true));
+    assert_eq!(added(&stuck), 0);
+}
