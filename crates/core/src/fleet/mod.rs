@@ -4,7 +4,7 @@
 //! of the values before it:
 //!
 //! ```text
-//! snapshot → demand → placement → launches → move gate → host transitions → effects
+//! snapshot → learn → demand → placement → launch gate → move gate → transitions → effects
 //! ```
 //!
 //! Launching, retiring and taking back all ask one `Packing` the same question: where would these
@@ -15,51 +15,39 @@
 //! within its group's bounds, and is lowered only by a termination or to withdraw a failing request.
 //!
 //! **Assumptions.** ECS does the real placing, so the packing is an estimate. Hence every launch is
-//! checked, and every retirement can be undone.
+//! judged, and every retirement can be undone.
 
-mod capabilities;
 mod demand;
-mod disruption;
 mod effects;
-mod event;
 mod explain;
-mod former;
-mod group;
-mod headroom;
-mod health;
-mod index;
 mod launch;
-mod lifecycle;
 mod memory;
-mod metric;
+mod observed;
 mod placement;
 mod plan;
 mod policies;
-mod pool;
-mod query;
 mod reading;
-mod released;
+mod reasons;
 mod report;
+mod retire;
+mod review;
 mod scene;
-mod template;
-mod transition;
-mod watch;
 
-pub use effects::{Effects, Plan};
-pub use event::{Finding, Freeze, NoLaunch, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
+pub use demand::Origin;
+pub use effects::Effects;
 pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
-pub use former::FormerGroups;
-pub use index::Fleet;
-pub use memory::Memory;
-pub use metric::{
-    Count, Origin, count, count_by_group, count_needs_groups, host_count, slots_by_host,
-    slots_when_new,
-};
-pub use placement::interfaces::knows_interfaces_of;
-pub use plan::{Planned, Scope, objections, plan, take_back};
+pub use memory::{FormerGroups, Memory};
+pub use observed::Fleet;
+pub use placement::knows_interfaces_of;
+pub use plan::{Planned, plan};
 pub use policies::{Advice, Advised, Concern, Hold, JobLengths, NoMore, advise};
-pub use reading::{Lacks, hosts_to_count, hosts_to_read, may_be_ended, needs_providers};
-pub use watch::{Shortfall, Watch};
+pub use reading::{Lacks, Scope, hosts_to_count, hosts_to_read, may_be_ended, needs_providers};
+pub use reasons::{Finding, Freeze, NoLaunch, Sickness, Stay, Undo, Verdict, Waiting, WhyNot};
+pub use report::{
+    Count, Plan, Shortfall, Watch, count, count_by_group, count_needs_groups, host_count,
+    slots_by_host, slots_when_new,
+};
+pub use report::{objections, take_back};
 
 #[cfg(test)]
 mod tests;

@@ -6,24 +6,32 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::demand::Demand;
-use super::disruption::fallback::{belongs_in, open_groups};
-use super::disruption::underused::{MOST_CANDIDATES, candidates};
-use super::disruption::{Transitions, utilization};
-use super::index::Fleet;
-use super::lifecycle::State;
-use super::metric::{counted_hosts, shapes_to_count};
-use super::placement::Site;
-use super::placement::interfaces::Interfaces;
-use super::plan::learn;
+use super::memory::{Memory, learn};
+use super::observed::{Fleet, State};
+use super::placement::{Interfaces, Site};
+use super::reasons::Stay;
+use super::report::{counted_hosts, shapes_to_count};
+use super::retire::{
+    MOST_CANDIDATES, Transition, Transitions, belongs_in, candidates, open_groups, utilization,
+};
 use super::scene::Scene;
-use super::transition::Transition;
-use super::{Memory, Scope, Stay};
 use crate::model::{Group, Host, Room, Shape, Snapshot};
 use crate::settings::{CapacitySettings, ScalingMode};
 
 /// The most hosts whose tasks are read for one purpose in one run.
 const MOST_HOSTS: usize = MOST_CANDIDATES;
 const MOST_SERVICES: usize = 200;
+
+/// How much of the plan a run makes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// All of it, on the schedule.
+    Whole,
+    /// The same, for an operator: it also asks for the reads that only explain why a host stays.
+    Explained,
+    /// Only scaling out, when a task finds no room. That can happen many times a minute.
+    OutOnly,
+}
 
 /// The ids of all the unread hosts whose slots depend on their tasks: on which take an interface or a
 /// GPU. No count is true without them.
@@ -84,7 +92,7 @@ pub struct Lacks {
 
 impl Lacks {
     /// `every_pin_matters` where the plan rests on hosts that it neither retires nor finds spare.
-    pub(super) fn of(
+    pub(crate) fn of(
         scene: &Scene<'_>,
         transitions: &Transitions<'_>,
         every_pin_matters: bool,

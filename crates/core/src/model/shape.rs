@@ -31,6 +31,12 @@ impl Resources {
     }
 }
 
+impl std::iter::Sum for Resources {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::default(), |sum, more| sum.zip(more, u32::saturating_add))
+    }
+}
+
 /// A fixed port on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::fleet::Memory;
-use crate::fleet::index::{Fleet, Workload};
+use crate::fleet::memory::{Memory, learn};
+use crate::fleet::observed::{Fleet, Workload};
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::plan::learn;
 use crate::fleet::scene::Scene;
 use crate::model::Snapshot;
 use crate::settings::CapacitySettings;
@@ -25,7 +24,7 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
     let (fleet, now) = (Fleet::new(snapshot), Timestamp::default());
     let memory = learn(&fleet, &Memory::default(), settings, now);
     let scene = Scene::new(&fleet, &memory, settings, now);
-    let at_risk = fleet.replicas().filter(|workload| workload.may_trip(&fleet));
+    let at_risk = fleet.replicas().filter(|workload| workload.may_trip(snapshot));
     let mut cramped = Vec::from_iter(at_risk.filter_map(|workload| check(&scene, workload)));
     cramped.dedup_by(|a, b| a.service == b.service);
     cramped

@@ -4,8 +4,8 @@ mod deployments;
 mod pinned;
 mod shortages;
 
-use super::Planned;
-use super::index::Fleet;
+use super::observed::Fleet;
+use super::plan::Planned;
 use super::scene::Scene;
 use crate::settings::CapacitySettings;
 pub use deployments::{Cramped, cramped_deployments};

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::fleet::disruption::pins::Pins;
-use crate::fleet::disruption::underused::spare_but_for_each;
-use crate::fleet::index::Host;
+use crate::fleet::demand::{headroom, pool};
+use crate::fleet::observed::Host;
+use crate::fleet::reasons::{Stay, Verdict};
+use crate::fleet::report::Plan;
+use crate::fleet::retire::{Pins, spare_but_for_each};
 use crate::fleet::scene::Scene;
-use crate::fleet::{Plan, Stay, Verdict, headroom, pool};
 use crate::model::Resources;
 
 /// The pinned hosts.

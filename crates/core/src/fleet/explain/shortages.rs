@@ -5,14 +5,13 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use crate::fleet::demand::Demand;
-use crate::fleet::group::GroupView;
-use crate::fleet::index::Workload;
-use crate::fleet::launch::refusals::room_believed_until;
-use crate::fleet::launch::{below_maximum, fit_nowhere};
+use crate::fleet::launch::{below_maximum, fit_nowhere, room_believed_until};
 use crate::fleet::memory::Cause;
+use crate::fleet::observed::Workload;
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::scene::Scene;
-use crate::fleet::{Finding, Plan, Undo, Verdict, WhyNot};
+use crate::fleet::reasons::{Finding, Undo, Verdict, WhyNot};
+use crate::fleet::report::Plan;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::log::counted;
 use crate::settings::ScalingMode;
 

@@ -1,10 +1,9 @@
 //! The hosts that a group would launch, in their order.
 
-use crate::fleet::group::GroupView;
-use crate::fleet::index::Host;
 use crate::fleet::memory::Kind;
+use crate::fleet::observed::Host;
 use crate::fleet::placement::{Need, Packing, Site};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 
 /// ECS's quota of hosts in a cluster: no need is counted beyond it.
 const MOST_HOSTS: usize = 5000;
@@ -12,7 +11,7 @@ const MOST_HOSTS: usize = 5000;
 const MOST_USELESS: u32 = 200;
 
 /// How many of the next `most` hosts it takes to hold all of `left` that they can.
-pub(in crate::fleet) fn hosts_for<'a>(
+pub(crate) fn hosts_for<'a>(
     scene: &Scene<'a>,
     group: &GroupView<'a>,
     mut left: Packing<'a>,
@@ -55,7 +54,7 @@ pub(super) fn depends_on_zone(group: &GroupView<'_>, need: &Need<'_>) -> bool {
 
 /// The hosts that would come, in rounds: each that is booting, then one for each emptiest zone.
 /// Their kinds follow the mix that the group has now, with the smallest first.
-pub(in crate::fleet) fn arrivals<'s, 'a>(
+pub(crate) fn arrivals<'s, 'a>(
     scene: &'s Scene<'a>,
     group: &'s GroupView<'a>,
 ) -> impl Iterator<Item = Vec<&'s Site<'a>>> {

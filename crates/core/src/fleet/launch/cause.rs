@@ -37,12 +37,12 @@ impl Cause {
             && self.includes(&Self::of(need))
     }
 
-    pub(in crate::fleet) fn service(&self) -> Option<&str> {
+    pub(crate) fn service(&self) -> Option<&str> {
         if let Self::Tasks { service, .. } = self { service.as_deref() } else { None }
     }
 
     /// In words.
-    pub(in crate::fleet) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         match self {
             Self::Tasks { service: Some(service), .. } => format!("the tasks of {service}"),
             Self::Tasks { service: None, .. } => "the standalone tasks in the queue".into(),

@@ -1,13 +1,12 @@
 //! Whether a new host of a group would hold a task.
 
-use crate::fleet::WhyNot;
-use crate::fleet::group::GroupView;
 use crate::fleet::memory::{Kind, Known};
 use crate::fleet::placement::{Allowed, Need, Site};
-use crate::fleet::scene::Scene;
+use crate::fleet::reasons::WhyNot;
+use crate::fleet::scene::{GroupView, Scene};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::fleet) enum Fit {
+pub(crate) enum Fit {
     /// Every kind of host would, in some zone.
     Yes,
     /// Only some kinds would, or a fact is missing, or ECS has refused the task.
@@ -18,7 +17,7 @@ pub(in crate::fleet) enum Fit {
 }
 
 impl Fit {
-    pub(in crate::fleet) fn of(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> Self {
+    pub(crate) fn of(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> Self {
         let known = group.memory.template.next.known;
         let surely_holds = |site: &Site<'_>| {
             site.fit(need).is_ok() && need.workload.is_none_or(|w| site.allows(w) == Allowed::Yes)

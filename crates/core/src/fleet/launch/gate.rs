@@ -6,21 +6,20 @@ use super::arrivals::{depends_on_zone, hosts_for};
 use super::fit::{Fit, kinds_that_hold};
 use super::ledger;
 use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
-use crate::fleet::group::GroupView;
 use crate::fleet::memory::{Cause, Entry};
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::scene::Scene;
-use crate::fleet::{Finding, NoLaunch};
+use crate::fleet::reasons::{Finding, NoLaunch};
+use crate::fleet::scene::{GroupView, Scene};
 
 /// A group with so many idle hosts makes no guess.
-pub(in crate::fleet) const MOST_IDLE: u32 = 3;
+pub(crate) const MOST_IDLE: u32 = 3;
 
 /// What a group is asked for. Only the gate can make one that changes its size.
-pub(in crate::fleet) struct Request {
+pub(crate) struct Request {
     desired: u32,
     /// What the hosts that it wants are for, and whether each is a guess.
     causes: Vec<(Cause, bool)>,
-    pub(in crate::fleet) findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
 }
 
 /// What one cause may have.
@@ -175,16 +174,16 @@ impl Request {
     }
 
     /// The group's desired capacity from now on.
-    pub(in crate::fleet) fn desired(&self) -> u32 {
+    pub(crate) fn desired(&self) -> u32 {
         self.desired
     }
 
-    pub(in crate::fleet) fn causes(&self) -> impl Iterator<Item = &Cause> {
+    pub(crate) fn causes(&self) -> impl Iterator<Item = &Cause> {
         self.causes.iter().map(|(cause, _)| cause)
     }
 
     /// The group's ledger, once this request has been made.
-    pub(in crate::fleet) fn ledger(&self, scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Entry> {
+    pub(crate) fn ledger(&self, scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Entry> {
         ledger::record(scene, group, &self.causes, self.desired)
     }
 

@@ -14,12 +14,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::refusals::UNTRIED_FOR;
 use crate::fleet::demand::Demand;
-use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Role, Work};
-use crate::fleet::lifecycle::State;
 use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch};
+use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::{Headroom, Need};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{BOOT_TIME, BootTasks};
 
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
@@ -43,7 +41,7 @@ pub(super) fn entry<'a>(group: &GroupView<'a>, cause: &Cause) -> Option<&'a Entr
 }
 
 /// The group's ledger, with each launch judged that can be.
-pub(in crate::fleet) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> {
+pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> {
     let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
     if ledger.is_empty() {
         return ledger;
@@ -117,7 +115,7 @@ pub(super) fn hosts<'a>(
 }
 
 /// By the index of a host: what it was launched for, if that launch is yet to be judged.
-pub(in crate::fleet) fn unjudged(scene: &Scene<'_>) -> BTreeMap<usize, String> {
+pub(crate) fn unjudged(scene: &Scene<'_>) -> BTreeMap<usize, String> {
     let mut unjudged = BTreeMap::new();
     for group in &scene.groups {
         for entry in group.memory.ledger.iter().filter(|entry| entry.cause != Cause::Headroom) {

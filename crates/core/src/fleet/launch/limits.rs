@@ -3,12 +3,10 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
-use crate::fleet::demand::Demand;
-use crate::fleet::disruption::history;
-use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Role};
+use crate::fleet::demand::{Demand, history};
+use crate::fleet::observed::{Host, Role};
 use crate::fleet::placement::Packing;
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Lifecycle;
 
 /// While new hosts lose their connection too, one more is tried this often.
@@ -52,7 +50,7 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 
 /// How many more hosts the group's maximum allows. One that is ending empty still counts for its
 /// few seconds, or the run after a termination would launch what the maximum had just forbidden.
-pub(in crate::fleet) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
+pub(crate) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
     let has_work = |id: &str| {
         let host = scene.fleet.snapshot.host(id).map(|host| &host.registration);
         host.is_some_and(|host| host.connected && host.task_count > 0)
@@ -62,7 +60,7 @@ pub(in crate::fleet) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) 
 }
 
 /// The most hosts that may be on their way.
-pub(in crate::fleet) fn most_at_once(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
+pub(crate) fn most_at_once(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
     let health = &group.memory.health;
     let lost_since = |since| {
         scene.fleet.hosts.iter().any(|host| {

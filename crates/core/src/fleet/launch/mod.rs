@@ -4,28 +4,28 @@ mod arrivals;
 mod cause;
 mod fit;
 mod gate;
-pub(super) mod ledger;
+pub(crate) mod ledger;
 mod limits;
-pub(super) mod refusals;
+pub(crate) mod refusals;
 mod route;
 
-use super::Finding;
 use super::demand::Demand;
-use super::group::GroupView;
-use super::index::{Role, Work};
+use super::observed::{Role, Work};
 use super::placement::{Need, Packing};
-use super::scene::Scene;
+use super::reasons::Finding;
+use super::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
-pub(super) use arrivals::{arrivals, hosts_for};
-pub(super) use fit::Fit;
+pub(crate) use arrivals::{arrivals, hosts_for};
+pub(crate) use fit::Fit;
 use gate::Gate;
-pub(super) use gate::{MOST_IDLE, Request};
-pub(super) use limits::{below_maximum, most_at_once};
-pub(super) use route::fit_nowhere;
+pub(crate) use gate::{MOST_IDLE, Request};
+pub(crate) use limits::{below_maximum, most_at_once};
+pub(crate) use refusals::{ROOM_BELIEVED_FOR, room_believed_until};
+pub(crate) use route::fit_nowhere;
 
 /// A request for each group. `left` found no room on the hosts that are there. A group that gets
 /// none of it is asked for the hosts that would let `work_back` come to it.
-pub(super) fn requests<'a>(
+pub(crate) fn requests<'a>(
     scene: &Scene<'a>,
     left: &Packing<'a>,
     work_back: impl Fn(&GroupView<'a>) -> u32,

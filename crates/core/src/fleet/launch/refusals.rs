@@ -9,14 +9,13 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::demand::Demand;
-use crate::fleet::index::{Host, Role, Workload};
-use crate::fleet::lifecycle::COOLDOWN;
 use crate::fleet::memory::{Limit, Refusal, Wait};
+use crate::fleet::observed::{COOLDOWN, Host, Role, Workload};
 use crate::fleet::placement::{Need, interfaces};
 use crate::fleet::scene::Scene;
 
 /// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
-pub(in crate::fleet) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
+pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
 /// The same on a new host, as ECS's scheduler pauses for up to 27 minutes after a lack of room.
 pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
@@ -28,7 +27,7 @@ const MOST_WAITS: usize = 500;
 type Limits = BTreeMap<String, Limit>;
 
 /// The record's waits and its limits on network interfaces, brought up to date.
-pub(in crate::fleet) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
+pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
     let demand = Demand::of(scene);
     let (mut waits, mut limits) = (BTreeMap::new(), scene.memory.interface_limits.clone());
     limits.retain(|_, limit| scene.now.duration_since(limit.learned_at) < INTERFACE_LIMIT_LASTS);
@@ -115,10 +114,7 @@ fn interface_limits(scene: &Scene<'_>, roomy: &[&Host<'_>]) -> Option<Limits> {
 }
 
 /// When the room that ECS leaves unused, and complains of lacking, is next doubted.
-pub(in crate::fleet) fn room_believed_until(
-    scene: &Scene<'_>,
-    workload: &Workload<'_>,
-) -> Option<Timestamp> {
+pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<Timestamp> {
     let wait = scene.wait(Some(workload)).filter(|wait| wait.complained_at.is_some())?;
     let on_any_host = wait.room_since? + ROOM_BELIEVED_FOR;
     let on_new_hosts = last_join(scene).checked_add(UNTRIED_FOR).ok();

@@ -1,11 +1,12 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
+use super::arrivals::arrivals;
 use super::fit::{Fit, kinds_that_hold};
 use super::gate::{Gate, Grant};
-use super::{arrivals, below_maximum, most_at_once};
+use super::limits::{below_maximum, most_at_once};
 use crate::fleet::placement::{Need, Packing};
+use crate::fleet::reasons::{Finding, NoLaunch, WhyNot};
 use crate::fleet::scene::Scene;
-use crate::fleet::{Finding, NoLaunch, WhyNot};
 
 /// Each group's part of what is `left`. A group whose launches fail keeps its part, as only a
 /// request shows when it has recovered, and the next group gets the same tasks.
@@ -56,7 +57,7 @@ fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) ->
 }
 
 /// A finding for each service whose waiting tasks no group's new host could hold.
-pub(in crate::fleet) fn fit_nowhere(scene: &Scene<'_>, left: &Packing<'_>) -> Vec<Finding> {
+pub(crate) fn fit_nowhere(scene: &Scene<'_>, left: &Packing<'_>) -> Vec<Finding> {
     let finding = |need: &Need<'_>| {
         let service = need.workload.filter(|_| !need.by_choice)?.name().to_owned();
         let closest = scene.groups.iter().try_fold(WhyNot::NoHost, |closest, group| {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Site;
-use crate::fleet::WhyNot;
-use crate::fleet::index::Workload;
-use crate::fleet::query::{Fact, TASK_GROUP};
+use super::site::Site;
+use crate::fleet::observed::{Fact, TASK_GROUP, Workload};
+use crate::fleet::reasons::WhyNot;
 use crate::model::{Labels, Task};
 
 /// Whether constraints allow a task on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::fleet) enum Allowed {
+pub(crate) enum Allowed {
     Yes,
     /// A `memberOf` expression can't be judged there, or the host's capabilities are not known.
     Perhaps,
@@ -18,7 +17,7 @@ pub(in crate::fleet) enum Allowed {
 }
 
 impl Site<'_> {
-    pub(in crate::fleet) fn allows(&self, workload: &Workload<'_>) -> Allowed {
+    pub(crate) fn allows(&self, workload: &Workload<'_>) -> Allowed {
         let (shares, provider) = (&workload.shares, self.labels.capacity_provider.as_deref());
         if !shares.is_empty() && !shares.iter().any(|(name, _)| Some(*name) == provider) {
             return Allowed::No(WhyNot::CapacityProvider);
@@ -53,7 +52,7 @@ impl Site<'_> {
         allowed
     }
 
-    pub(in crate::fleet) fn fact(&self, subject: &str) -> Fact<'_> {
+    pub(crate) fn fact(&self, subject: &str) -> Fact<'_> {
         let is_new = self.host.is_none();
         match (subject, subject.strip_prefix("attribute:")) {
             (_, Some(Labels::ZONE)) => Fact::Is(self.zone),

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::fleet::index::{Fleet, Host};
 use crate::fleet::memory::Limit;
+use crate::fleet::observed::{Fleet, Host};
 use crate::model::Labels;
 use crate::settings::CapacitySettings;
 
@@ -24,7 +24,7 @@ pub fn knows_interfaces_of(instance_type: &str) -> bool {
 }
 
 /// The name under which hosts share a limit.
-pub(in crate::fleet) fn class<'a>(instance_type: &'a str, labels: &Labels) -> Cow<'a, str> {
+pub(crate) fn class<'a>(instance_type: &'a str, labels: &Labels) -> Cow<'a, str> {
     if labels.has_trunk() {
         format!("{instance_type} with a trunk").into()
     } else {
@@ -33,12 +33,12 @@ pub(in crate::fleet) fn class<'a>(instance_type: &'a str, labels: &Labels) -> Co
 }
 
 /// The awsvpc tasks that run on it, as far as they were read.
-pub(in crate::fleet) fn in_use(host: &Host<'_>) -> u32 {
+pub(crate) fn in_use(host: &Host<'_>) -> u32 {
     host.work.iter().map(|work| u32::from(work.task.shape.awsvpc)).sum()
 }
 
 /// All that is known of the hosts' limits.
-pub(in crate::fleet) struct Interfaces {
+pub(crate) struct Interfaces {
     setting: Option<u32>,
     learned: BTreeMap<String, Limit>,
     /// EC2's word on each type, which says nothing of a trunk.
@@ -48,7 +48,7 @@ pub(in crate::fleet) struct Interfaces {
 }
 
 impl Interfaces {
-    pub(in crate::fleet) fn new(
+    pub(crate) fn new(
         fleet: &Fleet<'_>,
         settings: &CapacitySettings,
         learned: &BTreeMap<String, Limit>,
@@ -66,7 +66,7 @@ impl Interfaces {
     }
 
     /// The limit, if one is known; then the limit to trust before a task is moved by choice.
-    pub(in crate::fleet) fn of(&self, instance_type: &str, labels: &Labels) -> (Option<u32>, u32) {
+    pub(crate) fn of(&self, instance_type: &str, labels: &Labels) -> (Option<u32>, u32) {
         let class = class(instance_type, labels);
         let listed = TABLE.get(instance_type).map(|row| row[usize::from(labels.has_trunk())]);
         let described = self.described.get(instance_type).filter(|_| !labels.has_trunk());

@@ -7,12 +7,13 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use super::{Need, Site};
-use crate::fleet::index::{Fleet, Host, Workload};
+use super::Need;
+use super::site::Site;
+use crate::fleet::observed::{Fleet, Host, Workload};
 
 /// Where some tasks are: how many in each zone, and on each site.
 #[derive(Default)]
-pub(in crate::fleet) struct Spread<'a> {
+pub(crate) struct Spread<'a> {
     zones: BTreeMap<&'a str, u32>,
     /// By the index of a host, or a higher one for a host that is not there yet.
     sites: BTreeMap<usize, u32>,
@@ -35,19 +36,19 @@ impl<'a> Spread<'a> {
 }
 
 /// Where ECS would put the tasks that move.
-pub(in crate::fleet) struct Landing<'s, 'a> {
-    pub(in crate::fleet) fleet: &'s Fleet<'a>,
-    pub(in crate::fleet) needs: &'s [Need<'a>],
+pub(crate) struct Landing<'s, 'a> {
+    pub(crate) fleet: &'s Fleet<'a>,
+    pub(crate) needs: &'s [Need<'a>],
     /// By the index of a host: whether it keeps its tasks.
-    pub(in crate::fleet) stays: &'s [bool],
+    pub(crate) stays: &'s [bool],
 }
 
 /// Sites, each with its index. One that is owned has been given tasks.
-pub(in crate::fleet) type Sites<'s, 'a> = Vec<(usize, Cow<'s, Site<'a>>)>;
+pub(crate) type Sites<'s, 'a> = Vec<(usize, Cow<'s, Site<'a>>)>;
 
 impl<'a> Landing<'_, 'a> {
     /// A service that would end on one host or in one zone.
-    pub(in crate::fleet) fn narrows<'s>(
+    pub(crate) fn narrows<'s>(
         &self,
         sites: impl Iterator<Item = (usize, &'s Site<'a>)>,
     ) -> Option<&'a str>
@@ -71,7 +72,7 @@ impl<'a> Landing<'_, 'a> {
     }
 
     /// The sites once the tasks are on them, and where each workload's tasks then are.
-    pub(in crate::fleet) fn play<'s>(
+    pub(crate) fn play<'s>(
         &self,
         sites: impl Iterator<Item = (usize, &'s Site<'a>)>,
         goes_last: impl Fn(&Workload<'_>) -> bool,

@@ -4,47 +4,50 @@
 //! picks the question: the hosts that serve, those without some, or those that might be launched.
 
 mod constraints;
-pub(super) mod interfaces;
-pub(super) mod landing;
+pub(crate) mod interfaces;
+mod landing;
 mod site;
-pub(super) mod strategy;
-pub(super) mod zones;
+mod zones;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::WhyNot;
-use super::index::Workload;
+use super::observed::Workload;
+use super::reasons::WhyNot;
 use crate::model::{Resources, Shape, Task};
-pub(super) use constraints::Allowed;
-pub(super) use site::Site;
+pub(crate) use constraints::Allowed;
+pub(crate) use interfaces::Interfaces;
+pub use interfaces::knows_interfaces_of;
+pub(crate) use landing::{Landing, Sites};
+pub(crate) use site::Site;
+pub(crate) use zones::Zones;
 
 /// Like tasks that need room.
 #[derive(Clone)]
-pub(super) struct Need<'a> {
+pub(crate) struct Need<'a> {
     /// `None` for standalone tasks, whose constraints are not known.
-    pub(super) workload: Option<&'a Workload<'a>>,
-    pub(super) shape: &'a Shape,
-    pub(super) tasks: u32,
+    pub(crate) workload: Option<&'a Workload<'a>>,
+    pub(crate) shape: &'a Shape,
+    pub(crate) tasks: u32,
     /// The capacity provider that they belong on, if that is known.
-    pub(super) provider: Option<&'a str>,
+    pub(crate) provider: Option<&'a str>,
     /// They have room where they are, and move only because Ballast retires their host.
-    pub(super) by_choice: bool,
+    pub(crate) by_choice: bool,
     /// The index of the least preferred group that they then leave. Room in a later one doesn't
     /// count, as they would only be moved back.
-    pub(super) moves_from: Option<usize>,
+    pub(crate) moves_from: Option<usize>,
     /// ECS has refused them on the hosts that had registered by this time.
-    pub(super) refused_until: Option<Timestamp>,
+    pub(crate) refused_until: Option<Timestamp>,
     /// Tasks of a `distinctInstance` service that are somewhere on the hosts that were not read.
-    pub(super) unseen: u32,
+    pub(crate) unseen: u32,
     /// Why the site that came closest could take no more.
-    pub(super) why: WhyNot,
+    pub(crate) why: WhyNot,
 }
 
 impl<'a> Need<'a> {
-    pub(super) fn standalone(task: &'a Task, by_choice: bool) -> Self {
+    pub(crate) fn standalone(task: &'a Task, by_choice: bool) -> Self {
         Self {
             workload: None,
             shape: &task.shape,
@@ -59,7 +62,7 @@ impl<'a> Need<'a> {
     }
 
     /// One task of the workload, if its shape is known.
-    pub(super) fn of(workload: &'a Workload<'a>, provider: Option<&'a str>) -> Option<Self> {
+    pub(crate) fn of(workload: &'a Workload<'a>, provider: Option<&'a str>) -> Option<Self> {
         Some(Self {
             workload: Some(workload),
             shape: workload.shape()?,
@@ -85,43 +88,43 @@ impl<'a> Need<'a> {
         )
     }
 
-    pub(super) fn is_of(&self, workload: &Workload<'_>) -> bool {
+    pub(crate) fn is_of(&self, workload: &Workload<'_>) -> bool {
         self.workload.is_some_and(|own| std::ptr::eq(own.version, workload.version))
     }
 }
 
 /// A shape for which slots are kept free.
-pub(super) struct Headroom {
-    pub(super) shape: Shape,
-    pub(super) slots: u32,
+pub(crate) struct Headroom {
+    pub(crate) shape: Shape,
+    pub(crate) slots: u32,
     /// The indices of the groups whose hosts can give them.
-    pub(super) groups: Vec<usize>,
+    pub(crate) groups: Vec<usize>,
 }
 
 /// Tasks that have found no room yet, and the slots still to be kept free after them.
 #[derive(Clone, Default)]
-pub(super) struct Packing<'a> {
-    pub(super) waiting: Vec<Need<'a>>,
-    pub(super) headroom: Vec<(&'a Headroom, u32)>,
+pub(crate) struct Packing<'a> {
+    pub(crate) waiting: Vec<Need<'a>>,
+    pub(crate) headroom: Vec<(&'a Headroom, u32)>,
 }
 
 impl<'a> Packing<'a> {
-    pub(super) fn new(mut waiting: Vec<Need<'a>>, headroom: Vec<(&'a Headroom, u32)>) -> Self {
+    pub(crate) fn new(mut waiting: Vec<Need<'a>>, headroom: Vec<(&'a Headroom, u32)>) -> Self {
         waiting.sort_by_cached_key(Need::rank);
         Self { waiting, headroom }
     }
 
-    pub(super) fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.waiting.is_empty() && self.headroom.is_empty()
     }
 
     /// Both this and `other`.
-    pub(super) fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         Self::new([self.waiting, other.waiting].concat(), [self.headroom, other.headroom].concat())
     }
 
     /// Fills the sites in turn, and returns what is left.
-    pub(super) fn onto<'s>(mut self, sites: impl IntoIterator<Item = &'s Site<'a>>) -> Self
+    pub(crate) fn onto<'s>(mut self, sites: impl IntoIterator<Item = &'s Site<'a>>) -> Self
     where
         'a: 's,
     {
@@ -135,7 +138,7 @@ impl<'a> Packing<'a> {
     }
 
     /// Puts what fits on the site, and counts what is then free as headroom. True if that helped.
-    pub(super) fn fill(&mut self, site: &Site<'a>) -> bool {
+    pub(crate) fn fill(&mut self, site: &Site<'a>) -> bool {
         let mut site = Cow::Borrowed(site);
         let mut helped = false;
         if site.takes_tasks {

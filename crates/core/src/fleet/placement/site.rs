@@ -2,42 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use super::interfaces::{self, Interfaces};
-use super::{Allowed, Need};
-use crate::fleet::WhyNot;
-use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
+use super::constraints::Allowed;
+use super::interfaces::Interfaces;
+use super::{Need, interfaces};
 use crate::fleet::memory::Kind;
+use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
+use crate::fleet::reasons::WhyNot;
 use crate::model::{self, Labels, Resource, Resources, Room};
 
 #[derive(Clone)]
-pub(in crate::fleet) struct Site<'a> {
+pub(crate) struct Site<'a> {
     /// `None` for a host that is not there yet.
     pub(super) host: Option<&'a model::Host>,
     pub(super) labels: &'a Labels,
     /// A host like it has been seen, so its labels are all that it has.
     pub(super) is_seen: bool,
     /// `None` if they are not known.
-    pub(in crate::fleet) capabilities: Option<&'a BTreeSet<String>>,
+    pub(crate) capabilities: Option<&'a BTreeSet<String>>,
     pub(super) zone: &'a str,
-    pub(in crate::fleet) room: Room,
+    pub(crate) room: Room,
     /// The free network interfaces that a task which is moved by choice may count on.
     pub(super) trusted_interfaces: u32,
     /// The services that have a task here, of those that a constraint may depend on.
     pub(super) holds: Vec<&'a str>,
     pub(super) has_unknown_tasks: bool,
-    pub(in crate::fleet) takes_tasks: bool,
+    pub(crate) takes_tasks: bool,
     /// The index of its group, if its free room counts as headroom.
-    pub(in crate::fleet) keeps_headroom_of: Option<usize>,
+    pub(crate) keeps_headroom_of: Option<usize>,
     /// The index of its group, if that can go to zero; else 0.
-    pub(in crate::fleet) preference: usize,
+    pub(crate) preference: usize,
 }
 
 impl<'a> Site<'a> {
-    pub(in crate::fleet) fn of_host(
-        fleet: &Fleet<'a>,
-        host: &Host<'a>,
-        interfaces: &Interfaces,
-    ) -> Self {
+    pub(crate) fn of_host(fleet: &Fleet<'a>, host: &Host<'a>, interfaces: &Interfaces) -> Self {
         let registration = host.registration();
         let (limit, trusted) = interfaces.of(&registration.instance_type, host.labels());
         // Tasks that were not read are no reason to launch a host, nor to count on this one's room.
@@ -71,7 +68,7 @@ impl<'a> Site<'a> {
     }
 
     /// A new host of this kind, once its boot-time tasks and its daemons run.
-    pub(in crate::fleet) fn of_kind(
+    pub(crate) fn of_kind(
         fleet: &Fleet<'a>,
         kind: &'a Kind,
         (zone, capabilities): (&'a str, Option<&'a BTreeSet<String>>),
@@ -108,7 +105,7 @@ impl<'a> Site<'a> {
 
     /// This host's site once all its daemons run. A drain stops them, and ECS starts them again
     /// before any other task, so their room is not free.
-    pub(in crate::fleet) fn with_daemons(mut self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
+    pub(crate) fn with_daemons(mut self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
         let runs = |daemon: &Workload<'_>| {
             host.work.iter().any(|work| work.task.service.as_deref() == Some(daemon.name()))
         };
@@ -141,7 +138,7 @@ impl<'a> Site<'a> {
     }
 
     /// Takes the room for so many of these tasks.
-    pub(in crate::fleet) fn reserve(&mut self, need: &Need<'a>, tasks: u32) {
+    pub(crate) fn reserve(&mut self, need: &Need<'a>, tasks: u32) {
         self.room.reserve(need.shape, tasks);
         let interfaces = tasks * u32::from(need.shape.awsvpc);
         self.trusted_interfaces = self.trusted_interfaces.saturating_sub(interfaces);
@@ -149,12 +146,12 @@ impl<'a> Site<'a> {
     }
 
     /// This host's site without its replica tasks.
-    pub(in crate::fleet) fn vacated(&self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
+    pub(crate) fn vacated(&self, fleet: &Fleet<'a>, host: &Host<'a>) -> Self {
         self.without(fleet, host, |work| matches!(work.role, Role::Replica(_)))
     }
 
     /// This host's site without some of its tasks.
-    pub(in crate::fleet) fn without(
+    pub(crate) fn without(
         &self,
         fleet: &Fleet<'a>,
         host: &Host<'a>,
@@ -171,14 +168,14 @@ impl<'a> Site<'a> {
         site
     }
 
-    pub(in crate::fleet) fn with_more(&self, room: Resources) -> Self {
+    pub(crate) fn with_more(&self, room: Resources) -> Self {
         let mut site = self.clone();
         site.room.free = site.room.free.zip(room, u32::saturating_add);
         site
     }
 
     /// How many of these tasks it could take, or why none.
-    pub(in crate::fleet) fn fit(&self, need: &Need<'_>) -> Result<u32, WhyNot> {
+    pub(crate) fn fit(&self, need: &Need<'_>) -> Result<u32, WhyNot> {
         if need.provider.is_some_and(|name| self.labels.capacity_provider.as_deref() != Some(name))
         {
             return Err(WhyNot::CapacityProvider);
@@ -220,7 +217,7 @@ impl<'a> Site<'a> {
         }
     }
 
-    pub(in crate::fleet) fn zone(&self) -> &'a str {
+    pub(crate) fn zone(&self) -> &'a str {
         self.zone
     }
 

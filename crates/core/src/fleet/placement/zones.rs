@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use crate::model::Group;
 
 #[derive(Clone)]
-pub(in crate::fleet) struct Zones<'a> {
+pub(crate) struct Zones<'a> {
     counts: BTreeMap<&'a str, u32>,
     rebalances: bool,
 }
 
 impl<'a> Zones<'a> {
     /// Counts the members of the desired capacity, but for those that are `going`.
-    pub(in crate::fleet) fn of(group: &'a Group, going: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn of(group: &'a Group, going: impl Fn(&str) -> bool) -> Self {
         let mut counts: BTreeMap<_, _> =
             group.zones.iter().map(|zone| (zone.as_str(), 0)).collect();
         for (id, member) in group.members.iter().filter(|(_, member)| member.counts()) {
@@ -21,23 +21,23 @@ impl<'a> Zones<'a> {
         Self { counts, rebalances: !group.suspends("AZRebalance") }
     }
 
-    pub(in crate::fleet) fn total(&self) -> u32 {
+    pub(crate) fn total(&self) -> u32 {
         self.counts.values().sum()
     }
 
     /// AZRebalance ends a host of its own choice when zones differ by more than one. So while it
     /// runs, hosts go only from a largest zone.
-    pub(in crate::fleet) fn may_lose(&self, zone: &str) -> bool {
+    pub(crate) fn may_lose(&self, zone: &str) -> bool {
         !self.rebalances || self.counts.get(zone) == self.counts.values().max()
     }
 
-    pub(in crate::fleet) fn remove(&mut self, zone: &str) {
+    pub(crate) fn remove(&mut self, zone: &str) {
         self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
     }
 
     /// Adds a host to each of the emptiest of `open`, and returns those zones. Auto Scaling fills
     /// them first, in an order that can't be known.
-    pub(in crate::fleet) fn next_round(&mut self, open: &[&'a str]) -> Vec<&'a str> {
+    pub(crate) fn next_round(&mut self, open: &[&'a str]) -> Vec<&'a str> {
         let size = |zone: &&str| self.counts.get(zone).copied().unwrap_or(0);
         let least = open.iter().map(size).min();
         let round: Vec<_> = open.iter().copied().filter(|zone| Some(size(zone)) == least).collect();

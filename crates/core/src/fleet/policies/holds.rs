@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::index::{Fleet, Host, Role, Work, Workload};
+use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::scene::Scene;
 use crate::hours::Hours;

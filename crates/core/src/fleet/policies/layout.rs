@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Role, Workload};
+use crate::fleet::observed::{Host, Role, Workload};
 use crate::fleet::placement::{Need, Packing, Site};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 
 /// The hosts whose room a group may count on, the fullest first.
 pub(super) struct Layout<'a> {

@@ -9,10 +9,11 @@ mod spare;
 use jiff::Timestamp;
 
 use super::demand::Demand;
-use super::index::Fleet;
-use super::plan::learn;
+use super::memory::{Memory, learn};
+use super::observed::Fleet;
+use super::reasons::Waiting;
+use super::report;
 use super::scene::Scene;
-use super::{Memory, Waiting, report};
 use crate::log::{Decision, Level, counted};
 use crate::settings::CapacitySettings;
 pub use holds::{Concern, Hold, JobLengths};

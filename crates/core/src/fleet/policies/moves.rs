@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::layout::Layout;
-use crate::fleet::Stay;
-use crate::fleet::disruption::utilization;
-use crate::fleet::index::Workload;
-use crate::fleet::placement::landing::Landing;
+use crate::fleet::observed::Workload;
+use crate::fleet::placement::Landing;
+use crate::fleet::reasons::Stay;
+use crate::fleet::retire::utilization;
 use crate::fleet::scene::Scene;
 
 /// Where ECS stops tasks before their replacements run: the budget's share of them, or one host's.

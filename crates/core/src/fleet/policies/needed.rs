@@ -1,10 +1,9 @@
 //! The hosts that waiting tasks need. A policy can't back off, so it is told of no guess.
 
-use crate::fleet::group::GroupView;
 use crate::fleet::launch::{Fit, MOST_IDLE, below_maximum, hosts_for};
-use crate::fleet::lifecycle::State;
+use crate::fleet::observed::State;
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 
 /// For each group, the hosts to add. A task goes to the first group that can launch for it.
 pub(super) fn hosts<'a>(scene: &Scene<'a>, left: &Packing<'a>) -> Vec<u32> {

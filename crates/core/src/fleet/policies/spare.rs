@@ -2,16 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::holds::{self, Concern, Hold, JobLengths};
+use super::holds::{Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
-use super::moves;
-use crate::fleet::group::GroupView;
-use crate::fleet::index::{Host, Work, Workload};
-use crate::fleet::lifecycle::State;
-use crate::fleet::metric::shapes_of_group;
+use super::{holds, moves};
+use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
-use crate::fleet::scene::Scene;
-use crate::fleet::{Freeze, Stay};
+use crate::fleet::reasons::{Freeze, Stay};
+use crate::fleet::report::shapes_of_group;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Room, Shape};
 
 /// The most hosts whose loss is played through one by one in a run.

@@ -1,7 +1,7 @@
 //! Capacity provider strategies.
 
 use super::*;
-use crate::fleet::placement::strategy::shares;
+use crate::fleet::observed::strategy::shares;
 
 /// `a` belongs to the provider `hosts`, and `b` to `base`.
 fn split(tasks: &[u32], strategy: &'static [(&str, u32, u32)]) -> World {

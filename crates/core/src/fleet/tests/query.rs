@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::fixtures::for_all;
-use crate::fleet::query::{Fact, Query};
+use crate::fleet::observed::query::{Fact, Query};
 
 fn judge(text: &str) -> Option<bool> {
     Query::parse(text).judge(&|subject| match subject {

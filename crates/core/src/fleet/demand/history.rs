@@ -1,0 +1,143 @@
+//! Spare hosts that the last hours say will be needed again.
+//!
+//! This is no forecast, and launches nothing. It only keeps room for a level that the load has
+//! risen through twice lately, as giving it up would move tasks now and leave others waiting soon.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::pool;
+use super::pool::{Load, Pool};
+use crate::fleet::memory::{History, Rise, Rises};
+use crate::fleet::observed::{Host, State};
+use crate::fleet::scene::{GroupView, Scene};
+use crate::settings::ScalingMode;
+
+/// Long enough for an hourly peak to be seen twice at any moment.
+const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(3);
+/// Managed scaling launches only once tasks queue, so a host that is missed costs more waiting.
+const REMEMBERED_BESIDE_ECS: SignedDuration = SignedDuration::from_hours(12);
+/// The top of a peak is brief, and in `direct` launching for it costs less than keeping it.
+const KEPT_PERCENT: u64 = 80;
+/// These two keep the record small.
+const MOST_RISES: usize = 16;
+const MOST_POOLS: usize = 20;
+
+/// By the key of a pool.
+type Histories = BTreeMap<String, History>;
+
+/// The record's histories, with the load as it is now.
+pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histories {
+    let mut histories = scene.memory.histories.clone();
+    // A load that was read in part would seem to fall, and then to rise.
+    if !scene.fleet.snapshot.unread.is_empty() {
+        return histories;
+    }
+    let loads = BTreeMap::from_iter(pools.iter().map(|pool| (pool.key(scene), pool.load)));
+    for (key, load) in &loads {
+        if histories.len() < MOST_POOLS {
+            histories
+                .entry(key.clone())
+                .or_insert(load.map(|last| Rises { last, ..Rises::default() }));
+        }
+    }
+    let span = if scene.settings.mode == ScalingMode::Consolidate {
+        REMEMBERED_BESIDE_ECS
+    } else {
+        REMEMBERED_FOR
+    };
+    for (key, history) in &mut histories {
+        let load = loads.get(key).copied().unwrap_or_default();
+        for (of_resource, amount) in history.iter_mut().zip(load) {
+            of_resource.rises.retain(|rise| scene.now.duration_since(rise.at) < span);
+            of_resource.add(amount, scene.now);
+        }
+    }
+    histories.retain(|_, history| *history != History::default());
+    histories
+}
+
+/// Takes the hosts that are needed again out of `spare`, which has the best to retire first.
+pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
+    let mut kept = Vec::new();
+    for (key, history) in &scene.memory.histories {
+        let to_come = room_to_keep(scene, key, history);
+        let is_its = |host: &&Host<'_>| is_in(scene, key, host);
+        let there = scene.hosts(|state| state.serves() || state.is_retiring()).filter(is_its);
+        let there = there.filter(|host| host.is_sound());
+        let mut free = there.fold(Load::default(), |sum, host| {
+            let room = pool::filling(&scene.site(host).room);
+            std::array::from_fn(|nth| sum[nth] + room[nth])
+        });
+        // A host takes its free room with it, and its tasks take the others'.
+        let mut leaves_enough = |host: &Host<'a>| {
+            let room = pool::filling(&scene.vacated(host).room);
+            free = std::array::from_fn(|nth| free[nth].saturating_sub(room[nth]));
+            free.iter().zip(to_come).all(|(&free, to_come)| free >= to_come)
+        };
+        scene.hosts(State::is_retiring).filter(is_its).for_each(|host| _ = leaves_enough(host));
+        kept.extend(spare.extract_if(.., |host| is_its(host) && !leaves_enough(host)));
+    }
+    kept
+}
+
+/// Without room for the headroom too, a host would be launched for that at each small rise.
+fn room_to_keep(scene: &Scene<'_>, key: &str, history: &History) -> Load {
+    let percent = if scene.settings.mode == ScalingMode::Consolidate { 100 } else { KEPT_PERCENT };
+    let is_its = |group: &usize| names(key, &scene.groups[*group]);
+    let headroom = scene.headroom.iter().filter(|headroom| headroom.groups.iter().any(is_its));
+    let headroom = Vec::from_iter(headroom.map(|h| pool::of_tasks(&h.shape, h.slots)));
+    std::array::from_fn(|nth| {
+        let to_come = history[nth].to_come().saturating_mul(percent) / 100;
+        to_come + headroom.iter().map(|load| load[nth]).max().unwrap_or(0).min(to_come)
+    })
+}
+
+/// Whether a load that the host shares has lately risen more than once.
+pub(crate) fn is_restless(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let its = scene.memory.histories.iter().filter(|(key, _)| is_in(scene, key, host));
+    its.flat_map(|(_, history)| history).any(|of_resource| of_resource.rises.len() > 1)
+}
+
+fn is_in(scene: &Scene<'_>, key: &str, host: &Host<'_>) -> bool {
+    scene.group_of(host).is_some_and(|group| names(key, group))
+}
+
+fn names(key: &str, group: &GroupView<'_>) -> bool {
+    key.split(':').any(|name| name == group.name())
+}
+
+impl Rises {
+    fn add(&mut self, amount: u64, now: Timestamp) {
+        let from = std::mem::replace(&mut self.last, amount);
+        if amount <= from {
+            return;
+        }
+        // With no fall since the last rise, this is more of the same.
+        let from = self.rises.pop_if(|rise| rise.to == from).map_or(from, |rise| rise.from);
+        let smallest = (0..self.rises.len()).min_by_key(|&nth| self.rises[nth].size());
+        if let Some(nth) = smallest.filter(|_| self.rises.len() >= MOST_RISES) {
+            self.rises.remove(nth);
+        }
+        self.rises.push(Rise { from, to: amount, at: now });
+    }
+
+    /// How far the load is below the highest level that it has risen through twice.
+    fn to_come(&self) -> u64 {
+        let through = |level| self.rises.iter().filter(move |r| r.from < level && level <= r.to);
+        let levels = self.rises.iter().map(|rise| rise.to);
+        let level = levels.filter(|&level| through(level).count() >= 2).max().unwrap_or(0);
+        // A ripple on top of one spike says that the ripple comes again, and not the spike.
+        let mut sizes = Vec::from_iter(self.rises.iter().map(Rise::size));
+        sizes.sort_unstable();
+        let second_largest = sizes.iter().rev().nth(1).copied().unwrap_or(0);
+        level.saturating_sub(self.last).min(second_largest.saturating_mul(2))
+    }
+}
+
+impl Rise {
+    fn size(&self) -> u64 {
+        self.to.saturating_sub(self.from)
+    }
+}

@@ -1,0 +1,12 @@
+//! What needs room: tasks, the headroom, and what the last hours say will be needed again.
+
+pub(crate) mod headroom;
+pub(crate) mod history;
+pub(crate) mod pool;
+mod shapes;
+mod tasks;
+
+pub(crate) use pool::{Pool, may_hold};
+pub use shapes::Origin;
+pub(crate) use shapes::{fallback_shape, shapes};
+pub(crate) use tasks::Demand;

@@ -1,0 +1,73 @@
+//! How long a standalone task will probably still run, by what its family took before.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::moves::PATIENCE;
+use super::record::{JobFamily, Memory};
+use crate::fleet::observed::{Fleet, Host, Work};
+
+/// A standalone task older than this is not expected to end soon.
+const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
+/// A monthly job is remembered from one run to the next.
+const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(35 * 24);
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_FAMILIES: usize = 100;
+
+/// Follows each family's oldest task, and notes how long it took once it has gone.
+pub(crate) fn watch(families: &mut BTreeMap<String, JobFamily>, fleet: &Fleet<'_>, now: Timestamp) {
+    // A task that was not read would seem to have ended.
+    if fleet.hosts.iter().any(Host::is_unread) {
+        return;
+    }
+    let mut oldest = BTreeMap::<&str, Timestamp>::new();
+    for job in fleet.hosts.iter().flat_map(Host::jobs) {
+        let Some(at) = job.task.created_at else { continue };
+        oldest.entry(job.task.family()).and_modify(|it| *it = at.min(*it)).or_insert(at);
+    }
+    for (name, family) in families.iter_mut() {
+        let running_since = oldest.remove(name.as_str());
+        if let Some(since) = family.running_since.filter(|&it| running_since.is_none_or(|n| n > it))
+        {
+            family.last_run = Some((since, now));
+        }
+        family.running_since = running_since;
+    }
+    // A family whose tasks are brief holds no host, so it needs no place in the record.
+    families.retain(|_, family| {
+        let is_recent =
+            family.last_run.is_some_and(|(_, end)| now.duration_since(end) < REMEMBERED_FOR);
+        let runs_long = family.running_since.is_some_and(|at| now.duration_since(at) >= PATIENCE);
+        runs_long || (is_recent && family.took() >= PATIENCE)
+    });
+    let long = oldest.into_iter().filter(|(_, at)| now.duration_since(*at) >= PATIENCE);
+    for (name, at) in long.take(MOST_FAMILIES.saturating_sub(families.len())) {
+        families.insert(name.into(), JobFamily { running_since: Some(at), last_run: None });
+    }
+}
+
+impl JobFamily {
+    fn took(&self) -> SignedDuration {
+        self.last_run.map_or(SignedDuration::ZERO, |(start, end)| end.duration_since(start))
+    }
+}
+
+/// Whether it has run too long for a retirement to wait for it.
+pub(crate) fn is_long(job: &Work<'_>, now: Timestamp) -> bool {
+    job.task.created_at.is_none_or(|at| now.duration_since(at) >= SHORT_JOB)
+}
+
+/// When it will probably end, if retiring its host now would save nothing: its neighbours would
+/// move long before, or the retirement would be undone.
+pub(crate) fn outlasts_a_drain(
+    memory: &Memory,
+    job: &Work<'_>,
+    has_neighbours: bool,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let took = memory.jobs.get(job.task.family())?.took();
+    let end = job.task.created_at?.checked_add(took).ok()?;
+    let is_early = has_neighbours && end.duration_since(now) > PATIENCE;
+    (is_early || took >= SHORT_JOB).then_some(end)
+}

@@ -1,0 +1,350 @@
+//! What the scaler remembers about its groups and its services: the record, and its stored form.
+//!
+//! A host's own state is in its [`Attributes`](crate::model::Attributes) instead. Losing the
+//! record is safe: every limit in it has an end, and can be learned again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::released;
+use crate::model::{Labels, LaunchTemplate, Port, Resources};
+use crate::settings::CapacitySettings;
+
+/// Later releases add optional fields to this format, or else raise the number.
+const FORMAT: u32 = 1;
+
+/// The scaler's memory.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub(crate) format: u32,
+    /// By name.
+    pub(crate) groups: BTreeMap<String, GroupMemory>,
+    /// Those that are no longer named and have hosts to take back, each with when that was noticed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) former_groups: BTreeMap<String, Timestamp>,
+    /// The awsvpc tasks that a host was seen to hold at most, by instance type and trunk.
+    pub(crate) interface_limits: BTreeMap<String, Limit>,
+    /// By service and task definition.
+    pub(crate) waits: BTreeMap<String, Wait>,
+    /// By the names of the groups that share the load.
+    pub(crate) histories: BTreeMap<String, History>,
+    #[serde(skip_serializing_if = "Moves::is_empty")]
+    pub(crate) moves: Moves,
+    /// By the family of a task definition.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) jobs: BTreeMap<String, JobFamily>,
+    /// The oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sizes: Vec<ClusterSize>,
+}
+
+impl Memory {
+    /// Reads a stored record. One that can't be read counts as lost.
+    pub fn read(body: &str) -> Self {
+        let memory = serde_json::from_str(body).ok().filter(|it: &Self| it.format == FORMAT);
+        memory.map(|memory| released::migrate(memory, body)).unwrap_or_default()
+    }
+
+    /// The record to store.
+    pub fn to_body(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// This memory, without the groups that are no longer named.
+    pub(crate) fn about(&self, settings: &CapacitySettings) -> Self {
+        let mut memory = Self { format: FORMAT, ..self.clone() };
+        memory.groups.retain(|name, _| settings.groups.contains(name));
+        memory
+    }
+
+    /// A new launch template may have fixed anything, so the group's limits and back-offs end.
+    pub(crate) fn forget_what_the_old_hosts_showed(&mut self, name: &str) {
+        let Some(group) = self.groups.get_mut(name) else { return };
+        let was_of_it = |class: &String| {
+            let instance_type = class.split(' ').next();
+            group.template.kinds.iter().any(|kind| Some(&*kind.instance_type) == instance_type)
+        };
+        self.interface_limits.retain(|class, _| !was_of_it(class));
+        (group.health.failed_joins, group.health.failed_rounds) = (0, 0);
+        group.health.zones.clear();
+        group.ledger.clear();
+    }
+}
+
+/// What is remembered of one group.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GroupMemory {
+    /// A scaling policy of the group, for a run that can't read them.
+    pub(crate) steered_by: Option<String>,
+    /// Its hosts' scale-in protection is ECS's doing, and no operator's wish.
+    pub(crate) protected_by_ecs: bool,
+    pub(crate) template: Template,
+    pub(crate) health: Health,
+    /// When it was last asked for hosts while it had all that it wanted.
+    pub(crate) asked_at: Timestamp,
+    /// When its launches were last seen to fail, unless a host has joined since.
+    pub(crate) launch_failed_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ledger: Vec<Entry>,
+}
+
+/// How a group's launches for one cause have gone.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Entry {
+    pub(crate) cause: Cause,
+    /// The last one, until it is judged.
+    pub(crate) open: Option<Launch>,
+    /// When one was last made or judged.
+    pub(crate) changed_at: Timestamp,
+    /// A guess was used, and none has gone unused since.
+    pub(crate) is_proven: bool,
+    /// From the first that goes unused, until one is used.
+    pub(crate) back_off: Option<BackOff>,
+}
+
+/// What hosts are launched for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// A service's tasks, or standalone ones. `needs` is a hash of what they need of a host, so a
+    /// new revision that needs the same is the same cause. Without it, any of the service's are meant.
+    Tasks { service: Option<String>, needs: Option<u32> },
+    #[default]
+    Headroom,
+    /// To take work back from a less preferred group.
+    WorkBack,
+}
+
+/// Its hosts are the first so many of the group that register after it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub(crate) at: Timestamp,
+    pub(crate) hosts: u32,
+    pub(crate) is_guess: bool,
+}
+
+/// Something has failed so many times in a row, and is not tried for a while.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct BackOff {
+    pub(crate) failures: u32,
+    pub(crate) until: Timestamp,
+}
+
+impl BackOff {
+    /// The back-off after one more failure. It doubles from the first length to the second.
+    pub(crate) fn after(
+        last: Option<Self>,
+        (first, longest): (SignedDuration, SignedDuration),
+        now: Timestamp,
+    ) -> Self {
+        let failures = last.map_or(0, |last| last.failures);
+        let time = longest.min(first * (1 << failures.min(10)));
+        Self { failures: failures.saturating_add(1), until: now + time }
+    }
+}
+
+/// What a new host of the group would bring.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Template {
+    /// What the group launches from now, with `$Latest` or `$Default` as its newest host has it.
+    pub(crate) launches_from: LaunchTemplate,
+    /// No host has been launched from that yet, so the kinds are only a guess.
+    pub(crate) outdated: bool,
+    /// One for each instance type and size seen.
+    pub(crate) kinds: Vec<Kind>,
+    /// What those and EC2's facts say of the next hosts. Each run works it out afresh.
+    #[serde(skip)]
+    pub(crate) next: Next,
+}
+
+/// The hosts that a group would launch.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Next {
+    /// The smallest first.
+    pub(crate) kinds: Vec<Kind>,
+    pub(crate) known: Known,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Known {
+    /// The kinds, if there are any, are those of an earlier launch template.
+    #[default]
+    None,
+    /// Another kind may come.
+    Some,
+    All,
+}
+
+/// What the newest host of one instance type brought.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Kind {
+    pub(crate) instance_type: String,
+    pub(crate) registered_at: Timestamp,
+    pub(crate) size: Resources,
+    /// Without its zone and subnet.
+    pub(crate) labels: Labels,
+    /// The ports that are taken before any task runs.
+    pub(crate) reserved_ports: Vec<Port>,
+    /// What the tasks that it starts at boot reserve.
+    pub(crate) boot_tasks: Resources,
+    /// Some of those are only suspected, and may be ordinary jobs that came early.
+    pub(crate) boot_tasks_unproven: bool,
+    /// No host of it has been launched from the present template.
+    #[serde(skip)]
+    pub(crate) is_estimate: bool,
+    /// It may register this much more memory than its size says.
+    #[serde(skip)]
+    pub(crate) unsure_mib: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Limit {
+    pub(crate) tasks: u32,
+    pub(crate) learned_at: Timestamp,
+}
+
+/// One version of a service that lacks tasks.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Wait {
+    /// Since when it has been short without a break; `None` while only its refusal is kept.
+    pub(crate) short_since: Option<Timestamp>,
+    /// Its tasks at the last run.
+    pub(crate) placed: u32,
+    /// Since when there has seemed to be room that ECS doesn't use.
+    pub(crate) room_since: Option<Timestamp>,
+    /// When ECS last said that it lacks room for them.
+    pub(crate) complained_at: Option<Timestamp>,
+    pub(crate) refusal: Option<Refusal>,
+}
+
+/// ECS would not place the tasks where there seemed to be room.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub(crate) at: Timestamp,
+    /// It covers the hosts that had registered by this time.
+    pub(crate) hosts_until: Timestamp,
+}
+
+/// What ECS and Auto Scaling don't date.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Health {
+    /// The members that have not registered.
+    pub(crate) awaited: BTreeMap<String, Awaited>,
+    pub(crate) disconnected_since: BTreeMap<String, Timestamp>,
+    /// Instances that became overdue since a host last joined.
+    pub(crate) failed_joins: u32,
+    /// The rounds of launches that those were in, or that the last host to join needed.
+    pub(crate) failed_rounds: u32,
+    /// The zones in which an instance became overdue, and no host has joined since.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) zones: BTreeMap<String, FailedZone>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FailedZone {
+    /// When the last instance to fail there was launched.
+    pub(crate) launched_at: Timestamp,
+    pub(crate) back_off: BackOff,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Awaited {
+    pub(crate) since: Timestamp,
+    pub(crate) in_service_since: Option<Timestamp>,
+    /// The failed rounds before its launch. Each doubles the time that it gets.
+    pub(crate) round: u32,
+    pub(crate) overdue: bool,
+    /// Its launch was not seen. It may have served another cluster for months, so it is never ended.
+    pub(crate) seen_late: bool,
+}
+
+/// The last hours of a load: its CPU, memory, GPUs and network interfaces.
+pub(crate) type History = [Rises; 4];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rises {
+    /// The amount at the last run.
+    pub(crate) last: u64,
+    /// The oldest first.
+    pub(crate) rises: Vec<Rise>,
+}
+
+/// The load grew, with no fall in between.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rise {
+    pub(crate) from: u64,
+    pub(crate) to: u64,
+    /// When it got there.
+    pub(crate) at: Timestamp,
+}
+
+/// The tasks that Ballast has moved. The hosts that one run retires are a round, known by its time.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Moves {
+    /// The round of each host that was retired with a service's task, by its id.
+    pub(crate) hosts: BTreeMap<String, Timestamp>,
+    /// The other retiring hosts. Tasks that are seen stopping on them were not moved.
+    pub(crate) idle: BTreeSet<String>,
+    /// When each host outside the groups was first seen there, by its id.
+    pub(crate) outside: BTreeMap<String, Timestamp>,
+    /// The rest are by the name of a service.
+    pub(crate) services: BTreeMap<String, Move>,
+    pub(crate) back_offs: BTreeMap<String, BackOff>,
+    /// Since when it has lacked running tasks, or its deployment has been FAILED.
+    pub(crate) short_since: BTreeMap<String, Timestamp>,
+}
+
+impl Moves {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// The last round that moved tasks of one service.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Move {
+    pub(crate) at: Timestamp,
+    /// The service has been whole since.
+    pub(crate) arrived: bool,
+    pub(crate) failed: bool,
+    /// A host of the round has been taken back.
+    pub(crate) undone: bool,
+    /// The most tasks that have run on the hosts that stay, and when that last grew.
+    pub(crate) running: Option<u32>,
+    pub(crate) progress_at: Timestamp,
+    /// The highest desired count since the round, and the newest deployment at the last run.
+    pub(crate) desired: u32,
+    pub(crate) version: String,
+    /// A few of the tasks that were created since the round: each id, with that of its host.
+    pub(crate) replacements: BTreeMap<String, String>,
+}
+
+/// Standalone tasks of one family, which run long enough to hold a drain.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct JobFamily {
+    /// When the oldest that is running was created.
+    pub(crate) running_since: Option<Timestamp>,
+    /// The start and the end of the last that was followed to its end.
+    pub(crate) last_run: Option<(Timestamp, Timestamp)>,
+}
+
+/// What all the cluster's hosts have registered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ClusterSize {
+    pub(crate) since: Timestamp,
+    pub(crate) size: Resources,
+}

@@ -1,0 +1,15 @@
+//! The snapshot, joined up.
+
+mod capabilities;
+mod host;
+mod index;
+mod lifecycle;
+pub(super) mod query;
+pub(super) mod strategy;
+mod workload;
+
+pub(crate) use host::{Host, Role, Work};
+pub use index::Fleet;
+pub(crate) use lifecycle::{COOLDOWN, State, work_left};
+pub(crate) use query::{Fact, TASK_GROUP};
+pub(crate) use workload::Workload;

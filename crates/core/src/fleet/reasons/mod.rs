@@ -1,0 +1,9 @@
+//! Why a plan does what it does, in types and in words.
+
+mod findings;
+mod hosts;
+mod tasks;
+
+pub use findings::Finding;
+pub use hosts::{Freeze, Sickness, Stay, Undo, Verdict};
+pub use tasks::{NoLaunch, Waiting, WhyNot};

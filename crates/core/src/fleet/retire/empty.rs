@@ -1,0 +1,62 @@
+//! Retired hosts, which are terminated once they are seen empty and their tasks run elsewhere.
+
+use jiff::SignedDuration;
+
+use super::transition::{Transition, Transitions};
+use crate::fleet::observed::{Host, Role, State};
+use crate::fleet::reasons::{Freeze, Stay};
+use crate::fleet::scene::{GroupView, Scene};
+
+/// ECS's reads can miss a task that was placed just before the drain.
+const EMPTY_TRUSTED_AFTER: SignedDuration = SignedDuration::from_secs(10);
+const LEFT_TO_THE_GROUP_FOR: SignedDuration = SignedDuration::from_mins(3);
+
+/// It has no task left that a drain would stop, daemons and stopping tasks included. No drain stops
+/// a boot-time task, and it is unconfirmed that ECS stops the daemons while one runs.
+pub(crate) fn is_empty(host: &Host<'_>) -> bool {
+    let has_boot_task = host.work.iter().any(|work| work.role == Role::Boot);
+    let stay = if has_boot_task { host.own_tasks() } else { 0 };
+    host.ecs.tasks.as_ref().is_some_and(|tasks| tasks.len() == stay)
+        && host.registration().task_count as usize <= stay
+}
+
+/// A transition for each of the group's retiring hosts.
+pub(crate) fn finish<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    freeze: Option<&Freeze>,
+) -> Transitions<'a> {
+    let has_been_empty = |host: &Host<'_>, time| {
+        let last_progress = host.registration().attributes.retiring;
+        is_empty(host) && last_progress.is_some_and(|it| scene.now.duration_since(it.since) >= time)
+    };
+    let retiring = scene.members(group, |state| state == State::Retiring);
+    let (mut empty, draining): (Vec<_>, Vec<_>) =
+        retiring.partition(|host| has_been_empty(host, EMPTY_TRUSTED_AFTER));
+    let mut transitions =
+        Vec::from_iter(draining.into_iter().map(|h| (h, Transition::KeepRetiring(None))));
+    empty.retain(|&host| {
+        let awaited = scene.memory.moves.awaited(scene.fleet, host).next();
+        transitions.extend(awaited.map(|service| (host, Transition::AwaitTasks(service.clone()))));
+        awaited.is_none()
+    });
+
+    let mut zones = scene.zones_without(group, |_| false);
+    // Above its desired capacity the group should end an empty host itself, and a decrement would
+    // end another. But ECS has been seen to leave such a host protected for good.
+    let decrement = group.size() <= group.desired;
+    let least = if decrement { group.min } else { group.desired };
+    let is_due = |host: &Host<'_>| decrement || has_been_empty(host, LEFT_TO_THE_GROUP_FOR);
+    while freeze.is_none() && zones.total() > least {
+        let may_go = |host: &&Host<'_>| is_due(host) && zones.may_lose(scene.zone(host));
+        let Some(next) = empty.iter().position(may_go) else { break };
+        let host = empty.remove(next);
+        zones.remove(scene.zone(host));
+        transitions.push((host, Transition::Terminate { decrement }));
+    }
+    let obstacle = freeze.cloned().or((!decrement).then_some(Freeze::Resizing));
+    let obstacle = obstacle.map_or(Stay::Zone, Stay::Frozen);
+    transitions
+        .extend(empty.into_iter().map(|h| (h, Transition::KeepRetiring(Some(obstacle.clone())))));
+    transitions
+}

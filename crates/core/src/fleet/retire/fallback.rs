@@ -1,0 +1,78 @@
+//! Work on a fallback group, which goes back to a more preferred one.
+//!
+//! This only makes the room. Once the new hosts have joined, the fallback group's are spare like
+//! any others, and are retired through the move gate.
+
+use super::freeze::pause;
+use super::pins::Pins;
+use super::remainder::Remainder;
+use super::unneeded::candidates;
+use crate::fleet::demand::may_hold;
+use crate::fleet::launch::{arrivals, below_maximum, most_at_once};
+use crate::fleet::observed::Host;
+use crate::fleet::placement::Need;
+use crate::fleet::scene::{GroupView, Scene};
+use crate::settings::ScalingMode;
+
+/// The hosts that should be on their way to the group, for the work of later groups' hosts.
+pub(crate) fn hosts_wanted<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'a>) -> u32 {
+    let scene = pins.scene;
+    if !is_open(scene, group) {
+        return 0;
+    }
+    let belongs = |host: &Host<'a>| belongs_in(scene, host, group);
+    let mut hosts = candidates(scene, belongs);
+    hosts.retain(|host| belongs(host) && pins.of_tasks(host).is_none());
+    if hosts.is_empty() || group.prospects.is_empty() {
+        return u32::from(!hosts.is_empty());
+    }
+    let most = (group.coming() + below_maximum(scene, group)).min(most_at_once(scene, group));
+    let mut remainder = Remainder::new(scene);
+    remainder.on_offer = arrivals(scene, group).flatten().take(most as usize).collect();
+    remainder.admit_each(&mut hosts);
+    (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })
+}
+
+/// The groups that could launch hosts for such work now.
+pub(crate) fn open_groups<'s, 'a>(scene: &'s Scene<'a>) -> Vec<&'s GroupView<'a>> {
+    scene.groups.iter().filter(|group| is_open(scene, group)).collect()
+}
+
+/// Whether the host is of a later group, and all its tasks could run in this one.
+pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'_>) -> bool {
+    let can_move = |index: usize| {
+        let workload = &scene.fleet.workloads[index];
+        // A task that is bound to a capacity provider is where its strategy wants it.
+        workload.shares.is_empty()
+            && Need::of(workload, None).is_some_and(|need| may_hold(scene, group, &need))
+    };
+    let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
+    scene.group_of(host).is_some_and(|own| own.index > group.index && may_shrink(own))
+        && host.replicas().all(can_move)
+}
+
+/// One host is tried first, until one shows that the group can launch, and what.
+fn is_unproven(group: &GroupView<'_>) -> bool {
+    group.memory.launch_failed_at.is_some()
+        || group.memory.health.hosts_fail_to_join()
+        || group.prospects.is_empty()
+}
+
+fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    // Each step of a retirement changes what would fit where, so those come to their end first.
+    let is_being_removed = |host: &Host<'_>| {
+        let only_waits_for_jobs = host.jobs().next().is_some() && !scene.fleet.is_busy(host);
+        let is_ours = host.registration().attributes.retiring.is_some();
+        is_ours && scene.group_of(host).is_some() && !only_waits_for_jobs
+    };
+    // Where Ballast may not end those, each try would add one.
+    let has_an_overdue_instance = group.memory.health.awaited.values().any(|member| member.overdue);
+    let later = &scene.groups[group.index + 1..];
+    later.iter().any(|later| scene.members(later, |_| true).next().is_some())
+        && scene.settings.mode != ScalingMode::Consolidate
+        && !scene.hosts(|state| !state.serves()).any(is_being_removed)
+        && group.can_launch
+        && !has_an_overdue_instance
+        && below_maximum(scene, group) > 0
+        && pause(scene, group).is_none()
+}

@@ -1,0 +1,47 @@
+//! What stops the scale-in of a whole group.
+
+use crate::fleet::launch::Request;
+use crate::fleet::observed::{Host, State};
+use crate::fleet::reasons::Freeze;
+use crate::fleet::scene::{GroupView, Scene};
+use crate::settings::ScalingMode;
+
+/// Why none of the group's hosts may be ended now, whatever its size.
+pub(crate) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
+    Freeze::by_operator(group).or(group.refreshing.then_some(Freeze::Refresh)).or(scene
+        .fleet
+        .snapshot
+        .unread
+        .first()
+        .cloned()
+        .map(Freeze::CannotRead))
+}
+
+/// For each group, why none of its hosts may be retired or terminated now.
+pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Freeze>> {
+    let asked = || scene.groups.iter().zip(requests.iter().map(Request::desired));
+    // No group shrinks while one grows. One whose launches fail would freeze the others for good.
+    let one_grows = asked().any(|(g, desired)| g.size() < desired && g.delivers());
+    // The demand lacks an unread host's tasks, so room would seem spare that is not.
+    let mut going = scene.hosts(|state| state.is_retiring() || state == State::Leaving);
+    let is_unread = going.any(Host::is_unread);
+    let freeze = |(group, desired): (&GroupView<'_>, u32)| {
+        // ECS's protection can hold a group above its desired capacity until a host is emptied.
+        let is_shrinking =
+            group.size() > desired && scene.settings.mode != ScalingMode::Consolidate;
+        let is_resizing = group.size() < desired || is_shrinking || group.replacements() > 0;
+        pause(scene, group)
+            .or(is_resizing.then_some(Freeze::Resizing))
+            .or(one_grows.then_some(Freeze::AnotherGrows))
+            .or(has_a_queue(scene, group).then_some(Freeze::Queue))
+            .or(is_unread.then_some(Freeze::Unread))
+    };
+    asked().map(freeze).collect()
+}
+
+/// While tasks queue for it, managed scaling would launch a host for each that is removed.
+fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let mut providers = scene.fleet.queued.iter().map(|work| &work.task.capacity_provider);
+    scene.settings.mode == ScalingMode::Consolidate
+        && providers.any(|name| !scene.is_foreign(name.as_deref(), group))
+}

@@ -1,0 +1,121 @@
+//! The move gate. No host is retired but through [`Gate::pass`], whatever asks for that.
+
+use std::collections::BTreeMap;
+
+use super::pins::Pins;
+use super::remainder::Remainder;
+use super::{budget, utilization};
+use crate::fleet::observed::Host;
+use crate::fleet::reasons::{Freeze, Stay};
+use crate::fleet::scene::Scene;
+
+/// Keeps the record well within DynamoDB's 400 kB.
+const MOST_SERVICES_MOVING: usize = 200;
+
+/// Shows that a host has passed the gate.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Passed(());
+
+/// One round: the hosts that one run retires.
+pub(crate) struct Gate<'s, 'a> {
+    pins: &'s Pins<'s, 'a>,
+    /// By the index of a group.
+    freezes: &'s [Option<Freeze>],
+    /// The cluster without the round's hosts.
+    round: Remainder<'s, 'a>,
+    /// How many more hosts with service tasks the round may have.
+    budget: usize,
+    /// The tasks that the round moves, by service.
+    moved: BTreeMap<&'a str, u32>,
+    /// All was read that could hold one of the round's hosts.
+    is_examined: bool,
+}
+
+impl<'s, 'a> Gate<'s, 'a> {
+    pub(crate) fn new(pins: &'s Pins<'s, 'a>, freezes: &'s [Option<Freeze>]) -> Self {
+        let (round, budget) = (Remainder::new(pins.scene), budget::for_retirements(pins.scene));
+        Self { pins, freezes, round, budget, moved: BTreeMap::new(), is_examined: true }
+    }
+
+    /// Each host with its pass, or with what holds it. The first ones get theirs first.
+    pub(crate) fn pass_each(
+        mut self,
+        mut hosts: Vec<&'a Host<'a>>,
+    ) -> Vec<(&'a Host<'a>, Result<Passed, Stay>)> {
+        let mut retired = Vec::new();
+        // A host that goes can let an earlier one go, from the zone that is then the largest.
+        'again: loop {
+            let mut held = Vec::new();
+            for (nth, &host) in hosts.iter().enumerate() {
+                match self.pass(host) {
+                    Ok(()) => {
+                        retired.push((hosts.remove(nth), self.examine(host)));
+                        continue 'again;
+                    }
+                    Err(why) => held.push((host, Err(why))),
+                }
+            }
+            return [retired, held].concat();
+        }
+    }
+
+    /// A host that lacks a read keeps its place in the round, so that the plan asks only for the
+    /// round's. The later ones count on its going, and wait with it.
+    fn examine(&mut self, host: &Host<'_>) -> Result<Passed, Stay> {
+        let scene = self.pins.scene;
+        let is_read = host.ecs.protection_read && !utilization::is_unread(scene);
+        self.is_examined &= is_read || !scene.fleet.is_busy(host);
+        self.is_examined.then_some(Passed(())).ok_or(Stay::NotExamined)
+    }
+
+    /// Adds the host to the round, or says what holds it.
+    fn pass(&mut self, host: &'a Host<'a>) -> Result<(), Stay> {
+        let scene = self.pins.scene;
+        let freeze = scene.group_of(host).and_then(|group| self.freezes[group.index].clone());
+        let is_busy = scene.fleet.is_busy(host);
+        let hold = (freeze.map(Stay::Frozen))
+            .or_else(|| self.round.group_needs(host))
+            .or_else(|| self.pins.of(host))
+            .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?);
+        hold.map_or(Ok(()), Err)?;
+        // Packing is not monotonic, so the round must fit as a set of its own.
+        self.round.admit(&[host])?;
+        self.budget -= usize::from(is_busy);
+        for index in host.replicas() {
+            *self.moved.entry(scene.fleet.workloads[index].name()).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    /// Why the host's service tasks may not move in this round.
+    fn holds_its_tasks(&self, scene: &Scene<'a>, host: &'a Host<'a>) -> Option<Stay> {
+        let services = scene.memory.moves.services.len() + self.moved.len();
+        if self.budget == 0 || services >= MOST_SERVICES_MOVING {
+            return Some(Stay::Budget);
+        }
+        (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
+            .or_else(|| utilization::holds(&self.round, host))
+    }
+
+    fn holds_service(&self, scene: &Scene<'a>, host: &Host<'_>, index: usize) -> Option<Stay> {
+        let service = scene.fleet.workloads[index].service;
+        let name = service.name.as_str();
+        let is_moving = scene.memory.moves.services.contains_key(name);
+        let too_many_at_once = |others: &u32| {
+            let own = host.replicas().filter(|&i| scene.fleet.workloads[i].name() == name).count();
+            let budget = u64::from(scene.settings.disruption_budget_percent);
+            (u64::from(*others) + own as u64) * 100 > u64::from(service.desired) * budget
+        };
+        if !self.pins.is_whole(index) {
+            Some(if is_moving { Stay::Moving } else { Stay::Short }(name.into()))
+        } else if !service.can_stop_first() {
+            // ECS stops none of its tasks until a replacement is healthy.
+            None
+        } else if is_moving || self.moved.get(name).is_some_and(too_many_at_once) {
+            Some(Stay::Moving(name.into()))
+        } else {
+            // What keeps those tasks from starting, such as a registry, may be this service's too.
+            scene.memory.moves.still_lost().map(|other| Stay::NotBack(other.into()))
+        }
+    }
+}

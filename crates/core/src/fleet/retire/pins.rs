@@ -1,0 +1,157 @@
+//! What keeps a host from being retired, however much room there is elsewhere.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fleet::launch::ledger;
+use crate::fleet::memory::{Running, jobs};
+use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
+use crate::fleet::placement::Allowed;
+use crate::fleet::reasons::{Finding, Stay};
+use crate::fleet::scene::Scene;
+use crate::hours::Hours;
+use crate::settings::CapacitySettings;
+
+/// Until then its hosts stay spare, and only wait. Runs drift, so it is under two minutes.
+const STAYS_SHORT_AFTER: SignedDuration = SignedDuration::from_secs(110);
+
+/// A pin in the host itself. Its tasks need not have been read.
+pub(crate) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
+    let (registration, attributes) = (host.registration(), &host.registration().attributes);
+    [
+        (attributes.keep, Stay::Kept),
+        (
+            !scene.group_of(host).is_some_and(|group| group.in_service(host.id())),
+            Stay::NotInService,
+        ),
+        (scene.is_protected(host), Stay::Protected),
+        (!registration.connected, Stay::Disconnected),
+        (registration.impaired, Stay::Impaired),
+        (attributes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
+        (attributes.crowded, Stay::Crowded),
+    ]
+    .into_iter()
+    .find_map(|(applies, stay)| applies.then_some(stay))
+}
+
+/// What the pins in the hosts' tasks depend on.
+pub(crate) struct Pins<'s, 'a> {
+    pub(crate) scene: &'s Scene<'a>,
+    running: Running,
+    /// By the index of a workload: what pins each host that has a task of it.
+    of_workloads: Vec<Option<Stay>>,
+    unjudged: BTreeMap<usize, String>,
+}
+
+impl<'s, 'a> Pins<'s, 'a> {
+    pub(crate) fn new(scene: &'s Scene<'a>) -> Self {
+        let running = Running::of(scene.fleet, |host| {
+            scene.state(host).keeps_its_tasks()
+                && !scene.memory.moves.has_just_left(host, scene.now)
+        });
+        let workloads = scene.fleet.workloads.iter();
+        let of_workloads =
+            workloads.map(|workload| of_workload(scene, workload, &running)).collect();
+        Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene) }
+    }
+
+    pub(crate) fn of(&self, host: &Host<'_>) -> Option<Stay> {
+        of_host(self.scene, host).or_else(|| self.of_tasks(host))
+    }
+
+    /// A pin in one of its tasks, or in one that it was launched for.
+    pub(crate) fn of_tasks(&self, host: &Host<'_>) -> Option<Stay> {
+        self.all_of_tasks(host).next()
+    }
+
+    pub(crate) fn all_of_tasks<'h>(&'h self, host: &'h Host<'h>) -> impl Iterator<Item = Stay> {
+        let unread = host.is_unread().then_some(Stay::NotExamined);
+        (unread.into_iter())
+            .chain(host.work.iter().filter_map(|work| self.of_task(host, work)))
+            .chain(self.unjudged.get(&host.index).cloned().map(Stay::Unjudged))
+    }
+
+    /// Whether the workload's service has all its tasks running, on hosts that stay.
+    pub(crate) fn is_whole(&self, workload: usize) -> bool {
+        self.running.is_whole(self.scene.fleet, &self.scene.fleet.workloads[workload])
+    }
+
+    fn of_task(&self, host: &Host<'_>, work: &Work<'_>) -> Option<Stay> {
+        let index = match work.role {
+            Role::Standalone => return self.of_job(host, work),
+            Role::Unknown => return Some(Stay::Standalone),
+            Role::Daemon(_) | Role::Boot => return None,
+            Role::Replica(index) => index,
+        };
+        let workload = &self.scene.fleet.workloads[index];
+        let name = || workload.name().to_owned();
+        let is_constrained = || self.scene.site(host).allows(workload) == Allowed::Perhaps;
+        (work.task.protected.then(|| Stay::ProtectedTask(name())))
+            .or_else(|| self.of_workloads[index].clone())
+            .or_else(|| is_constrained().then(|| Stay::Constrained(name())))
+    }
+
+    /// DRAINING leaves it running, so it must be expected to end by itself.
+    fn of_job(&self, host: &Host<'_>, job: &Work<'_>) -> Option<Stay> {
+        let (scene, family) = (self.scene, job.task.family());
+        let boot_tasks = scene.fleet.snapshot.boot_tasks_of(host.ecs);
+        if boot_tasks.is_some_and(|it| it.suspects(host.ecs, job.task)) {
+            Some(Stay::SuspectedBootTask(family.into()))
+        } else if jobs::is_long(job, scene.now) {
+            Some(Stay::Standalone)
+        } else {
+            let until =
+                jobs::outlasts_a_drain(scene.memory, job, scene.fleet.is_busy(host), scene.now);
+            until.map(|until| Stay::JobRuns { family: family.into(), until })
+        }
+    }
+}
+
+fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {
+    let (service, moves, now) = (workload.service, &scene.memory.moves, scene.now);
+    let name = || service.name.clone();
+    let is_deploying = service.has_failed()
+        || (service.is_deploying() && !running.is_whole(scene.fleet, workload));
+    let is_on_its_way =
+        moves.services.get(&service.name).is_some_and(|it| !it.arrived && !it.failed);
+    let short_since = moves.short_since.get(&service.name).filter(|_| !is_on_its_way);
+    let back_off = moves.back_offs.get(&service.name).filter(|it| now < it.until);
+    let hours = || outside_its_hours(workload, scene.settings, now);
+    if service.daemon || workload.tasks.is_empty() {
+        None
+    } else if workload.definition().is_none() {
+        Some(Stay::NotExamined)
+    } else if let Some(never @ Stay::Hours { next: None, .. }) = hours() {
+        Some(never)
+    } else if !service.can_move() {
+        Some(Stay::Immovable(name()))
+    } else if is_deploying {
+        Some(Stay::Deploying(name()))
+    } else if short_since.is_some_and(|&since| now.duration_since(since) >= STAYS_SHORT_AFTER) {
+        Some(Stay::Short(name()))
+    } else {
+        // Hours that will come are last, so that they hide no fault.
+        back_off.map(|it| Stay::MoveFailed { service: name(), until: it.until }).or_else(hours)
+    }
+}
+
+/// What `MOVE_TASKS_DURING` and the service's tag say against moving its tasks now.
+pub(crate) fn outside_its_hours(
+    workload: &Workload<'_>,
+    settings: &CapacitySettings,
+    now: Timestamp,
+) -> Option<Stay> {
+    let own = workload.service.move_hours();
+    let next = Hours::next_in_all(&[&settings.move_tasks_during, &own], now);
+    let service = (own != Hours::Always).then(|| workload.name().to_owned());
+    (next != Some(now)).then_some(Stay::Hours { service, next })
+}
+
+/// A finding for each tag that can't be read.
+pub(crate) fn bad_tags(fleet: &Fleet<'_>) -> impl Iterator<Item = Finding> {
+    fleet.replica_services().filter_map(|workload| {
+        let value = workload.service.move_tag.clone().filter(|it| Hours::parse(it).is_none())?;
+        Some(Finding::BadMoveTag { service: workload.name().into(), value })
+    })
+}

@@ -1,0 +1,196 @@
+//! Whether the cluster could do without some hosts.
+
+use std::collections::BTreeMap;
+
+use crate::fleet::demand::Demand;
+use crate::fleet::observed::{Host, State};
+use crate::fleet::placement::{Landing, Need, Packing, Site, Sites, Zones};
+use crate::fleet::reasons::Stay;
+use crate::fleet::scene::Scene;
+
+/// The cluster without the hosts admitted so far.
+#[derive(Clone)]
+pub(crate) struct Remainder<'s, 'a> {
+    pub(crate) scene: &'s Scene<'a>,
+    demand: Demand<'a>,
+    /// What finds no room even with every host.
+    left_anyway: Packing<'a>,
+    /// By the index of a group.
+    zones: Vec<Zones<'a>>,
+    /// The same, with the hosts that go only once their standalone tasks have ended.
+    zones_until_jobs_end: Vec<Zones<'a>>,
+    pub(crate) going: Vec<&'a Host<'a>>,
+    /// Hosts that could be launched to take their tasks, and how many of them that takes.
+    pub(crate) on_offer: Vec<&'s Site<'a>>,
+    pub(crate) launches: usize,
+}
+
+impl<'s, 'a> Remainder<'s, 'a> {
+    pub(crate) fn new(scene: &'s Scene<'a>) -> Self {
+        let demand = Demand::of(scene);
+        let zones_without = |counts: &dyn Fn(&Host<'_>) -> bool| {
+            let goes = |host: &Host<'_>| scene.state(host).is_retiring() && counts(host);
+            scene.groups.iter().map(|group| scene.zones_without(group, goes)).collect()
+        };
+        Self {
+            scene,
+            left_anyway: demand.packing().onto(scene.open_sites()),
+            demand,
+            zones: zones_without(&|_| true),
+            zones_until_jobs_end: zones_without(&|host| !has_job(host)),
+            going: Vec::new(),
+            on_offer: Vec::new(),
+            launches: 0,
+        }
+    }
+
+    /// What keeps the host's group from losing it, with the others that are out.
+    pub(crate) fn group_needs(&self, host: &Host<'_>) -> Option<Stay> {
+        let Some(group) = self.scene.group_of(host) else { return Some(Stay::NotInService) };
+        let zones = &self.zones[group.index];
+        if zones.total() <= group.min {
+            Some(Stay::MinimumSize)
+        } else {
+            let (zone, meanwhile) =
+                (self.scene.zone(host), &self.zones_until_jobs_end[group.index]);
+            let may_go = zones.may_lose(zone) && (has_job(host) || meanwhile.may_lose(zone));
+            (!may_go).then_some(Stay::Zone)
+        }
+    }
+
+    pub(crate) fn leave_zone(&mut self, host: &Host<'_>) {
+        if let Some(group) = self.scene.group_of(host) {
+            self.zones[group.index].remove(self.scene.zone(host));
+            if !has_job(host) {
+                self.zones_until_jobs_end[group.index].remove(self.scene.zone(host));
+            }
+        }
+    }
+
+    /// Takes hosts out of `waiting`, each time the first that its group can lose and that `accept`s.
+    pub(crate) fn take_out(
+        &mut self,
+        waiting: &mut Vec<&'a Host<'a>>,
+        mut accept: impl FnMut(&mut Self, &'a Host<'a>) -> bool,
+    ) -> Vec<&'a Host<'a>> {
+        let mut taken = Vec::new();
+        while let Some(index) =
+            waiting.iter().position(|host| self.group_needs(host).is_none() && accept(self, host))
+        {
+            taken.push(waiting.remove(index));
+        }
+        taken
+    }
+
+    /// Takes out all of `waiting` that can go, and returns why not the others, by their index.
+    pub(crate) fn admit_each(&mut self, waiting: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
+        // Each round tries a host once. They end when one adds none, so its answers are the last word.
+        loop {
+            let mut answers = BTreeMap::new();
+            let taken = self.take_out(waiting, |remainder, host| {
+                !answers.contains_key(&host.index)
+                    && remainder
+                        .admit(&[host])
+                        .map_err(|why| answers.insert(host.index, why))
+                        .is_ok()
+            });
+            if taken.is_empty() {
+                return answers;
+            }
+        }
+    }
+
+    /// Takes these hosts out too, or says why they are needed. It packs from scratch, so the answer
+    /// depends on which hosts are out and not on their order.
+    pub(crate) fn admit(&mut self, hosts: &[&'a Host<'a>]) -> Result<(), Stay> {
+        let scene = self.scene;
+        let going = [&self.going, hosts].concat();
+        let mut demand = self.demand.clone();
+        hosts.iter().for_each(|host| demand.retire(scene, host));
+        for index in hosts.iter().flat_map(|host| host.replicas()) {
+            let service = scene.fleet.workloads[index].service;
+            if service.may_stop_all_tasks() && !demand.keeps_a_running_task(index) {
+                return Err(Stay::LastTask(service.name.clone()));
+            }
+        }
+
+        let stays = self.stays(&going);
+        let staying = || scene.open_hosts().filter(|host| stays[host.index]);
+        let packing = demand.packing_with_jobs();
+        let needs = packing.waiting.clone();
+        let (left, launches) =
+            self.launch_for(packing.onto(staying().map(|host| scene.site(host))));
+        if let Some(need) = left.waiting.iter().find(|need| self.is_worse_off(need)) {
+            let service = need.workload.map(|workload| workload.name().to_owned());
+            return Err(
+                service.map_or(Stay::Needed, |service| Stay::NoRoomFor { service, why: need.why })
+            );
+        }
+        // The next run would take a host back for what waits anyway.
+        let would_help = |host: &Host<'a>| left.clone().fill(&scene.vacated(host));
+        let mut out = going.iter().copied().chain(scene.hosts(|state| state == State::Retiring));
+        if !left.is_done() && (self.has_less_headroom(&left) || out.any(would_help)) {
+            return Err(Stay::Needed);
+        }
+        let launched = (stays.len()..).zip(self.on_offer[..launches].iter().copied());
+        let sites = staying().map(|host| (host.index, scene.site(host))).chain(launched);
+        if let Some(service) =
+            (Landing { fleet: scene.fleet, needs: &needs, stays: &stays }).narrows(sites)
+        {
+            return Err(Stay::Spread(service.into()));
+        }
+        hosts.iter().for_each(|host| self.leave_zone(host));
+        (self.demand, self.going, self.launches) = (demand, going, launches);
+        Ok(())
+    }
+
+    /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are out.
+    pub(crate) fn landing_without(&self, host: &'a Host<'a>) -> Sites<'s, 'a> {
+        let (scene, mut demand) = (self.scene, self.demand.clone());
+        demand.retire(scene, host);
+        let (needs, stays) =
+            (demand.packing().waiting, self.stays(&[&self.going[..], &[host]].concat()));
+        let sites = scene.open_hosts().filter(|host| stays[host.index]);
+        let sites = sites.map(|host| (host.index, scene.site(host)));
+        Landing { fleet: scene.fleet, needs: &needs, stays: &stays }.play(sites, |_| false).0
+    }
+
+    /// By the index of a host: whether it keeps its tasks, if these go.
+    fn stays(&self, going: &[&Host<'_>]) -> Vec<bool> {
+        let hosts = self.scene.fleet.hosts.iter();
+        let mut stays = Vec::from_iter(hosts.map(|host| self.scene.state(host).keeps_its_tasks()));
+        going.iter().for_each(|host| stays[host.index] = false);
+        stays
+    }
+
+    /// Puts the moving tasks and the headroom on the hosts on offer, and counts those that it takes.
+    fn launch_for(&self, mut left: Packing<'a>) -> (Packing<'a>, usize) {
+        let missing = left.waiting.extract_if(.., |need| !need.by_choice).collect();
+        let mut launches = 0;
+        for (nth, site) in self.on_offer.iter().enumerate() {
+            launches = if left.fill(site) { nth + 1 } else { launches };
+        }
+        (left.and(Packing::new(missing, Vec::new())), launches)
+    }
+
+    fn has_less_headroom(&self, left: &Packing<'_>) -> bool {
+        left.headroom.iter().any(|&(headroom, short)| {
+            let mut before = self.left_anyway.headroom.iter();
+            !before.any(|&(other, before)| std::ptr::eq(other, headroom) && short <= before)
+        })
+    }
+
+    /// Whether more of these tasks wait than would with every host.
+    fn is_worse_off(&self, need: &Need<'_>) -> bool {
+        let same = |other: &&Need<'_>| {
+            need.workload.map_or(other.workload.is_none(), |w| other.is_of(w))
+                && other.provider == need.provider
+        };
+        let before = self.left_anyway.waiting.iter().filter(|other| !other.by_choice).find(same);
+        need.by_choice || need.tasks > before.map_or(0, |other| other.tasks)
+    }
+}
+
+fn has_job(host: &Host<'_>) -> bool {
+    host.jobs().next().is_some()
+}

@@ -1,0 +1,52 @@
+//! `HostsStuck`: hosts that should have gone, and that nothing but an operator will free.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::pins;
+use super::pins::Pins;
+use super::unneeded::spare_but_for_pins;
+use crate::fleet::observed::{Host, State};
+use crate::fleet::reasons::{Finding, Stay};
+
+/// A deployment, a slow start or a job that came with its host has mostly ended by then.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(30);
+
+/// A finding for each cause.
+pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
+    let scene = pins.scene;
+    let has_lasted = |since: &Timestamp| scene.now.duration_since(*since) >= STUCK_AFTER;
+    let is_a_fault = |host: &Host<'_>, pin: &Stay| match pin {
+        Stay::Deploying(name) | Stay::Short(name) => {
+            scene.memory.moves.short_since.get(name).is_some_and(has_lasted)
+        }
+        Stay::SuspectedBootTask(_) => has_lasted(&host.registration().registered_at),
+        pin => matches!(pin, Stay::MoveFailed { .. }),
+    };
+    let will_pass = |pin: &Stay| {
+        matches!(
+            pin,
+            Stay::Deploying(_) | Stay::Short(_) | Stay::Hours { next: Some(_), .. } | Stay::Resting
+        )
+    };
+    // A host that is pinned for a good reason too would not have gone.
+    let cause = |host: &Host<'_>| {
+        let all = pins::of_host(scene, host).into_iter().chain(pins.all_of_tasks(host));
+        let (faults, others): (Vec<_>, Vec<_>) = all.partition(|pin| is_a_fault(host, pin));
+        faults.into_iter().next().filter(|_| others.iter().all(will_pass))
+    };
+    let acts = |host: &&Host<'_>| {
+        scene.group_of(host).is_some_and(|group| !group.declined && !group.paused)
+    };
+    let held = scene.hosts(|state| state == State::Serving).filter(acts);
+    let held = Vec::from_iter(held.filter(|host| cause(host).is_some()));
+    if held.is_empty() {
+        return Vec::new();
+    }
+    let mut hosts = BTreeMap::<Stay, u32>::new();
+    for why in spare_but_for_pins(pins, held).into_iter().filter_map(cause) {
+        *hosts.entry(why).or_default() += 1;
+    }
+    hosts.into_iter().map(|(why, hosts)| Finding::Stuck { hosts, why }).collect()
+}

@@ -1,0 +1,128 @@
+//! When a retirement is undone.
+
+use std::cmp::Reverse;
+
+use jiff::SignedDuration;
+
+use super::{empty, pins};
+use crate::fleet::demand::Demand;
+use crate::fleet::launch::arrivals;
+use crate::fleet::memory::{LONGEST_START, PATIENCE, jobs};
+use crate::fleet::observed::{Host, Role, State, Work, Workload, work_left};
+use crate::fleet::reasons::{Stay, Undo};
+use crate::fleet::scene::Scene;
+use crate::settings::ScalingMode;
+
+/// The longest that a task can take to leave its load balancer, which shows as no progress.
+const DEREGISTRATION: SignedDuration = SignedDuration::from_hours(1);
+/// With a run's delay at each end, no host stays empty and DRAINING for 15 minutes without a reason.
+const EMPTY_PATIENCE: SignedDuration = SignedDuration::from_mins(12);
+
+pub(crate) type Undone<'a> = Vec<(&'a Host<'a>, Undo)>;
+
+/// The retirements to undo.
+pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
+    let retiring = || scene.hosts(|state| state == State::Retiring);
+    let mut undone =
+        Vec::from_iter(retiring().filter_map(|host| Some((host, gone_wrong(scene, host)?))));
+    let after =
+        |undone: &Undone<'a>| scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack);
+
+    let refused = Vec::from_iter(after(&undone).hosts(|state| state == State::Retiring));
+    let refused = refused.into_iter().filter(|host| has_tasks_in_the_queue(scene, host));
+    undone.extend(refused.map(|host| (host, Undo::Needed)));
+
+    let rest = after(&undone);
+    for group in &rest.groups {
+        let short = group.min.saturating_sub(
+            rest.zones_without(group, |host| rest.state(host).is_retiring()).total(),
+        );
+        let hosts = rest.members(group, |state| state == State::Retiring).take(short as usize);
+        undone.extend(hosts.map(|host| (host, Undo::MinimumSize)));
+    }
+    loop {
+        let needed = needed(&after(&undone));
+        if needed.is_empty() {
+            return undone;
+        }
+        undone.extend(needed.into_iter().map(|host| (host, Undo::Needed)));
+    }
+}
+
+fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
+    let last_progress = host.registration().attributes.retiring?;
+    let since_progress = scene.now.duration_since(last_progress.since);
+    let no_progress_for = |time| work_left(host) >= last_progress.work && since_progress >= time;
+    let is_replica =
+        |name: &String| scene.fleet.workloads.iter().any(|w| w.name() == name && !w.service.daemon);
+    let mut stopping = host.ecs.known_tasks().iter().filter(|task| task.stopping);
+    let moves = &scene.memory.moves;
+    let workloads = || host.replicas().map(|index| &scene.fleet.workloads[index]);
+    // A round that is under way when the hours end is finished, or its new tasks would start in vain.
+    let may_never_move = |workload: &&Workload<'_>| {
+        let hold = pins::outside_its_hours(workload, scene.settings, scene.now);
+        matches!(hold, Some(Stay::Hours { next: None, .. }))
+    };
+    if host.registration().attributes.keep || scene.is_protected(host) {
+        Some(Undo::Kept)
+    } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
+        Some(Undo::Paused)
+    } else if let Some(service) = moves.failed(host) {
+        Some(Undo::NotBack(service.clone()))
+    } else if let Some(workload) = workloads().find(may_never_move) {
+        Some(Undo::MayNotMove(workload.name().into()))
+    } else if host.jobs().any(|job| jobs::is_long(job, scene.now)) {
+        Some(Undo::LongJob)
+    } else if empty::is_empty(host) {
+        let is_awaited = moves.awaited(scene.fleet, host).next().is_some();
+        (!is_awaited && no_progress_for(EMPTY_PATIENCE)).then_some(Undo::CannotEnd)
+    } else if host.ecs.tasks.is_none() {
+        // No progress can be seen, and the run must not wait for ever to see some.
+        (since_progress >= PATIENCE).then_some(Undo::Stalled)
+    } else if scene.fleet.is_busy(host) && moves.is_under_way(host) {
+        // If it stalls, the fault is a service's, and the next host would fare no better.
+        None
+    } else if scene.fleet.is_busy(host) {
+        // The old task runs until its replacement is healthy, which Ballast can't see.
+        let is_replaced = |it: &Workload<'_>| it.service.pending > 0 || it.version.live > it.wanted;
+        no_progress_for(if workloads().any(is_replaced) { LONGEST_START } else { PATIENCE })
+            .then_some(Undo::Stalled)
+    } else if host.jobs().next().is_some() {
+        None
+    } else {
+        let deregistering = stopping.any(|task| task.service.as_ref().is_some_and(is_replica));
+        no_progress_for(if deregistering { PATIENCE + DEREGISTRATION } else { PATIENCE })
+            .then_some(Undo::Stalled)
+    }
+}
+
+/// ECS found no room for a task of one of its services, whatever room there seems to be, and
+/// managed scaling would launch a host in this one's place.
+fn has_tasks_in_the_queue(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let came_from_it = |queued: &Work<'_>| {
+        let Role::Replica(index) = queued.role else { return false };
+        // ECS may have stopped the task before it has placed the replacement.
+        let mut awaited = scene.memory.moves.awaited(scene.fleet, host);
+        host.replicas().any(|own| own == index)
+            || awaited.any(|name| name == scene.fleet.workloads[index].name())
+    };
+    scene.settings.mode == ScalingMode::Consolidate && scene.fleet.queued.iter().any(came_from_it)
+}
+
+/// The retiring hosts whose room is needed, even after the hosts that are on their way.
+fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
+    let mut retiring = Vec::from_iter(scene.hosts(|state| state == State::Retiring));
+    if retiring.is_empty() {
+        return retiring;
+    }
+    // Tasks that queue for managed scaling's hosts would wait longer than for one that is taken back.
+    let awaited = scene.groups.iter().filter(|_| scene.settings.mode != ScalingMode::Consolidate);
+    let coming =
+        awaited.flat_map(|it| arrivals(scene, it).flatten().take(it.on_the_way() as usize));
+    let mut left = Demand::of(scene).packing().onto(scene.open_sites()).onto(coming);
+    // The most preferred first, and then the busiest: its tasks then needn't move.
+    let group = |host| scene.group_of(host).map(|group| group.index);
+    retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
+    retiring.retain(|host| left.fill(&scene.vacated(host)));
+    retiring
+}

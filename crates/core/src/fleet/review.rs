@@ -1,0 +1,48 @@
+//! What a plan adds to the memory, before it decides and after.
+
+use super::demand::{Pool, history};
+use super::launch::{Request, ledger, refusals};
+use super::memory::Memory;
+use super::retire::{Transition, Transitions};
+use super::scene::{GroupView, Scene};
+
+/// Adds what takes the placement to see: the room that ECS refuses, how launches went, and the load.
+pub(super) fn review(scene: Scene<'_>, pools: &[Pool<'_>], is_whole: bool) -> Memory {
+    let (waits, interface_limits) = refusals::watch(&scene);
+    let refused = Memory { waits, interface_limits, ..scene.memory.clone() };
+    let (mut memory, mut scene) = (refused.clone(), scene);
+    scene.memory = &refused;
+    for group in &scene.groups {
+        memory.groups.entry(group.name().into()).or_default().ledger = ledger::judge(&scene, group);
+    }
+    if is_whole {
+        memory.histories = history::record(&scene, pools);
+    }
+    memory
+}
+
+/// The memory, with the launches and the moves that the plan begins.
+pub(super) fn remember(
+    scene: &Scene<'_>,
+    transitions: &Transitions<'_>,
+    requests: &[Request],
+) -> Memory {
+    let retired = transitions.iter().filter(|(_, it)| matches!(it, Transition::Retire(_)));
+    let mut retired = Vec::from_iter(retired.map(|(host, _)| *host));
+    let mut memory = scene.memory.clone();
+    let acts = |group: &GroupView<'_>| scene.settings.mode.acts() && !group.declined;
+    retired.retain(|host| scene.group_of(host).is_some_and(acts));
+    memory.moves.begin(scene.fleet, &retired, scene.now);
+    for (group, request) in scene.groups.iter().zip(requests) {
+        let memory = memory.groups.get_mut(group.name());
+        let Some(memory) = memory.filter(|_| acts(group) && request.desired() > group.desired)
+        else {
+            continue;
+        };
+        if group.size() >= group.desired {
+            memory.asked_at = scene.now;
+        }
+        memory.ledger = request.ledger(scene, group);
+    }
+    memory
+}

@@ -1,0 +1,187 @@
+//! One group, as a plan sees it: what it would launch, and whether it can.
+
+use std::ops::Deref;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fleet::memory::{GroupMemory, Kind};
+use crate::fleet::observed::{Fleet, Host};
+use crate::fleet::placement::{Allowed, Interfaces, Site};
+use crate::fleet::reasons::{Finding, Sickness};
+use crate::model::{Group, Member, Provider};
+use crate::settings::{CapacitySettings, ScalingMode};
+
+/// After a failed launch, a group is not counted on for this long.
+const FAILURE_STANDS_FOR: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone)]
+pub(crate) struct GroupView<'a> {
+    /// Its place in the order of preference.
+    pub(crate) index: usize,
+    pub(crate) auto_scaling: &'a Group,
+    pub(crate) memory: &'a GroupMemory,
+    /// A new host of each kind, in each zone: the zones of the first kind, then those of the next.
+    pub(crate) prospects: Vec<Site<'a>>,
+    /// The zones that it launches in.
+    pub(crate) zones: Vec<&'a str>,
+    /// The ids of the members that have been launched, and are expected to register.
+    pub(crate) booting: Vec<&'a String>,
+    /// The sick members that this run terminates.
+    pub(crate) ending: Vec<Ending<'a>>,
+    /// Why its size must be left alone.
+    pub(crate) objections: Vec<Finding>,
+    /// The mode is one that acts, and the plan for this group is only reported.
+    pub(crate) declined: bool,
+    /// A request would bring instances, whether or not they then join.
+    pub(crate) can_launch: bool,
+}
+
+/// A sick member that is terminated.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Ending<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) sickness: Sickness,
+    /// The group's minimum allows a decrement. Without one, the group replaces the instance itself.
+    pub(crate) decrement: bool,
+}
+
+impl Deref for GroupView<'_> {
+    type Target = Group;
+
+    fn deref(&self) -> &Group {
+        self.auto_scaling
+    }
+}
+
+impl<'a> GroupView<'a> {
+    pub(crate) fn new(
+        fleet: &Fleet<'a>,
+        (index, auto_scaling): (usize, &'a Group),
+        memory: &'a GroupMemory,
+        interfaces: &Interfaces,
+        settings: &CapacitySettings,
+        now: Timestamp,
+    ) -> Self {
+        let mut zones = Vec::from_iter(auto_scaling.zones.iter().map(String::as_str));
+        if zones.is_empty() {
+            zones.push("");
+        }
+        // If all its zones fail, the fault is not a zone's.
+        let fails = |zone: &str| memory.health.zone_fails(zone, now);
+        let has_a_sound_zone = !zones.iter().all(|zone| fails(zone));
+        let mut prospects = Vec::new();
+        for kind in &memory.template.next.kinds {
+            let capabilities = memory.template.capabilities_of(kind, fleet, auto_scaling);
+            prospects.extend(zones.iter().map(|zone| {
+                let mut site = Site::of_kind(fleet, kind, (zone, capabilities), interfaces);
+                site.takes_tasks = !(has_a_sound_zone && fails(zone));
+                site.keeps_headroom_of = site.takes_tasks.then_some(index);
+                site
+            }));
+        }
+        let unregistered = fleet.snapshot.unregistered(auto_scaling);
+
+        let consolidates = settings.mode == ScalingMode::Consolidate;
+        let providers = fleet.snapshot.providers.as_ref().filter(|_| consolidates);
+        let provider = providers.map(|all| auto_scaling.provider(all));
+        let objections = [
+            memory.steered_by.clone().map(Finding::Steered),
+            auto_scaling.weighted.then_some(Finding::Weighted),
+            provider.and_then(objection_to_consolidating),
+            consolidates.then(|| ignored_by_ecs(fleet, &prospects)).flatten(),
+        ];
+        let objections = Vec::from_iter(objections.into_iter().flatten());
+        let declined = settings.mode.acts() && !objections.is_empty();
+        let is_recent = |at| now.duration_since(at) < FAILURE_STANDS_FOR;
+        Self {
+            index,
+            auto_scaling,
+            memory,
+            prospects,
+            zones,
+            booting: unregistered.filter(|id| memory.health.expects(id)).collect(),
+            ending: Vec::new(),
+            can_launch: !declined
+                && !auto_scaling.suspends("Launch")
+                && !memory.launch_failed_at.is_some_and(is_recent),
+            declined,
+            objections,
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        &self.auto_scaling.name
+    }
+
+    /// Whether someone has protected the member from scale-in, and means it.
+    pub(crate) fn protects(&self, member: &Member) -> bool {
+        member.protected && !self.memory.protected_by_ecs
+    }
+
+    /// How many hosts it will launch itself, in the place of those that are ending.
+    pub(crate) fn replacements(&self) -> u32 {
+        self.ending.iter().map(|ending| u32::from(!ending.decrement)).sum()
+    }
+
+    /// How many hosts it has launched, or is about to in the place of others.
+    pub(crate) fn coming(&self) -> u32 {
+        self.booting.len() as u32 + self.replacements()
+    }
+
+    /// How many of its next hosts can be counted on, with no further request.
+    pub(crate) fn on_the_way(&self) -> u32 {
+        if self.delivers() {
+            self.coming() + self.desired.saturating_sub(self.size())
+        } else if self.memory.health.hosts_fail_to_join() {
+            0
+        } else {
+            self.booting.len() as u32
+        }
+    }
+
+    /// Each kind of new host, with its sites.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = (&'a Kind, &[Site<'a>])> + Clone {
+        self.memory.template.next.kinds.iter().zip(self.prospects.chunks(self.zones.len()))
+    }
+
+    /// Whether the host was launched from what the group launches now.
+    pub(crate) fn is_current(&self, host: &Host<'_>) -> bool {
+        self.memory.template.launches_from.gave(host, self)
+    }
+
+    pub(crate) fn launches_fail(&self, now: Timestamp) -> bool {
+        self.memory.sees_launches_fail(self.auto_scaling, now)
+    }
+
+    pub(crate) fn suspends_launches(&self) -> bool {
+        self.auto_scaling.suspends("Launch")
+    }
+
+    /// Whether the hosts that it is asked for can be expected to come, and to take tasks.
+    pub(crate) fn delivers(&self) -> bool {
+        self.can_launch && !self.memory.health.hosts_fail_to_join()
+    }
+}
+
+/// Managed scaling would never launch the room again for a service that has a launch type, or
+/// that doesn't fit the group's smallest type.
+fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> {
+    fleet.replicas().find_map(|workload| {
+        let (name, shape) = (workload.name().to_owned(), workload.shape());
+        prospects.iter().find(|site| !matches!(site.allows(workload), Allowed::No(_)))?;
+        let is_too_small = |site: &Site<'_>| shape.is_some_and(|it| site.room.slots(it) == 0);
+        match workload.shares.is_empty() {
+            true => Some(Finding::NoProvider(name)),
+            false => prospects.iter().any(is_too_small).then_some(Finding::TooLargeForEcs(name)),
+        }
+    })
+}
+
+/// Ballast only removes hosts in `consolidate`, so managed scaling must be there to add them. Below
+/// a target of 100% it keeps hosts empty on purpose, and would launch each removed one again.
+fn objection_to_consolidating(provider: Option<&Provider>) -> Option<Finding> {
+    match provider.and_then(|provider| provider.target_percent) {
+        None => Some(Finding::NotManaged),
+        Some(target) => (target < 100).then_some(Finding::KeepsSpareHosts(target)),
+    }
+}

@@ -1,0 +1,200 @@
+//! The cluster as one step of a plan sees it: each host with its group, its state and its room.
+
+mod group;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::memory::{BRIEF_DISCONNECTION, Memory, Wait};
+use super::observed::{Fleet, Host, State, Workload};
+use super::placement::{Headroom, Interfaces, Site, Zones};
+use crate::model::Member;
+use crate::settings::CapacitySettings;
+pub(crate) use group::{Ending, GroupView};
+
+#[derive(Clone)]
+pub(crate) struct Scene<'a> {
+    pub(crate) fleet: &'a Fleet<'a>,
+    /// The most preferred first.
+    pub(crate) groups: Vec<GroupView<'a>>,
+    pub(crate) memory: &'a Memory,
+    pub(crate) settings: &'a CapacitySettings,
+    pub(crate) now: Timestamp,
+    /// By the index of a host: the index of its group, and its place there.
+    memberships: Vec<Option<(usize, &'a Member)>>,
+    states: Vec<State>,
+    sites: Vec<Site<'a>>,
+    /// The hosts, fullest first. Filling them in that order leaves the largest room for last.
+    by_fullness: Vec<usize>,
+    pub(crate) headroom: &'a [Headroom],
+}
+
+impl<'a> Scene<'a> {
+    /// The memory must know each of the groups.
+    pub(crate) fn new(
+        fleet: &'a Fleet<'a>,
+        memory: &'a Memory,
+        settings: &'a CapacitySettings,
+        now: Timestamp,
+    ) -> Self {
+        let groups = &fleet.snapshot.groups;
+        let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
+        let memberships = Vec::from_iter(fleet.hosts.iter().map(|host| {
+            let mut groups = groups.iter().enumerate();
+            groups.find_map(|(index, seen)| Some((index, seen.members.get(host.id())?)))
+        }));
+        let groups = Vec::from_iter(groups.iter().enumerate().map(|(index, seen)| {
+            GroupView::new(
+                fleet,
+                (index, seen),
+                &memory.groups[&seen.name],
+                &interfaces,
+                settings,
+                now,
+            )
+        }));
+        let state = |host: &Host<'_>| {
+            State::of(host.registration(), memberships[host.index].unzip().1, now)
+        };
+        let states = Vec::from_iter(fleet.hosts.iter().map(state));
+        let sites = Vec::from_iter(fleet.hosts.iter().map(|host| {
+            let mut site = Site::of_host(fleet, host, &interfaces).with_daemons(fleet, host);
+            let group = memberships[host.index].unzip().0;
+            let can_go_to_zero = |&group: &usize| groups[group].min == 0 && !groups[group].declined;
+            site.preference = group.filter(can_go_to_zero).unwrap_or(0);
+            site.keeps_headroom_of = group.filter(|&group| {
+                let away = groups[group].memory.health.disconnected_for(host.id(), now);
+                !host.registration().impaired && away.is_none_or(|time| time < BRIEF_DISCONNECTION)
+            });
+            site
+        }));
+        let mut by_fullness = Vec::from_iter(0..sites.len());
+        by_fullness.sort_by_key(|&index| sites[index].room.free);
+        let headroom = &[];
+        Self {
+            fleet,
+            groups,
+            memory,
+            settings,
+            now,
+            memberships,
+            states,
+            sites,
+            by_fullness,
+            headroom,
+        }
+    }
+
+    /// The same, with these hosts in another state.
+    pub(crate) fn with<'h>(
+        &self,
+        hosts: impl IntoIterator<Item = &'h Host<'h>>,
+        state: State,
+    ) -> Self {
+        let mut scene = self.clone();
+        hosts.into_iter().for_each(|host| scene.states[host.index] = state);
+        scene
+    }
+
+    pub(crate) fn with_headroom(&self, headroom: &'a [Headroom]) -> Self {
+        Self { headroom, ..self.clone() }
+    }
+
+    /// The same, with these members of each group terminated.
+    pub(crate) fn with_ending(&self, endings: Vec<Vec<Ending<'a>>>) -> Self {
+        let ids = BTreeSet::from_iter(endings.iter().flatten().map(|ending| ending.id));
+        let hosts = self.fleet.hosts.iter().filter(|host| ids.contains(host.id()));
+        let mut scene = self.with(hosts, State::Leaving);
+        for (group, ending) in scene.groups.iter_mut().zip(endings) {
+            group.booting.retain(|id| !ids.contains(id.as_str()));
+            group.ending = ending;
+        }
+        scene
+    }
+
+    pub(crate) fn group_of(&self, host: &Host<'_>) -> Option<&GroupView<'a>> {
+        self.memberships[host.index].map(|(group, _)| &self.groups[group])
+    }
+
+    pub(crate) fn is_in(&self, host: &Host<'_>, group: &GroupView<'_>) -> bool {
+        self.memberships[host.index].is_some_and(|(index, _)| index == group.index)
+    }
+
+    /// Whether someone has protected it from scale-in.
+    pub(crate) fn is_protected(&self, host: &Host<'_>) -> bool {
+        self.memberships[host.index]
+            .is_some_and(|(group, member)| self.groups[group].protects(member))
+    }
+
+    /// Auto Scaling's word for it, as an old agent may not give one.
+    pub(crate) fn zone(&self, host: &Host<'_>) -> &'a str {
+        self.memberships[host.index].map_or("", |(_, member)| &member.zone)
+    }
+
+    pub(crate) fn state(&self, host: &Host<'_>) -> State {
+        self.states[host.index]
+    }
+
+    pub(crate) fn hosts(
+        &self,
+        wanted: impl Fn(State) -> bool,
+    ) -> impl Iterator<Item = &'a Host<'a>> {
+        self.fleet.hosts.iter().filter(move |host| wanted(self.state(host)))
+    }
+
+    /// The same, of one group.
+    pub(crate) fn members(
+        &self,
+        group: &GroupView<'_>,
+        wanted: impl Fn(State) -> bool,
+    ) -> impl Iterator<Item = &'a Host<'a>> {
+        self.hosts(wanted).filter(move |host| self.is_in(host, group))
+    }
+
+    pub(crate) fn site(&self, host: &Host<'_>) -> &Site<'a> {
+        &self.sites[host.index]
+    }
+
+    /// The host's site, if its replica tasks were not on it.
+    pub(crate) fn vacated(&self, host: &Host<'a>) -> Site<'a> {
+        self.site(host).vacated(self.fleet, host)
+    }
+
+    /// The hosts that ECS may place tasks on, fullest first.
+    pub(crate) fn open_hosts(&self) -> impl Iterator<Item = &'a Host<'a>> {
+        self.by_fullness
+            .iter()
+            .filter(move |&&index| self.states[index].keeps_its_tasks())
+            .map(|&index| &self.fleet.hosts[index])
+    }
+
+    pub(crate) fn open_sites(&self) -> impl Iterator<Item = &Site<'a>> {
+        self.open_hosts().map(|host| self.site(host))
+    }
+
+    /// The group's zones without these hosts, or the sick ones that it is losing.
+    pub(crate) fn zones_without(
+        &self,
+        group: &GroupView<'a>,
+        going: impl Fn(&Host<'_>) -> bool,
+    ) -> Zones<'a> {
+        let sick = group.ending.iter().filter(|ending| ending.decrement).map(|ending| ending.id);
+        let going = BTreeSet::from_iter(
+            self.members(group, |_| true).filter(|host| going(host)).map(Host::id).chain(sick),
+        );
+        Zones::of(group.auto_scaling, |id| going.contains(id))
+    }
+
+    /// Whether this capacity provider is known to be another group's.
+    pub(crate) fn is_foreign(&self, provider: Option<&str>, group: &GroupView<'_>) -> bool {
+        let provider = provider.and_then(|name| self.fleet.snapshot.providers.as_ref()?.get(name));
+        provider.is_some_and(|provider| provider.group != group.name())
+    }
+
+    pub(crate) fn wait(&self, workload: Option<&Workload<'_>>) -> Option<&'a Wait> {
+        // Mostly nothing waits, and a key is slow to make.
+        let waits = &self.memory.waits;
+        waits.get(&workload.filter(|_| !waits.is_empty())?.key())
+    }
+}
