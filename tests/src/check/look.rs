@@ -46,8 +46,12 @@ pub(super) struct HostPast {
     pub(super) spot_warning_at: Option<u64>,
     /// When a function first set it to DRAINING.
     pub(super) drained_at: Option<u64>,
+    /// The scaler has drained or terminated it.
+    pub(super) was_removed: bool,
     /// When it was last seen disconnected or impaired.
     pub(super) sick_at: Option<u64>,
+    /// It had not joined ten minutes after its launch, and was being replaced.
+    pub(super) never_joined: bool,
     /// Its instance has died, although ECS may still show it with its tasks.
     pub(super) is_lost: bool,
     /// When it was last seen unable to take a task.
@@ -108,7 +112,9 @@ impl<'a> Look<'a> {
             notice_at: None,
             spot_warning_at: None,
             drained_at: None,
+            was_removed: false,
             sick_at: None,
+            never_joined: false,
             is_lost: false,
             closed_at: None,
             worked_at: None,
@@ -122,7 +128,8 @@ impl<'a> Look<'a> {
 
     /// Whether a run that acted at this second could have read the host as sick.
     pub(super) fn was_sick(&self, host: &str, at: u64) -> bool {
-        self.past(host).sick_at.is_some_and(|sick| sick + UNSEEN_SECONDS >= at)
+        let past = self.past(host);
+        past.never_joined || past.sick_at.is_some_and(|sick| sick + UNSEEN_SECONDS >= at)
     }
 
     /// The instances that count toward a group's size.
@@ -140,11 +147,12 @@ impl Past {
         for host in hosts {
             self.see(now, host);
         }
-        for Removal { at, act, .. } in acts {
+        for Removal { at, act, caller } in acts {
             if let Act::Drained(host) | Act::Terminated(host) = act {
                 let past = self.see(*at, host);
                 // An instance that is ended for not joining may yet join while its hook holds it.
                 past.sick_at = past.sick_at.max(host.status().is_none().then_some(*at));
+                past.was_removed |= *caller == SCALER;
                 past.drained_at = past.drained_at.or(matches!(act, Act::Drained(_)).then_some(*at));
             }
         }
@@ -161,6 +169,8 @@ impl Past {
         past.notice_at = past.notice_at.or(host.notice_at);
         past.spot_warning_at = past.spot_warning_at.or(host.spot_warning_at);
         past.sick_at = past.sick_at.max(is_sick(host).then_some(at));
+        let is_overdue = host.launched_at.is_some_and(|launched| at >= launched + 10 * MINUTE);
+        past.never_joined |= is_overdue && is_terminating(host) && host.status().is_none();
         past.closed_at = past.closed_at.max((!is_open(host)).then_some(at));
         past.worked_at = past.worked_at.max((host.service_tasks + host.jobs > 0).then_some(at));
         past

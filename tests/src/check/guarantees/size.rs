@@ -164,7 +164,11 @@ impl History {
     ) {
         self.has_shrunk |= look.endings.iter().any(|ending| {
             let past = look.past(&ending.host);
-            past.group.as_deref() == Some(group.name()) && !look.was_sick(&ending.host, ending.at)
+            // Without termination protection, managed scaling can end busy hosts for ever by itself.
+            let is_ballasts = group.managed.is_none() || past.was_removed;
+            is_ballasts
+                && past.group.as_deref() == Some(group.name())
+                && !look.was_sick(&ending.host, ending.at)
         });
         let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
         let Some(at) = newest.filter(|&at| at > self.launched_at) else { return };
