@@ -16,7 +16,7 @@ use crate::fleet::scene::Scene;
 
 /// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
 pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
-/// The same on a new host, as ECS's scheduler pauses for up to 27 minutes after a lack of room.
+/// The same for room that came after ECS's last complaint, as ECS's scheduler pauses for up to 27 minutes after a lack of room.
 pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
 const COMPLAINT_LASTS: SignedDuration = SignedDuration::from_hours(6);
@@ -44,6 +44,7 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
                 placed,
                 room_since: known.filter(|it| placed <= it.placed).and_then(|it| it.room_since),
                 complained_at: complained_at(scene, workload, known),
+                complaint_when_full: known.and_then(|it| it.complaint_when_full),
                 refusal,
             };
             doubt_the_room(scene, workload, &needs, &mut wait, &mut limits);
@@ -79,17 +80,22 @@ fn doubt_the_room(
     };
     let roomy = Vec::from_iter(scene.open_hosts().filter(has_room));
     wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(scene.now));
-    let is_unused = |since| scene.now.duration_since(since) >= ROOM_BELIEVED_FOR;
-    if wait.complained_at.is_none() || !wait.room_since.is_some_and(is_unused) {
+    if roomy.is_empty() {
+        wait.complaint_when_full = wait.complained_at;
+    }
+    let is_unused = |time| wait.room_since.is_some_and(|at| scene.now.duration_since(at) >= time);
+    if wait.complained_at.is_none() || !is_unused(ROOM_BELIEVED_FOR) {
         return;
     }
     let untried = roomy.iter().filter(|host| host.age(scene.now) < UNTRIED_FOR);
     let first_join = untried.map(|host| host.registration().registered_at).min();
+    let has_tried = wait.complained_at >= first_join
+        && (wait.complained_at > wait.complaint_when_full || is_unused(UNTRIED_FOR));
     let is_named = workload.service.events.lacks_interfaces();
     if let Some(learned) = is_named.then(|| interface_limits(scene, &roomy)).flatten() {
         limits.extend(learned);
         wait.room_since = None;
-    } else if wait.complained_at >= first_join {
+    } else if has_tried {
         wait.refusal = Some(Refusal { at: scene.now, hosts_until: last_join(scene) });
         wait.room_since = None;
     }
@@ -116,7 +122,8 @@ fn interface_limits(scene: &Scene<'_>, roomy: &[&Host<'_>]) -> Option<Limits> {
 /// When the room that ECS leaves unused, and complains of lacking, is next doubted.
 pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<Timestamp> {
     let wait = scene.wait(Some(workload)).filter(|wait| wait.complained_at.is_some())?;
-    let on_any_host = wait.room_since? + ROOM_BELIEVED_FOR;
+    let is_untried = wait.complained_at <= wait.complaint_when_full;
+    let on_any_host = wait.room_since? + if is_untried { UNTRIED_FOR } else { ROOM_BELIEVED_FOR };
     let on_new_hosts = last_join(scene).checked_add(UNTRIED_FOR).ok();
     [Some(on_any_host), on_new_hosts].into_iter().flatten().find(|&until| scene.now < until)
 }

@@ -6,7 +6,7 @@ mod health;
 pub(crate) mod jobs;
 mod moves;
 mod record;
-mod released;
+mod stored;
 pub(crate) mod template;
 
 use jiff::{SignedDuration, Timestamp};

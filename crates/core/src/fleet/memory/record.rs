@@ -8,12 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::released;
 use crate::model::{Labels, LaunchTemplate, Port, Resources};
 use crate::settings::CapacitySettings;
 
 /// Later releases add optional fields to this format, or else raise the number.
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 /// The scaler's memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,12 +41,6 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Reads a stored record. One that can't be read counts as lost.
-    pub fn read(body: &str) -> Self {
-        let memory = serde_json::from_str(body).ok().filter(|it: &Self| it.format == FORMAT);
-        memory.map(|memory| released::migrate(memory, body)).unwrap_or_default()
-    }
-
     /// The record to store.
     pub fn to_body(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
@@ -222,6 +215,9 @@ pub(crate) struct Wait {
     pub(crate) room_since: Option<Timestamp>,
     /// When ECS last said that it lacks room for them.
     pub(crate) complained_at: Option<Timestamp>,
+    /// The last complaint before that room came, which says nothing of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) complaint_when_full: Option<Timestamp>,
     pub(crate) refusal: Option<Refusal>,
 }
 
@@ -302,6 +298,8 @@ pub(crate) struct Moves {
     /// The rest are by the name of a service.
     pub(crate) services: BTreeMap<String, Move>,
     pub(crate) back_offs: BTreeMap<String, BackOff>,
+    /// For its rounds in a row that were undone.
+    pub(crate) undone: BTreeMap<String, BackOff>,
     /// Since when it has lacked running tasks, or its deployment has been FAILED.
     pub(crate) short_since: BTreeMap<String, Timestamp>,
 }

@@ -1,13 +1,21 @@
-//! Moves the back-offs that version 0.1.1 stored into the groups' ledgers.
+//! Reads a stored record. The back-offs that version 0.1.1 stored go into the groups' ledgers.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::record::{BackOff, Cause, Entry, Launch, Memory};
+use super::record::{BackOff, Cause, Entry, FORMAT, Launch, Memory};
+
+impl Memory {
+    /// One that can't be read counts as lost.
+    pub fn read(body: &str) -> Self {
+        let memory = serde_json::from_str(body).ok().filter(|it: &Self| it.format == FORMAT);
+        memory.map(|memory| migrate(memory, body)).unwrap_or_default()
+    }
+}
 
 /// `memory` is what was read of the `body` so far.
-pub(crate) fn migrate(mut memory: Memory, body: &str) -> Memory {
+fn migrate(mut memory: Memory, body: &str) -> Memory {
     let stored: Value = serde_json::from_str(body).unwrap_or_default();
     let time = |value: &Value| Timestamp::deserialize(value).ok();
     for (name, group) in &mut memory.groups {

@@ -86,3 +86,13 @@ fn a_replacement_that_ecs_will_not_place_waits_too() {
     assert_eq!(retiring.plan().tasks_without_room, 0);
     assert_eq!(retiring.complains("web", -110).plan().tasks_without_room, 1);
 }
+
+#[test]
+fn room_that_came_after_the_last_complaint_is_believed_for_30_minutes() {
+    let full = hosts(&[4, 0]).want("web", 1).complains("web", 0).retiring("b", 60, 0).out_only();
+    let back = full.then_at(60).host("b", |b| {
+        (b.registration.status, b.registration.attributes) = (Status::Active, Default::default())
+    });
+    assert_eq!([1859, 1860].map(|second| raise(&back.clone().then_at(second))), [None, Some(3)]);
+    assert_eq!(raise(&back.then_at(170).complains("web", 100)), Some(3));
+}
