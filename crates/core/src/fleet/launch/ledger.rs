@@ -107,8 +107,7 @@ pub(super) fn hosts<'a>(
 ) -> Vec<&'a Host<'a>> {
     let joined_at = |host: &&Host<'_>| host.registration().registered_at;
     let mut hosts = Vec::from_iter(scene.members(group, |_| true));
-    // ECS gives whole seconds.
-    hosts.retain(|host| joined_at(host).as_second() >= launch.at.as_second());
+    hosts.retain(|host| joined_at(host) > launch.at);
     hosts.sort_by_key(joined_at);
     hosts.truncate(launch.hosts as usize);
     hosts

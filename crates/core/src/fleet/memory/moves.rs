@@ -99,6 +99,7 @@ impl Moves {
         for workload in fleet.replica_services() {
             let (name, is_whole) = (workload.name(), running.is_whole(fleet, workload));
             let mut back_off = known.back_offs.get(name).copied();
+            let mut undone = known.undone.get(name).copied();
             if let Some(last) = known.services.get(name) {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
@@ -116,15 +117,21 @@ impl Moves {
                     back_off =
                         Some(BackOff::after(back_off, (FIRST_BACK_OFF, LONGEST_BACK_OFF), now));
                 }
+                if seen.undone && !last.undone {
+                    undone =
+                        Some(BackOff::after(undone, (FIRST_BACK_OFF / 2, LONGEST_BACK_OFF), now));
+                }
                 if is_watched || (is_open && (seen.failed || !seen.arrived)) {
                     self.services.insert(name.into(), seen);
                 } else if seen.arrived && !seen.failed {
-                    back_off = None;
+                    (back_off, undone) = (None, undone.filter(|_| seen.undone));
                 }
             }
-            let back_off = back_off.filter(|it| now.duration_since(it.until) < LONGEST_BACK_OFF);
-            if let Some(back_off) = back_off.filter(|_| self.back_offs.len() < MOST_SERVICES) {
-                self.back_offs.insert(name.into(), back_off);
+            for (back_off, all) in [(back_off, &mut self.back_offs), (undone, &mut self.undone)] {
+                let back_off =
+                    back_off.filter(|it| now.duration_since(it.until) < LONGEST_BACK_OFF);
+                let back_off = back_off.filter(|_| all.len() < MOST_SERVICES);
+                all.extend(back_off.map(|it| (name.into(), it)));
             }
             if (!is_whole || workload.service.has_failed())
                 && self.short_since.len() < MOST_SERVICES
@@ -132,6 +139,12 @@ impl Moves {
                 self.short_since.insert(name.into(), *known.short_since.get(name).unwrap_or(&now));
             }
         }
+    }
+
+    /// Until when the service's tasks stay, as ECS keeps placing them otherwise than the plan did. One
+    /// round that is undone says nothing: other work may have needed the room.
+    pub(crate) fn undone_until(&self, service: &str, now: Timestamp) -> Option<Timestamp> {
+        self.undone.get(service).filter(|it| it.failures > 1 && now < it.until).map(|it| it.until)
     }
 
     /// Whether the host may have died: ECS shows it with its tasks for minutes after its group has let it go.

@@ -108,6 +108,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         };
         if !self.pins.is_whole(index) {
             Some(if is_moving { Stay::Moving } else { Stay::Short }(name.into()))
+        } else if let Some(until) = scene.memory.moves.undone_until(name, scene.now) {
+            Some(Stay::Undone { service: name.into(), until })
         } else if !service.can_stop_first() {
             // ECS stops none of its tasks until a replacement is healthy.
             None

@@ -111,10 +111,10 @@ impl<'s, 'a> Pins<'s, 'a> {
 fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {
     let (service, moves, now) = (workload.service, &scene.memory.moves, scene.now);
     let name = || service.name.clone();
-    let is_deploying = service.has_failed()
-        || (service.is_deploying() && !running.is_whole(scene.fleet, workload));
     let is_on_its_way =
         moves.services.get(&service.name).is_some_and(|it| !it.arrived && !it.failed);
+    let is_deploying = service.has_failed()
+        || (service.is_deploying() && !is_on_its_way && !running.is_whole(scene.fleet, workload));
     let short_since = moves.short_since.get(&service.name).filter(|_| !is_on_its_way);
     let back_off = moves.back_offs.get(&service.name).filter(|it| now < it.until);
     let hours = || outside_its_hours(workload, scene.settings, now);

@@ -72,7 +72,9 @@ fn within_limits<'a>(
 /// its tasks meanwhile. Terminated now, it is replaced once, and as soon. The hook keeps it running.
 fn interrupted<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> impl Iterator<Item = Ending<'a>> {
     let leaving = scene.members(group, |state| state == State::Leaving && group.has_hook);
-    let attributes = leaving.map(|host| (host.id(), &host.registration().attributes));
+    let attributes = leaving
+        .filter(|host| host.is_sound())
+        .map(|host| (host.id(), &host.registration().attributes));
     let interrupted = attributes.filter(|(_, it)| it.interrupted && !it.keep);
     interrupted.map(|(id, _)| Ending { id, sickness: Sickness::Interrupted, decrement: false })
 }

@@ -285,3 +285,12 @@ fn a_task_on_a_host_that_has_just_left_its_group_may_have_died_with_it() {
     let verdicts = [359, 360].map(|second| left(second).plan().verdicts["b"].name());
     assert_eq!(verdicts, ["stay", "retire"]);
 }
+
+#[test]
+fn a_move_does_not_make_a_deployment_that_was_whole_pin_its_other_hosts() {
+    let world = hosts(&[1, 1, 1, 1]).set("SCALE_IN_AFTER", 0).service("web", |web| {
+        web.versions.push(Version { primary: false, ..version("old", shape(1, 1)) });
+    });
+    let retired = world.then_at(0).retiring("a", 0, 2).spare_for("b", 0).plan();
+    assert_eq!(retired.verdicts["b"], Verdict::Stay(Stay::Budget));
+}

@@ -3,13 +3,18 @@
 use super::*;
 
 #[test]
-fn a_host_that_was_taken_back_for_its_room_is_spare_again_once_that_is_free() {
-    let needed = hosts(&[2, 1]).retiring("b", 60, 2).set("HEADROOM", 2);
-    assert_eq!(needed.plan().verdicts["b"], Verdict::TakeBack(Undo::Needed));
-    let back = needed.then_at(60).set("HEADROOM", 0).host("b", |b| {
-        (b.registration.status, b.registration.attributes) = (Status::Active, Default::default())
-    });
-    check(back, &["b: Spare, spare-since=60"]);
+fn one_round_that_is_undone_holds_nothing_and_a_second_in_a_row_holds_its_services() {
+    // At the run after the round `b` serves, as if it had been taken back. A pause holds the next.
+    let round = |world: World| {
+        assert_eq!(world.plan().verdicts["b"], Verdict::Retire);
+        let second = world.second;
+        let undone = world.then_at(second + 60).paused().then_at(second + 660);
+        undone.then_at(second + 660).group(|group| group.paused = false)
+    };
+    let world = hosts(&[2, 1]).set("SCALE_IN_AFTER", 0).spare_for("b", 0);
+    let twice = round(round(world));
+    let held = Stay::Undone { service: "web".into(), until: at(720 + 3600) };
+    assert_eq!(twice.plan().verdicts["b"], Verdict::Stay(held));
 }
 
 #[test]
