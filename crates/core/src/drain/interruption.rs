@@ -3,13 +3,11 @@
 //! The warning's drain stops the tasks and counts those that are cut. The notice's only holds the
 //! host until it is empty or gone.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::deadline::SPOT_WARNING;
 use super::{Chain, Seen};
-
-/// A warning that is so much older than the notice has not come true.
-const STALE_WARNING: SignedDuration = SignedDuration::from_mins(10);
+use crate::model::STALE_WARNING;
 
 impl Chain {
     /// Notes the warning that another drain has left on the host.

@@ -5,8 +5,10 @@
 
 use std::fmt;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+/// An interruption warning that is so old has not come true.
+pub(crate) const STALE_WARNING: SignedDuration = SignedDuration::from_mins(10);
 /// ECS allows a host ten custom attributes, and a retirement can need four.
 const MOST_FOREIGN_ATTRIBUTES: usize = 6;
 
@@ -88,6 +90,11 @@ impl Attributes {
             }
         }
         Self { crowded: foreign > MOST_FOREIGN_ATTRIBUTES, ..own }
+    }
+
+    /// Whether EC2 is about to end it.
+    pub(crate) fn is_interrupted(&self, now: Timestamp) -> bool {
+        self.interrupted_at.is_some_and(|at| now.duration_since(at) < STALE_WARNING)
     }
 
     /// Whether the host is spare or retiring, which a run that doesn't scale must undo.

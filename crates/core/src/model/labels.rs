@@ -14,6 +14,7 @@ pub struct Labels {
 impl Labels {
     pub const ZONE: &str = "ecs.availability-zone";
     pub(crate) const SUBNET: &str = "ecs.subnet-id";
+    pub(crate) const ARCHITECTURE: &str = "ecs.cpu-architecture";
     pub(crate) const TRUNK: &str = "ecs.awsvpc-trunk-id";
     const EXTERNAL: &str = "ecs.capability.external";
 
@@ -37,6 +38,10 @@ impl Labels {
     /// Whether the attribute of this name is one of the agent's capabilities.
     pub fn is_capability(name: &str) -> bool {
         name.starts_with("ecs.capability.") || name.starts_with("com.amazonaws.ecs.capability.")
+    }
+
+    pub(crate) fn architecture(&self) -> Option<&String> {
+        self.attributes.get(Self::ARCHITECTURE)
     }
 
     pub fn has_trunk(&self) -> bool {

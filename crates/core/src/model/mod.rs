@@ -15,6 +15,7 @@ mod snapshot;
 mod task;
 mod utilization;
 
+pub(crate) use attributes::STALE_WARNING;
 pub use attributes::{Attribute, AttributeChange, Attributes, Retirement};
 pub(crate) use boot::BOOT_TIME;
 pub use boot::BootTasks;

@@ -17,8 +17,8 @@ pub(crate) const MOST_IDLE: u32 = 3;
 /// What a group is asked for. Only the gate can make one that changes its size.
 pub(crate) struct Request {
     desired: u32,
-    /// What the hosts that it wants are for, and whether each is a guess.
-    causes: Vec<(Cause, bool)>,
+    /// What the hosts that it wants are for, and the size of each one's guess.
+    causes: Vec<(Cause, u32)>,
     pub(crate) findings: Vec<Finding>,
 }
 
@@ -28,6 +28,13 @@ pub(super) enum Grant {
     /// At most so many hosts.
     Guess(u32),
     Nothing(NoLaunch),
+}
+
+impl Grant {
+    /// Whether another group should be asked. A launch that is yet to be judged has not failed.
+    pub(super) fn holds_back(&self) -> bool {
+        matches!(self, Self::Nothing(why) if *why != NoLaunch::Unjudged)
+    }
 }
 
 pub(super) struct Gate<'s, 'a> {
@@ -45,40 +52,37 @@ impl<'s, 'a> Gate<'s, 'a> {
     pub(super) fn pass(&self, share: &Packing<'a>, work_back: impl Fn() -> u32) -> Request {
         let (scene, group) = (self.scene, self.group);
         let mut request = Request::unchanged(group);
-        let (mut sure, mut guess) = (Packing::default(), 0);
+        let mut sure = Packing::default();
         for need in &share.waiting {
-            match request.note(Cause::of(need), self.grant_to(need)) {
-                Grant::All => sure.waiting.push(need.clone()),
-                Grant::Guess(most) => guess = guess.max(self.to_try(need, most)),
-                Grant::Nothing(_) => {}
+            if request.admit(Cause::of(need), self.grant_to(need), |most| self.to_try(need, most)) {
+                sure.waiting.push(need.clone());
             }
         }
-        if !share.headroom.is_empty() {
-            let is_sure = |_| !group.prospects.is_empty();
-            match request.note(Cause::Headroom, self.grant(&Cause::Headroom, is_sure)) {
-                Grant::All => sure.headroom.clone_from(&share.headroom),
-                Grant::Guess(_) => guess = guess.max(1),
-                Grant::Nothing(_) => {}
-            }
+        if !share.headroom.is_empty() && request.admit(Cause::Headroom, self.for_headroom(), |_| 1)
+        {
+            sure.headroom.clone_from(&share.headroom);
         }
         // A guess that is on its way must not be withdrawn.
-        let open = share
-            .waiting
-            .iter()
-            .map(Cause::of)
-            .chain(share.headroom.first().map(|_| Cause::Headroom));
-        let awaited = open.map(|cause| self.awaited(&cause)).max().unwrap_or(0);
-        let wanted = |most| (hosts_for(scene, group, sure.clone(), most) + guess).max(awaited);
-        let moving = if wanted(u32::MAX) == 0 { work_back() } else { 0 };
-        let moving = match (moving > 0).then(|| self.grant(&Cause::WorkBack, |_| true)) {
-            None => 0,
-            Some(grant) => match request.note(Cause::WorkBack, grant) {
-                Grant::All => moving,
-                Grant::Guess(most) => moving.min(most),
-                Grant::Nothing(_) => self.awaited(&Cause::WorkBack),
-            },
+        let headroom = share.headroom.first().map(|_| Cause::Headroom);
+        let causes = share.waiting.iter().map(Cause::of).chain(headroom);
+        let awaited = causes.map(|cause| self.awaited(&cause)).max().unwrap_or(0);
+        let (guess, asked) = (request.guess(), group.coming() + group.unlaunched());
+        let wanted = |most| {
+            let sure = hosts_for(scene, group, sure.clone(), most);
+            (sure + guess).max((sure + awaited).min(asked))
         };
+        let mut moving = if wanted(u32::MAX) == 0 { work_back() } else { 0 };
+        if moving > 0 {
+            let grant = self.grant(&Cause::WorkBack, |_| true);
+            if !request.admit(Cause::WorkBack, grant, |most| most.min(moving)) {
+                moving = request.guess().max(self.awaited(&Cause::WorkBack).min(asked));
+            }
+        }
         self.limit(request, |most| wanted(most).max(moving))
+    }
+
+    pub(super) fn for_headroom(&self) -> Grant {
+        self.grant(&Cause::Headroom, |_| !self.group.prospects.is_empty())
     }
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
@@ -135,10 +139,10 @@ impl<'s, 'a> Gate<'s, 'a> {
 
     /// The hosts of the cause's last guess that have yet to join.
     fn awaited(&self, cause: &Cause) -> u32 {
-        let (scene, group) = (self.scene, self.group);
-        let guess = ledger::entry(group, cause).and_then(|it| it.open).filter(|it| it.is_guess);
-        let asked = group.coming() + group.desired.saturating_sub(group.size());
-        guess.map_or(0, |it| (it.hosts - ledger::hosts(scene, group, it).len() as u32).min(asked))
+        let launch = ledger::entry(self.group, cause).and_then(|entry| entry.open);
+        launch.filter(|it| it.guess > 0).map_or(0, |it| {
+            it.guess.min(it.hosts - ledger::hosts(self.scene, self.group, it).len() as u32)
+        })
     }
 
     /// Sizes the request. `wanted` gives the hosts that should be on their way, if so many can be.
@@ -187,14 +191,23 @@ impl Request {
         ledger::record(scene, group, &self.causes, self.desired)
     }
 
-    fn note(&mut self, cause: Cause, grant: Grant) -> Grant {
-        if let Grant::Nothing(why) = grant {
-            let (service, cause) = (cause.service().map(Into::into), cause.name());
-            let finding = Finding::NoLaunch { service, cause, why };
-            self.findings.extend(Some(finding).filter(|it| !self.findings.contains(it)));
-        } else if self.causes().all(|other| *other != cause) {
-            self.causes.push((cause, matches!(grant, Grant::Guess(_))));
+    /// The guesses share their hosts.
+    fn guess(&self) -> u32 {
+        self.causes.iter().map(|(_, hosts)| *hosts).max().unwrap_or(0)
+    }
+
+    /// Notes the grant, and says whether the cause gets all that it needs. `to_try` sizes a guess.
+    fn admit(&mut self, cause: Cause, grant: Grant, to_try: impl Fn(u32) -> u32) -> bool {
+        match grant {
+            Grant::Nothing(why) => {
+                let (service, cause) = (cause.service().map(Into::into), cause.name());
+                let finding = Finding::NoLaunch { service, cause, why };
+                self.findings.extend(Some(finding).filter(|it| !self.findings.contains(it)));
+            }
+            _ if self.causes().any(|other| *other == cause) => {}
+            Grant::Guess(most) => self.causes.push((cause, to_try(most))),
+            Grant::All => self.causes.push((cause, 0)),
         }
-        grant
+        matches!(grant, Grant::All)
     }
 }

@@ -3,22 +3,23 @@
 //! | What its hosts show | It was | Then |
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
-//! | They can't hold those tasks; or ECS refuses them, or has not used them in 30 minutes | Unused | A back-off |
+//! | They are sick, or can't hold those tasks; or ECS refuses them, or has not used them in 30 minutes | Unused | A back-off |
 //! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::refusals::UNTRIED_FOR;
 use crate::fleet::demand::Demand;
-use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch};
+use crate::fleet::memory::{BRIEF_DISCONNECTION, BackOff, Cause, Entry, Known, Launch};
 use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::{Headroom, Need};
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{BOOT_TIME, BootTasks};
+use crate::model::BOOT_TIME;
 
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
@@ -56,7 +57,7 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let lengths = (FIRST_BACK_OFF, case.longest_back_off());
         match verdict {
             Some(Verdict::Used) => {
-                entry.is_proven |= entry.open.is_some_and(|launch| launch.is_guess);
+                entry.is_proven |= entry.open.is_some_and(|launch| launch.guess > 0);
                 entry.back_off = None;
             }
             _ if runs_again => entry.back_off = None,
@@ -77,24 +78,27 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
     ledger
 }
 
-/// The group's ledger, once it has been raised to `desired` for these causes. Each says if it is a guess.
+/// The group's ledger, once it has been raised to `desired` for these causes. Each has the size of its guess.
 pub(super) fn record(
     scene: &Scene<'_>,
     group: &GroupView<'_>,
-    causes: &[(Cause, bool)],
+    causes: &[(Cause, u32)],
     desired: u32,
 ) -> Vec<Entry> {
     let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
     let to_come = group.coming() + desired.saturating_sub(group.size());
-    for (cause, is_guess) in causes {
+    for (cause, guess) in causes {
         let known = ledger.iter().position(|entry| entry.cause.includes(cause));
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
-        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *is_guess });
+        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, guess: *guess });
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }
-    // Those that hold a launch back matter most.
-    ledger.sort_by_key(|it| it.back_off.is_none() && !it.open.is_some_and(|open| open.is_guess));
+    // Those that hold a launch back matter most, and then the newest.
+    ledger.sort_by_key(|it| {
+        let is_guess = it.open.is_some_and(|open| open.guess > 0);
+        Reverse((is_guess, it.back_off.is_some(), it.changed_at))
+    });
     ledger.truncate(MOST_ENTRIES);
     ledger
 }
@@ -160,6 +164,13 @@ impl<'s, 'a> Case<'s, 'a> {
         if own.iter().any(|host| self.runs_on(host, None)) {
             return Some(Verdict::Used);
         }
+        let is_sick = |host: &&Host<'_>| {
+            let time = group.memory.health.disconnected_for(host.id(), scene.now);
+            host.registration().impaired || time.is_some_and(|time| time >= BRIEF_DISCONNECTION)
+        };
+        if !own.is_empty() && !own.iter().any(|host| host.is_sound()) {
+            return own.iter().any(is_sick).then_some(Verdict::Unused);
+        }
         let Some(newest) = own.last().filter(|_| !more_will_come) else {
             return (!more_will_come).then_some(Verdict::Neither);
         };
@@ -203,8 +214,9 @@ impl<'s, 'a> Case<'s, 'a> {
     /// Whether the host had the room when it was new. What came with it will come with the next too.
     fn could_serve(&self, host: &'a Host<'a>) -> bool {
         let (scene, fleet) = (self.scene, self.scene.fleet);
+        let boot_tasks = fleet.snapshot.boot_tasks_of(host.ecs);
         let came_later = |work: &Work<'_>| match work.role {
-            Role::Standalone => !BootTasks::began_early(host.ecs, work.task),
+            Role::Standalone => !boot_tasks.is_some_and(|it| it.suspects(host.ecs, work.task)),
             role => matches!(role, Role::Replica(_)),
         };
         let has_a_slot = |headroom: &Headroom| {

@@ -13,8 +13,8 @@ use crate::model::Lifecycle;
 const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
 
 /// The hosts of the present launch template that have no work, beyond the group's minimum, the room
-/// to keep and the operator's pins. It needs no record. One that is ending still counts, or the run
-/// after a termination would guess again.
+/// to keep, those that keep its zones even, and the operator's pins. It needs no record. One that is
+/// ending still counts, or the run after a termination would guess again.
 pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     let fleet = scene.fleet;
     let is_idle = |host: &&'a Host<'a>| {
@@ -34,8 +34,15 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     history::keep(scene, &mut idle);
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
-    let serving = scene.members(group, |state| state.serves()).count() as u32;
-    (idle.len() as u32).min(serving.saturating_sub(group.min)) + going.count() as u32
+    let mut zones = scene.zones_without(group, |host| !scene.state(host).serves());
+    let mut count = going.count() as u32;
+    while let Some(next) = idle.iter().position(|host| zones.may_lose(scene.zone(host)))
+        && zones.total() > group.min
+    {
+        zones.remove(scene.zone(idle.swap_remove(next)));
+        count += 1;
+    }
+    count
 }
 
 /// Lowering the desired capacity must not end a host, so no launch may be about to succeed.

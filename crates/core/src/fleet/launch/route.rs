@@ -2,10 +2,10 @@
 
 use super::arrivals::arrivals;
 use super::fit::{Fit, kinds_that_hold};
-use super::gate::{Gate, Grant};
+use super::gate::Gate;
 use super::limits::{below_maximum, most_at_once};
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::reasons::{Finding, NoLaunch, WhyNot};
+use crate::fleet::reasons::{Finding, WhyNot};
 use crate::fleet::scene::Scene;
 
 /// Each group's part of what is `left`. A group whose launches fail keeps its part, as only a
@@ -45,9 +45,9 @@ fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) ->
         true => group.coming() + below_maximum(scene, group),
         false => group.on_the_way(),
     };
-    // A launch that is yet to be judged has not failed.
-    let is_held_back = |need: &mut Need<'a>| matches!(gate.grant_to(need), Grant::Nothing(why) if why != NoLaunch::Unjudged);
-    let held_back = Packing::new(share.waiting.extract_if(.., is_held_back).collect(), Vec::new());
+    let waiting = share.waiting.extract_if(.., |need| gate.grant_to(need).holds_back()).collect();
+    let headroom = share.headroom.extract_if(.., |_| gate.for_headroom().holds_back()).collect();
+    let held_back = Packing::new(waiting, headroom);
     if hosts > 0 {
         // Only the next host can show whether the group serves these.
         share.waiting.retain(|need| kinds_that_hold(group, need) > 0);

@@ -81,6 +81,7 @@ impl Moves {
         let undone = self.hosts.iter().filter(|(id, _)| serves_again(id));
         let undone_rounds = BTreeSet::from_iter(undone.map(|(_, at)| *at));
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
+        let rounds_of = self.hosts.clone();
         self.hosts
             .retain(|id, at| retiring.contains(&**id) || now.duration_since(*at) < LEAST_ROUND);
         let rounds = self.hosts.iter().filter(|(id, _)| retiring.contains(id.as_str()));
@@ -104,6 +105,10 @@ impl Moves {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
                 seen.undone |= undone_rounds.contains(&last.at);
+                let came_back = |(host, _): &(usize, _)| {
+                    stays[*host] && rounds_of.get(fleet.hosts[*host].id()) == Some(&last.at)
+                };
+                seen.has_old_tasks_back |= seen.undone && workload.tasks.iter().any(came_back);
                 seen.follow_replacements(fleet, workload, &stays);
                 seen.follow_progress(
                     workload.service,
@@ -236,7 +241,7 @@ impl Move {
             host.is_some_and(|host| host.work.iter().all(|work| work.task.id != *task))
         };
         // ECS stops tasks by itself when a service scales in, deploys or gets its old tasks back.
-        if self.undone
+        if self.has_old_tasks_back
             || service.desired < self.desired
             || service.is_deploying()
             || newest.version.id != self.version

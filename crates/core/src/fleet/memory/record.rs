@@ -118,7 +118,8 @@ pub(crate) enum Cause {
 pub(crate) struct Launch {
     pub(crate) at: Timestamp,
     pub(crate) hosts: u32,
-    pub(crate) is_guess: bool,
+    /// How many of them are a guess.
+    pub(crate) guess: u32,
 }
 
 /// Something has failed so many times in a row, and is not tried for a while.
@@ -320,6 +321,8 @@ pub(crate) struct Move {
     pub(crate) failed: bool,
     /// A host of the round has been taken back.
     pub(crate) undone: bool,
+    /// That host still had one of its tasks.
+    pub(crate) has_old_tasks_back: bool,
     /// The most tasks that have run on the hosts that stay, and when that last grew.
     pub(crate) running: Option<u32>,
     pub(crate) progress_at: Timestamp,

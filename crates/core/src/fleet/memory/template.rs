@@ -51,17 +51,17 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next
         listed => listed,
     };
     let mut kinds = seen.to_vec();
-    kinds.retain(|kind| types.is_empty() || types.contains(&kind.instance_type));
     for kind in kinds.iter_mut().filter(|_| outdated) {
         // A new template can change the image, and whatever the user data sets.
         kind.labels.attributes.retain(|name, _| name.starts_with("ecs.") && name != "ecs.ami-id");
         kind.is_estimate = true;
     }
     let unseen = types.iter().filter(|name| seen.iter().all(|kind| kind.instance_type != **name));
-    let estimates = unseen.map(|name| Some(estimate(fleet, name, facts.types.get(name)?, seen)));
+    let estimates = unseen.map(|name| Some(estimate(fleet, name, facts.types.get(name)?, &kinds)));
     let estimates = Vec::from_iter(estimates);
     let may_differ =
         estimates.contains(&None) || version.map_or(given.floats(), |_| types.is_empty());
+    kinds.retain(|kind| types.is_empty() || types.contains(&kind.instance_type));
     kinds.extend(estimates.into_iter().flatten());
     kinds.sort_by_key(|kind| kind.size);
 
@@ -80,13 +80,17 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next
     Next { kinds, known }
 }
 
-/// A host of this type, which is otherwise like the newest of the `seen`.
-fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, seen: &[Kind]) -> Kind {
-    let like = seen.iter().max_by_key(|kind| kind.registered_at).cloned().unwrap_or_default();
+/// A host of this type, which is otherwise like the newest of the other `kinds` of its architecture.
+fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, kinds: &[Kind]) -> Kind {
+    let is_akin = |kind: &Kind| kind.labels.architecture() == Some(&facts.architecture);
+    let like = kinds.iter().max_by_key(|kind| (is_akin(kind), kind.registered_at));
+    let like = like.cloned().unwrap_or_default();
     // Trunking is a setting of the account. With no host to show it, too few are better than too many.
     let has_trunk = fleet.hosts.is_empty() || fleet.hosts.iter().any(|h| h.labels().has_trunk());
-    let attributes = [("ecs.instance-type", name), ("ecs.cpu-architecture", &facts.architecture)];
-    let attributes = attributes.into_iter().chain(has_trunk.then_some((Labels::TRUNK, "")));
+    let shared = like.labels.attributes.iter().filter(|_| is_akin(&like));
+    let attributes = (shared.map(|(name, value)| (name.as_str(), value.as_str())))
+        .chain([("ecs.instance-type", name), (Labels::ARCHITECTURE, &facts.architecture)])
+        .chain(has_trunk.then_some((Labels::TRUNK, "")));
     // The kernel keeps up to a tenth of the memory, and more on the smallest types.
     let unsure_mib = (facts.size.memory_mib / 10).max(128).min(facts.size.memory_mib);
     Kind {
@@ -129,7 +133,7 @@ fn resolve(
 }
 
 impl Template {
-    /// Those of the newest host of this kind. They are too many to keep in the record.
+    /// Those of the newest host that is like this kind. They are too many to keep in the record.
     pub(crate) fn capabilities_of<'a>(
         &self,
         kind: &Kind,
@@ -138,7 +142,10 @@ impl Template {
     ) -> Option<&'a BTreeSet<String>> {
         let members = group.members.keys().filter_map(|id| fleet.host(id));
         let alike = members.filter(|it| self.launches_from.gave(it, group)).map(Host::registration);
-        let alike = alike.filter(|host| kind.is_like(&host.instance_type, host.registered));
+        let alike = alike.filter(|host| match kind.is_estimate {
+            true => host.labels.architecture() == kind.labels.architecture(),
+            false => kind.is_like(&host.instance_type, host.registered),
+        });
         alike.max_by_key(|host| host.registered_at).map(|host| &*host.capabilities)
     }
 }

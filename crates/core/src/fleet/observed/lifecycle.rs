@@ -42,7 +42,7 @@ impl State {
         match (member.map(|member| member.lifecycle), retiring_since) {
             (None, _) if !registration.connected => Self::Gone,
             (Some(Lifecycle::Terminating), _) => Self::Leaving,
-            _ if draining && registration.attributes.interrupted => Self::Leaving,
+            _ if draining && registration.attributes.is_interrupted(now) => Self::Leaving,
             (Some(Lifecycle::InService), Some(_)) if draining => Self::Retiring,
             _ if draining => Self::Leaving,
             (None, _) => Self::Outside,

@@ -75,6 +75,6 @@ fn interrupted<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> impl Iterator<It
     let attributes = leaving
         .filter(|host| host.is_sound())
         .map(|host| (host.id(), &host.registration().attributes));
-    let interrupted = attributes.filter(|(_, it)| it.interrupted && !it.keep);
+    let interrupted = attributes.filter(|(_, it)| it.is_interrupted(scene.now) && !it.keep);
     interrupted.map(|(id, _)| Ending { id, sickness: Sickness::Interrupted, decrement: false })
 }

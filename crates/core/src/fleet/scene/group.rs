@@ -128,10 +128,15 @@ impl<'a> GroupView<'a> {
         self.booting.len() as u32 + self.replacements()
     }
 
+    /// How many it has been asked for, and has yet to launch.
+    pub(crate) fn unlaunched(&self) -> u32 {
+        self.desired.saturating_sub(self.size())
+    }
+
     /// How many of its next hosts can be counted on, with no further request.
     pub(crate) fn on_the_way(&self) -> u32 {
         if self.delivers() {
-            self.coming() + self.desired.saturating_sub(self.size())
+            self.coming() + self.unlaunched()
         } else if self.memory.health.hosts_fail_to_join() {
             0
         } else {

@@ -166,21 +166,42 @@ fn hosts_whose_tasks_were_not_read_are_no_reason_to_launch() {
 #[test]
 fn a_launch_for_the_headroom_is_unused_if_what_comes_with_a_host_takes_it() {
     let filled_by = |size| {
-        let world = hosts(&[4]).set("CONTAINER_MAX_CPU", 1200).set("CONTAINER_MAX_MEMORY", 1200);
-        world.set("HEADROOM", 1).out_only().then_at(90).joins("b").job("b", "early", size, 95)
+        let world = hosts(&[]).set("CONTAINER_MAX_CPU", 1200).set("CONTAINER_MAX_MEMORY", 1200);
+        let world = world.joins("a").job("a", "early", size, 5).set("HEADROOM", 1).out_only();
+        let joined = world.then_at(200).then_at(290).joins("b").job("b", "early", size, 295);
+        joined.edit(|snapshot| snapshot.find_boot_tasks(&[], at(300)))
     };
-    assert_eq!(hold(&filled_by(1600)), Some(NoLaunch::BackOff(at(690))));
+    assert_eq!(hold(&filled_by(1600)), Some(NoLaunch::BackOff(at(890))));
     // That is the job that the slot was for.
     assert_eq!(added(&filled_by(1200)), 1);
 }
 
 #[test]
-fn tasks_that_are_doubted_get_no_hosts_by_taking_the_headroom() {
-    let joined = unsure().set("HEADROOM", 2).then_at(90).joins("b");
-    assert_eq!(added(&joined), 0);
-    let pending = joined.then_at(1890).then_at(1950).run("b", "web", 3);
-    assert_eq!(added(&pending), 1);
-    let stuck = pending.service("web", |web| (web.running, web.pending) = (4, 3));
-    let stuck = stuck.host("b", |b| b.tasks.iter_mut().flatten().for_each(|it| it.starting = true));
-    assert_eq!(added(&stuck), 0);
+fn one_job_that_takes_a_new_host_at_once_brings_no_back_off() {
+    let joined = hosts(&[4]).want("web", 1).then_at(90).joins("b").job("b", "report", 1800, 95);
+    assert_eq!(added(&joined.edit(|snapshot| snapshot.find_boot_tasks(&[], at(100)))), 1);
+}
+
+#[test]
+fn a_launch_whose_hosts_are_all_sick_is_unused() {
+    let joined = hosts(&[4; 20]).want("web", 1).then_at(90).joins("u");
+    let impaired = joined.clone().host("u", |u| u.registration.impaired = true);
+    assert_eq!(hold(&impaired), Some(NoLaunch::BackOff(at(690))));
+    let away = |second| hold(&joined.clone().disconnected("u").then_at(second));
+    assert_eq!([389, 390].map(away), [None, Some(NoLaunch::BackOff(at(990)))]);
+}
+
+#[test]
+fn idle_hosts_that_keep_the_zones_even_stop_no_guess() {
+    let world = hosts(&[4, 4, 4, 4, 0, 0, 0]).in_the_west(&["e", "f", "g"]).out_only();
+    let world = world.define("large", shape(3000, 128)).want("large", 1);
+    assert_eq!(added(&world.group(|it| it.launch_template.version = "$Latest".into())), 1);
+}
+
+#[test]
+fn a_guess_that_waits_keeps_only_its_own_hosts_requested() {
+    let asked = too_large().want("web", 40);
+    assert_eq!(added(&asked), 10 + 1);
+    let served = asked.then_at(200).fails_to_launch(11).service("web", |web| web.desired = 4);
+    assert_eq!(served.plan().effects.withdraw_to, Some(1 + 1));
 }

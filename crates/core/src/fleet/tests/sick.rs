@@ -220,9 +220,11 @@ fn an_impaired_host_is_no_room_and_is_replaced_unless_a_task_runs_on_it() {
 
 #[test]
 fn an_interrupted_host_is_replaced_by_its_group_if_the_hook_will_hold_it() {
-    let world = hosts(&[4, 4]).drained("b").attributes("b", |b| b.interrupted = true).out_only();
+    let world =
+        hosts(&[4, 4]).drained("b").attributes("b", |b| b.interrupted_at = Some(at(0))).out_only();
     check(world.clone(), &["raise to 3", "4 without room"]);
     let hooked = world.group(|group| group.has_hook = true);
     check(hooked.clone(), &["4 without room", "b: Replace(Interrupted), replace"]);
+    check(hooked.clone().then_at(600), &["raise to 3", "4 without room"]);
     check(hooked.paused(), &["raise to 3", "4 without room"]);
 }

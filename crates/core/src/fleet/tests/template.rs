@@ -81,6 +81,18 @@ fn a_new_template_may_not_set_the_attributes_that_the_old_one_did() {
     assert_eq!(changed.member_of("web", "attribute:tier == gold").plan().hosts_added, 1);
 }
 
+#[test]
+fn a_listed_type_that_was_never_launched_is_like_the_others_of_its_architecture() {
+    let world = hosts(&[4]).of_type("old").attribute("a", "tier", "gold").want("web", 8);
+    let world = described(world.member_of("web", "attribute:tier == gold"), "new", 2048, 4096);
+    let world = world.member("a", |a| a.instance_type = "old".into());
+    let world =
+        world.group(|it| it.launch_template.instance_types = vec!["old".into(), "new".into()]);
+    let added =
+        |name| world.clone().attribute("a", "ecs.cpu-architecture", name).plan().hosts_added;
+    assert_eq!(["x86_64", "arm64"].map(added), [2, 1]);
+}
+
 /// Three hosts that each started a task of `agent` as they joined. `named` is `BOOT_TASKS`.
 fn with_agents(size: u32, named: &'static [&'static str]) -> World {
     let booted = |world: World, id: &&str| world.joins(id).job(id, "agent", size, 5);
