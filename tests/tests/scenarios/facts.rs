@@ -141,7 +141,7 @@ fn a_version_that_cannot_be_renewed_is_dropped_and_the_rest_is_kept() {
         let process = Process::start(&rig);
         let before = process.sees().await.facts;
         rig.world().faults.throttled.extend(EC2);
-        rig.run(3600).await;
+        rig.run(3601).await;
         let facts = process.sees().await.facts;
         assert!(facts.versions.is_empty());
         assert_eq!((&facts.types, &facts.subnet_zones), (&before.types, &before.subnet_zones));
@@ -269,13 +269,13 @@ fn a_host_that_has_gone_does_not_keep_the_others_from_their_attributes() {
         let (mut rig, hosts) = rig_with_hosts(6);
         rig.world().latency_ms = 2000;
         direct(&mut rig, &[("HEADROOM", "0")]);
+        rig.world().unknowns.lost_agent_connected_seconds = 0;
         // After the run has read the hosts.
-        rig.run_until(200, |world| {
-            world.record.calls_to("dynamodb:") + world.record.calls_to("ecs:ListTasks") > 0
-        })
-        .await;
+        let has_read = "autoscaling:DescribeInstanceRefreshes";
+        assert!(rig.run_until(100, |world| world.record.calls_to(has_read) > 0).await);
         rig.world().lose(&hosts[1]);
-        rig.run_until(200, |world| world.record.calls_to("ecs:PutAttributes") > 5).await;
+        // The batch, and then each host.
+        assert!(rig.run_until(50, |world| world.record.calls_to("ecs:PutAttributes") > 5).await);
         rig.run(2).await;
         rig.world().latency_ms = 0;
         let seen = Process::start(&rig).sees().await;
@@ -283,5 +283,24 @@ fn a_host_that_has_gone_does_not_keep_the_others_from_their_attributes() {
             seen.hosts.iter().filter(|it| it.registration.attributes.are_of_a_retirement());
         assert!(marked.count() >= 4, "{}", ballast_tests::scene::timeline(&rig));
         assert!(rig.log.borrow().decisions.iter().all(|(_, line)| line.decision != "fail"));
+    });
+}
+
+#[test]
+fn one_group_is_scaled_though_the_role_may_not_read_its_provider() {
+    virtual_time(async {
+        let (mut rig, _) = rig_with_hosts(0);
+        {
+            let mut world = rig.world();
+            world.groups[0].capacity_provider = Some("hosts".into());
+            world.faults.denied.insert("ecs:DescribeCapacityProviders".into());
+            let providers = vec![ProviderShare { provider: "hosts".into(), base: 0, weight: 1 }];
+            let service = ServiceSpec::new("web", 2, TaskSpec::sized(256, 256));
+            world.add_service(ServiceSpec { providers, ..service });
+        }
+        direct(&mut rig, &[]);
+        rig.run(600).await;
+        assert_eq!(Process::start(&rig).sees().await.services[0].running, 2);
+        assert!(!ballast_tests::scene::log(&rig).contains("DescribeCapacityProviders"));
     });
 }

@@ -110,13 +110,13 @@ fn a_numeric_shape_is_published_at_once_while_the_services_do_not_answer() {
 }
 
 #[test]
-fn five_thousand_hosts_take_108_calls() {
+fn five_thousand_hosts_take_110_calls() {
     virtual_time(async {
         let (mut rig, _) = rig_with_hosts(5000);
         assert_eq!(pass(&mut rig, &SHAPE).await, Ok(80_000.0));
         // A list and a description of each 100; two calls for the pause; the group, the services,
-        // the tasks and the utilization; and two to publish.
-        assert_eq!(rig.world().record.calls_to(""), 108);
+        // the tasks and the utilization; two to publish; and, in a new process, two to EC2.
+        assert_eq!(rig.world().record.calls_to(""), 110);
     });
 }
 

@@ -146,6 +146,7 @@ impl Account {
         reads_providers: bool,
     ) -> Vec<Need> {
         let plans = settings.mode != ScalingMode::Alarms;
+        let needs_providers = plans && reads_providers && settings.cannot_do_without_providers();
         let acts = settings.mode.acts();
         let has_groups = !settings.groups.is_empty();
         let of_ecs = those_that_apply([
@@ -159,7 +160,7 @@ impl Account {
         ]);
         let anywhere = those_that_apply([
             (true, "ecs:DescribeTaskDefinition"),
-            (plans && reads_providers, "ecs:DescribeCapacityProviders"),
+            (needs_providers, "ecs:DescribeCapacityProviders"),
             (has_groups, "autoscaling:DescribeAutoScalingGroups"),
             (settings.required_hook.is_some(), "autoscaling:DescribeLifecycleHooks"),
             (plans, "autoscaling:DescribeInstanceRefreshes"),
@@ -202,7 +203,7 @@ impl Account {
             ),
             (true, "ec2:DescribeSubnets", "the zones of an awsvpc service are guessed"),
             (
-                !(plans && reads_providers),
+                !needs_providers,
                 "ecs:DescribeCapacityProviders",
                 "ECS Managed Instances count as room",
             ),

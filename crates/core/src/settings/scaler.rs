@@ -180,6 +180,11 @@ impl CapacitySettings {
     pub fn shape_is_auto(&self) -> bool {
         self.cpu.is_none() || self.memory_mib.is_none()
     }
+
+    /// Whether a plan that wants the capacity providers removes no host unless it may read them.
+    pub fn cannot_do_without_providers(&self) -> bool {
+        self.mode == ScalingMode::Consolidate || self.groups.len() > 1
+    }
 }
 
 impl Variables<'_> {

@@ -221,6 +221,8 @@ impl<'a, A: Aws> Observer<'a, A> {
                 within(self.soon(), "reading the providers", self.ecs.providers()).await;
             // Outside `consolidate`, an operator is better shown a plan without them than none.
             let may_lack = scope == Scope::Explained && settings.mode != ScalingMode::Consolidate;
+            let is_denied = providers.as_ref().is_err_and(|error| error.kind == Kind::Denied);
+            let may_lack = may_lack || (is_denied && !settings.cannot_do_without_providers());
             self.snapshot.providers =
                 if may_lack { providers.ok() } else { self.optional(providers.map(Some)) };
         }
