@@ -27,17 +27,27 @@ impl Chain {
         }
         // A late step may have missed a break, or the time for StopTask.
         let since = since.filter(|_| before.lateness(now) <= tolerance(settings));
-        if seen.registrations.is_none() {
-            // A poll reads too little to tell. No task is stopped on one.
-            self.progress.stuck_since = since;
-            return None;
-        }
         let had_stop_task = since
             .and(before.progress.reviewed_at)
             .is_some_and(|at| before.stop_is_due(settings, at));
+        let since = since.filter(|_| {
+            had_stop_task || self.progress.disconnected || !before.is_emptying(seen, work)
+        });
+        if seen.registrations.is_none() {
+            // A poll can see a break, but reads too little to tell more. No task is stopped on one.
+            self.progress.stuck_since = since;
+            return None;
+        }
         let why = self.why_stuck(seen, work, had_stop_task, now)?;
         self.progress.stuck_since = since.or(Some(now));
         since.is_none().then_some(why)
+    }
+
+    /// Whether some work is stopping, or has gone since the last look, as when its service scales in.
+    fn is_emptying(&self, seen: &Seen, work: &[&Task]) -> bool {
+        let mut carried = self.progress.tasks.iter().filter(|(_, cause)| cause.is_work());
+        work.iter().any(|task| task.stopping)
+            || carried.any(|(id, _)| seen.tasks.iter().all(|task| task.id != *id))
     }
 
     fn why_stuck(

@@ -18,6 +18,9 @@ const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 /// The templates run so many processes, so hosts that are due together wait their turn.
 const STEPS_AT_ONCE: u64 = 5;
+/// They also share the account's reads of hosts and tasks, of which a last step makes up to so many.
+const READS_IN_A_STEP: u64 = 6;
+const READS_A_SECOND: u64 = 20;
 
 pub(super) struct Releases<'a> {
     terms: &'a Terms<'a>,
@@ -68,7 +71,9 @@ impl Check for Releases<'_> {
                 let endings = look.world.record.endings.iter();
                 let ahead = endings
                     .filter(|e| e.fate == Fate::Released && (deadline..until).contains(&e.at));
-                ahead.count() as u64 / STEPS_AT_ONCE * (step - STEP_SECONDS)
+                let ahead = ahead.count() as u64;
+                (ahead / STEPS_AT_ONCE * (step - STEP_SECONDS))
+                    .max(ahead * READS_IN_A_STEP / READS_A_SECOND)
             };
             if until > (deadline + step).max(recovered(until)) && until > deadline + step + turn() {
                 let detail =

@@ -22,6 +22,8 @@ struct Spell {
     maybe: Option<(u64, u64)>,
     /// The look since which it has been beyond doubt at every one.
     surely: Option<u64>,
+    /// Its tasks at the last look.
+    work: usize,
 }
 
 /// Whether the manual's rule may not tell its boot-time tasks from jobs: it is its group's only host
@@ -60,6 +62,12 @@ impl StuckHosts {
         for host in look.hosts.iter().filter(|host| terms.follows_tasks && host.notice_at.is_some())
         {
             let spell = self.0.entry(host.id.clone()).or_default();
+            // A task can leave by itself between two looks.
+            let work = look.world.work_of(&host.id);
+            let has_lost_work = work.len() < std::mem::replace(&mut spell.work, work.len());
+            if has_lost_work && host.connected && !work.iter().any(|task| task.had_stop_task) {
+                spell.surely = None;
+            }
             spell.surely = is_stuck(look, host, true).then(|| spell.surely.unwrap_or(now));
             if is_stuck(look, host, false) {
                 let unbroken = spell.maybe.filter(|(_, last)| now <= last + REVIEW_SECONDS);

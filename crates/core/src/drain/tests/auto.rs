@@ -114,6 +114,21 @@ fn a_break_starts_the_30_minutes_again() {
 }
 
 #[test]
+fn a_task_that_leaves_by_itself_is_a_break_whichever_step_sees_it() {
+    let surplus = || task("web-2", Some("web"));
+    let stuck = || auto(&[web(), surplus()]).with(cannot_move);
+    let reviewed =
+        |step: Step| deadline(&step.then_at(300).with(|it| it.seen = stuck().tasks(&[web()]).seen));
+    assert_eq!(
+        deadline(&stuck().then_at(160).polled().tasks(&[web(), stopping(surplus())])),
+        TWO_DAYS
+    );
+    assert_eq!(reviewed(stuck().then_at(160).polled().tasks(&[web()])), 2100);
+    assert_eq!(reviewed(stuck()), 2100);
+    assert_eq!(deadline(&stuck().with(disconnected).then_at(160).polled().tasks(&[web()])), 1900);
+}
+
+#[test]
 fn a_late_step_starts_the_30_minutes_again() {
     // The next step is due at 116.
     let late = |second| {
