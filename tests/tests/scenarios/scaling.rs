@@ -33,7 +33,9 @@ fn a_job_and_a_protected_task_stay_while_the_rest_consolidates() {
         rig.world().add_service_on(ledger, &hosts[3..4]);
         rig.world().protect_service("ledger");
         rig.world().run_job(&hosts[1], TaskSpec::sized(128, 128), None);
-        rig.world().add_service(ServiceSpec::new("api", 6, TaskSpec::sized(256, 256)));
+        // The ledger's host is the emptiest, so it would be the first to go.
+        let others = [0, 0, 1, 2, 4, 5].map(|nth| hosts[nth].clone());
+        rig.world().add_service_on(ServiceSpec::new("api", 6, TaskSpec::sized(256, 256)), &others);
         direct(&mut rig, &[]);
         rig.run(3700).await;
         assert_eq!(ids(&rig), [&*hosts[1], &hosts[3]]);
