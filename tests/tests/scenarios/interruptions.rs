@@ -1,9 +1,8 @@
 //! Hosts that EC2 takes back.
 
-use ballast_core::log::Reason;
 use ballast_lab::Rig;
 use ballast_sim::{Fate, ServiceSpec, TaskSpec, World, virtual_time};
-use ballast_tests::scene::{assert_reason, drainer, metric, rig_with_hosts, timeline, until_ended};
+use ballast_tests::scene::{drainer, metric, rig_with_hosts, timeline, until_ended};
 
 const MARK: &str = "ecs:PutAttributes";
 
@@ -84,12 +83,9 @@ fn its_cut_tasks_count_once_and_it_is_released_once_it_has_gone() {
             rig.world().set_connected(&host, connected);
             let ending = until_ended(&mut rig, &host, 21).await;
             assert_eq!((ending.fate, ending.cut.len()), (Fate::Lost, 1));
-            rig.run(30).await;
+            rig.run(if connected { 30 } else { 2000 }).await;
             let counts = ["TasksForced", "TasksCut"].map(|name| metric(&rig, name));
             assert!(counts == [0, 1] && rig.world().queue.is_empty(), "{}", timeline(&rig));
-            if group_waits {
-                assert_reason(&rig, |reason| *reason == Reason::Reclaimed);
-            }
         });
     }
 }

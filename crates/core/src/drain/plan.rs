@@ -69,10 +69,6 @@ impl<'a> Step<'a> {
             self.log(Reason::Ignored(Ignored::SpotWarningElsewhere), &[]);
             return End::Done;
         }
-        // ECS can go on showing the tasks of an instance that has gone.
-        if self.next.outlives_warning(now) && self.next.progress.disconnected {
-            return self.release(self.line(Reason::Reclaimed, &[]), None);
-        }
         if now >= self.next.deadline(self.settings) {
             return self.at_deadline(&work);
         }

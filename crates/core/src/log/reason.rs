@@ -48,8 +48,6 @@ pub enum Reason {
     Empty,
     #[error("the host is not registered in the cluster")]
     NotRegistered,
-    #[error("EC2 has reclaimed the instance")]
-    Reclaimed,
     #[error("{0}, and they have had {seconds} s", seconds = .0.seconds())]
     GraceOver(Leftover),
     #[error("the deadline has come, and no work is left")]
@@ -95,9 +93,7 @@ impl From<Reason> for Decision {
             CannotSee { .. } | ReleaseFailed { .. } => (Warn, "wait"),
             DeadlineNear => (Warn, "stop"),
             InterruptionNear | OnlyDaemons => (Info, "stop"),
-            Empty | NotRegistered | Reclaimed | GraceOver(_) | DeadlineWithNoWork => {
-                (Info, "release")
-            }
+            Empty | NotRegistered | GraceOver(_) | DeadlineWithNoWork => (Info, "release"),
             DeadlineCuts { .. } | DeadlineUnseen { .. } => (Warn, "release"),
             ActionOver => (Info, "end"),
             DeadlineMoved { .. }

@@ -202,7 +202,7 @@ fn a_spot_warning_has_two_minutes_and_no_hook() {
 }
 
 #[test]
-fn a_terminating_host_that_is_interrupted_too_is_released_once_it_has_gone() {
+fn a_terminating_host_that_is_interrupted_too_is_held_and_its_cuts_count_once() {
     let warned_at = |warning, second, connected| {
         step_at(second).tasks(&[job()]).with(|step| {
             let registration = &mut step.seen.registrations.as_mut().unwrap()[0];
@@ -210,9 +210,8 @@ fn a_terminating_host_that_is_interrupted_too_is_released_once_it_has_gone() {
             registration.connected = connected;
         })
     };
-    check(warned_at(-20, 99, false), "heartbeat, wait 10");
-    check(warned_at(-20, 100, true), "heartbeat, wait 10");
-    check(warned_at(-20, 100, false), "release");
+    // A warning doesn't prove that the instance has gone.
+    check(warned_at(-20, 100, false), "heartbeat, wait 10");
     check(warned_at(1680, 1800, true), "release");
     check(warned_at(1681, 1800, true), "release by force, 1 cut");
     // That warning did not come true.
