@@ -69,6 +69,11 @@ impl<'a> Workload<'a> {
         self.subnet_zones.is_none() && self.shape().is_some_and(|shape| shape.awsvpc)
     }
 
+    /// Whether room alone is not enough for its tasks.
+    pub(crate) fn is_constrained(&self) -> bool {
+        self.one_per_host() || !self.queries.is_empty()
+    }
+
     /// Whether a host holds one of its tasks at most.
     pub(crate) fn one_per_host(&self) -> bool {
         self.is_distinct || self.shape().is_some_and(|s| !s.ports.is_empty())

@@ -17,6 +17,8 @@ pub(crate) struct Spread<'a> {
     zones: BTreeMap<&'a str, u32>,
     /// By the index of a host, or a higher one for a host that is not there yet.
     sites: BTreeMap<usize, u32>,
+    /// One that moves found no room.
+    pub(crate) is_short: bool,
 }
 
 impl<'a> Spread<'a> {
@@ -132,7 +134,10 @@ fn place_as_ecs<'a>(
                 let tasks = spread.zones.get(*zone).filter(|_| placement.spreads).copied();
                 (tasks, hosts.peek().map(|best| best.0))
             });
-        let Some((zone, hosts)) = best else { return };
+        let Some((zone, hosts)) = best else {
+            spread.is_short |= need.by_choice;
+            return;
+        };
         let Some(Reverse((_, nth))) = hosts.pop() else { return };
         sites[nth].1.to_mut().reserve(need, 1);
         spread.add(zone, sites[nth].0);

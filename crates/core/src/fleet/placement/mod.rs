@@ -78,8 +78,8 @@ impl<'a> Need<'a> {
 
     /// Constrained tasks go first, then the largest. Standalone ones take what is left.
     fn rank(&self) -> impl Ord + use<'a> {
-        let constrained = self.provider.is_some()
-            || self.workload.is_some_and(|w| w.one_per_host() || !w.queries.is_empty());
+        let constrained =
+            self.provider.is_some() || self.workload.is_some_and(Workload::is_constrained);
         let Resources { gpus, cpu, memory_mib } = self.shape.size;
         (
             self.workload.is_none(),

@@ -150,6 +150,10 @@ pub enum Stay {
     AwaitsTasks(String),
     #[error("moved tasks of {service} did not come back, so none is moved until {until:.0}")]
     MoveFailed { service: String, until: Timestamp },
+    #[error(
+        "its tasks would fit elsewhere if packed tightly, but not the way that ECS places them"
+    )]
+    Gaps,
     #[error("the last moves of {service} had to be undone, so none is moved until {until:.0}")]
     Undone { service: String, until: Timestamp },
     #[error("moved tasks of {0} are still not back, so no task is moved that ECS would stop first")]

@@ -11,6 +11,8 @@ use crate::fleet::scene::Scene;
 
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_SERVICES_MOVING: usize = 200;
+/// While more hosts than this are spare, their room makes up for the gaps that ECS leaves.
+const LAST_FEW: usize = 3;
 
 /// Shows that a host has passed the gate.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,7 +49,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         'again: loop {
             let mut held = Vec::new();
             for (nth, &host) in hosts.iter().enumerate() {
-                match self.pass(host) {
+                match self.pass(host, hosts.len() <= LAST_FEW) {
                     Ok(()) => {
                         retired.push((hosts.remove(nth), self.examine(host)));
                         continue 'again;
@@ -69,7 +71,7 @@ impl<'s, 'a> Gate<'s, 'a> {
     }
 
     /// Adds the host to the round, or says what holds it.
-    fn pass(&mut self, host: &'a Host<'a>) -> Result<(), Stay> {
+    fn pass(&mut self, host: &'a Host<'a>, is_tight: bool) -> Result<(), Stay> {
         let scene = self.pins.scene;
         let freeze = scene.group_of(host).and_then(|group| self.freezes[group.index].clone());
         let is_busy = scene.fleet.is_busy(host);
@@ -78,6 +80,9 @@ impl<'s, 'a> Gate<'s, 'a> {
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?);
         hold.map_or(Ok(()), Err)?;
+        if is_tight && is_busy && !self.round.ecs_would_fit(host) {
+            return Err(Stay::Gaps);
+        }
         // Packing is not monotonic, so the round must fit as a set of its own.
         self.round.admit(&[host])?;
         self.budget -= usize::from(is_busy);

@@ -144,15 +144,26 @@ impl<'s, 'a> Remainder<'s, 'a> {
         Ok(())
     }
 
-    /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are out.
-    pub(crate) fn landing_without(&self, host: &'a Host<'a>) -> Sites<'s, 'a> {
+    /// Whether all would still fit without this host too, when ECS and not the packing places them.
+    pub(crate) fn ecs_would_fit(&self, host: &'a Host<'a>) -> bool {
+        let (sites, all_have_room) = self.landing_without(host);
+        let headroom = Packing::new(Vec::new(), self.demand.packing().headroom);
+        all_have_room && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
+    }
+
+    /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are
+    /// out; and whether each found room. Others may take the room that a constrained task needs.
+    pub(crate) fn landing_without(&self, host: &'a Host<'a>) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
         demand.retire(scene, host);
         let (needs, stays) =
             (demand.packing().waiting, self.stays(&[&self.going[..], &[host]].concat()));
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
-        Landing { fleet: scene.fleet, needs: &needs, stays: &stays }.play(sites, |_| false).0
+        let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };
+        let (sites, spreads) =
+            landing.play(sites, |it| it.is_constrained() || it.subnet_zones.is_some());
+        (sites, spreads.iter().all(|(_, spread)| !spread.is_short))
     }
 
     /// By the index of a host: whether it keeps its tasks, if these go.

@@ -294,3 +294,12 @@ fn a_move_does_not_make_a_deployment_that_was_whole_pin_its_other_hosts() {
     let retired = world.then_at(0).retiring("a", 0, 2).spare_for("b", 0).plan();
     assert_eq!(retired.verdicts["b"], Verdict::Stay(Stay::Budget));
 }
+
+#[test]
+fn a_host_stays_if_ecs_would_spread_its_tasks_over_the_headroom() {
+    let world = hosts(&[3, 0, 1]).define("api", shape(1024, 128)).run("b", "api", 1);
+    let world = world.spare_for("c", 300).set("HEADROOM", 1);
+    assert_eq!(world.plan().verdicts["c"], Verdict::Stay(Stay::Gaps));
+    let packed = world.service("web", |web| web.placement.binpacks = true);
+    assert_eq!(packed.plan().verdicts["c"], Verdict::Retire);
+}
