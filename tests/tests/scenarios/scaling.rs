@@ -118,6 +118,7 @@ fn a_retirement_that_stalls_is_undone_and_tried_ever_more_rarely() {
     virtual_time(async {
         // The setting overstates the network interfaces, so the tasks only seem to fit elsewhere.
         let (mut rig, _) = cluster(0, 0);
+        rig.world().faults.denied.extend(["ec2:DescribeInstanceTypes".to_owned()]);
         rig.world().groups[0].types = vec![HostType { interfaces: 1, ..HostType::default() }];
         let hosts = rig.world().add_hosts(2);
         let task = TaskSpec { awsvpc: true, ..TaskSpec::sized(128, 128) };

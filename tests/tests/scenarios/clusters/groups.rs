@@ -114,11 +114,11 @@ fn a_gpu_group_wakes_for_its_service_and_returns_to_zero() {
         assert_eq!(sizes(rig), [2, 0]);
         assert!(grows(rig, "model", 2, 7 * MINUTE).await);
         rig.run(20 * MINUTE).await;
-        // A host for each task, and for each slot of the headroom. No other task is moved there.
-        assert_eq!((sizes(rig), rig.world().record.tasks_moved), ([2, 4], 0));
+        // A host for each task, and no idle one. No other task is moved there.
+        assert_eq!((sizes(rig), rig.world().record.tasks_moved), ([2, 2], 0));
         rig.world().set_desired("model", 0);
         rig.run(30 * MINUTE).await;
-        assert_eq!((sizes(rig), launches(rig)), ([2, 0], 4));
+        assert_eq!((sizes(rig), launches(rig)), ([2, 0], 2));
     });
 }
 

@@ -64,9 +64,9 @@ fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> V
     shapes(workloads.iter().copied(), scene.settings, fits).into_iter().map(headroom).collect()
 }
 
-/// The pool's groups of which each new host has a slot. Others would launch for it without end.
+/// The pool's groups of which each new host may have a slot. Others would launch for it without end.
 fn holding(scene: &Scene<'_>, pool: &Pool<'_>, shape: &Shape) -> Vec<usize> {
-    let holds = |group: &GroupView<'_>| group.prospects.iter().all(|s| s.room.slots(shape) > 0);
+    let holds = |group: &GroupView<'_>| group.at_best().all(|site| site.room.slots(shape) > 0);
     pool.groups.iter().copied().filter(|&index| holds(&scene.groups[index])).collect()
 }
 

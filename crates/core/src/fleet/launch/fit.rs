@@ -22,9 +22,7 @@ impl Fit {
         let surely_holds = |site: &Site<'_>| {
             site.fit(need).is_ok() && need.workload.is_none_or(|w| site.allows(w) == Allowed::Yes)
         };
-        let answers = group.kinds().flat_map(|(kind, sites)| {
-            sites.iter().map(|site| site.with_more(kind.unsure_room()).fit(need).err())
-        });
+        let answers = group.at_best().map(|site| site.fit(need).err());
         let closest = answers.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
         let may_get_a_provider = |(kind, _): (&Kind, _)| kind.labels.capacity_provider.is_none();
         match closest {

@@ -62,27 +62,25 @@ impl<'s, 'a> Gate<'s, 'a> {
         {
             sure.headroom.clone_from(&share.headroom);
         }
-        // A guess that is on its way must not be withdrawn.
-        let headroom = share.headroom.first().map(|_| Cause::Headroom);
-        let causes = share.waiting.iter().map(Cause::of).chain(headroom);
-        let awaited = causes.map(|cause| self.awaited(&cause)).max().unwrap_or(0);
-        let (guess, asked) = (request.guess(), group.coming() + group.unlaunched());
-        let wanted = |most| {
-            let sure = hosts_for(scene, group, sure.clone(), most);
-            (sure + guess).max((sure + awaited).min(asked))
-        };
+        let guess = request.guess();
+        let wanted = |most| hosts_for(scene, group, sure.clone(), most) + guess;
         let mut moving = if wanted(u32::MAX) == 0 { work_back() } else { 0 };
         if moving > 0 {
             let grant = self.grant(&Cause::WorkBack, |_| true);
             if !request.admit(Cause::WorkBack, grant, |most| most.min(moving)) {
-                moving = request.guess().max(self.awaited(&Cause::WorkBack).min(asked));
+                moving = request.guess();
             }
         }
         self.limit(request, |most| wanted(most).max(moving))
     }
 
     pub(super) fn for_headroom(&self) -> Grant {
-        self.grant(&Cause::Headroom, |_| !self.group.prospects.is_empty())
+        let (index, sites) = (self.group.index, &self.group.prospects);
+        let is_sure = |_| {
+            let mut its = self.scene.headroom.iter().filter(|it| it.groups.contains(&index));
+            !sites.is_empty() && its.all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
+        };
+        self.grant(&Cause::Headroom, is_sure)
     }
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
@@ -97,19 +95,19 @@ impl<'s, 'a> Gate<'s, 'a> {
         matches!(self.grant_to(need), Grant::All)
     }
 
-    pub(super) fn has_gone_unused(&self, need: &Need<'_>) -> bool {
-        self.group.memory.ledger.iter().any(|it| it.back_off.is_some() && it.cause.is_for(need))
-    }
-
     /// `is_sure` is told whether the last guess for the cause was used.
     fn grant(&self, cause: &Cause, is_sure: impl Fn(bool) -> bool) -> Grant {
         let none = Entry::default();
         let entry = ledger::entry(self.group, cause).unwrap_or(&none);
         let idle = || *self.idle.get_or_init(|| idle_hosts(self.scene, self.group));
+        // A request that EC2 has yet to fill is only made again.
+        let has_hosts = |launch| {
+            self.group.coming() > 0 || !ledger::hosts(self.scene, self.group, launch).is_empty()
+        };
         match entry.back_off {
             Some(it) if self.scene.now < it.until => Grant::Nothing(NoLaunch::BackOff(it.until)),
             None if is_sure(entry.is_proven) => Grant::All,
-            _ if entry.open.is_some() => Grant::Nothing(NoLaunch::Unjudged),
+            _ if entry.open.is_some_and(has_hosts) => Grant::Nothing(NoLaunch::Unjudged),
             _ if idle() >= MOST_IDLE => Grant::Nothing(NoLaunch::Idle(idle())),
             _ => Grant::Guess(MOST_IDLE.max(self.group.zones.len() as u32) - idle()),
         }
@@ -135,14 +133,6 @@ impl<'s, 'a> Gate<'s, 'a> {
             0
         };
         for_a_type.max(for_any_zone as u32).min(most).max(for_its_zone)
-    }
-
-    /// The hosts of the cause's last guess that have yet to join.
-    fn awaited(&self, cause: &Cause) -> u32 {
-        let launch = ledger::entry(self.group, cause).and_then(|entry| entry.open);
-        launch.filter(|it| it.guess > 0).map_or(0, |it| {
-            it.guess.min(it.hosts - ledger::hosts(self.scene, self.group, it).len() as u32)
-        })
     }
 
     /// Sizes the request. `wanted` gives the hosts that should be on their way, if so many can be.

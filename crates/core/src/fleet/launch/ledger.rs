@@ -3,7 +3,7 @@
 //! | What its hosts show | It was | Then |
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
-//! | They are sick, or can't hold those tasks; or ECS refuses them, or has not used them in 30 minutes | Unused | A back-off |
+//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes | Unused | A back-off |
 //! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
@@ -13,7 +13,8 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::refusals::UNTRIED_FOR;
+use super::arrivals::depends_on_zone;
+use super::refusals::{UNTRIED_FOR, has_run};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BRIEF_DISCONNECTION, BackOff, Cause, Entry, Known, Launch};
 use crate::fleet::observed::{Host, Role, State, Work};
@@ -23,22 +24,27 @@ use crate::model::BOOT_TIME;
 
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
-/// The same, where the next host would be just like the last.
+/// The same, where the next host would be as useless as the last.
 const LONGEST_FOR_THE_SAME_HOST: SignedDuration = SignedDuration::from_hours(6);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
-/// A task that starts and dies shows nothing.
-const RUNS_AFTER: SignedDuration = SignedDuration::from_secs(50);
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_ENTRIES: usize = 60;
 
 enum Verdict {
     Used,
     Unused,
+    /// It was unused, as its hosts can't hold what it was for.
+    Useless,
     Neither,
 }
 
 pub(super) fn entry<'a>(group: &GroupView<'a>, cause: &Cause) -> Option<&'a Entry> {
     group.memory.ledger.iter().find(|entry| entry.cause.includes(cause))
+}
+
+/// Whether the group's last launch for these tasks went unused, and none has run there since.
+pub(crate) fn has_gone_unused(group: &GroupView<'_>, need: &Need<'_>) -> bool {
+    group.memory.ledger.iter().any(|entry| entry.back_off.is_some() && entry.cause.is_for(need))
 }
 
 /// The group's ledger, with each launch judged that can be.
@@ -54,14 +60,21 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let mut alike = scene.members(group, State::serves).filter(|host| group.is_current(host));
         let runs_again =
             entry.back_off.is_some() && alike.any(|it| case.runs_on(it, Some(entry.changed_at)));
-        let lengths = (FIRST_BACK_OFF, case.longest_back_off());
+        let next = &group.memory.template.next;
+        let would_repeat = matches!(verdict, Some(Verdict::Useless))
+            && (next.known, next.kinds.len()) == (Known::All, 1)
+            && !case.tasks.iter().any(|need| depends_on_zone(group, need));
+        let lengths = (
+            FIRST_BACK_OFF,
+            if would_repeat { LONGEST_FOR_THE_SAME_HOST } else { LONGEST_BACK_OFF },
+        );
         match verdict {
             Some(Verdict::Used) => {
-                entry.is_proven |= entry.open.is_some_and(|launch| launch.guess > 0);
+                entry.is_proven |= entry.open.is_some_and(|launch| launch.is_guess);
                 entry.back_off = None;
             }
             _ if runs_again => entry.back_off = None,
-            Some(Verdict::Unused) => {
+            Some(Verdict::Unused | Verdict::Useless) => {
                 entry.is_proven = false;
                 entry.back_off = Some(BackOff::after(entry.back_off, lengths, now));
             }
@@ -91,12 +104,12 @@ pub(super) fn record(
         let known = ledger.iter().position(|entry| entry.cause.includes(cause));
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
-        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, guess: *guess });
+        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *guess > 0 });
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }
     // Those that hold a launch back matter most, and then the newest.
     ledger.sort_by_key(|it| {
-        let is_guess = it.open.is_some_and(|open| open.guess > 0);
+        let is_guess = it.open.is_some_and(|open| open.is_guess);
         Reverse((is_guess, it.back_off.is_some(), it.changed_at))
     });
     ledger.truncate(MOST_ENTRIES);
@@ -136,8 +149,8 @@ struct Case<'s, 'a> {
     cause: &'s Cause,
     /// One of each version of its tasks, whether or not any is wanted now.
     tasks: Vec<Need<'a>>,
-    /// Those that ECS has yet to place.
-    waiting: Vec<&'s Need<'a>>,
+    /// ECS has yet to place some.
+    is_waiting: bool,
 }
 
 impl<'s, 'a> Case<'s, 'a> {
@@ -145,13 +158,13 @@ impl<'s, 'a> Case<'s, 'a> {
         scene: &'s Scene<'a>,
         group: &'s GroupView<'a>,
         cause: &'s Cause,
-        waiting: &'s [Need<'a>],
+        waiting: &[Need<'a>],
     ) -> Self {
         let waiting = Vec::from_iter(waiting.iter().filter(|it| !it.by_choice && cause.is_for(it)));
         let versions = scene.fleet.workloads.iter().filter_map(|it| Need::of(it, None));
         let job = waiting.iter().find(|need| need.workload.is_none()).map(|&need| need.clone());
         let tasks = versions.filter(|need| cause.is_for(need)).chain(job).collect();
-        Self { scene, group, cause, tasks, waiting }
+        Self { scene, group, cause, tasks, is_waiting: !waiting.is_empty() }
     }
 
     /// `None` while it is too early to tell.
@@ -177,16 +190,14 @@ impl<'s, 'a> Case<'s, 'a> {
         let has_had_its_time = newest.age(scene.now) >= UNTRIED_FOR;
         if own.iter().any(|host| host.is_unread()) {
             has_had_its_time.then_some(Verdict::Neither)
-        } else if !own.iter().any(|host| self.could_serve(host)) {
-            Some(Verdict::Unused)
+        } else if !own.iter().any(|host| self.could_serve(host, launch)) {
+            Some(Verdict::Useless)
         } else if *self.cause == Cause::Headroom {
             (newest.age(scene.now) >= BOOT_TIME).then_some(Verdict::Used)
         } else if !own.iter().any(|host| self.is_awaited_on(host)) {
             Some(Verdict::Neither)
         } else {
-            let joined_at = Some(newest.registration().registered_at);
-            let is_refused = self.waiting.iter().any(|need| need.refused_until >= joined_at);
-            (is_refused || has_had_its_time).then_some(Verdict::Unused)
+            has_had_its_time.then_some(Verdict::Unused)
         }
     }
 
@@ -204,15 +215,13 @@ impl<'s, 'a> Case<'s, 'a> {
 
     /// Whether one of its tasks runs on the host, of those that were created after that time.
     fn runs_on(&self, host: &Host<'_>, after: Option<Timestamp>) -> bool {
-        let has_lasted = |at| self.scene.now.duration_since(at) >= RUNS_AFTER;
-        let counts = |at: Option<Timestamp>| at.is_none_or(has_lasted) && at >= after;
-        host.work
-            .iter()
-            .any(|it| !it.task.starting && counts(it.task.created_at) && self.is_its(it))
+        let counts =
+            |it: &&Work<'_>| has_run(it.task, self.scene.now) && it.task.created_at >= after;
+        host.work.iter().filter(counts).any(|work| self.is_its(work))
     }
 
     /// Whether the host had the room when it was new. What came with it will come with the next too.
-    fn could_serve(&self, host: &'a Host<'a>) -> bool {
+    fn could_serve(&self, host: &'a Host<'a>, launch: Launch) -> bool {
         let (scene, fleet) = (self.scene, self.scene.fleet);
         let boot_tasks = fleet.snapshot.boot_tasks_of(host.ecs);
         let came_later = |work: &Work<'_>| match work.role {
@@ -233,7 +242,10 @@ impl<'s, 'a> Case<'s, 'a> {
             return scene.headroom.is_empty() || scene.headroom.iter().any(has_a_slot);
         }
         let site = scene.site(host).without(fleet, host, came_later);
-        self.tasks.is_empty() || self.tasks.iter().any(|need| site.fit(need).is_ok())
+        // The definition of a service that wants no task is not read, and a guess needs proof.
+        let is_taken_to =
+            self.tasks.is_empty() && !(launch.is_guess && self.cause.service().is_some());
+        is_taken_to || self.tasks.iter().any(|need| site.fit(need).is_ok())
     }
 
     /// Whether its tasks are still wanted, and have their room on the host.
@@ -244,14 +256,6 @@ impl<'s, 'a> Case<'s, 'a> {
             return later.iter().any(|group| group.size() > group.min);
         }
         let has_room = self.tasks.iter().any(|need| scene.site(host).fit(need).is_ok());
-        host.work.iter().any(|work| self.is_its(work)) || (has_room && !self.waiting.is_empty())
-    }
-
-    fn longest_back_off(&self) -> SignedDuration {
-        let next = &self.group.memory.template.next;
-        let zone_may_matter = self.group.zones.len() > 1
-            && self.tasks.iter().any(|need| need.workload.is_some_and(|it| it.has_unknown_zones()));
-        let is_the_same = next.known == Known::All && next.kinds.len() == 1 && !zone_may_matter;
-        if is_the_same { LONGEST_FOR_THE_SAME_HOST } else { LONGEST_BACK_OFF }
+        host.work.iter().any(|work| self.is_its(work)) || (has_room && self.is_waiting)
     }
 }

@@ -48,6 +48,7 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
 /// Lowering the desired capacity must not end a host, so no launch may be about to succeed.
 pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let launching = group.auto_scaling.launches.running
+        || !group.booting.is_empty()
         || group.members.values().any(|m| m.lifecycle == Lifecycle::Pending);
     group.launches_fail(scene.now)
         && !launching

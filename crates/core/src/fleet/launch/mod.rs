@@ -56,7 +56,7 @@ fn asked<'a>(scene: &Scene<'a>, gates: &[Gate<'_, 'a>], left: &Packing<'a>) -> P
     let has_failed = |work: &Work<'a>| {
         let Role::Replica(index) = work.role else { return false };
         let need = Need::of(&scene.fleet.workloads[index], None).filter(|_| work.task.starting);
-        need.is_some_and(|need| gates.iter().any(|gate| gate.has_gone_unused(&need)))
+        need.is_some_and(|need| scene.groups.iter().any(|it| ledger::has_gone_unused(it, &need)))
     };
     for host in scene.open_hosts() {
         demand.fill(&scene.site(host).without(scene.fleet, host, has_failed));

@@ -13,6 +13,7 @@ use crate::fleet::memory::{Limit, Refusal, Wait};
 use crate::fleet::observed::{COOLDOWN, Host, Role, Workload};
 use crate::fleet::placement::{Need, interfaces};
 use crate::fleet::scene::Scene;
+use crate::model::Task;
 
 /// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
 pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
@@ -20,6 +21,7 @@ pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(1
 pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
 const COMPLAINT_LASTS: SignedDuration = SignedDuration::from_hours(6);
+const RUNS_AFTER: SignedDuration = SignedDuration::from_secs(50);
 const INTERFACE_LIMIT_LASTS: SignedDuration = SignedDuration::from_hours(24);
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_WAITS: usize = 500;
@@ -39,12 +41,13 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
         let mut wait = Wait { refusal, ..Wait::default() };
         if !needs.is_empty() {
             let placed = demand.placed(index);
+            let since_last_placed = known.filter(|it| placed <= it.placed);
             wait = Wait {
                 short_since: known.and_then(|it| it.short_since).or(Some(scene.now)),
                 placed,
-                room_since: known.filter(|it| placed <= it.placed).and_then(|it| it.room_since),
+                room_since: since_last_placed.and_then(|it| it.room_since),
                 complained_at: complained_at(scene, workload, known),
-                complaint_when_full: known.and_then(|it| it.complaint_when_full),
+                complaint_when_full: since_last_placed.and_then(|it| it.complaint_when_full),
                 refusal,
             };
             doubt_the_room(scene, workload, &needs, &mut wait, &mut limits);
@@ -87,16 +90,19 @@ fn doubt_the_room(
     if wait.complained_at.is_none() || !is_unused(ROOM_BELIEVED_FOR) {
         return;
     }
-    let untried = roomy.iter().filter(|host| host.age(scene.now) < UNTRIED_FOR);
-    let first_join = untried.map(|host| host.registration().registered_at).min();
-    let has_tried = wait.complained_at >= first_join
+    // ECS has tried the hosts that joined before its complaint, or before one that it has used.
+    let used = workload.tasks.iter().map(|(index, _)| &scene.fleet.hosts[*index]);
+    let tried_until = used.map(|host| host.registration().registered_at).max();
+    let tried_until = tried_until.max(wait.complained_at).max(Some(scene.now - UNTRIED_FOR));
+    let hosts_until = tried_until.unwrap_or_default().min(last_join(scene));
+    let has_tried = roomy.iter().any(|host| host.registration().registered_at <= hosts_until)
         && (wait.complained_at > wait.complaint_when_full || is_unused(UNTRIED_FOR));
     let is_named = workload.service.events.lacks_interfaces();
     if let Some(learned) = is_named.then(|| interface_limits(scene, &roomy)).flatten() {
         limits.extend(learned);
         wait.room_since = None;
     } else if has_tried {
-        wait.refusal = Some(Refusal { at: scene.now, hosts_until: last_join(scene) });
+        wait.refusal = Some(Refusal { at: scene.now, hosts_until });
         wait.room_since = None;
     }
 }
@@ -128,14 +134,20 @@ pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) ->
     [Some(on_any_host), on_new_hosts].into_iter().flatten().find(|&until| scene.now < until)
 }
 
-/// A refusal ends with time, or when ECS does place a task on a host that it covers.
+/// A refusal ends with time, or when a new task runs on a host that it covers.
 fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
     let hosts = scene.fleet.hosts.iter();
     let covered = hosts.filter(|host| host.registration().registered_at <= refusal.hosts_until);
     let mut tasks =
         covered.flat_map(|host| &host.work).filter(|w| w.role == Role::Replica(workload));
-    let disproved = tasks.any(|work| work.task.created_at.is_some_and(|at| at > refusal.at));
+    let disproved =
+        tasks.any(|it| has_run(it.task, scene.now) && it.task.created_at > Some(refusal.at));
     !disproved && scene.now.duration_since(refusal.at) < COOLDOWN
+}
+
+/// A task that starts and dies shows nothing.
+pub(super) fn has_run(task: &Task, now: Timestamp) -> bool {
+    !task.starting && task.created_at.is_none_or(|at| now.duration_since(at) >= RUNS_AFTER)
 }
 
 fn last_join(scene: &Scene<'_>) -> Timestamp {

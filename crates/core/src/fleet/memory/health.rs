@@ -46,6 +46,10 @@ pub(crate) fn watch(
     health.zones.retain(|zone, failed| {
         !has_joined(zone, failed.launched_at) && now.duration_since(failed.back_off.until) < DAY
     });
+    // One zone that recovers from a failure of the whole group speaks for the others.
+    if known.hosts_fail_to_join() && health.zones.len() < known.zones.len() {
+        health.zones.clear();
+    }
     let joined = members().filter(|host| group.members[host.id()].counts());
     let joined = joined.filter_map(|host| Some((host, known.awaited.get(host.id())?)));
     // A host that needed the longer time shows that the next ones will too.
@@ -75,7 +79,16 @@ pub(crate) fn watch(
             && (is_known_old || has_had_its_time || awaited.has_timed_out(settings, now))
         {
             awaited.overdue = true;
-            if !has_joined(&member.zone, awaited.since) && !health.zone_fails(&member.zone, now) {
+            // One alone may be chance.
+            let is_there =
+                |id: &String| group.members.get(id).is_some_and(|it| it.zone == member.zone);
+            let mut others = health.awaited.iter().chain(&known.awaited);
+            let is_second =
+                health.failed_joins > 0 || others.any(|(id, it)| it.overdue && is_there(id));
+            if is_second
+                && !has_joined(&member.zone, awaited.since)
+                && !health.zone_fails(&member.zone, now)
+            {
                 let last = health.zones.get(&member.zone).map(|failed| failed.back_off);
                 let back_off = BackOff::after(last, ZONE_BACK_OFF, now);
                 let failed = FailedZone { launched_at: awaited.since, back_off };

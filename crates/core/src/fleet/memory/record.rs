@@ -118,8 +118,7 @@ pub(crate) enum Cause {
 pub(crate) struct Launch {
     pub(crate) at: Timestamp,
     pub(crate) hosts: u32,
-    /// How many of them are a guess.
-    pub(crate) guess: u32,
+    pub(crate) is_guess: bool,
 }
 
 /// Something has failed so many times in a row, and is not tried for a while.

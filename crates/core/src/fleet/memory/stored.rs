@@ -32,7 +32,7 @@ fn migrate(mut memory: Memory, body: &str) -> Memory {
         }
         group.ledger.extend(time(&stored["groups"][name]["moved_back"]["at"]).map(|at| Entry {
             cause: Cause::WorkBack,
-            open: Some(Launch { at, hosts: 1, guess: 0 }),
+            open: Some(Launch { at, hosts: 1, is_guess: false }),
             changed_at: at,
             ..Entry::default()
         }));

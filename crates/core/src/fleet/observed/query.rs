@@ -116,10 +116,10 @@ impl Test<'_> {
         match (self, fact) {
             (_, Fact::Unknown) => None,
             (_, Fact::Each(values)) => {
-                let each = || values.iter().map(|value| self.judge(Fact::Is(value)));
-                let any = each().fold(Some(false), |any, one| Join::Or.of(any, one))?;
-                let all = || each().fold(Some(true), |all, one| Join::And.of(all, one));
-                if self.is_negative() { agreed(any, all()?) } else { Some(any) }
+                let each = values.iter().map(|value| self.judge(Fact::Is(value)));
+                let each: Vec<bool> = each.collect::<Option<_>>()?;
+                let (any, all) = (each.contains(&true), !each.contains(&false));
+                if self.is_negative() { agreed(any, all) } else { Some(any) }
             }
             (Self::Exists(wanted), fact) => Some(*wanted == (fact != Fact::Absent)),
             (Self::Among(false, _) | Self::Matches(false, _), Fact::Absent) => None,

@@ -191,7 +191,7 @@ impl<'a> Site<'a> {
                 Allowed::Yes | Allowed::Perhaps => {}
             }
             // Where its subnets were not read, only the zones in which it runs are sure.
-            let was_refused = need.refused_until.is_some() && self.host.is_none();
+            let was_refused = need.refused_until.is_some();
             let must_be_sure = need.by_choice || (was_refused && !workload.zones.is_empty());
             if must_be_sure && workload.has_unknown_zones() && !workload.zones.contains(self.zone) {
                 return Err(WhyNot::Subnets);

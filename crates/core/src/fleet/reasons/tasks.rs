@@ -41,7 +41,9 @@ pub enum WhyNot {
 /// Why the launch gate holds a cause back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum NoLaunch {
-    #[error("the last ones went unused, so the next is tried at {0:.0}")]
+    #[error(
+        "the last ones went unused, so the next is tried at {0:.0}, or once the launch template changes"
+    )]
     BackOff(Timestamp),
     #[error("they may not help, and the last ones have yet to show whether they do")]
     Unjudged,

@@ -8,7 +8,7 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::candidates;
 use crate::fleet::demand::may_hold;
-use crate::fleet::launch::{arrivals, below_maximum, most_at_once};
+use crate::fleet::launch::{arrivals, below_maximum, ledger, most_at_once};
 use crate::fleet::observed::Host;
 use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
@@ -44,7 +44,9 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
         let workload = &scene.fleet.workloads[index];
         // A task that is bound to a capacity provider is where its strategy wants it.
         workload.shares.is_empty()
-            && Need::of(workload, None).is_some_and(|need| may_hold(scene, group, &need))
+            && Need::of(workload, None).is_some_and(|need| {
+                may_hold(scene, group, &need) && !ledger::has_gone_unused(group, &need)
+            })
     };
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
     scene.group_of(host).is_some_and(|own| own.index > group.index && may_shrink(own))

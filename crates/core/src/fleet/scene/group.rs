@@ -149,6 +149,12 @@ impl<'a> GroupView<'a> {
         self.memory.template.next.kinds.iter().zip(self.prospects.chunks(self.zones.len()))
     }
 
+    /// Its prospects, with all the room that they may turn out to have.
+    pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
+        self.kinds()
+            .flat_map(|(kind, sites)| sites.iter().map(|it| it.with_more(kind.unsure_room())))
+    }
+
     /// Whether the host was launched from what the group launches now.
     pub(crate) fn is_current(&self, host: &Host<'_>) -> bool {
         self.memory.template.launches_from.gave(host, self)

@@ -179,7 +179,7 @@ impl<'a> Scene<'a> {
         group: &GroupView<'a>,
         going: impl Fn(&Host<'_>) -> bool,
     ) -> Zones<'a> {
-        let sick = group.ending.iter().filter(|ending| ending.decrement).map(|ending| ending.id);
+        let sick = group.ending.iter().map(|ending| ending.id);
         let going = BTreeSet::from_iter(
             self.members(group, |_| true).filter(|host| going(host)).map(Host::id).chain(sick),
         );

@@ -109,3 +109,10 @@ fn hosts_that_take_no_work_back_bring_a_back_off() {
     // A request that was never made shows nothing.
     check(fallen_back().then_at(60), &["raise to 3"]);
 }
+
+#[test]
+fn work_is_not_moved_back_to_a_group_whose_hosts_it_did_not_use() {
+    let waiting = fallen_back().want("web", 1).then_at(90).joins("d").then_at(1890);
+    let unused = waiting.then_at(9000).without("d").service("web", |web| web.desired -= 1);
+    assert_eq!(raises(&unused), [None, None]);
+}

@@ -22,14 +22,14 @@ fn hold(world: &World) -> Option<NoLaunch> {
     world.plan().findings.into_iter().find_map(why)
 }
 
-/// The lengths of so many back-offs in minutes, when ECS uses none of the hosts in 30 minutes.
+/// The lengths of so many back-offs in minutes, when each launch is judged 30 minutes after it joins.
 fn back_offs(mut world: World, count: usize) -> Vec<i64> {
     let mut lengths = Vec::new();
     for _ in 0..count {
         assert_eq!(added(&world), 1);
         let second = world.second + 90 + 1800;
-        world = world.then_at(second - 1800).joins("b").then_at(second);
-        let Some(NoLaunch::BackOff(until)) = hold(&world) else { panic!("{:?}", world.plan()) };
+        world = world.then_at(second - 1800).joins("b").at(second);
+        let until = world.planned().memory.groups["hosts"].ledger[0].back_off.unwrap().until;
         lengths.push(until.duration_since(at(second)).as_mins());
         world = world.then_at(until.duration_since(at(0)).as_secs()).without("b");
     }
@@ -59,9 +59,12 @@ fn a_task_that_has_only_just_started_shows_nothing() {
 
 #[test]
 fn a_back_off_doubles_to_an_hour_or_to_six_where_the_same_host_would_come() {
-    assert_eq!(back_offs(unsure(), 8), [10, 20, 40, 80, 160, 320, 360, 360]);
-    let floating = unsure().group(|group| group.launch_template.version = "$Latest".into());
-    assert_eq!(back_offs(floating, 5), [10, 20, 40, 60, 60]);
+    assert_eq!(back_offs(unsure(), 5), [10, 20, 40, 60, 60]);
+    assert_eq!(back_offs(too_large(), 5), [10, 20, 40, 60, 60]);
+    // With no host to show it, Ballast can't know that the next one lacks the capability too.
+    let lacking = hosts(&[0]).then_at(0).without("a").want("web", 4).out_only();
+    let lacking = lacking.service("web", |web| definition(web).capabilities = vec!["efs".into()]);
+    assert_eq!(back_offs(lacking, 8), [10, 20, 40, 80, 160, 320, 360, 360]);
 }
 
 #[test]
@@ -204,4 +207,17 @@ fn a_guess_that_waits_keeps_only_its_own_hosts_requested() {
     assert_eq!(added(&asked), 10 + 1);
     let served = asked.then_at(200).fails_to_launch(11).service("web", |web| web.desired = 4);
     assert_eq!(served.plan().effects.withdraw_to, Some(1 + 1));
+}
+
+#[test]
+fn a_request_that_fails_stays_when_its_tasks_turn_into_a_guess() {
+    let refused = hosts(&[1]).want("web", 7).complains("web", 0).out_only().then_at(120);
+    let effects = refused.fails_to_launch(1).plan().effects;
+    assert_eq!((effects.raise_to, effects.withdraw_to), (None, None));
+}
+
+#[test]
+fn a_job_that_looks_like_an_agent_makes_the_headroom_a_guess_and_does_not_end_it() {
+    let world = hosts(&[]).joins("a").job("a", "early", 1000, 5).at(600).set("HEADROOM", 3);
+    check(world.set("CONTAINER_MAX_CPU", 1500).out_only(), &["raise to 2"]);
 }

@@ -96,3 +96,15 @@ fn room_that_came_after_the_last_complaint_is_believed_for_30_minutes() {
     assert_eq!([1859, 1860].map(|second| raise(&back.clone().then_at(second))), [None, Some(3)]);
     assert_eq!(raise(&back.then_at(170).complains("web", 100)), Some(3));
 }
+
+#[test]
+fn a_refusal_covers_only_the_hosts_that_ecs_has_tried() {
+    let world = hosts(&[]).joins("a").run("a", "web", 1).want("web", 6).complains("web", 10);
+    let joined = world.out_only().then_at(100).joins("b").then_at(110);
+    let without_room =
+        |world: &World| world.plan().waiting[0].why.map(|_| world.plan().hosts_added);
+    assert_eq!(joined.planned().memory.waits["web web"].refusal.unwrap().hosts_until, at(10));
+    // It has given `b` a task, and so has tried it.
+    let used = joined.then_at(120).run("b", "web", 1).then_at(230);
+    assert_eq!(without_room(&used), Some(1));
+}

@@ -228,3 +228,11 @@ fn an_interrupted_host_is_replaced_by_its_group_if_the_hook_will_hold_it() {
     check(hooked.clone().then_at(600), &["raise to 3", "4 without room"]);
     check(hooked.paused(), &["raise to 3", "4 without room"]);
 }
+
+#[test]
+fn when_a_zone_recovers_from_a_failure_of_all_the_others_are_counted_on_again() {
+    let west = |world| launched(world, "y").member("y", |y| y.zone = "west".into());
+    let failed = west(launched(launched(hosts(&[4, 4]).in_the_west(&["b"]), "w"), "x"));
+    let failed = failed.then_at(600).then_at(660);
+    assert_eq!(failed.joins("x").want("web", 4 + 8).plan().hosts_added, 2);
+}

@@ -110,6 +110,11 @@ impl World {
         self
     }
 
+    /// Time passes, with no run.
+    pub(super) fn at(self, second: i64) -> Self {
+        Self { second, ..self }
+    }
+
     /// There is a run now, whose memory goes through its stored form. The next is at `second`.
     pub(super) fn then_at(self, second: i64) -> Self {
         Self { memory: Memory::read(&self.planned().memory.to_body()), second, ..self }
