@@ -56,7 +56,10 @@ impl World {
             return Err(Fault { status: 500, code, message: "A simulated fault.".into() });
         }
         let throttled = self.faults.throttled.contains(action);
-        if throttled || self.chance(self.faults.throttle) || !self.take_token(operation) {
+        let is_struck = throttled || self.chance(self.faults.throttle);
+        if is_struck || !self.take_token(operation) {
+            let at = (!is_struck).then(|| self.now());
+            self.record.rate_limited_at = at.or(self.record.rate_limited_at);
             let code = match service {
                 "autoscaling" if self.unknowns.rate_exceeded => "RateExceeded",
                 "ec2" => "RequestLimitExceeded",

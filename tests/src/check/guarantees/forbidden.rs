@@ -7,7 +7,7 @@ use ballast_lab::{FaultKind, Mode, SCALER};
 use ballast_sim::{Act, HostView};
 
 use super::Check;
-use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_retiring, is_terminating};
+use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_retiring, is_sick, is_terminating};
 use crate::check::terms::Spans;
 use crate::check::{Breach, HOUR, LOOK_SECONDS, Look, Terms, Violations};
 
@@ -19,7 +19,7 @@ pub(super) struct Forbidden<'a> {
     pinned: Spells,
     paused: Spells,
     retired_and_empty: Spells,
-    /// When each host's agent was first seen disconnected.
+    /// When each host was first seen disconnected or IMPAIRED.
     disconnected_at: BTreeMap<String, u64>,
 }
 
@@ -128,7 +128,7 @@ impl Check for Forbidden<'_> {
                 violations.add(Breach::Forbidden, format!("the scaler {what}"));
             }
         }
-        for host in look.hosts.iter().filter(|host| host.status().is_some() && !host.connected) {
+        for host in look.hosts.iter().filter(|host| is_sick(host)) {
             self.disconnected_at.entry(host.id.clone()).or_insert(now);
         }
         self.pinned.update(now, look.hosts.iter().filter(|h| is_pinned(h)).map(|host| &host.id));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use ballast_lab::SCALER;
-use ballast_sim::{Act, Dip, HostView};
+use ballast_sim::{Act, Dip, HostView, ServiceView};
 
 use super::Check;
 use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_open};
@@ -17,6 +17,8 @@ const STAYS_SHORT_SECONDS: u64 = 3 * MINUTE + 30;
 #[derive(Default)]
 pub(super) struct Moves {
     short: Spells,
+    /// Each service's running and desired tasks at the last look.
+    counts: BTreeMap<String, (u32, u32)>,
     /// For each service and host, from when to when the service was last seen running there.
     running: BTreeMap<String, BTreeMap<String, RangeInclusive<u64>>>,
     retired_at: BTreeMap<String, u64>,
@@ -86,8 +88,16 @@ fn was_readable(seen: &RangeInclusive<u64>, at: u64) -> bool {
 
 impl Check for Moves {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
-        let short = look.services.iter().filter(|service| service.running < service.desired);
+        // One that has just scaled in to the tasks that it ran was whole between two looks.
+        let was_whole = |service: &ServiceView| {
+            let last = self.counts.get(&service.name);
+            last.is_some_and(|&(running, desired)| (service.desired..desired).contains(&running))
+        };
+        let short = look.services.iter().filter(|it| it.running < it.desired && !was_whole(it));
         self.short.update(look.now, short.map(|service| &service.name));
+        for service in &look.services {
+            self.counts.insert(service.name.clone(), (service.running, service.desired));
+        }
         // A Spot host's tasks are lost with or without Ballast.
         let is_sound =
             |host: &str, at| !look.was_sick(host, at) && look.past(host).spot_warning_at.is_none();

@@ -64,7 +64,9 @@ impl Check for Releases<'_> {
             }
             let deadline = self.late_at.get(host).unwrap_or(&notice_at) + self.terms.drain_seconds;
             let deadline = self.stuck.latest(host).map_or(deadline, |since| {
-                let broken_at = self.all_faults.last(until).unwrap_or(0).max(recovered(until));
+                // A read that ECS's rate limit refuses breaks the 30 minutes like any that fails.
+                let failed_at = self.all_faults.last(until).max(look.world.record.rate_limited_at);
+                let broken_at = failed_at.unwrap_or(0).max(recovered(until));
                 deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
             });
             let turn = || {

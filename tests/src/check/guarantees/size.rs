@@ -6,7 +6,7 @@ use ballast_sim::Group;
 
 use super::Check;
 use crate::check::load::Load;
-use crate::check::look::{Spells, UNSEEN_SECONDS};
+use crate::check::look::{Spells, UNSEEN_SECONDS, is_terminating};
 use crate::check::terms::{Spans, leaves_a_state};
 use crate::check::{Breach, HOUR, Look, MINUTE, Terms, Violations};
 
@@ -107,7 +107,12 @@ impl Check for Size {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         self.check_bounds(look, violations);
         self.groups.resize_with(look.world.groups.len(), History::default);
-        let short = look.services.iter().filter(|s| s.running < s.desired || s.unplaced > 0);
+        // A task on a terminating host needs another as much as one that is missing.
+        let going = Vec::from_iter(look.hosts.iter().filter(|host| is_terminating(host)));
+        let short = look.services.iter().filter(|it| {
+            let must_move = going.iter().any(|host| it.serving_hosts.contains(&host.id));
+            it.running < it.desired || it.unplaced > 0 || must_move
+        });
         self.short.update(look.now, short.map(|service| &service.name));
         for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
             history.count_reversals(look, group, &self.short, self.keeps_headroom);
