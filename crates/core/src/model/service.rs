@@ -93,6 +93,8 @@ pub struct Events {
     pub any: Option<(Timestamp, String)>,
     pub no_room: Option<(Timestamp, String)>,
     pub steady_at: Option<Timestamp>,
+    /// ECS says that its tasks keep failing to start.
+    pub fails_to_start_at: Option<Timestamp>,
 }
 
 impl Service {
@@ -213,6 +215,8 @@ impl Events {
             any: latest(|_| true).map(owned),
             no_room: latest(says_no_room).map(owned),
             steady_at: latest(|text| text.contains("has reached a steady state")).map(|(at, _)| at),
+            fails_to_start_at: latest(|text| text.contains("unable to consistently start"))
+                .map(|(at, _)| at),
         }
     }
 

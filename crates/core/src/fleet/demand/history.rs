@@ -11,6 +11,7 @@ use super::pool;
 use super::pool::{Load, Pool};
 use crate::fleet::memory::{History, Rise, Rises};
 use crate::fleet::observed::{Host, State};
+use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
 
@@ -77,9 +78,20 @@ pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<
             free.iter().zip(to_come).all(|(&free, to_come)| free >= to_come)
         };
         scene.hosts(State::is_retiring).filter(is_its).for_each(|host| _ = leaves_enough(host));
-        kept.extend(spare.extract_if(.., |host| is_its(host) && !leaves_enough(host)));
+        kept.extend(
+            spare.extract_if(.., |host| {
+                is_its(host) && !leaves_enough(host) && is_of_use(scene, host)
+            }),
+        );
     }
     kept
+}
+
+/// Whether it could hold a task of some service, if there is one.
+fn is_of_use<'a>(scene: &Scene<'a>, host: &Host<'a>) -> bool {
+    let mut tasks = scene.fleet.replicas().filter_map(|it| Need::of(it, None)).peekable();
+    let site = scene.vacated(host);
+    tasks.peek().is_none() || tasks.any(|need| site.fit(&need).is_ok())
 }
 
 /// Without room for the headroom too, a host would be launched for that at each small rise.

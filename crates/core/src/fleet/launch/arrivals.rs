@@ -1,7 +1,7 @@
 //! The hosts that a group would launch, in their order.
 
 use crate::fleet::memory::Kind;
-use crate::fleet::observed::Host;
+use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Need, Packing, Site};
 use crate::fleet::scene::{GroupView, Scene};
 
@@ -79,6 +79,11 @@ pub(crate) fn arrivals<'s, 'a>(
     };
     let mut mix: Vec<_> = kinds.iter().map(|kind| (share(kind), 0_usize)).collect();
     let mut zones = scene.zones_without(group, |_| false);
+    // Or the run after a termination would find a zone within reach that the one before did not.
+    let just_ended = scene.members(group, |state| state == State::Leaving).filter(|host| {
+        host.registration().attributes.retiring.is_some() && !group.in_service(host.id())
+    });
+    just_ended.for_each(|host| zones.add(scene.zone(host)));
     let launched = std::iter::from_fn(move || {
         let round = zones.next_round(&group.zones).into_iter().map(|zone| {
             // The kind that is furthest behind its share.

@@ -24,7 +24,8 @@ use crate::model::BOOT_TIME;
 
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
-/// The same, where the next host would be as useless as the last.
+/// The same, where the next host would be as useless as the last. Moving work back is never
+/// urgent, so its back-off begins there.
 const LONGEST_FOR_THE_SAME_HOST: SignedDuration = SignedDuration::from_hours(6);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
 /// Keeps the record well within DynamoDB's 400 kB.
@@ -64,10 +65,11 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let would_repeat = matches!(verdict, Some(Verdict::Useless))
             && (next.known, next.kinds.len()) == (Known::All, 1)
             && !case.tasks.iter().any(|need| depends_on_zone(group, need));
-        let lengths = (
-            FIRST_BACK_OFF,
-            if would_repeat { LONGEST_FOR_THE_SAME_HOST } else { LONGEST_BACK_OFF },
-        );
+        let lengths = match entry.cause {
+            Cause::WorkBack => (LONGEST_FOR_THE_SAME_HOST, FORGOTTEN_AFTER),
+            _ if would_repeat => (FIRST_BACK_OFF, LONGEST_FOR_THE_SAME_HOST),
+            _ => (FIRST_BACK_OFF, LONGEST_BACK_OFF),
+        };
         match verdict {
             Some(Verdict::Used) => {
                 entry.is_proven |= entry.open.is_some_and(|launch| launch.is_guess);
@@ -174,7 +176,7 @@ impl<'s, 'a> Case<'s, 'a> {
         let more_will_come = own.len() < launch.hosts as usize
             && (!group.booting.is_empty() || group.size() < group.desired);
         own.retain(|host| scene.state(host).serves());
-        if own.iter().any(|host| self.runs_on(host, None)) {
+        if own.iter().any(|host| self.runs_on(host, None) || self.takes_work_back()) {
             return Some(Verdict::Used);
         }
         let is_sick = |host: &&Host<'_>| {
@@ -201,14 +203,24 @@ impl<'s, 'a> Case<'s, 'a> {
         }
     }
 
+    fn later_groups(&self) -> &'s [GroupView<'a>] {
+        &self.scene.groups[self.group.index + 1..]
+    }
+
+    /// Whether it was for that, and a less preferred group now has a host to spare.
+    fn takes_work_back(&self) -> bool {
+        let mut hosts = self.later_groups().iter().flat_map(|it| self.scene.members(it, |_| true));
+        *self.cause == Cause::WorkBack
+            && hosts.any(|host| host.registration().attributes.are_of_a_retirement())
+    }
+
     fn is_its(&self, work: &Work<'_>) -> bool {
-        match (self.cause, work.role) {
-            (Cause::WorkBack, role) => matches!(role, Role::Replica(_)),
-            (_, Role::Replica(index)) => {
+        match work.role {
+            Role::Replica(index) => {
                 self.tasks.iter().any(|need| need.is_of(&self.scene.fleet.workloads[index]))
             }
-            (cause, role) => {
-                role == Role::Standalone && cause.is_for(&Need::standalone(work.task, false))
+            role => {
+                role == Role::Standalone && self.cause.is_for(&Need::standalone(work.task, false))
             }
         }
     }
@@ -252,8 +264,7 @@ impl<'s, 'a> Case<'s, 'a> {
     fn is_awaited_on(&self, host: &Host<'_>) -> bool {
         let scene = self.scene;
         if *self.cause == Cause::WorkBack {
-            let later = &scene.groups[self.group.index + 1..];
-            return later.iter().any(|group| group.size() > group.min);
+            return self.later_groups().iter().any(|group| group.size() > group.min);
         }
         let has_room = self.tasks.iter().any(|need| scene.site(host).fit(need).is_ok());
         host.work.iter().any(|work| self.is_its(work)) || (has_room && self.is_waiting)

@@ -42,7 +42,11 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
         if !needs.is_empty() {
             let placed = demand.placed(index);
             let since_last_placed = known.filter(|it| placed <= it.placed);
+            let events = &workload.service.events;
+            let fails = events.fails_to_start_at > events.steady_at;
+            let none_runs = !workload.tasks.iter().any(|(_, task)| has_run(task, scene.now));
             wait = Wait {
+                never_starts: none_runs && (fails || known.is_some_and(|it| it.never_starts)),
                 short_since: known.and_then(|it| it.short_since).or(Some(scene.now)),
                 placed,
                 room_since: since_last_placed.and_then(|it| it.room_since),
@@ -87,7 +91,8 @@ fn doubt_the_room(
         wait.complaint_when_full = wait.complained_at;
     }
     let is_unused = |time| wait.room_since.is_some_and(|at| scene.now.duration_since(at) >= time);
-    if wait.complained_at.is_none() || !is_unused(ROOM_BELIEVED_FOR) {
+    // A revision that starts nowhere leaves its room unused, and no other host would help.
+    if wait.complained_at.is_none() || wait.never_starts || !is_unused(ROOM_BELIEVED_FOR) {
         return;
     }
     // ECS has tried the hosts that joined before its complaint, or before one that it has used.
@@ -127,7 +132,8 @@ fn interface_limits(scene: &Scene<'_>, roomy: &[&Host<'_>]) -> Option<Limits> {
 
 /// When the room that ECS leaves unused, and complains of lacking, is next doubted.
 pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) -> Option<Timestamp> {
-    let wait = scene.wait(Some(workload)).filter(|wait| wait.complained_at.is_some())?;
+    let wait =
+        scene.wait(Some(workload)).filter(|it| it.complained_at.is_some() && !it.never_starts)?;
     let is_untried = wait.complained_at <= wait.complaint_when_full;
     let on_any_host = wait.room_since? + if is_untried { UNTRIED_FOR } else { ROOM_BELIEVED_FOR };
     let on_new_hosts = last_join(scene).checked_add(UNTRIED_FOR).ok();

@@ -185,6 +185,9 @@ pub(crate) struct Kind {
     pub(crate) labels: Labels,
     /// The ports that are taken before any task runs.
     pub(crate) reserved_ports: Vec<Port>,
+    /// The capabilities that some task needed, and it lacked.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) lacks: BTreeSet<String>,
     /// What the tasks that it starts at boot reserve.
     pub(crate) boot_tasks: Resources,
     /// Some of those are only suspected, and may be ordinary jobs that came early.
@@ -218,6 +221,9 @@ pub(crate) struct Wait {
     /// The last complaint before that room came, which says nothing of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) complaint_when_full: Option<Timestamp>,
+    /// ECS has said that its tasks fail to start, and none has run since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) never_starts: bool,
     pub(crate) refusal: Option<Refusal>,
 }
 

@@ -54,7 +54,7 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next
     for kind in kinds.iter_mut().filter(|_| outdated) {
         // A new template can change the image, and whatever the user data sets.
         kind.labels.attributes.retain(|name, _| name.starts_with("ecs.") && name != "ecs.ami-id");
-        kind.is_estimate = true;
+        (kind.is_estimate, kind.lacks) = (true, BTreeSet::new());
     }
     let unseen = types.iter().filter(|name| seen.iter().all(|kind| kind.instance_type != **name));
     let estimates = unseen.map(|name| Some(estimate(fleet, name, facts.types.get(name)?, &kinds)));
@@ -100,6 +100,7 @@ fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, kinds: &[Kind])
         reserved_ports: RESERVED_PORTS.map(Port::Tcp).into(),
         boot_tasks_unproven: true,
         is_estimate: true,
+        lacks: BTreeSet::new(),
         unsure_mib,
         ..like
     }
@@ -185,6 +186,8 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
         let newest = hosts.iter().max_by_key(|host| host.registration().registered_at)?;
         let mut labels = newest.labels().clone();
         labels.attributes.retain(|name, _| name != Labels::ZONE && name != Labels::SUBNET);
+        let needed = fleet.workloads.iter().flat_map(|workload| &workload.capabilities);
+        let lacks = needed.filter(|&&name| !newest.registration().capabilities.contains(name));
         // The very newest may not have started its own yet.
         let booted = hosts.iter().filter(|host| !host.is_unread());
         let booted = booted
@@ -197,6 +200,7 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
             size: newest.registration().registered,
             labels,
             reserved_ports: reserved_ports(fleet, &hosts),
+            lacks: lacks.map(|&name| name.to_owned()).collect(),
             boot_tasks: boot_tasks().map(|work| work.task.shape.size).sum(),
             boot_tasks_unproven: boot_tasks().any(|work| work.role != Role::Boot),
             ..Kind::default()

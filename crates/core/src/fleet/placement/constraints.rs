@@ -36,7 +36,8 @@ impl Site<'_> {
         }
         let mut allowed = Allowed::Yes;
         for &name in &workload.capabilities {
-            match self.capabilities.map(|all| all.contains(name)) {
+            let was_lacked = self.lacks.is_some_and(|lacks| lacks.contains(name));
+            match self.capabilities.map(|all| all.contains(name)).or(was_lacked.then_some(false)) {
                 Some(true) => {}
                 Some(false) => return Allowed::No(WhyNot::Capability),
                 None => allowed = Allowed::Perhaps,

@@ -19,6 +19,8 @@ pub(crate) struct Site<'a> {
     pub(super) is_seen: bool,
     /// `None` if they are not known.
     pub(crate) capabilities: Option<&'a BTreeSet<String>>,
+    /// Some that it is known to lack, even so.
+    pub(super) lacks: Option<&'a BTreeSet<String>>,
     pub(super) zone: &'a str,
     pub(crate) room: Room,
     /// The free network interfaces that a task which is moved by choice may count on.
@@ -56,6 +58,7 @@ impl<'a> Site<'a> {
             labels: host.labels(),
             is_seen: true,
             capabilities: Some(&registration.capabilities),
+            lacks: None,
             zone: &registration.zone,
             room,
             trusted_interfaces: trusted.saturating_sub(most_in_use),
@@ -81,6 +84,7 @@ impl<'a> Site<'a> {
             labels: &kind.labels,
             is_seen: !kind.is_estimate,
             capabilities,
+            lacks: Some(&kind.lacks),
             zone,
             room: Room {
                 free,

@@ -31,6 +31,10 @@ impl<'a> Zones<'a> {
         !self.rebalances || self.counts.get(zone) == self.counts.values().max()
     }
 
+    pub(crate) fn add(&mut self, zone: &'a str) {
+        *self.counts.entry(zone).or_default() += 1;
+    }
+
     pub(crate) fn remove(&mut self, zone: &str) {
         self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
     }
@@ -41,7 +45,7 @@ impl<'a> Zones<'a> {
         let size = |zone: &&str| self.counts.get(zone).copied().unwrap_or(0);
         let least = open.iter().map(size).min();
         let round: Vec<_> = open.iter().copied().filter(|zone| Some(size(zone)) == least).collect();
-        round.iter().for_each(|zone| *self.counts.entry(zone).or_default() += 1);
+        round.iter().for_each(|zone| self.add(zone));
         round
     }
 }

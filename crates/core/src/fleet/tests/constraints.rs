@@ -129,6 +129,10 @@ fn a_task_needs_a_host_with_its_capabilities() {
     const EFS: &str = "ecs.capability.efs";
     let world = requires(hosts(&[1]).define("api", shape(512, 512)), "api", EFS).want("api", 11);
     check(world.clone(), &["11 without room", "NoHostMatches(api, Capability)"]);
+    check(
+        world.clone().then_at(60).without("a").out_only(),
+        &["11 without room", "NoHostMatches(api, Capability)", "Asleep"],
+    );
     let capable = world.host("a", |a| a.registration.capabilities = Arc::new([EFS.into()].into()));
     check(capable, &["raise to 3", "8 without room"]);
     // ECS has placed a task without it.

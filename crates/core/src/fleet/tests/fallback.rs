@@ -104,8 +104,8 @@ fn after_a_failure_one_host_is_tried_every_ten_minutes_and_then_the_rest() {
 fn hosts_that_take_no_work_back_bring_a_back_off() {
     let joined = fallen_back().then_at(90).joins("d").joins("e").then_at(1890);
     let unused = |second| joined.clone().then_at(second).without("d").without("e");
-    check(unused(2489), &["BackOff(the work that runs on a less preferred group, 1)"]);
-    check(unused(2490), &["raise to 3"]);
+    check(unused(23_489), &["BackOff(the work that runs on a less preferred group, 1)"]);
+    check(unused(23_490), &["raise to 3"]);
     // A request that was never made shows nothing.
     check(fallen_back().then_at(60), &["raise to 3"]);
 }

@@ -107,3 +107,9 @@ fn a_percentage_of_headroom_follows_what_the_services_want() {
     check(full().set("HEADROOM", "10%").want("web", 40), &["raise to 22", "40 without room"]);
     check(hosts(&[0]).set("HEADROOM", "50%"), &["a: Spare, spare-since=0"]);
 }
+
+#[test]
+fn no_room_is_kept_on_a_host_that_could_hold_no_task() {
+    let world = after(&[(1, 12), (10, 0), (60, 12)], 70).member_of("web", "ec2InstanceId != d");
+    assert_eq!(world.plan().verdicts["d"], Verdict::Spare);
+}

@@ -108,3 +108,14 @@ fn a_refusal_covers_only_the_hosts_that_ecs_has_tried() {
     let used = joined.then_at(120).run("b", "web", 1).then_at(230);
     assert_eq!(without_room(&used), Some(1));
 }
+
+#[test]
+fn room_is_not_doubted_for_a_revision_that_starts_nowhere() {
+    let failing = |running| {
+        let world = hosts(&[running]).want("web", 2).complains("web", 0).out_only();
+        let said = world.service("web", |web| web.events.fails_to_start_at = Some(at(0)));
+        raise(&said.then_at(110).service("web", |web| web.events.fails_to_start_at = None))
+    };
+    // Where it runs on some hosts, the fault may be the others'.
+    assert_eq!([0, 1].map(failing), [None, Some(2)]);
+}

@@ -70,3 +70,11 @@ fn tasks_beyond_the_desired_count_need_no_room() {
 fn only_awsvpc_tasks_show_how_many_interfaces_a_host_has() {
     check(hosts(&[1, 1]).define("api", awsvpc(128)).run("a", "api", 1).run("b", "api", 1), &[]);
 }
+
+#[test]
+fn a_termination_brings_no_zone_within_reach_in_the_same_instant() {
+    let world = hosts(&[4, 0, 0]).in_the_west(&["c"]).retiring("b", 60, 0).terminating("b");
+    let world = world.want("web", 1).out_only();
+    let in_the_east = world.member_of("web", "attribute:ecs.availability-zone == east");
+    assert_eq!(in_the_east.group(|group| group.max = 5).plan().hosts_added, 0);
+}
