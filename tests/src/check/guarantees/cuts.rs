@@ -90,7 +90,8 @@ impl Check for Cuts<'_> {
         self.stuck.update(self.terms, look);
         for (at, host) in &look.stop_calls {
             self.first_stops.entry(host.clone()).or_insert(*at);
-            if !self.may_stop_tasks(look, host, *at) {
+            // ECS can go on showing the tasks of a host that has died.
+            if !self.may_stop_tasks(look, host, *at) && !look.past(host).is_lost {
                 violations
                     .add(Breach::StoppedEarly, format!("a task on {host} got StopTask at {at} s"));
             }

@@ -43,6 +43,7 @@ pub(super) struct Size {
 struct History {
     minutes: Vec<Extent>,
     has_shrunk: bool,
+    has_had_a_removal: bool,
     /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
     reversals: Vec<(u64, bool)>,
     launched_at: u64,
@@ -137,7 +138,9 @@ impl Check for Size {
             let growth = repetition.and_then(|(period, minutes)| {
                 history.growth(period, minutes.min((undisturbed / MINUTE) as usize), group.zones)
             });
-            if let Some(detail) = growth {
+            // Managed scaling sizes a group alone until Ballast removes a host of it.
+            let is_ballasts = group.managed.is_none() || history.has_had_a_removal;
+            if let Some(detail) = growth.filter(|_| is_ballasts) {
                 violations.add(Breach::KeepsGrowing, format!("{} {detail}", group.name()));
             }
         }
@@ -175,6 +178,8 @@ impl History {
                 && past.group.as_deref() == Some(group.name())
                 && !look.was_sick(&ending.host, ending.at)
         });
+        self.has_had_a_removal |=
+            look.members(group.name()).any(|it| look.past(&it.id).was_removed);
         let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
         let Some(at) = newest.filter(|&at| at > self.launched_at) else { return };
         let last = std::mem::replace(&mut self.launched_at, at);
