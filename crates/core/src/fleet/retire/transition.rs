@@ -12,6 +12,9 @@ use crate::model::{Attribute, Retirement};
 const SHORT_COOLDOWN: SignedDuration = SignedDuration::from_secs(50);
 /// A host whose tasks did not start elsewhere is kept this long, although it may be empty.
 const ROOM_TO_COME_BACK_FOR: SignedDuration = SignedDuration::from_hours(1);
+/// A run sees what the one before it did, and may choose other spare hosts for that. It leaves so new
+/// a choice to the next scheduled run.
+const RUNS_OVERLAP_FOR: SignedDuration = SignedDuration::from_secs(5);
 const PROGRESS_NOTED_EVERY: SignedDuration = SignedDuration::from_mins(5);
 
 /// What a run does with one host.
@@ -60,9 +63,12 @@ impl Transition {
         if crash_left_it_retiring && !matches!(self, Self::Retire(_)) {
             effects.erase(ecs, Attribute::Retiring);
         }
-        let stops_being_spare =
-            !matches!(self, Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate { .. });
-        if attributes.spare_since.is_some() && stops_being_spare {
+        let stops_being_spare = |since: Timestamp| match self {
+            Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate { .. } => false,
+            Self::Stay(_) => now.duration_since(since) >= RUNS_OVERLAP_FOR,
+            _ => true,
+        };
+        if attributes.spare_since.is_some_and(stops_being_spare) {
             effects.erase(ecs, Attribute::SpareSince);
         }
         match self {

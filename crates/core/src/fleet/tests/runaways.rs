@@ -61,7 +61,7 @@ fn nothing_is_launched_in_the_place_of_a_host_that_is_ending_empty() {
 /// Else the next run, which sees the demand alone, would judge otherwise.
 #[test]
 fn tasks_beyond_the_desired_count_need_no_room() {
-    let world = |desired| hosts(&[3, 3]).spare_for("b", 0).service("web", |w| w.desired = desired);
+    let world = |desired| hosts(&[3, 3]).spare_for("b", 60).service("web", |w| w.desired = desired);
     check(world(4), &["b: Spare"]);
     check(world(5), &["b: Stay(Needed), erase spare-since"]);
 }
@@ -77,4 +77,10 @@ fn a_termination_brings_no_zone_within_reach_in_the_same_instant() {
     let world = world.want("web", 1).out_only();
     let in_the_east = world.member_of("web", "attribute:ecs.availability-zone == east");
     assert_eq!(in_the_east.group(|group| group.max = 5).plan().hosts_added, 0);
+}
+
+#[test]
+fn a_run_leaves_the_choice_of_one_that_overlaps_it_alone() {
+    check(hosts(&[3, 3]).spare_for("b", 4), &[]);
+    check(hosts(&[3, 3]).spare_for("b", 5), &["b: Stay(Needed), erase spare-since"]);
 }
