@@ -32,8 +32,8 @@ pub struct Record {
     pub rebalances: u32,
     /// The largest share of any ECS rate limit's burst that was ever used up, from 0 to 1.
     pub deepest_burst: f64,
-    /// When one of those limits last refused a call.
-    pub rate_limited_at: Option<u64>,
+    /// By caller, when one of those limits last refused its call.
+    pub rate_limited_at: BTreeMap<String, u64>,
     /// The longest message sent, in bytes.
     pub longest_message: usize,
     /// Summed over the service tasks that were missing because ECS had found no host for them.

@@ -128,8 +128,7 @@ impl<'a> Look<'a> {
 
     /// Whether a run that acted at this second could have read the host as sick.
     pub(super) fn was_sick(&self, host: &str, at: u64) -> bool {
-        let past = self.past(host);
-        past.never_joined || past.sick_at.is_some_and(|sick| sick + UNSEEN_SECONDS >= at)
+        self.past(host).sick_at.is_some_and(|sick| sick + UNSEEN_SECONDS >= at)
     }
 
     /// The instances that count toward a group's size.

@@ -94,10 +94,6 @@ impl<'a> Terms<'a> {
         self.spans_with(|f| kinds.contains(&f.kind) && f.group(self.scenario) == group, |_| false)
     }
 
-    pub(super) fn lacks_facts(&self) -> bool {
-        self.scenario.faults().iter().any(denies_facts)
-    }
-
     pub(super) fn all_faults(&self) -> Spans {
         self.spans(|fault| self.is_harmful(fault))
     }

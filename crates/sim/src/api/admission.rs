@@ -58,8 +58,9 @@ impl World {
         let throttled = self.faults.throttled.contains(action);
         let is_struck = throttled || self.chance(self.faults.throttle);
         if is_struck || !self.take_token(operation) {
-            let at = (!is_struck).then(|| self.now());
-            self.record.rate_limited_at = at.or(self.record.rate_limited_at);
+            if !is_struck {
+                self.record.rate_limited_at.insert(caller.to_owned(), self.now());
+            }
             let code = match service {
                 "autoscaling" if self.unknowns.rate_exceeded => "RateExceeded",
                 "ec2" => "RequestLimitExceeded",

@@ -90,7 +90,7 @@ impl Launches {
     }
 }
 
-fn raises<'a>(look: &'a Look<'_>, of: &'a Group) -> impl Iterator<Item = u32> + 'a {
+pub(super) fn raises<'a>(look: &'a Look<'_>, of: &'a Group) -> impl Iterator<Item = u32> + 'a {
     look.acts_of_the_scaler().filter_map(|(_, act)| match act {
         Act::Raised { group, hosts } if group == of.name() => Some(*hosts),
         _ => None,

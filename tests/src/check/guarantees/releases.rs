@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ballast_lab::DRAINER;
 use ballast_sim::{Fate, HostView};
 
 use super::stuck::{REVIEW_SECONDS, STUCK_SECONDS, StuckHosts, has_unknown_boot_tasks};
@@ -65,7 +66,8 @@ impl Check for Releases<'_> {
             let deadline = self.late_at.get(host).unwrap_or(&notice_at) + self.terms.drain_seconds;
             let deadline = self.stuck.latest(host).map_or(deadline, |since| {
                 // A read that ECS's rate limit refuses breaks the 30 minutes like any that fails.
-                let failed_at = self.all_faults.last(until).max(look.world.record.rate_limited_at);
+                let refused_at = look.world.record.rate_limited_at.get(DRAINER).copied();
+                let failed_at = self.all_faults.last(until).max(refused_at);
                 let broken_at = failed_at.unwrap_or(0).max(recovered(until));
                 deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
             });

@@ -30,7 +30,7 @@ impl SecondRun {
     pub(in crate::check) fn new(terms: &Terms<'_>, every_minutes: Option<u64>) -> Self {
         Self {
             every_seconds: every_minutes
-                .filter(|&minutes| minutes > 0 && !terms.lacks_facts())
+                .filter(|&minutes| minutes > 0)
                 .map(|minutes| minutes.saturating_mul(MINUTE)),
             outages: terms.spans(|fault| fault.actions().next().is_some()),
         }
@@ -46,11 +46,13 @@ impl SecondRun {
         let Some(scaler) = rig.lambda.scheduled.as_ref().filter(|_| is_due) else { return };
         let saved = {
             let world = &mut *rig.world();
-            (
-                take(&mut world.faults),
-                take(&mut world.latency_ms),
-                replace(&mut world.rate_limits, false),
-            )
+            let faults = take(&mut world.faults);
+            // A role's permissions are no fault.
+            world
+                .faults
+                .denied
+                .extend(faults.denied.iter().filter(|it| it.starts_with("ec2:")).cloned());
+            (faults, take(&mut world.latency_ms), replace(&mut world.rate_limits, false))
         };
         // The scaler paces its reads of a large cluster. Such runs are given up, as the instant is over.
         let states =

@@ -5,6 +5,7 @@ use ballast_lab::{FaultKind, Struck};
 use ballast_sim::Group;
 
 use super::Check;
+use super::guesses::raises;
 use crate::check::load::Load;
 use crate::check::look::{Spells, UNSEEN_SECONDS, is_terminating};
 use crate::check::terms::{Spans, leaves_a_state};
@@ -43,7 +44,7 @@ pub(super) struct Size {
 struct History {
     minutes: Vec<Extent>,
     has_shrunk: bool,
-    has_had_a_removal: bool,
+    was_touched: bool,
     /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
     reversals: Vec<(u64, bool)>,
     launched_at: u64,
@@ -109,7 +110,9 @@ impl Check for Size {
         self.check_bounds(look, violations);
         self.groups.resize_with(look.world.groups.len(), History::default);
         // A task on a terminating host needs another as much as one that is missing.
-        let going = Vec::from_iter(look.hosts.iter().filter(|host| is_terminating(host)));
+        let going = Vec::from_iter(
+            look.hosts.iter().filter(|it| is_terminating(it) && !look.past(&it.id).was_removed),
+        );
         let short = look.services.iter().filter(|it| {
             let must_move = going.iter().any(|host| it.serving_hosts.contains(&host.id));
             it.running < it.desired || it.unplaced > 0 || must_move
@@ -138,8 +141,8 @@ impl Check for Size {
             let growth = repetition.and_then(|(period, minutes)| {
                 history.growth(period, minutes.min((undisturbed / MINUTE) as usize), group.zones)
             });
-            // Managed scaling sizes a group alone until Ballast removes a host of it.
-            let is_ballasts = group.managed.is_none() || history.has_had_a_removal;
+            // Managed scaling sizes a group alone until Ballast raises it or removes a host.
+            let is_ballasts = group.managed.is_none() || history.was_touched;
             if let Some(detail) = growth.filter(|_| is_ballasts) {
                 violations.add(Breach::KeepsGrowing, format!("{} {detail}", group.name()));
             }
@@ -175,11 +178,12 @@ impl History {
             // Without termination protection, managed scaling can end busy hosts for ever by itself.
             let is_ballasts = group.managed.is_none() || past.was_removed;
             is_ballasts
+                && !past.never_joined
                 && past.group.as_deref() == Some(group.name())
                 && !look.was_sick(&ending.host, ending.at)
         });
-        self.has_had_a_removal |=
-            look.members(group.name()).any(|it| look.past(&it.id).was_removed);
+        self.was_touched |= look.members(group.name()).any(|it| look.past(&it.id).was_removed);
+        self.was_touched |= raises(look, group).next().is_some();
         let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
         let Some(at) = newest.filter(|&at| at > self.launched_at) else { return };
         let last = std::mem::replace(&mut self.launched_at, at);
