@@ -18,7 +18,7 @@ const CALLS_FOR_A_PLAN: usize = 200;
 /// A listing has the tasks on Fargate too, and is given up when it has this many more than the hosts
 /// may. It is unconfirmed that a filter by launch type would keep those of capacity providers.
 const TASKS_ON_NO_HOST: usize = 5000;
-/// After that, so long passes before it is tried again.
+/// After that, or after one that runs out of time, so long passes before it is tried again.
 const LISTING_WAITS: SignedDuration = SignedDuration::from_mins(15);
 
 impl<A: Aws> Observer<'_, A> {
@@ -54,7 +54,12 @@ impl<A: Aws> Observer<'_, A> {
     async fn read_tasks_to_plan(&mut self, memory: &Memory, scope: Scope) -> Result<(), Error> {
         let (settings, now) = (&self.scaler.settings, self.scaler.aws.now());
         let deadline = self.in_percent(33);
-        within(deadline, "reading the tasks", self.list_all_tasks(CALLS_FOR_A_PLAN)).await?;
+        let listed =
+            within(deadline, "reading the tasks", self.list_all_tasks(CALLS_FOR_A_PLAN)).await;
+        if listed.as_ref().is_err_and(Error::is_out_of_time) {
+            self.scaler.next_listing.set(now + LISTING_WAITS);
+        }
+        listed?;
         let mut wanted = fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now);
         if !self.has_listed_all {
             // The hosts may be few, beside many tasks on Fargate.
