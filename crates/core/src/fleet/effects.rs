@@ -55,7 +55,9 @@ impl Effects {
     /// Whether a host may still be terminated, given its registration as it was planned on and as
     /// it is now. Meanwhile an operator or another run may have taken it back.
     pub fn may_still_end(planned: &Registration, now: &Registration) -> bool {
-        let state = |host: &Registration| (host.status, host.connected, host.attributes.keep);
+        let state = |host: &Registration| {
+            (host.status, host.connected, host.impaired, host.attributes.keep)
+        };
         state(planned) == state(now) && now.task_count <= planned.task_count
     }
 

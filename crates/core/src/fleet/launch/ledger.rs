@@ -64,6 +64,7 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let next = &group.memory.template.next;
         let would_repeat = matches!(verdict, Some(Verdict::Useless))
             && (next.known, next.kinds.len()) == (Known::All, 1)
+            && !case.tasks.is_empty()
             && !case.tasks.iter().any(|need| depends_on_zone(group, need));
         let lengths = match entry.cause {
             Cause::WorkBack => (LONGEST_FOR_THE_SAME_HOST, FORGOTTEN_AFTER),
@@ -176,21 +177,23 @@ impl<'s, 'a> Case<'s, 'a> {
         let more_will_come = own.len() < launch.hosts as usize
             && (!group.booting.is_empty() || group.size() < group.desired);
         own.retain(|host| scene.state(host).serves());
-        if own.iter().any(|host| self.runs_on(host, None) || self.takes_work_back()) {
+        let is_used = |host: &&Host<'_>| {
+            self.runs_on(host, None) || (host.is_sound() && self.takes_work_back(launch))
+        };
+        if own.iter().any(is_used) {
             return Some(Verdict::Used);
         }
         let is_sick = |host: &&Host<'_>| {
             let time = group.memory.health.disconnected_for(host.id(), scene.now);
             host.registration().impaired || time.is_some_and(|time| time >= BRIEF_DISCONNECTION)
         };
-        if !own.is_empty() && !own.iter().any(|host| host.is_sound()) {
-            return own.iter().any(is_sick).then_some(Verdict::Unused);
-        }
         let Some(newest) = own.last().filter(|_| !more_will_come) else {
             return (!more_will_come).then_some(Verdict::Neither);
         };
         let has_had_its_time = newest.age(scene.now) >= UNTRIED_FOR;
-        if own.iter().any(|host| host.is_unread()) {
+        if !own.iter().any(|host| host.is_sound()) {
+            own.iter().any(is_sick).then_some(Verdict::Unused)
+        } else if own.iter().any(|host| host.is_unread()) {
             has_had_its_time.then_some(Verdict::Neither)
         } else if !own.iter().any(|host| self.could_serve(host, launch)) {
             Some(Verdict::Useless)
@@ -208,10 +211,13 @@ impl<'s, 'a> Case<'s, 'a> {
     }
 
     /// Whether it was for that, and a less preferred group now has a host to spare.
-    fn takes_work_back(&self) -> bool {
+    fn takes_work_back(&self, launch: Launch) -> bool {
         let mut hosts = self.later_groups().iter().flat_map(|it| self.scene.members(it, |_| true));
-        *self.cause == Cause::WorkBack
-            && hosts.any(|host| host.registration().attributes.are_of_a_retirement())
+        let is_newly_spare = |host: &Host<'_>| {
+            let attributes = &host.registration().attributes;
+            attributes.spare_since.or(attributes.retiring.map(|it| it.since)) > Some(launch.at)
+        };
+        *self.cause == Cause::WorkBack && hosts.any(is_newly_spare)
     }
 
     fn is_its(&self, work: &Work<'_>) -> bool {

@@ -38,16 +38,19 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
         let refusal = known.and_then(|wait| wait.refusal).filter(|r| stands(r, index, scene));
         let mut needs = demand.startable(index);
         needs.iter_mut().for_each(|need| need.refused_until = refusal.map(|r| r.hosts_until));
-        let mut wait = Wait { refusal, ..Wait::default() };
+        // The event is the service's, so one from before this revision was short is another's.
+        let short_since = known.and_then(|it| it.short_since);
+        let fails =
+            short_since.is_some() && workload.service.events.fails_to_start_at >= short_since;
+        let never_starts = (fails || known.is_some_and(|it| it.never_starts))
+            && !workload.tasks.iter().any(|(_, task)| has_run(task, scene.now));
+        let mut wait = Wait { refusal, never_starts, ..Wait::default() };
         if !needs.is_empty() {
             let placed = demand.placed(index);
             let since_last_placed = known.filter(|it| placed <= it.placed);
-            let events = &workload.service.events;
-            let fails = events.fails_to_start_at > events.steady_at;
-            let none_runs = !workload.tasks.iter().any(|(_, task)| has_run(task, scene.now));
             wait = Wait {
-                never_starts: none_runs && (fails || known.is_some_and(|it| it.never_starts)),
-                short_since: known.and_then(|it| it.short_since).or(Some(scene.now)),
+                never_starts,
+                short_since: short_since.or(Some(scene.now)),
                 placed,
                 room_since: since_last_placed.and_then(|it| it.room_since),
                 complained_at: complained_at(scene, workload, known),
@@ -91,8 +94,7 @@ fn doubt_the_room(
         wait.complaint_when_full = wait.complained_at;
     }
     let is_unused = |time| wait.room_since.is_some_and(|at| scene.now.duration_since(at) >= time);
-    // A revision that starts nowhere leaves its room unused, and no other host would help.
-    if wait.complained_at.is_none() || wait.never_starts || !is_unused(ROOM_BELIEVED_FOR) {
+    if wait.complained_at.is_none() || !is_unused(ROOM_BELIEVED_FOR) {
         return;
     }
     // ECS has tried the hosts that joined before its complaint, or before one that it has used.
@@ -106,7 +108,8 @@ fn doubt_the_room(
     if let Some(learned) = is_named.then(|| interface_limits(scene, &roomy)).flatten() {
         limits.extend(learned);
         wait.room_since = None;
-    } else if has_tried {
+    } else if has_tried && !wait.never_starts {
+        // A revision that starts nowhere leaves its room unused too, and no other host would help it.
         wait.refusal = Some(Refusal { at: scene.now, hosts_until });
         wait.room_since = None;
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::record::{Kind, Known, Next, Template};
 use crate::fleet::observed::{Fleet, Host, Role};
@@ -11,6 +11,8 @@ use crate::model::{BOOT_TIME, Group, InstanceType, Labels, LaunchTemplate, Port,
 
 /// ECS's agent takes these on every host.
 const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
+/// An image from an SSM parameter can gain a capability, with no new version of the template.
+const LACK_STANDS_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// So many hosts with the same port taken are no coincidence.
 const HOSTS_TO_PROVE: usize = 3;
 
@@ -39,11 +41,11 @@ pub(crate) fn learn(
         }
     }
     kinds.sort_by_key(|kind| kind.size);
-    Template { next: next(fleet, group, &kinds, outdated), launches_from, outdated, kinds }
+    Template { next: next(fleet, group, &kinds, outdated, now), launches_from, outdated, kinds }
 }
 
 /// The `seen` kinds that the group still launches, and an estimate for each other type.
-fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next {
+fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool, now: Timestamp) -> Next {
     let (facts, given) = (&fleet.snapshot.facts, &group.launch_template);
     let version = facts.versions.get(&group.name);
     let types = match &given.instance_types[..] {
@@ -51,6 +53,11 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool) -> Next
         listed => listed,
     };
     let mut kinds = seen.to_vec();
+    for kind in
+        kinds.iter_mut().filter(|it| now.duration_since(it.registered_at) >= LACK_STANDS_FOR)
+    {
+        kind.lacks.clear();
+    }
     for kind in kinds.iter_mut().filter(|_| outdated) {
         // A new template can change the image, and whatever the user data sets.
         kind.labels.attributes.retain(|name, _| name.starts_with("ecs.") && name != "ecs.ami-id");
@@ -120,17 +127,19 @@ fn resolve(
     if let Some(version) = fleet.snapshot.facts.versions.get(&group.name) {
         return LaunchTemplate { version: version.number.clone(), ..given.clone() };
     }
-    let same_template = known.launches_from.name == given.name;
-    let known_at =
-        known.kinds.iter().map(|kind| kind.registered_at).max().filter(|_| same_template);
+    // What was known stands until a newer host shows otherwise, so a read that fails changes nothing.
+    let last =
+        Some(&known.launches_from).filter(|it| it.name == given.name && !it.version.is_empty());
+    let known_at = last.and(known.kinds.iter().map(|kind| kind.registered_at).max());
     let launched = members.iter().filter_map(|host| {
         let instance = group.members.get(host.id()).filter(|i| i.template_name == given.name)?;
         Some((host.registration().registered_at, &instance.template_version))
     });
     // Of hosts that registered together, the one with the highest number.
-    let newest = launched.chain(known_at.map(|at| (at, &known.launches_from.version)));
-    let newest = newest.max_by_key(|(at, version)| (*at, version.parse::<u64>().ok()));
-    LaunchTemplate { version: newest.map_or(&given.version, |(_, v)| v).clone(), ..given.clone() }
+    let newer = launched.filter(|(at, version)| Some(*at) > known_at && **version != given.version);
+    let newest = newer.max_by_key(|(at, version)| (*at, version.parse::<u64>().ok()));
+    let version = newest.map(|(_, it)| it).or(last.map(|it| &it.version)).unwrap_or(&given.version);
+    LaunchTemplate { version: version.clone(), ..given.clone() }
 }
 
 impl Template {
@@ -156,7 +165,10 @@ impl LaunchTemplate {
     pub(crate) fn gave(&self, host: &Host<'_>, group: &Group) -> bool {
         let Self { name, version, instance_types } = self;
         group.members.get(host.id()).is_none_or(|instance| {
-            (&instance.template_name, &instance.template_version) == (name, version)
+            // One from an override's own template has the group's word for its version, and no number.
+            let versions = [version, &group.launch_template.version];
+            instance.template_name == *name
+                && versions.contains(&&instance.template_version)
                 && (instance_types.is_empty() || instance_types.contains(&instance.instance_type))
         })
     }

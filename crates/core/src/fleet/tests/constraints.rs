@@ -129,8 +129,10 @@ fn a_task_needs_a_host_with_its_capabilities() {
     const EFS: &str = "ecs.capability.efs";
     let world = requires(hosts(&[1]).define("api", shape(512, 512)), "api", EFS).want("api", 11);
     check(world.clone(), &["11 without room", "NoHostMatches(api, Capability)"]);
+    let at_zero = world.clone().host("a", |a| a.registration.registered_at = at(0)).out_only();
+    assert_eq!(at_zero.clone().then_at(86_400).without("a").plan().hosts_added, 1);
     check(
-        world.clone().then_at(60).without("a").out_only(),
+        at_zero.then_at(86_399).without("a"),
         &["11 without room", "NoHostMatches(api, Capability)", "Asleep"],
     );
     let capable = world.host("a", |a| a.registration.capabilities = Arc::new([EFS.into()].into()));

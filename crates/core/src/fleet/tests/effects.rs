@@ -62,6 +62,7 @@ fn a_host_is_terminated_only_if_nothing_has_made_it_useful_since() {
     let (planned, dead) = (host(world()), host(world().disconnected("b")));
     assert!(Effects::may_still_end(&planned, &planned));
     assert!(!Effects::may_still_end(&dead, &planned));
+    assert!(!Effects::may_still_end(&Registration { impaired: true, ..planned.clone() }, &planned));
     for now in [hosts(&[4, 0]), world().attributes("b", |b| b.keep = true), world().standalone("b")]
     {
         assert!(!Effects::may_still_end(&planned, &host(now)));

@@ -220,3 +220,9 @@ fn a_job_that_looks_like_an_agent_makes_the_headroom_a_guess_and_does_not_end_it
     let world = hosts(&[]).joins("a").job("a", "early", 1000, 5).at(600).set("HEADROOM", 3);
     check(world.set("CONTAINER_MAX_CPU", 1500).out_only(), &["raise to 2"]);
 }
+
+#[test]
+fn one_sick_host_does_not_judge_a_launch_whose_others_are_booting() {
+    let joined = hosts(&[4; 20]).want("web", 5).then_at(90).joins("u").booting("v");
+    assert_eq!(hold(&joined.host("u", |u| u.registration.impaired = true)), None);
+}

@@ -111,11 +111,14 @@ fn a_refusal_covers_only_the_hosts_that_ecs_has_tried() {
 
 #[test]
 fn room_is_not_doubted_for_a_revision_that_starts_nowhere() {
-    let failing = |running| {
+    let failing = |(running, said_at)| {
         let world = hosts(&[running]).want("web", 2).complains("web", 0).out_only();
-        let said = world.service("web", |web| web.events.fails_to_start_at = Some(at(0)));
+        let said =
+            world.then_at(60).service("web", |it| it.events.fails_to_start_at = Some(at(said_at)));
         raise(&said.then_at(110).service("web", |web| web.events.fails_to_start_at = None))
     };
     // Where it runs on some hosts, the fault may be the others'.
-    assert_eq!([0, 1].map(failing), [None, Some(2)]);
+    assert_eq!([(0, 30), (1, 30)].map(failing), [None, Some(2)]);
+    // That was said of an earlier revision.
+    assert_eq!(failing((0, -30)), Some(2));
 }

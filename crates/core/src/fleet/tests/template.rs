@@ -142,3 +142,17 @@ fn a_record_that_is_damaged_or_of_another_group_counts_as_lost() {
     let moved = hosts(&[0]).then_at(60).without("a").set("AUTO_SCALING_GROUP", "other");
     check(moved.want("web", 40), &["raise to 1", "40 without room"]);
 }
+
+#[test]
+fn a_read_of_the_version_that_fails_changes_nothing() {
+    let known = described(version(hosts(&[4]), "$Default", &[]), "new", 2048, 4096).then_at(60);
+    let unread = known.edit(|snapshot| snapshot.facts.versions.clear()).planned().memory;
+    assert_eq!(unread.groups["hosts"].template.launches_from.version, "2");
+}
+
+#[test]
+fn a_host_from_an_overrides_own_template_is_current() {
+    let world = described(version(hosts(&[4]), "$Latest", &[]), "new", 2048, 4096);
+    let world = world.member("a", |a| a.template_version = "$Latest".into());
+    assert!(!world.planned().memory.groups["hosts"].template.outdated);
+}
