@@ -56,18 +56,17 @@ impl<A: Aws> Observer<'_, A> {
         let deadline = self.in_percent(33);
         let listed =
             within(deadline, "reading the tasks", self.list_all_tasks(CALLS_FOR_A_PLAN)).await;
-        if listed.as_ref().is_err_and(Error::is_out_of_time) {
+        // The hosts may be few, beside many tasks on Fargate.
+        let all = Vec::from_iter(self.snapshot.hosts.iter().map(|host| host.id().to_owned()));
+        let can_read_each = !self.has_listed_all && self.calls_by_host(&all) <= CALLS_FOR_A_PLAN;
+        if can_read_each && listed.as_ref().is_err_and(Error::is_out_of_time) {
             self.scaler.next_listing.set(now + LISTING_WAITS);
         }
         listed?;
-        let mut wanted = fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now);
-        if !self.has_listed_all {
-            // The hosts may be few, beside many tasks on Fargate.
-            let all = Vec::from_iter(self.snapshot.hosts.iter().map(|host| host.id().to_owned()));
-            if self.calls_by_host(&all) <= CALLS_FOR_A_PLAN {
-                wanted = all;
-            }
-        }
+        let wanted = match can_read_each {
+            true => all,
+            false => fleet::hosts_to_read(&self.snapshot, memory, settings, scope, now),
+        };
         let deadline = if self.has_listed_all { deadline } else { self.in_percent(33) };
         let read = self.ecs.read_tasks(&mut self.snapshot.hosts, &wanted, may_be_ended);
         within(deadline, "reading the tasks", read).await
