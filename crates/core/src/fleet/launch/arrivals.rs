@@ -45,6 +45,28 @@ pub(crate) fn hosts_for<'a>(
     hosts
 }
 
+/// How many hosts it takes to get one, of whatever kind, in a zone that the task depends on. That zone
+/// may be the fullest, so that the first few all go elsewhere.
+pub(super) fn to_reach_its_zone<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    need: &Need<'_>,
+) -> u32 {
+    if !depends_on_zone(group, need) {
+        return 0;
+    }
+    let holding = group.prospects.iter().filter(|site| site.takes_tasks && site.fit(need).is_ok());
+    let zones = Vec::from_iter(holding.map(Site::zone));
+    let mut hosts = 0;
+    for round in arrivals(scene, group).take_while(|_| !zones.is_empty()) {
+        hosts += round.len() as u32;
+        if round.iter().any(|site| zones.contains(&site.zone())) {
+            break;
+        }
+    }
+    hosts
+}
+
 /// Whether a new host would hold the task in some of the group's zones, and not in others.
 pub(super) fn depends_on_zone(group: &GroupView<'_>, need: &Need<'_>) -> bool {
     group.kinds().any(|(_, zones)| {

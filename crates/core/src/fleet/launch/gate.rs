@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::arrivals::{depends_on_zone, hosts_for};
+use super::arrivals::{hosts_for, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold};
 use super::ledger;
 use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
@@ -125,14 +125,10 @@ impl<'s, 'a> Gate<'s, 'a> {
         let was_refused = need.refused_until.is_some();
         let has_unknown_zones = need.workload.is_some_and(|it| it.has_unknown_zones());
         let for_any_zone = if was_refused && has_unknown_zones { group.zones.len() } else { 1 };
-        // Its zone may be the fullest, so that the first few hosts all go elsewhere.
-        let one = Packing::new(vec![Need { tasks: 1, ..need.clone() }], Vec::new());
-        let for_its_zone = if depends_on_zone(group, need) {
-            hosts_for(self.scene, group, one, u32::MAX)
-        } else {
-            0
-        };
-        for_a_type.max(for_any_zone as u32).min(most).max(for_its_zone)
+        for_a_type
+            .max(for_any_zone as u32)
+            .min(most)
+            .max(to_reach_its_zone(self.scene, group, need))
     }
 
     /// Sizes the request. `wanted` gives the hosts that should be on their way, if so many can be.

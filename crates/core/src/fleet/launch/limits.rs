@@ -61,7 +61,9 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 pub(crate) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
     let has_work = |id: &str| {
         let host = scene.fleet.snapshot.host(id).map(|host| &host.registration);
-        host.is_some_and(|host| host.connected && host.task_count > 0)
+        host.is_some_and(|host| {
+            host.connected && host.task_count > 0 && host.attributes.retiring.is_none()
+        })
     };
     let ending_soon = group.auto_scaling.terminating().filter(|id| !has_work(id)).count() as u32;
     group.max.saturating_sub(group.size() + ending_soon)

@@ -226,3 +226,10 @@ fn one_sick_host_does_not_judge_a_launch_whose_others_are_booting() {
     let joined = hosts(&[4; 20]).want("web", 5).then_at(90).joins("u").booting("v");
     assert_eq!(hold(&joined.host("u", |u| u.registration.impaired = true)), None);
 }
+
+#[test]
+fn the_hosts_that_reach_a_zone_are_not_multiplied_by_those_that_reach_a_type() {
+    let world = hosts(&[4; 8]).in_the_west(&["e", "f", "g", "h"]).larger("a", shape(2048, 0));
+    let world = world.define("large", shape(3000, 128)).want("large", 1).out_only();
+    assert_eq!(added(&world.member_of("large", "attribute:ecs.availability-zone == east")), 2);
+}
