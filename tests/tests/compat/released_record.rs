@@ -62,7 +62,8 @@ fn a_group_with_no_host_is_sized_in_one_step_by_what_was_stored() {
         virtual_time(async {
             let (mut rig, _) = rig_with_hosts(0);
             // As under that release's permissions.
-            rig.world().faults.denied.extend(["ec2:DescribeInstanceTypes".to_owned()]);
+            let reads = ["ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplateVersions"];
+            rig.world().faults.denied.extend(reads.map(str::to_owned));
             rig.world().table.items.extend(item.map(|item| (CLUSTER.to_owned(), item)));
             rig.world().add_service(ServiceSpec::new("new", 40, TaskSpec::sized(1024, 1024)));
             direct(&mut rig, &[("STATE_TABLE", STATE_TABLE)]);
