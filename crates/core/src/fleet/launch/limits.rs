@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
 use crate::fleet::demand::{Demand, history};
-use crate::fleet::observed::{Host, Role};
+use crate::fleet::observed::{Fleet, Host, Role};
 use crate::fleet::placement::Packing;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Lifecycle;
@@ -18,14 +18,12 @@ const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
 pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     let fleet = scene.fleet;
     let is_idle = |host: &&'a Host<'a>| {
-        let agents = fleet.agents_on(host, false).filter(|it| it.role == Role::Standalone).count();
         let is_pinned = host.registration().attributes.keep || scene.is_protected(host);
-        let has_work = fleet.is_busy(host) || host.jobs().count() > agents;
         scene.is_in(host, group)
             && group.is_current(host)
             && host.is_sound()
             && !is_pinned
-            && !has_work
+            && !has_work(fleet, host)
     };
     let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
     let headroom = Packing::new(Vec::new(), Demand::of(scene).packing().headroom);
@@ -45,6 +43,12 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     count
 }
 
+/// Whether it runs more than what came with it.
+fn has_work<'a>(fleet: &'a Fleet<'a>, host: &'a Host<'a>) -> bool {
+    let agents = fleet.agents_on(host, false).filter(|it| it.role == Role::Standalone).count();
+    fleet.is_busy(host) || host.jobs().count() > agents
+}
+
 /// Lowering the desired capacity must not end a host, so no launch may be about to succeed.
 pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let launching = group.auto_scaling.launches.running
@@ -59,13 +63,15 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 /// How many more hosts the group's maximum allows. One that is ending empty still counts for its
 /// few seconds, or the run after a termination would launch what the maximum had just forbidden.
 pub(crate) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
-    let has_work = |id: &str| {
-        let host = scene.fleet.snapshot.host(id).map(|host| &host.registration);
-        host.is_some_and(|host| {
-            host.connected && host.task_count > 0 && host.attributes.retiring.is_none()
-        })
+    let must_drain = |host: &Host<'_>| {
+        let ecs = host.registration();
+        // Ballast ends a retired host with its daemons and boot-time tasks still on it.
+        let is_emptied = ecs.attributes.retiring.is_some() && !has_work(scene.fleet, host);
+        ecs.connected && ecs.task_count > 0 && !is_emptied
     };
-    let ending_soon = group.auto_scaling.terminating().filter(|id| !has_work(id)).count() as u32;
+    let terminating = group.auto_scaling.terminating();
+    let ending_soon =
+        terminating.filter(|id| !scene.fleet.host(id).is_some_and(must_drain)).count() as u32;
     group.max.saturating_sub(group.size() + ending_soon)
 }
 

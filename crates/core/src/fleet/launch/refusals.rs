@@ -104,7 +104,9 @@ fn doubt_the_room(
     let hosts_until = tried_until.unwrap_or_default().min(last_join(scene));
     let has_tried = roomy.iter().any(|host| host.registration().registered_at <= hosts_until)
         && (wait.complained_at > wait.complaint_when_full || is_unused(UNTRIED_FOR));
-    let is_named = workload.service.events.lacks_interfaces();
+    // Tasks that die as they start may have held the interfaces when ECS complained.
+    let is_named = workload.service.events.lacks_interfaces()
+        && (!wait.never_starts || wait.complained_at >= wait.room_since);
     if let Some(learned) = is_named.then(|| interface_limits(scene, &roomy)).flatten() {
         limits.extend(learned);
         wait.room_since = None;

@@ -53,10 +53,8 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool, now: Ti
         listed => listed,
     };
     let mut kinds = seen.to_vec();
-    for kind in
-        kinds.iter_mut().filter(|it| now.duration_since(it.registered_at) >= LACK_STANDS_FOR)
-    {
-        kind.lacks.clear();
+    if seen.iter().all(|kind| now.duration_since(kind.registered_at) >= LACK_STANDS_FOR) {
+        kinds.iter_mut().for_each(|kind| kind.lacks.clear());
     }
     for kind in kinds.iter_mut().filter(|_| outdated) {
         // A new template can change the image, and whatever the user data sets.
@@ -150,7 +148,12 @@ impl Template {
         fleet: &Fleet<'a>,
         group: &Group,
     ) -> Option<&'a BTreeSet<String>> {
-        let members = group.members.keys().filter_map(|id| fleet.host(id));
+        // A host from an override's own template says nothing of other types.
+        let members = (group.members.iter())
+            .filter(|(_, it)| {
+                !kind.is_estimate || it.template_version == self.launches_from.version
+            })
+            .filter_map(|(id, _)| fleet.host(id));
         let alike = members.filter(|it| self.launches_from.gave(it, group)).map(Host::registration);
         let alike = alike.filter(|host| match kind.is_estimate {
             true => host.labels.architecture() == kind.labels.architecture(),

@@ -120,7 +120,7 @@ fn tasks_follow_the_group_that_they_name() {
     check(world.out_only(), &["1 without room", "NoHostMatches(web, MemberOf)"]);
 }
 
-fn requires(world: World, name: &'static str, capability: &'static str) -> World {
+pub(super) fn requires(world: World, name: &'static str, capability: &'static str) -> World {
     world.service(name, |it| definition(it).capabilities = vec![capability.into()])
 }
 
@@ -139,6 +139,14 @@ fn a_task_needs_a_host_with_its_capabilities() {
     check(capable, &["raise to 3", "8 without room"]);
     // ECS has placed a task without it.
     check(requires(hosts(&[4]), "web", EFS).want("web", 8), &["raise to 3", "8 without room"]);
+}
+
+#[test]
+fn a_type_that_is_no_longer_launched_does_not_renew_the_guesses_at_a_capability() {
+    let world = hosts(&[1]).define("api", shape(512, 512)).want("api", 1).out_only();
+    let world = requires(world, "api", "ecs.capability.efs").then_at(86_400).joins("b");
+    let world = world.larger("b", shape(2048, 0)).then_at(86_460).without("a").without("b");
+    assert_eq!(world.plan().hosts_added, 0);
 }
 
 #[test]

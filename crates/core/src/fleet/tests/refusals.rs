@@ -122,3 +122,17 @@ fn room_is_not_doubted_for_a_revision_that_starts_nowhere() {
     // That was said of an earlier revision.
     assert_eq!(failing((0, -30)), Some(2));
 }
+
+#[test]
+fn tasks_that_filled_the_interfaces_and_then_died_teach_no_limit() {
+    let world = |complained_at| {
+        let world = hosts(&[0, 0]).define("api", awsvpc(64)).run("a", "api", 2).run("b", "api", 2);
+        let world = world.define("new", awsvpc(64)).want("new", 4).out_only();
+        let world = world.set("AWSVPC_TASKS_PER_HOST", 10).then_at(60).service("new", |new| {
+            new.events.fails_to_start_at = Some(at(30));
+            new.events.no_room = Some((at(complained_at), "RESOURCE:ENI".into()));
+        });
+        world.then_at(110).planned().memory.interface_limits.len()
+    };
+    assert_eq!([-10, 40].map(world), [0, 1]);
+}

@@ -57,7 +57,11 @@ fn nothing_is_launched_in_the_place_of_a_host_that_is_ending_empty() {
     check(world(0), &["1 without room", "AtMaximum { hosts: 1, max: 2 }"]);
     check(world(1), &["raise to 2", "2 without room"]);
     // A retired host may end with a boot-time task on it.
-    assert_eq!(world(0).standalone("b").retiring("b", 60, 2).plan().hosts_added, 0);
+    let added = |family: &'static str| {
+        let retired = world(0).job("b", family, 128, 0).retiring("b", 60, 2);
+        retired.edit(|it| it.find_boot_tasks(&["agent".into()], at(0))).plan().hosts_added
+    };
+    assert_eq!(["agent", "report"].map(added), [0, 1]);
 }
 
 /// Else the next run, which sees the demand alone, would judge otherwise.

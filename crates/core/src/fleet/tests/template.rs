@@ -156,3 +156,19 @@ fn a_host_from_an_overrides_own_template_is_current() {
     let world = world.member("a", |a| a.template_version = "$Latest".into());
     assert!(!world.planned().memory.groups["hosts"].template.outdated);
 }
+
+#[test]
+fn a_host_from_an_overrides_own_template_shows_no_other_types_capabilities() {
+    let world = hosts(&[1]).of_type("old").define("api", shape(512, 512)).want("api", 1).out_only();
+    let world = world.attribute("a", "ecs.cpu-architecture", "x86_64");
+    let world = super::constraints::requires(world, "api", "ecs.capability.efs");
+    let world = described(version(world, "$Latest", &[]), "new", 2048, 4096);
+    let added = |version: &'static str| {
+        let world = world.clone().member("a", |a| {
+            (a.instance_type, a.template_version) = ("old".into(), version.into());
+        });
+        let types = vec!["old".into(), "new".into()];
+        world.group(|it| it.launch_template.instance_types = types).plan().hosts_added
+    };
+    assert_eq!(["2", "$Latest"].map(added), [0, 2]);
+}
