@@ -53,8 +53,10 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool, now: Ti
         listed => listed,
     };
     let mut kinds = seen.to_vec();
-    if seen.iter().all(|kind| now.duration_since(kind.registered_at) >= LACK_STANDS_FOR) {
-        kinds.iter_mut().for_each(|kind| kind.lacks.clear());
+    // A type that is no longer launched is never seen again, so newer hosts speak for it.
+    let is_fresh = |kind: &Kind| now.duration_since(kind.registered_at) < LACK_STANDS_FOR;
+    for kind in kinds.iter_mut().filter(|it| !is_fresh(it)) {
+        kind.lacks.retain(|name| seen.iter().any(|it| is_fresh(it) && it.lacks.contains(name)));
     }
     for kind in kinds.iter_mut().filter(|_| outdated) {
         // A new template can change the image, and whatever the user data sets.

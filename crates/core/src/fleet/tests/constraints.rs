@@ -150,6 +150,15 @@ fn a_type_that_is_no_longer_launched_does_not_renew_the_guesses_at_a_capability(
 }
 
 #[test]
+fn an_old_types_lack_ends_when_a_new_host_has_the_capability() {
+    const EFS: &str = "ecs.capability.efs";
+    let world = hosts(&[1]).larger("a", shape(2048, 0)).define("api", shape(3000, 512));
+    let world = requires(world, "api", EFS).want("api", 1).out_only().then_at(86_400).joins("b");
+    let world = world.host("b", |b| b.registration.capabilities = Arc::new([EFS.into()].into()));
+    assert_eq!(world.then_at(86_460).without("a").plan().hosts_added, 2);
+}
+
+#[test]
 fn with_no_host_to_show_them_only_unusual_capabilities_make_a_launch_a_guess() {
     let at_zero = |name| requires(hosts(&[0]).then_at(60).without("a"), "web", name).want("web", 8);
     assert_eq!(at_zero("ecs.capability.task-eni").plan().hosts_added, 2);
