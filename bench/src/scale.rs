@@ -136,6 +136,8 @@ async fn measure(binary: &Path, cluster: Cluster) -> Result<Figures> {
 
 /// The planner alone, in this process, on what a run observes.
 async fn time_the_plan(cluster: Cluster) -> Result<Duration> {
+    // If the survey's own plan retired hosts, its record would leave this one no budget.
+    let cluster = Cluster { scale_in_after: "300", ..cluster };
     let sim = Sim::new(0);
     build(&mut sim.world(), cluster);
     let lookup =
