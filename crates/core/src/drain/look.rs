@@ -61,11 +61,16 @@ impl Chain {
         self.progress.tasks.keys().cloned().collect()
     }
 
-    /// Whether this step may stop a task or release the host, and so must list the host afresh.
+    /// Whether this step may stop a task, release the host or confirm that it is stuck, and so must
+    /// list the host afresh.
     pub fn needs_listing(&self, seen: &Seen, settings: &DrainSettings, now: Timestamp) -> bool {
         let work: Vec<_> =
             seen.tasks.iter().filter(|task| self.cause(task, seen, now).is_work()).collect();
+        // One listing can miss a task, which may then hold the host for a while unseen.
+        let was_just_found_stuck =
+            self.progress.stuck_since.is_some_and(|at| self.progress.reviewed_at == Some(at));
         !self.progress.listed
+            || was_just_found_stuck
             || work.is_empty()
             || now >= self.deadline(settings)
             || (self.stop_is_due(settings, now) && work.iter().any(|task| !task.stopping))

@@ -179,3 +179,13 @@ fn a_drain_of_over_three_hours_is_reported_while_it_lasts() {
         assert_eq!(line.is_some_and(|line| line.contains(r#""LongDrains":1"#)), is_long);
     }
 }
+
+#[test]
+fn a_host_that_was_found_stuck_is_listed_once_more() {
+    let lists =
+        |step: &Step| step.chain.needs_listing(&step.seen, &step.settings(), at(step.second));
+    let next = auto(&[web()]).with(cannot_move).then_at(110);
+    assert!(lists(&next));
+    assert!(!lists(&next.clone().then_at(120)));
+    assert_eq!(deadline(&next.tasks(&[web(), stopping(job())])), TWO_DAYS);
+}
