@@ -125,10 +125,10 @@ impl Check for Size<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         self.check_bounds(look, violations);
         self.groups.resize_with(look.world.groups.len(), History::default);
-        // A task on a terminating host needs another as much as one that is missing.
-        let going = Vec::from_iter(
-            look.hosts.iter().filter(|it| is_terminating(it) && !look.past(&it.id).was_removed),
-        );
+        // A task on a host that others end or drain needs another as much as one that is missing.
+        let is_going = |host: &&HostView| is_terminating(host) || host.status() == Some("DRAINING");
+        let going = look.hosts.iter().filter(is_going);
+        let going = Vec::from_iter(going.filter(|it| !look.past(&it.id).was_removed));
         let short = look.services.iter().filter(|it| {
             let must_move = going.iter().any(|host| it.serving_hosts.contains(&host.id));
             // A new version whose tasks don't start lacks them, although the old one serves.

@@ -29,6 +29,9 @@ pub(crate) struct Pool<'a> {
     pub(crate) agents: Vec<&'a Task>,
     /// The others, unless ECS would queue them.
     pub(crate) jobs: Vec<&'a Task>,
+    /// Its first group launches several kinds of host, and one of them can't hold one of its tasks.
+    /// A launch is then a guess, which only a waiting task can judge, so its rises are not learned.
+    pub(crate) fits_only_some: bool,
 }
 
 impl Pool<'_> {
@@ -67,6 +70,11 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         let groups = scene.groups.iter().filter(|group| may_hold(scene, group, need));
         Vec::from_iter(groups.map(|group| group.index))
     };
+    let fits_only_some = |need: &Need<'_>| {
+        let first = scene.groups.iter().find(|group| may_hold(scene, group, need));
+        let mut kinds = first.into_iter().flat_map(GroupView::kinds);
+        kinds.any(|(_, sites)| sites.iter().all(|site| site.fit(need).is_err()))
+    };
     for workload in scene.fleet.replicas() {
         let shares = workload.shares.iter().map(|&(name, tasks)| (Some(name), tasks));
         let whole = workload.shares.is_empty().then_some((None, workload.wanted));
@@ -74,6 +82,7 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
             let Some(need) = Need::of(workload, provider) else { continue };
             let pool = pools.entry(groups_for(&need)).or_default();
             pool.workloads.push(workload);
+            pool.fits_only_some |= fits_only_some(&need);
             pool.level.add(need.shape, tasks);
             let share =
                 |all| (u64::from(all) * u64::from(tasks) / u64::from(workload.wanted)) as u32;
@@ -87,6 +96,7 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
             let need = Need::standalone(job.task, false);
             let pool = pools.entry(groups_for(&need)).or_default();
             pool.level.add(need.shape, 1);
+            pool.fits_only_some |= fits_only_some(&need);
             let is_queued =
                 need.provider.is_some() && scene.group_of(host).is_some_and(GroupView::is_managed);
             let boot_tasks = scene.fleet.snapshot.boot_tasks_of(host.ecs);

@@ -58,7 +58,7 @@ fn most_own_tasks(fleet: &Fleet<'_>) -> u32 {
 /// managed scaling, the request may be ECS's.
 pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let launching = group.auto_scaling.launches.running
-        || !group.booting.is_empty()
+        || group.coming() > 0
         || group.members.values().any(|m| m.lifecycle == Lifecycle::Pending);
     group.launches_fail(scene.now)
         && !launching
@@ -75,7 +75,8 @@ pub(crate) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
         // Ballast ends a retired or sick host with its daemons and boot-time tasks on it.
         let is_ours = ecs.attributes.retiring.is_some() || !host.is_sound();
         // No agent stops the tasks of a disconnected one, so once it drains it may wait for its deadline.
-        let is_held = !ecs.connected && ecs.status == Status::Draining;
+        let was_emptied = ecs.attributes.retiring.is_some_and(|it| it.work == 0);
+        let is_held = !ecs.connected && ecs.status == Status::Draining && !was_emptied;
         is_held || (ecs.task_count > 0 && (!is_ours || scene.fleet.has_work(host)))
     };
     let terminating = group.auto_scaling.terminating();

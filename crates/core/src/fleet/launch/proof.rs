@@ -91,7 +91,18 @@ fn fail<'a>(
 
 fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Replacement) {
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
-    let answers = Vec::from_iter(answers);
+    let mut answers = Vec::from_iter(answers);
+    if memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks)) {
+        // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
+        // host must come back.
+        let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
+        for (host, answer) in &mut answers {
+            if *answer == Ok(Proof::Daemons) && is_over && scene.given_to(host).next().is_none() {
+                *answer = Err(Failure::NoTasks);
+            }
+        }
+        answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
+    }
     let proof = answers.iter().filter_map(|(_, answer)| answer.ok()).max();
     let is_ours = |id: &&String| {
         group.memory.health.awaited.get(*id).is_some_and(|it| memory.is_after_launch(it.since))
@@ -140,8 +151,7 @@ fn shows(
     }
     let has_lasted =
         |since: Option<_>, time| since.is_some_and(|at| now.duration_since(at) >= time);
-    let work = host.work.iter().filter(|it| it.role.is_work() && !scene.fleet.came_with(host, it));
-    let (starting, running): (Vec<_>, Vec<_>) = work.map(|it| it.task).partition(|it| it.starting);
+    let (starting, running): (Vec<_>, Vec<_>) = scene.given_to(host).partition(|it| it.starting);
     let (hung, starting): (Vec<&Task>, Vec<_>) =
         starting.into_iter().partition(|it| has_lasted(it.created_at, UNTRIED_FOR));
     // A task that runs nowhere says nothing of this host.
@@ -158,21 +168,14 @@ fn shows(
     }
     let failures = host.ecs.failed_tasks.as_ref()?.iter().filter(|it| runs_elsewhere(it)).count();
     if failures > 0 {
-        let has_had_its_time = age >= SETTLED_AFTER || failures >= FAILURES_TO_FAIL;
+        // A task that takes long to start may yet show that the failure was not the host's.
+        let is_settled = age >= SETTLED_AFTER && starting.is_empty();
+        let has_had_its_time = is_settled || failures >= FAILURES_TO_FAIL;
         // A task that keeps dying may happen to be running at each look.
         let has_failed = (has_had_its_time && running.is_empty()) || age >= LONGEST_START;
         return has_failed.then_some(Err(Failure::NoTasks));
     }
-    if age < UNTRIED_FOR || !starting.is_empty() {
-        None
-    } else if group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task) {
-        // A try whose tasks all landed elsewhere has shown nothing, and its old host must come back.
-        let mut old = scene.members(group, State::is_retiring).filter(|it| scene.due(it).is_some());
-        let is_over = old.any(|it| !group.has_failed(it) && !scene.fleet.is_busy(it));
-        (is_over && running.is_empty()).then_some(Err(Failure::NoTasks))
-    } else {
-        Some(Ok(Proof::Daemons))
-    }
+    (age >= UNTRIED_FOR && starting.is_empty()).then_some(Ok(Proof::Daemons))
 }
 
 /// A daemon that runs on no host at all says nothing of this one.

@@ -62,13 +62,12 @@ pub(crate) fn finish<'a>(
     // A host that has failed is never taken back. If the group can't lose it, it makes way for the next try.
     let may_launch = group.memory.replacement.as_ref().is_some_and(|it| it.may_launch(scene.now));
     let is_tried_again = |host: &Host<'_>| may_launch && group.has_failed(host);
-    while freeze.is_none() {
+    // The host that managed scaling launches for its queue is that try.
+    while freeze.is_none_or(|it| *it == Freeze::Queue) {
         let may_lose = |host| zones.total() > least && zones.may_lose(scene.zone(host));
+        let is_unneeded = |host| may_lose(host) || scene.is_replaced_in_place(host, &zones);
         let may_go = |&host: &&'a Host<'a>| {
-            is_due(host)
-                && (may_lose(host)
-                    || scene.is_replaced_in_place(host, &zones)
-                    || is_tried_again(host))
+            is_due(host) && (is_tried_again(host) || (freeze.is_none() && is_unneeded(host)))
         };
         let Some(next) = empty.iter().position(may_go) else { break };
         let host = empty.remove(next);

@@ -33,8 +33,8 @@ pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
         pause(scene, group)
             .or(is_resizing.then_some(Freeze::Resizing))
             .or(one_grows.then_some(Freeze::AnotherGrows))
-            .or(has_a_queue(scene, group).then_some(Freeze::Queue))
             .or(is_unread.then_some(Freeze::Unread))
+            .or(has_a_queue(scene, group).then_some(Freeze::Queue))
     };
     asked().map(freeze).collect()
 }

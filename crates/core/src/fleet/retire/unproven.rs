@@ -6,9 +6,7 @@ use crate::fleet::scene::{GroupView, Scene};
 
 /// Whether it is such a host, and no work runs on it.
 pub(super) fn must_go(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    let mut work =
-        host.work.iter().filter(|it| it.role.is_work() && !scene.fleet.came_with(host, it));
-    scene.has_failed(host) && !host.is_unread() && work.all(|work| work.task.starting)
+    scene.has_failed(host) && !host.is_unread() && scene.given_to(host).all(|task| task.starting)
 }
 
 /// Whether one has just failed, and no other new host is yet to show more.

@@ -1,17 +1,18 @@
 //! The cluster as one step of a plan sees it: each host with its group, its state and its room.
 
 mod group;
+mod replacing;
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::memory::{BRIEF_DISCONNECTION, LONGEST_START, Memory, Wait};
+use super::memory::{BRIEF_DISCONNECTION, Memory, Wait};
 use super::observed::{Fleet, Host, State, Workload, due};
 use super::placement::{Headroom, Interfaces, Site, Zones};
 use super::reasons::Due;
-use crate::model::{Lifecycle, Member, TemplateVersion};
-use crate::settings::{CapacitySettings, ScalingMode};
+use crate::model::{Lifecycle, Member};
+use crate::settings::CapacitySettings;
 pub(crate) use group::{Ending, GroupView};
 
 #[derive(Clone)]
@@ -168,73 +169,6 @@ impl<'a> Scene<'a> {
 
     pub(crate) fn state(&self, host: &Host<'_>) -> State {
         self.states[host.index]
-    }
-
-    /// Why it is to be replaced, if it is.
-    pub(crate) fn due(&self, host: &Host<'_>) -> Option<Due> {
-        self.dues[host.index]
-    }
-
-    /// Whether it was new, and failed to prove what its group launches.
-    pub(crate) fn has_failed(&self, host: &Host<'_>) -> bool {
-        self.group_of(host).is_some_and(|group| group.has_failed(host))
-    }
-
-    /// Whether a read lacks that could show some of the group's hosts to be outdated.
-    fn is_version_unread(&self, group: &GroupView<'_>) -> bool {
-        let had_an_image =
-            group.memory.replacement.as_ref().is_some_and(|it| it.launches.1.is_some());
-        let version = self.fleet.version(group);
-        version.map_or(
-            group.launch_template.floats() || had_an_image,
-            TemplateVersion::names_a_parameter,
-        )
-    }
-
-    /// The same, where such hosts should be replaced.
-    pub(crate) fn is_blind_to_outdated(&self, group: &GroupView<'_>) -> bool {
-        self.settings.replace_outdated_hosts
-            && self.settings.mode != ScalingMode::Consolidate
-            && self.is_version_unread(group)
-    }
-
-    /// The group's hosts that could show whether what it launches is sound.
-    pub(crate) fn new_hosts(&self, group: &GroupView<'_>) -> impl Iterator<Item = &'a Host<'a>> {
-        let (memory, is_unread) =
-            (group.memory.replacement.as_ref(), self.is_version_unread(group));
-        self.members(group, State::serves).filter(move |host| {
-            let is_new =
-                || memory.is_some_and(|it| it.is_after_launch(host.registration().registered_at));
-            self.due(host).is_none()
-                && self.fleet.outdated(group, host).is_none()
-                && (!is_unread || is_new())
-        })
-    }
-
-    /// Whether the group has new hosts, and none has yet proven itself. One that is given no task may
-    /// never do so, and then counts only while an old host is retiring.
-    pub(crate) fn is_proving(&self, group: &GroupView<'_>) -> bool {
-        let is_on_trial = |host: &Host<'_>| {
-            !group.has_failed(host)
-                && (host.age(self.now) < LONGEST_START || self.is_replacing(group))
-        };
-        group.memory.replacement.as_ref().is_some_and(|it| it.proof.is_none())
-            && (!group.booting.is_empty() || self.new_hosts(group).any(is_on_trial))
-    }
-
-    /// Whether one of its hosts that are to be replaced is retiring.
-    pub(crate) fn is_replacing(&self, group: &GroupView<'_>) -> bool {
-        self.members(group, State::is_retiring)
-            .any(|host| self.due(host).is_some() && !group.has_failed(host))
-    }
-
-    /// A group at its maximum can't launch first. Once what it launches is proven, one host at a time may
-    /// go whatever its minimum and its zones say, as the group itself launches another in that zone.
-    pub(crate) fn is_replaced_in_place(&self, host: &Host<'_>, zones: &Zones<'_>) -> bool {
-        self.due(host).is_some()
-            && self
-                .group_of(host)
-                .is_some_and(|group| group.is_proven() && zones.total() >= group.max)
     }
 
     pub(crate) fn hosts(
