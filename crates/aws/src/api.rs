@@ -9,10 +9,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ballast_core::model::{
-    AttributeChange, Definition, Group, InstanceId, InstanceType, Provider, Registration, Resource,
-    Service, Task, TemplateVersion, TerminationHook,
+    AttributeChange, Definition, FailedTask, Group, InstanceId, InstanceType, Provider,
+    Registration, Resource, Service, Task, TemplateVersion, TerminationHook,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::Error;
 
@@ -306,17 +306,21 @@ pub struct Stop {
     pub definition_arn: String,
     /// Its `stoppedReason`.
     pub reason: String,
-    /// It failed to start, or hung; or it was a service's, and exited or failed its health checks.
+    /// It failed to start; or it was a service's, and exited or failed its health checks.
     pub has_failed: bool,
+    /// If it never ran: from when it was created until it was told to stop.
+    pub pending_for: Option<SignedDuration>,
     /// When its last container exited, if the agent lived to report that.
     pub exited_at: Option<Timestamp>,
     pub stopped_at: Option<Timestamp>,
 }
 
 impl Stop {
-    /// Of a task that never ran. One that a deployment or a scale-in stops sooner has not failed.
-    pub fn has_hung(created_at: Timestamp, stopping_at: Timestamp) -> bool {
-        stopping_at.duration_since(created_at).as_mins() >= 5
+    /// What it may say against its host.
+    pub(crate) fn into_failure(self) -> Option<FailedTask> {
+        let only_pending_for = self.pending_for.filter(|_| !self.has_failed);
+        (self.has_failed || only_pending_for.is_some())
+            .then_some(FailedTask { definition_arn: self.definition_arn, only_pending_for })
     }
 
     /// Whether the end of its host cut it, where that was due at `host_ends`.

@@ -14,11 +14,13 @@ pub(crate) fn has_stopped(task: &types::Task) -> bool {
 }
 
 pub(super) fn stop(task: &types::Task) -> Option<Stop> {
+    let pending = task.created_at().zip(task.stopping_at()).filter(|_| task.started_at().is_none());
     has_stopped(task).then(|| Stop {
         task: short_id(task.task_arn().unwrap_or_default()).to_owned(),
         reason: task.stopped_reason().unwrap_or_default().to_owned(),
         definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
         has_failed: has_failed(task),
+        pending_for: pending.map(|(from, to)| timestamp(to).duration_since(timestamp(from))),
         exited_at: task.execution_stopped_at().map(timestamp),
         stopped_at: task.stopped_at().map(timestamp),
     })
@@ -29,10 +31,7 @@ fn has_failed(task: &types::Task) -> bool {
         Task::service_of(task.group().unwrap_or_default(), task.started_by()).is_some();
     let has_died = task.stop_code() == Some(&types::TaskStopCode::EssentialContainerExited)
         || task.stopped_reason().is_some_and(|it| it.contains("health checks"));
-    let times = task.created_at().zip(task.stopping_at()).filter(|_| task.started_at().is_none());
-    task.stop_code() == Some(&types::TaskStopCode::TaskFailedToStart)
-        || times.is_some_and(|(from, to)| Stop::has_hung(timestamp(from), timestamp(to)))
-        || (is_replaced && has_died)
+    task.stop_code() == Some(&types::TaskStopCode::TaskFailedToStart) || (is_replaced && has_died)
 }
 
 /// Its id, and the task unless it has stopped.

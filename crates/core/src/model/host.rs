@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Labels, Port, Resources, Task};
+use super::{Attributes, FailedTask, Labels, Port, Resources, Task};
 
 /// An EC2 instance id that is safe in a cluster query, a language with no way to escape text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,8 +127,8 @@ pub struct Host {
     pub tasks: Option<Vec<Task>>,
     /// It is known which of them are protected.
     pub protection_read: bool,
-    /// The definition's ARN of each task that has lately failed on it, if they were read.
-    pub failed_tasks: Option<Vec<String>>,
+    /// Those that have lately failed on it, if they were read.
+    pub failed_tasks: Option<Vec<FailedTask>>,
 }
 
 impl From<Registration> for Host {

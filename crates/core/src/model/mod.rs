@@ -31,5 +31,5 @@ pub use pause::{PAUSE_TAG, Pause};
 pub use service::{Events, MOVE_TAG, Placement, ProviderShare, Rollout, Service, Version};
 pub use shape::{Port, Resource, Resources, Room, Shape};
 pub use snapshot::Snapshot;
-pub use task::{Task, family, short_id};
+pub use task::{FailedTask, Task, family, short_id};
 pub use utilization::Utilization;

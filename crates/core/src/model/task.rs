@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Shape;
 
@@ -36,6 +36,14 @@ pub struct Task {
     /// It has been found to be one of its host's [`BootTasks`](super::BootTasks), or the drainer
     /// has stopped it as one.
     pub boot_time: bool,
+}
+
+/// A task that has failed, or that was stopped before it ran.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FailedTask {
+    pub definition_arn: String,
+    /// If nothing else was wrong with it: how long it had been starting.
+    pub only_pending_for: Option<SignedDuration>,
 }
 
 impl Task {

@@ -115,9 +115,9 @@ impl EcsApi for Direct {
                 task: short_id(task.arn).to_owned(),
                 reason: task.stopped_reason.unwrap_or_default(),
                 definition_arn: task.definition_arn.to_owned(),
-                has_failed: task.stop_code == Some("TaskFailedToStart")
-                    || (task.started_at.is_none()
-                        && task.stopping_at.is_some_and(|at| Stop::has_hung(task.created_at, at))),
+                has_failed: task.stop_code == Some("TaskFailedToStart"),
+                pending_for: (task.stopping_at.filter(|_| task.started_at.is_none()))
+                    .map(|at| at.duration_since(task.created_at)),
                 exited_at: None,
                 stopped_at: None,
             });

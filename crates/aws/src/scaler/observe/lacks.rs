@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Observer;
 use crate::Error;
-use crate::api::{Aws, all_pages};
+use crate::api::{Aws, Stop, all_pages};
 use crate::error::{Kind, within};
 
 /// What is read can hold a host, and the one that takes its place then lacks a read too.
@@ -68,8 +68,8 @@ impl<A: Aws> Observer<'_, A> {
                 self.snapshot.hosts.iter_mut().filter(|it| ids.iter().any(|id| id == it.id()))
             {
                 let stops = self.ecs.some_stops_on(&host.registration.arn).await?;
-                let failed = stops.into_iter().filter(|stop| stop.has_failed);
-                host.failed_tasks = Some(failed.map(|stop| stop.definition_arn).collect());
+                host.failed_tasks =
+                    Some(stops.into_iter().filter_map(Stop::into_failure).collect());
             }
             Ok(())
         });

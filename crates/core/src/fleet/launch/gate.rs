@@ -7,7 +7,7 @@ use super::fit::{Fit, kinds_that_hold};
 use super::ledger;
 use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
 use crate::fleet::memory::{Cause, Entry, Replacement};
-use crate::fleet::observed::Host;
+use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, NoLaunch};
 use crate::fleet::scene::{GroupView, Scene};
@@ -86,14 +86,20 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.limit(request, |_| moving)
     }
 
-    /// Until one new host has proven what the group launches, they are a guess.
+    /// They are a guess until one new host has proven what the group launches, or if only some of its
+    /// types would do.
     fn for_replacements(&self, request: &mut Request, hosts: u32) -> u32 {
         let memory = self.group.memory.replacement.as_ref();
         if !memory.is_some_and(|it| it.may_launch(self.scene.now)) {
             return 0;
         }
-        let grant =
-            self.grant(&Cause::Replacement, |_| self.group.is_proven() && self.idle() < MOST_IDLE);
+        let (scene, group) = (self.scene, self.group);
+        let old = || scene.members(group, State::serves).filter(|it| scene.due(it).is_some());
+        let is_sure = |_| {
+            let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
+            group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
+        };
+        let grant = self.grant(&Cause::Replacement, is_sure);
         let gets_all = request.admit(Cause::Replacement, grant, |most| hosts.min(most));
         if gets_all { hosts } else { request.guess() }
     }
@@ -109,7 +115,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         if round == 0 {
             return 0;
         }
-        let to_try = |most| match self.surely_holds_later_work() {
+        let later = self.scene.groups[self.group.index + 1..].iter();
+        let later = || later.clone().flat_map(|it| self.scene.members(it, |_| true));
+        let to_try = |most| match self.knows_what_holds(later()) {
             true if self.is_proven(&Cause::WorkBack) => round,
             true => work_back(most, u32::MAX),
             false => work_back(most, most),
@@ -123,11 +131,10 @@ impl<'s, 'a> Gate<'s, 'a> {
         ledger::entry(self.group, cause).is_some_and(|entry| entry.is_proven)
     }
 
-    /// Whether it is known which tasks of the less preferred groups each new host would hold.
-    fn surely_holds_later_work(&self) -> bool {
+    /// Whether it is known which of these hosts' tasks each new host would hold.
+    fn knows_what_holds(&self, hosts: impl Iterator<Item = &'a Host<'a>>) -> bool {
         let (scene, group) = (self.scene, self.group);
-        let later = scene.groups[group.index + 1..].iter();
-        let mut work = later.flat_map(|it| scene.members(it, |_| true)).flat_map(Host::replicas);
+        let mut work = hosts.flat_map(Host::replicas);
         work.all(|index| {
             let fit = |need| Fit::of(scene, group, &need);
             matches!(

@@ -16,11 +16,13 @@ use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Allowed;
 use crate::fleet::reasons::{Due, Failure};
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{Task, TemplateVersion};
+use crate::model::{Task, TemplateVersion, family};
 
 const STAYS_RUNNING_FOR: SignedDuration = SignedDuration::from_mins(5);
 /// A task may fail once on a host that is still setting itself up.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// A deployment or a scale-in may stop any task that is starting.
+const HUNG_IF_STOPPED_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// So many failed tasks are enough at any age.
 const FAILURES_TO_FAIL: usize = 3;
 const BACK_OFF: (SignedDuration, SignedDuration) =
@@ -152,21 +154,24 @@ fn shows(
     let has_lasted =
         |since: Option<_>, time| since.is_some_and(|at| now.duration_since(at) >= time);
     let (starting, running): (Vec<_>, Vec<_>) = scene.given_to(host).partition(|it| it.starting);
-    let (hung, starting): (Vec<&Task>, Vec<_>) =
+    let pending_for = |task: &Task| task.created_at.map(|at| now.duration_since(at));
+    let (hung, starting): (Vec<_>, Vec<_>) =
         starting.into_iter().partition(|it| has_lasted(it.created_at, UNTRIED_FOR));
-    // A task that runs nowhere says nothing of this host.
-    let runs_elsewhere = |definition: &String| {
-        let others = scene.fleet.hosts.iter().filter(|it| it.index != host.index);
-        others
-            .flat_map(|it| &it.work)
-            .any(|it| !it.task.starting && it.task.definition_arn == *definition)
-    };
+    let hung = Vec::from_iter(
+        hung.iter().filter_map(|it| blames(scene, host, &it.definition_arn, pending_for(it))),
+    );
     if running.iter().any(|it| has_lasted(it.started_at, STAYS_RUNNING_FOR)) {
         return Some(Ok(Proof::Task));
-    } else if hung.iter().any(|it| runs_elsewhere(&it.definition_arn)) {
+    } else if hung.contains(&true) {
         return Some(Err(Failure::NoTasks));
     }
-    let failures = host.ecs.failed_tasks.as_ref()?.iter().filter(|it| runs_elsewhere(it)).count();
+    let stopped = host.ecs.failed_tasks.as_ref()?.iter();
+    let stopped =
+        stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_IF_STOPPED_AFTER));
+    let stopped = Vec::from_iter(
+        stopped.filter_map(|it| blames(scene, host, &it.definition_arn, it.only_pending_for)),
+    );
+    let failures = stopped.iter().filter(|is_to_blame| **is_to_blame).count();
     if failures > 0 {
         // A task that takes long to start may yet show that the failure was not the host's.
         let is_settled = age >= SETTLED_AFTER && starting.is_empty();
@@ -175,7 +180,28 @@ fn shows(
         let has_failed = (has_had_its_time && running.is_empty()) || age >= LONGEST_START;
         return has_failed.then_some(Err(Failure::NoTasks));
     }
-    (age >= UNTRIED_FOR && starting.is_empty()).then_some(Ok(Proof::Daemons))
+    let is_untried = starting.is_empty() && hung.is_empty() && stopped.is_empty();
+    (age >= UNTRIED_FOR && is_untried).then_some(Ok(Proof::Daemons))
+}
+
+/// Whether the host is to blame for a task that failed on it, or was pending for so long. It is not if
+/// its family is about as slow on the old hosts. `None` if none runs elsewhere, which says nothing.
+fn blames(
+    scene: &Scene<'_>,
+    host: &Host<'_>,
+    definition: &str,
+    pending_for: Option<SignedDuration>,
+) -> Option<bool> {
+    let others = scene.fleet.hosts.iter().filter(|it| it.index != host.index);
+    let alike = others.flat_map(|other| other.work.iter().map(move |it| (other, it.task)));
+    let alike = alike.filter(|(_, task)| task.family() == family(definition));
+    alike.clone().find(|(_, task)| !task.starting && task.definition_arn == definition)?;
+    let mut starts =
+        alike.filter(|(other, _)| scene.due(other).is_some()).filter_map(|(_, task)| {
+            let until = if task.starting { scene.now } else { task.started_at? };
+            Some(until.duration_since(task.created_at?))
+        });
+    Some(pending_for.is_none_or(|here| starts.all(|there| there <= here / 2)))
 }
 
 /// A daemon that runs on no host at all says nothing of this one.

@@ -167,6 +167,8 @@ impl Moves {
         }
         let replicas = BTreeMap::from_iter(fleet.replica_services().map(|w| (w.name(), w)));
         for host in hosts {
+            // It may have been in an earlier round, and taken back.
+            self.hosts.remove(host.id());
             let tasks = host.ecs.known_tasks().iter();
             for newest in tasks.filter_map(|task| replicas.get(task.service.as_deref()?)) {
                 self.hosts.insert(host.id().into(), at);

@@ -62,8 +62,12 @@ pub(crate) fn finish<'a>(
     // A host that has failed is never taken back. If the group can't lose it, it makes way for the next try.
     let may_launch = group.memory.replacement.as_ref().is_some_and(|it| it.may_launch(scene.now));
     let is_tried_again = |host: &Host<'_>| may_launch && group.has_failed(host);
-    // The host that managed scaling launches for its queue is that try.
-    while freeze.is_none_or(|it| *it == Freeze::Queue) {
+    // A group that waits for a host anyway may do so for good, and that host is the next try.
+    let waits_anyway = |freeze: &Freeze| match freeze {
+        Freeze::Resizing => group.size() < group.desired && group.launches_fail(scene.now),
+        other => *other == Freeze::Queue,
+    };
+    while freeze.is_none_or(waits_anyway) {
         let may_lose = |host| zones.total() > least && zones.may_lose(scene.zone(host));
         let is_unneeded = |host| may_lose(host) || scene.is_replaced_in_place(host, &zones);
         let may_go = |&host: &&'a Host<'a>| {
@@ -71,7 +75,8 @@ pub(crate) fn finish<'a>(
         };
         let Some(next) = empty.iter().position(may_go) else { break };
         let host = empty.remove(next);
-        transitions.push((host, Transition::Terminate { decrement: decrement && may_lose(host) }));
+        let decrement = decrement && freeze.is_none() && may_lose(host);
+        transitions.push((host, Transition::Terminate { decrement }));
         zones.remove(scene.zone(host));
     }
     let obstacle = freeze.cloned().or((!decrement).then_some(Freeze::Resizing));

@@ -75,6 +75,11 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
         let hold = pins::outside_its_hours(workload, scene.settings, scene.now);
         matches!(hold, Some(Stay::Hours { next: None, .. }))
     };
+    // A host that is to be replaced waits for a job, but not for what may be its own agent.
+    let may_never_end = |job: &Work<'_>| {
+        jobs::is_long(job, scene.now)
+            && (scene.due(host).is_none() || scene.fleet.came_with(host, job))
+    };
     if host.registration().attributes.keep || scene.is_protected(host) {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
@@ -87,7 +92,7 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
         Some(Undo::NotBack(service.clone()))
     } else if let Some(workload) = workloads().find(may_never_move) {
         Some(Undo::MayNotMove(workload.name().into()))
-    } else if host.jobs().any(|job| jobs::is_long(job, scene.now)) && scene.due(host).is_none() {
+    } else if host.jobs().any(may_never_end) {
         Some(Undo::LongJob)
     } else if empty::is_empty(host) {
         let is_awaited = empty::awaited(scene, host).is_some();

@@ -1,6 +1,7 @@
 //! Replacing sound hosts.
 
 use super::*;
+use crate::model::FailedTask;
 
 /// Full hosts of version 1, in a group that now launches version 2.
 fn outdated(count: usize) -> World {
@@ -35,7 +36,8 @@ fn has_run(world: World, seconds: i64) -> World {
 }
 
 fn failures(world: World, definitions: &[&str]) -> World {
-    world.host("x", |x| x.failed_tasks = Some(definitions.iter().map(|&it| it.into()).collect()))
+    let failed = |&it: &&str| FailedTask { definition_arn: it.into(), only_pending_for: None };
+    world.host("x", |x| x.failed_tasks = Some(definitions.iter().map(failed).collect()))
 }
 
 fn stage(world: &World) -> Option<Stage> {
@@ -189,4 +191,20 @@ fn a_group_of_a_fixed_size_replaces_a_host_in_place_once_its_version_is_proven()
     let proven = world.host("a", |a| a.tasks.as_mut().unwrap()[0].started_at = Some(at(-300)));
     assert_eq!(retired(&proven), ["b"]);
     assert_eq!(proven.retiring("b", 60, 0).plan().effects.replace, ["b"]);
+}
+
+#[test]
+fn a_task_that_was_stopped_while_it_started_has_failed_only_if_it_starts_much_sooner_elsewhere() {
+    let has_failed = |(here, elsewhere): (i64, i64)| {
+        let world = on_trial(1).at(1500).host("a", |a| {
+            for task in a.tasks.iter_mut().flatten() {
+                (task.created_at, task.started_at) = (Some(at(-elsewhere)), Some(at(0)));
+            }
+        });
+        let definition_arn = world.cluster.hosts[0].known_tasks()[0].definition_arn.clone();
+        let only_pending_for = Some(jiff::SignedDuration::from_secs(here));
+        let failed = FailedTask { definition_arn, only_pending_for };
+        world.host("x", |x| x.failed_tasks = Some(vec![failed])).plan().is_blocked()
+    };
+    assert_eq!([(299, 10), (300, 10), (600, 301)].map(has_failed), [false, true, false]);
 }
