@@ -14,7 +14,7 @@ use super::pool::Pool;
 use super::rises::is_within;
 use crate::fleet::memory::{History, Load, Rise, Rises};
 use crate::fleet::observed::{Host, State};
-use crate::fleet::placement::{Headroom, Need};
+use crate::fleet::placement::{Headroom, Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
 
@@ -68,17 +68,21 @@ pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histories {
 pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
     let mut kept = Vec::new();
     for (key, history) in &scene.memory.histories {
-        let to_come = room_to_keep(scene, key, history);
+        let (to_come, grain) = (room_to_keep(scene, key, history), grain(scene, key, history));
+        let usable = |site: &Site<'_>| -> Load {
+            let room = pool::filling(&site.room);
+            std::array::from_fn(|nth| room[nth] - room[nth] % grain[nth])
+        };
         let is_its = |host: &&Host<'_>| is_in(scene, key, host);
         let there = scene.hosts(|state| state.serves() || state.is_retiring()).filter(is_its);
         let there = there.filter(|host| host.is_sound());
         let mut free = there.fold(Load::default(), |sum, host| {
-            let room = pool::filling(&scene.site(host).room);
+            let room = usable(scene.site(host));
             std::array::from_fn(|nth| sum[nth] + room[nth])
         });
         // A host takes its free room with it, and its tasks take the others'.
         let mut leaves_enough = |host: &Host<'a>| {
-            let room = pool::filling(&scene.vacated(host).room);
+            let room = usable(&scene.vacated(host));
             free = std::array::from_fn(|nth| free[nth].saturating_sub(room[nth]));
             free.iter().zip(to_come).all(|(&free, to_come)| free >= to_come)
         };
@@ -113,15 +117,34 @@ fn room_to_keep(scene: &Scene<'_>, key: &str, history: &History) -> Load {
         scene.headroom.iter().filter(|it| !it.is_expected && it.groups.iter().any(is_its));
     let headroom = Vec::from_iter(headroom.map(|h| pool::of_tasks(&h.shape, h.slots)));
     std::array::from_fn(|nth| {
-        let deployments = scene.memory.patterns.get(key).map_or(0, |pattern| {
-            pattern.deployments[nth]
-                .reached_three_times(scene.now)
-                .saturating_sub(pattern.extra[nth])
-        });
         let again = history[nth].to_come().saturating_mul(percent) / 100;
-        let to_come = again.max(deployments);
+        let to_come = again.max(for_deployments(scene, key, nth));
         to_come
             .saturating_add(headroom.iter().map(|load| load[nth]).max().unwrap_or(0).min(to_come))
+    })
+}
+
+/// How much of one resource the deployments that keep coming will take.
+fn for_deployments(scene: &Scene<'_>, key: &str, nth: usize) -> u64 {
+    scene.memory.patterns.get(key).map_or(0, |pattern| {
+        pattern.deployments[nth].reached_three_times(scene.now).saturating_sub(pattern.extra[nth])
+    })
+}
+
+/// Where the room is for deployments, the smallest of their tasks: a host's gap below that is no room.
+fn grain(scene: &Scene<'_>, key: &str, history: &History) -> Load {
+    let deployed = scene.fleet.replicas().filter(|workload| {
+        workload
+            .version
+            .created_at
+            .is_some_and(|at| is_within(at, DEPLOYMENTS_GO_ON_FOR, scene.now))
+    });
+    let tasks = Vec::from_iter(deployed.filter_map(|it| Some(pool::of_tasks(it.shape()?, 1))));
+    let host = pool::host_of(scene, key);
+    std::array::from_fn(|nth| {
+        let smallest =
+            tasks.iter().map(|task| task[nth]).filter(|&it| it > 0 && it <= host[nth]).min();
+        smallest.filter(|_| for_deployments(scene, key, nth) > history[nth].to_come()).unwrap_or(1)
     })
 }
 
