@@ -183,7 +183,7 @@ impl World {
             };
             json!({
                 "AlarmActions": [policy_arn(&group.name, policy)],
-                "MetricName": "SchedulableContainers",
+                "MetricName": step.metric,
                 "Dimensions": dimensions,
                 "ComparisonOperator": comparison,
                 "Threshold": step.threshold,
