@@ -939,7 +939,7 @@ Resources:
         The cluster has little free room, so the group adds hosts. This is normal, and needs no action. See
         Ballast's docs/runbook.md.
       Namespace: !Ref AWS::StackName
-      MetricName: HeadroomSlots
+      MetricName: SchedulableContainers
       Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
       Statistic: Minimum
       Period: 60
@@ -974,7 +974,7 @@ Resources:
           MetricStat:
             Metric:
               Namespace: !Ref AWS::StackName
-              MetricName: HeadroomSlots
+              MetricName: SchedulableContainers
               Dimensions: [{Name: ClusterName, Value: !Ref Cluster}]
             Period: 60
             Stat: Minimum

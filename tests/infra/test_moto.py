@@ -162,7 +162,7 @@ def test_the_reference_stacks_thirteen_alarms_are_kept(stacks):
     del alarms["ExcessAlarm"], alarms["LargeExcessAlarm"], alarms["WaitingTasksAlarm"]
     found = sorted(tuple(alarm[field] for field in fields) for alarm in alarms.values())
     reference = [
-        ("demo", "HeadroomSlots", "Minimum", 60, 1, 2),
+        ("demo", "SchedulableContainers", "Minimum", 60, 1, 2),
         ("AWS/EC2", "CPUUtilization", "Average", 600, 1, 80),
         *(("AWS/ECS", f"{resource}Reservation", "Average", 600, 1, 90) for resource in ["CPU", "Memory"]),
         *(("AWS/ECS", f"{resource}Utilization", "Average", 600, 1, 80) for resource in ["CPU", "Memory"]),

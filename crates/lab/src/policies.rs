@@ -9,13 +9,8 @@ const FASTER_STEPS: [(u32, u32); 5] = [(3, 1), (8, 2), (18, 4), (38, 8), (78, 16
 /// Gives the group the policies that the `cluster` templates make by default.
 pub fn add_template_policies(group: &mut Group) {
     group.has_launch_hook = true;
-    group.policies = vec![StepPolicy {
-        metric: "HeadroomSlots",
-        threshold: SHORTAGE,
-        minutes: 1,
-        percent: 25,
-        warm_up_seconds: 60,
-    }];
+    group.policies =
+        vec![StepPolicy { threshold: SHORTAGE, minutes: 1, percent: 25, warm_up_seconds: 60 }];
     let policy = |name, watches, minutes, steps: &[_], cooldown_seconds| HostPolicy {
         name,
         watches,

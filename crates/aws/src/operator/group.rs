@@ -23,7 +23,7 @@ pub struct Attachments {
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScalingPolicy {
     pub name: String,
-    /// The alarms on a count of slots alone, or on `HostsNeeded`.
+    /// The alarms on `SchedulableContainers` alone, or on `HostsNeeded`.
     pub alarms: Vec<Alarm>,
     /// An alarm watches `SpareHosts`, or works them out with `SlotsPerHost`.
     pub on_spare_hosts: bool,
@@ -107,7 +107,7 @@ fn on_slots(alarm: &MetricAlarm) -> Option<Alarm> {
     if watches(alarm, "HostsNeeded") {
         return Some(Alarm::HostsNeeded);
     }
-    let on_metric = matches!(alarm.metric_name(), Some("SchedulableContainers" | "HeadroomSlots"));
+    let on_metric = alarm.metric_name() == Some("SchedulableContainers");
     let threshold = alarm.threshold().filter(|_| on_metric)?;
     // Slots are whole, so every comparison has an inclusive form.
     Some(match alarm.comparison_operator()? {

@@ -70,8 +70,8 @@ impl<A: Aws> Scaler<A> {
             }
         };
         // A pause that can't be ruled out is obeyed.
-        let is_paused = !pauses.as_ref().is_ok_and(Vec::is_empty);
-        self.publish(&self.data_of(&count, None, is_paused)).await?;
+        let may_scale_in = !self.settings.mode.acts() && pauses.as_ref().is_ok_and(Vec::is_empty);
+        self.publish(&data_of(&count, None, may_scale_in)).await?;
         log.say(Decision::new(Level::Info, "publish", in_words(&count)));
         Ok(Some(count))
     }
@@ -105,35 +105,14 @@ impl<A: Aws> Scaler<A> {
             &snapshot.groups,
             &fleet::count_by_group(&Fleet::new(snapshot), memory, &self.settings),
         );
-        let data = groups
-            .iter()
-            .zip(counts)
-            .flat_map(|(group, count)| self.data_of(count, Some(&group.name), group.paused));
+        let data = groups.iter().zip(counts).flat_map(|(group, count)| {
+            data_of(count, Some(&group.name), !self.settings.mode.acts() && !group.paused)
+        });
         self.publish(&Vec::from_iter(data)).await?;
         for (Group { name, .. }, count) in groups.iter().zip(counts) {
             log.say(Decision::new(Level::Info, "publish", format!("{name}: {}", in_words(count))));
         }
         Ok(())
-    }
-
-    /// All but the first are for scaling policies. Without `SlotsPerHost`, the alarms that read it remove no host.
-    fn data_of<'a>(
-        &self,
-        count: &Count,
-        group: Option<&'a str>,
-        is_paused: bool,
-    ) -> Vec<Datum<'a>> {
-        let has_policies = !self.settings.mode.acts();
-        let has_a_group = !self.settings.groups.is_empty();
-        let values = [
-            ("SchedulableContainers", Some(count.slots)),
-            ("SlotsPerHost", count.slots_per_host.filter(|_| has_policies && !is_paused)),
-            ("HeadroomSlots", (has_policies && has_a_group).then_some(count.headroom_slots)),
-        ];
-        values
-            .into_iter()
-            .filter_map(|(name, value)| Some(Datum { name, value: value?, group }))
-            .collect()
     }
 
     /// `reported` are the tasks that the placement says wait.
@@ -229,6 +208,14 @@ impl<A: Aws> Scaler<A> {
             self.aws.put_metric_data(&self.settings.namespace, self.settings.cluster.name(), data);
         within(Instant::now() + PUBLISHING_TIME, "cloudwatch:PutMetricData", put).await
     }
+}
+
+/// `SlotsPerHost` is only for the alarms on spare hosts. Without it, they remove no host.
+fn data_of<'a>(count: &Count, group: Option<&'a str>, may_scale_in: bool) -> Vec<Datum<'a>> {
+    let per_host = count.slots_per_host.filter(|_| may_scale_in);
+    let per_host = per_host.map(|value| Datum { name: "SlotsPerHost", value, group });
+    let free = Datum { name: "SchedulableContainers", value: count.slots, group };
+    [free].into_iter().chain(per_host).collect()
 }
 
 fn in_words(count: &Count) -> String {

@@ -9,7 +9,6 @@ use crate::{Group, World};
 /// that removes them, at or above.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StepPolicy {
-    pub metric: &'static str,
     /// The alarm's threshold, in slots.
     pub threshold: f64,
     /// For how many minutes in a row it must be crossed.
@@ -25,7 +24,6 @@ impl StepPolicy {
     /// The reference stack's two policies, at its default thresholds.
     pub fn reference() -> Vec<Self> {
         let policy = |threshold, minutes, percent| Self {
-            metric: "SchedulableContainers",
             threshold,
             minutes,
             percent,
@@ -73,7 +71,7 @@ impl Hosts {
     pub fn inputs(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Spare => &[("spare", "SpareHosts")],
-            Self::Needed { .. } => &[("needed", "HostsNeeded"), ("free", "HeadroomSlots")],
+            Self::Needed { .. } => &[("needed", "HostsNeeded"), ("free", "SchedulableContainers")],
         }
     }
 
@@ -118,7 +116,7 @@ impl World {
 
     /// The desired capacity that the policy asks for now, if it acts.
     fn on_slots(&self, group: usize, policy: &StepPolicy) -> Option<u32> {
-        let values = self.recent(group, policy.metric, policy.minutes);
+        let values = self.recent(group, "SchedulableContainers", policy.minutes);
         let values = self.evaluated(values, policy.minutes);
         let crosses = |&(_, value): &(u64, f64)| {
             if policy.scales_out() { value <= policy.threshold } else { value >= policy.threshold }
@@ -159,7 +157,7 @@ impl World {
         let value = |(age, free): (u64, f64)| {
             needed.get(&age).copied().filter(|_| free > shortage).unwrap_or(0.0)
         };
-        let free = self.by_minute(group, "HeadroomSlots", minutes);
+        let free = self.by_minute(group, "SchedulableContainers", minutes);
         free.into_iter().map(value).take(minutes as usize).collect()
     }
 

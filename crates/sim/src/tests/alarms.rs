@@ -48,7 +48,7 @@ fn needed_hosts_are_added_once_and_only_while_slots_are_free() {
         let watches = Hosts::Needed { shortage: 2.0 };
         world.groups[0].host_policies = vec![HostPolicy { watches, ..spare(&[(2, 2)], 0) }];
         world.groups[0].has_launch_hook = true;
-        let values = [("HeadroomSlots", slots), ("HostsNeeded", 3)];
+        let values = [("SchedulableContainers", slots), ("HostsNeeded", 3)];
         assert_eq!(sizes(&mut world, 3, &values), expected);
     }
 }
@@ -73,13 +73,7 @@ fn a_plain_alarm_goes_on_firing_after_its_metric_stops() {
     for (seconds, expected) in [(0, [19; 4]), (120, [18, 17, 17, 17])] {
         let (mut world, _) = world_with(20);
         world.unknowns.alarm_reach_back_seconds = seconds;
-        let policy = StepPolicy {
-            metric: "SchedulableContainers",
-            threshold: 10.0,
-            minutes: 2,
-            percent: -1,
-            warm_up_seconds: 0,
-        };
+        let policy = StepPolicy { threshold: 10.0, minutes: 2, percent: -1, warm_up_seconds: 0 };
         world.groups[0].policies = vec![policy];
         assert_eq!(sizes(&mut world, 2, &[("SchedulableContainers", 40)]), [20, 19]);
         assert_eq!(sizes(&mut world, 4, &[("Other", 1)]), expected);

@@ -114,7 +114,7 @@ resource "aws_cloudwatch_metric_alarm" "shortage" {
   alarm_name          = "${var.name}-shortage"
   alarm_description   = "The cluster has little free room, so the group adds hosts. This is normal, and needs no action. See Ballast's docs/runbook.md."
   namespace           = var.name
-  metric_name         = "HeadroomSlots"
+  metric_name         = "SchedulableContainers"
   dimensions          = { ClusterName = aws_ecs_cluster.this.name }
   statistic           = "Minimum"
   period              = 60
@@ -146,7 +146,7 @@ resource "aws_cloudwatch_metric_alarm" "waiting_tasks" {
   }
 
   dynamic "metric_query" {
-    for_each = { needed = "HostsNeeded", free = "HeadroomSlots" }
+    for_each = { needed = "HostsNeeded", free = "SchedulableContainers" }
 
     content {
       id          = metric_query.key

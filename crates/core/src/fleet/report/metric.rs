@@ -23,16 +23,12 @@ pub struct Count {
     /// The value of `SlotsPerHost`: what one host is worth of those slots. `None` with no host.
     #[serde(skip)]
     pub slots_per_host: Option<u64>,
-    /// The value of `HeadroomSlots`: the same without an `auto` shape that takes over half of a host, unless
-    /// such a task waits. Each of its slots would be an idle host, as ECS spreads the other tasks.
-    #[serde(skip)]
-    pub headroom_slots: u64,
 }
 
 /// Counts the free slots of the shape that has the fewest. Services' constraints are ignored.
 pub fn count(fleet: &Fleet<'_>, memory: &Memory, settings: &CapacitySettings) -> Count {
     let interfaces = Interfaces::new(fleet, settings, &memory.interface_limits);
-    let shapes = |least| cluster_shapes(fleet, &interfaces, settings, least);
+    let shapes = cluster_shapes(fleet, &interfaces, settings);
     fewest(fleet, &Vec::from_iter(ec2_hosts(fleet)), &interfaces, settings, shapes)
 }
 
@@ -54,29 +50,27 @@ pub fn count_by_group(
     let count = |group: &Group| {
         let hosts = Vec::from_iter(ec2_hosts(fleet).filter(|h| group.members.contains_key(h.id())));
         let sites = Vec::from_iter(hosts.iter().map(|h| Site::of_host(fleet, h, &interfaces)));
-        let empty = empty_rooms(fleet, &hosts, &interfaces);
-        let shapes = |least| shapes_on(fleet, &sites, &empty, settings, least);
+        let shapes = shapes_on(fleet, &sites, &empty_rooms(fleet, &hosts, &interfaces), settings);
         fewest(fleet, &hosts, &interfaces, settings, shapes)
     };
     fleet.snapshot.groups.iter().map(count).collect()
 }
 
-/// `shapes` gives those of which a host holds at least so many.
 fn fewest<'a>(
     fleet: &Fleet<'a>,
     hosts: &[&Host<'a>],
     interfaces: &Interfaces,
     settings: &CapacitySettings,
-    shapes: impl Fn(u32) -> Vec<(Shape, Origin)>,
+    shapes: Vec<(Shape, Origin)>,
 ) -> Count {
     let open = hosts.iter().filter(|host| host.ecs.takes_tasks());
     let rooms = Vec::from_iter(open.map(|host| Site::of_host(fleet, host, interfaces).room));
     let count = |(shape, origin): (Shape, Origin)| {
         let slots = rooms.iter().map(|room| u64::from(room.slots(&shape))).sum();
-        Count { slots, shape, origin, slots_per_host: None, headroom_slots: slots }
+        Count { slots, shape, origin, slots_per_host: None }
     };
     let empty = empty_rooms(fleet, hosts, interfaces);
-    let all = Vec::from_iter(shapes(1).into_iter().map(count));
+    let all = Vec::from_iter(shapes.into_iter().map(count));
     let least = all.iter().min_by_key(|count| count.slots).cloned();
     let least = least.unwrap_or_else(|| count(fallback_shape(settings)));
 
@@ -87,15 +81,7 @@ fn fewest<'a>(
         let is_least = count.slots == least.slots;
         Some(if is_least { when_empty } else { (when_empty * least.slots).div_ceil(count.slots) })
     };
-    let of_smaller = shapes(2).into_iter().map(|shape| count(shape).slots).min();
-    let waits = |it: &Workload<'_>| {
-        let has_no_slot = |shape| rooms.iter().all(|room| room.slots(shape) == 0);
-        it.version.live < it.wanted && it.shape().is_some_and(has_no_slot)
-    };
-    // `HostsNeeded` makes no guess, so it may not ask for a large task that waits.
-    let is_short = least.slots == 0 && fleet.replicas().any(waits);
-    let headroom_slots = of_smaller.filter(|_| !is_short).unwrap_or(0).max(least.slots);
-    Count { slots_per_host: all.iter().filter_map(worth).max(), headroom_slots, ..least }
+    Count { slots_per_host: all.iter().filter_map(worth).max(), ..least }
 }
 
 /// For each host that the metric counts, by id: its slots of this shape, and what limits them.
@@ -155,20 +141,19 @@ fn cluster_shapes(
     fleet: &Fleet<'_>,
     interfaces: &Interfaces,
     settings: &CapacitySettings,
-    least: u32,
 ) -> Vec<(Shape, Origin)> {
     let launched =
         |group| template::learn(&Template::default(), fleet, group, Timestamp::MAX).kinds;
     let kinds = Vec::from_iter(fleet.snapshot.groups.iter().flat_map(launched));
     if !kinds.is_empty() {
         let new = rooms_of(fleet, &kinds, interfaces);
-        return shapes(fleet.replicas(), settings, |shape| one_holds(&new, least, shape));
+        return shapes(fleet.replicas(), settings, |shape| fits_one(&new, shape));
     }
     let empty = empty_rooms(fleet, &Vec::from_iter(ec2_hosts(fleet)), interfaces);
     shapes(fleet.replicas(), settings, |shape| match count_needs_groups(fleet, settings) {
         // Any kind of host may be the one that the groups launch.
-        true => empty.iter().all(|room| room.slots(shape) >= least),
-        false => one_holds(&empty, least, shape),
+        true => empty.iter().all(|room| room.slots(shape) > 0),
+        false => fits_one(&empty, shape),
     })
 }
 
@@ -178,29 +163,28 @@ fn shapes_on(
     sites: &[Site<'_>],
     empty: &[Room],
     settings: &CapacitySettings,
-    least: u32,
 ) -> Vec<(Shape, Origin)> {
     let may_run = |workload: &&Workload<'_>| {
         sites.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
     };
-    shapes(fleet.replicas().filter(may_run), settings, |shape| one_holds(empty, least, shape))
+    shapes(fleet.replicas().filter(may_run), settings, |shape| fits_one(empty, shape))
 }
 
 /// Where no host is known, it might.
-fn one_holds(rooms: &[Room], least: u32, shape: &Shape) -> bool {
-    rooms.is_empty() || rooms.iter().any(|room| room.slots(shape) >= least)
+fn fits_one(rooms: &[Room], shape: &Shape) -> bool {
+    rooms.is_empty() || rooms.iter().any(|room| room.slots(shape) > 0)
 }
 
-/// The shapes whose slots a shortage alarm of the group may watch.
+/// The shapes whose slots the group's shortage alarm watches.
 pub(crate) fn shapes_of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Shape> {
     let Scene { fleet, settings, .. } = *scene;
     let interfaces = Interfaces::new(fleet, settings, &scene.memory.interface_limits);
     let shapes = if settings.groups.len() > 1 {
         let hosts = Vec::from_iter(scene.members(group, |_| true));
         let sites = Vec::from_iter(hosts.iter().map(|host| scene.site(host).clone()));
-        shapes_on(fleet, &sites, &empty_rooms(fleet, &hosts, &interfaces), settings, 1)
+        shapes_on(fleet, &sites, &empty_rooms(fleet, &hosts, &interfaces), settings)
     } else {
-        cluster_shapes(fleet, &interfaces, settings, 1)
+        cluster_shapes(fleet, &interfaces, settings)
     };
     shapes.into_iter().map(|(shape, _)| shape).collect()
 }
@@ -211,7 +195,7 @@ pub(crate) fn shapes_to_count(
     interfaces: &Interfaces,
     settings: &CapacitySettings,
 ) -> BTreeSet<Shape> {
-    let of_cluster = cluster_shapes(fleet, interfaces, settings, 1);
+    let of_cluster = cluster_shapes(fleet, interfaces, settings);
     let of_groups = fleet.replicas().filter(|_| settings.groups.len() > 1);
     let of_groups =
         of_groups.flat_map(|workload| shapes([workload].into_iter(), settings, |_| true));

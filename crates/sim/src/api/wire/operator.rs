@@ -183,7 +183,7 @@ impl World {
             };
             json!({
                 "AlarmActions": [policy_arn(&group.name, policy)],
-                "MetricName": step.metric,
+                "MetricName": "SchedulableContainers",
                 "Dimensions": dimensions,
                 "ComparisonOperator": comparison,
                 "Threshold": step.threshold,
