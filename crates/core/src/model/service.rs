@@ -176,6 +176,19 @@ impl Service {
         u32::try_from(most).unwrap_or(u32::MAX).max(self.desired)
     }
 
+    /// How many new tasks a deployment starts beside the old ones.
+    pub(crate) fn extra_tasks(&self) -> u32 {
+        match self.runs_side_by_side() {
+            true => self.desired,
+            false => (self.most_tasks() - self.desired).min(self.desired),
+        }
+    }
+
+    /// The default threshold of its circuit breaker.
+    pub(crate) fn failures_to_trip(&self) -> u32 {
+        self.desired.div_ceil(2).clamp(3, 200)
+    }
+
     /// Whether ECS would stop its last task on a draining host before another runs.
     pub(crate) fn may_stop_all_tasks(&self) -> bool {
         self.desired > 0 && self.least_tasks() == 0

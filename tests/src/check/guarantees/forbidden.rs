@@ -19,7 +19,6 @@ pub(super) struct Forbidden<'a> {
     pinned: Spells,
     paused: Spells,
     retired_and_empty: Spells,
-    hosts_to_replace: usize,
     /// When each host was first seen disconnected or IMPAIRED.
     disconnected_at: BTreeMap<String, u64>,
 }
@@ -33,7 +32,6 @@ impl<'a> Forbidden<'a> {
             pinned: Spells::default(),
             paused: Spells::default(),
             retired_and_empty: Spells::default(),
-            hosts_to_replace: 0,
             disconnected_at: BTreeMap::new(),
         }
     }
@@ -145,11 +143,6 @@ impl Check for Forbidden<'_> {
         // One that starts no task is better left drained, where its group would only launch another.
         let idle =
             look.hosts.iter().filter(|h| is_retiring(h) && !has_work(h) && !h.has_a_bad_image);
-        // An old host is kept until a new one has proven itself, which each new version begins again.
-        let to_replace = look.hosts.iter().filter(|it| self.terms.replaces(it, now)).count();
-        let has_a_new_version =
-            std::mem::replace(&mut self.hosts_to_replace, to_replace) < to_replace;
-        let idle = idle.filter(|host| !(has_a_new_version && self.terms.replaces(host, now)));
         self.retired_and_empty.update(now, idle.map(|host| &host.id));
         let since = now.checked_sub(HOUR);
         if let Some(host) = self.retired_and_empty.since(since).next()

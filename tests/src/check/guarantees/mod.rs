@@ -37,7 +37,7 @@ pub(super) fn all<'a>(terms: &'a Terms<'a>) -> Vec<Box<dyn Check + 'a>> {
     ];
     if terms.mode.is_some() {
         checks.push(Box::new(size::Size::new(terms)));
-        checks.push(Box::new(moves::Moves::default()));
+        checks.push(Box::new(moves::Moves::new(terms)));
         checks.push(Box::new(silence::Shortages::new(terms)));
         checks.push(Box::new(forbidden::Forbidden::new(terms)));
     }

@@ -9,13 +9,13 @@ use ballast_sim::{Act, Dip, HostView, ServiceView};
 
 use super::Check;
 use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_open};
-use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Violations};
+use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Terms, Violations};
 
 /// Two minutes from the first run that can see it, with the lag of a service's counts.
 const STAYS_SHORT_SECONDS: u64 = 3 * MINUTE + 30;
 
-#[derive(Default)]
-pub(super) struct Moves {
+pub(super) struct Moves<'a> {
+    terms: &'a Terms<'a>,
     short: Spells,
     /// Each service's running and desired tasks at the last look.
     counts: BTreeMap<String, (u32, u32)>,
@@ -28,7 +28,19 @@ pub(super) struct Moves {
     closed_and_empty_at: BTreeMap<String, u64>,
 }
 
-impl Moves {
+impl<'a> Moves<'a> {
+    pub(super) fn new(terms: &'a Terms<'a>) -> Self {
+        Self {
+            terms,
+            short: Spells::default(),
+            counts: BTreeMap::new(),
+            shown: BTreeMap::new(),
+            running: BTreeMap::new(),
+            retired_at: BTreeMap::new(),
+            closed_and_empty_at: BTreeMap::new(),
+        }
+    }
+
     fn check_drain(
         &self,
         at: u64,
@@ -43,6 +55,16 @@ impl Moves {
                 violations.add(Breach::MovedShortService, detail);
             }
         }
+    }
+
+    /// A new version's host on which no service's task has ever run. Nobody can tell whether the fault is
+    /// its own, so it counts as sick.
+    fn seems_to_start_no_task(&self, look: &Look<'_>, host: &HostView) -> bool {
+        let mut peers = look.hosts.iter().filter(|it| it.group == host.group);
+        let mut services = look.services.iter().filter_map(|it| self.running.get(&it.name));
+        host.launched_at.is_some()
+            && peers.any(|it| self.terms.replaces(it, look.now))
+            && services.all(|hosts| !hosts.contains_key(&host.id))
     }
 
     fn check_termination(&self, at: u64, host: &HostView, violations: &mut Violations) {
@@ -93,7 +115,7 @@ fn was_readable(seen: &RangeInclusive<u64>, at: u64) -> bool {
     *seen.start() <= at.saturating_sub(UNSEEN_SECONDS)
 }
 
-impl Check for Moves {
+impl Check for Moves<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         let was_whole = |service: &ServiceView| {
             let Some(&(running, desired)) = self.counts.get(&service.name) else { return false };
@@ -120,7 +142,9 @@ impl Check for Moves {
             match act {
                 Act::Drained(host, moved) if is_sound(&host.id, at) => {
                     self.retired_at.insert(host.id.clone(), at);
-                    self.check_drain(at, host, moved, violations);
+                    if !self.seems_to_start_no_task(look, host) {
+                        self.check_drain(at, host, moved, violations);
+                    }
                 }
                 Act::Terminated(host) if is_sound(&host.id, at) => {
                     self.check_termination(at, host, violations);

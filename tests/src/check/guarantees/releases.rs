@@ -16,6 +16,8 @@ const STEP_SECONDS: u64 = 5;
 /// A review to know its boot-time tasks, a check to see that a host is empty, one to confirm it, and
 /// the time that daemons get.
 const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
+/// The drainer's time-out in the templates, and the delay of its message.
+const LONGEST_STEP_SECONDS: u64 = 30 + STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 /// The templates run so many processes, so hosts that are due together wait their turn.
 const STEPS_AT_ONCE: u64 = 5;
@@ -56,6 +58,7 @@ impl Check for Releases<'_> {
         let ended = look.endings.iter().filter_map(|e| Some((&e.host, e.notice_at?, e.at)));
         let step = STEP_SECONDS + CALLS_IN_A_STEP * look.world.latency_ms / 1000;
         let recovered = |at| self.faults.last(at).map_or(0, |last| last + RECOVERY_SECONDS);
+        let refused_at = look.world.record.rate_limited_at.get(DRAINER).copied();
         for (host, notice_at, until) in waiting.chain(ended) {
             let tolerated = lateness_tolerated(self.terms);
             let mut late =
@@ -66,7 +69,6 @@ impl Check for Releases<'_> {
             let deadline = self.late_at.get(host).unwrap_or(&notice_at) + self.terms.drain_seconds;
             let deadline = self.stuck.latest(host).map_or(deadline, |since| {
                 // A read that ECS's rate limit refuses breaks the 30 minutes like any that fails.
-                let refused_at = look.world.record.rate_limited_at.get(DRAINER).copied();
                 let failed_at = self.all_faults.last(until).max(refused_at);
                 let broken_at = failed_at.unwrap_or(0).max(recovered(until));
                 deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
@@ -79,6 +81,9 @@ impl Check for Releases<'_> {
                 (ahead / STEPS_AT_ONCE * (step - STEP_SECONDS))
                     .max(ahead * READS_IN_A_STEP / READS_A_SECOND)
             };
+            // A step that ECS's rate limit holds up lasts until the function's time is over.
+            let is_throttled = refused_at.is_some_and(|at| at >= deadline);
+            let step = if is_throttled { step.max(LONGEST_STEP_SECONDS) } else { step };
             if until > (deadline + step).max(recovered(until)) && until > deadline + step + turn() {
                 let detail =
                     format!("{host} was still held {} s after its deadline", until - deadline);

@@ -1,6 +1,8 @@
 //! Guarantee 4: each group stays within its bounds. Under a load that repeats it does not keep
 //! growing, and under a steady one its size settles.
 
+use std::collections::BTreeSet;
+
 use ballast_lab::{FaultKind, Mode, Struck};
 use ballast_sim::{Group, HostView};
 
@@ -25,8 +27,10 @@ const TRIES_IN_TWO_HOURS: usize = 3;
 
 pub(super) struct Size<'a> {
     terms: &'a Terms<'a>,
-    /// The fewest hosts that have been left to replace, since there last were none.
+    /// The fewest hosts that have been left to replace, since a host last became one of them.
     fewest_to_replace: usize,
+    /// The ids of the others.
+    current: BTreeSet<String>,
     faults: Spans,
     /// Those that change what a load needs, or what a group can do. Failing calls are no reason to grow.
     faults_of_hosts: Spans,
@@ -70,6 +74,7 @@ impl<'a> Size<'a> {
         Self {
             terms,
             fewest_to_replace: 0,
+            current: BTreeSet::new(),
             faults: terms.spans_with(|fault| terms.is_harmful(fault), is_a_state),
             faults_of_hosts: terms.spans(|fault| of_hosts(fault.kind)),
             load: Load::new(terms.scenario.minutes() as usize),
@@ -105,9 +110,12 @@ impl<'a> Size<'a> {
         self.load.add(look.world.load());
         let jobs = look.hosts.iter().map(|host| host.jobs).sum();
         // Each host that is replaced is a launch and a termination, as in an instance refresh.
-        let to_replace = look.hosts.iter().filter(|it| self.terms.replaces(it, look.now)).count();
+        let (old, current): (Vec<_>, Vec<_>) =
+            look.hosts.iter().partition(|it| self.terms.replaces(it, look.now));
+        let to_replace = old.len();
         let before = std::mem::replace(&mut self.fewest_to_replace, to_replace);
-        let has_begun = before == 0 && to_replace > 0;
+        let has_begun = old.iter().any(|host| before == 0 || self.current.contains(&host.id));
+        self.current = current.iter().map(|host| host.id.clone()).collect();
         self.fewest_to_replace = if has_begun { to_replace } else { to_replace.min(before) };
         if has_begun
             || to_replace < before

@@ -21,7 +21,7 @@ use crate::fleet::scene::Scene;
 use crate::model::{Resources, Shape};
 
 /// Until a host has been seen to boot, and at most.
-const USUAL_BOOT: SignedDuration = SignedDuration::from_mins(2);
+pub(super) const USUAL_BOOT: SignedDuration = SignedDuration::from_mins(2);
 const LONGEST_BOOT: SignedDuration = SignedDuration::from_mins(20);
 /// A rise and a launch are each seen up to a run late, and the launch is made up to a run late.
 const THREE_RUNS: SignedDuration = SignedDuration::from_mins(3);

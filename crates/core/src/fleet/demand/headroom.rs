@@ -6,7 +6,7 @@ use super::patterns::Patterns;
 use super::pool::Pool;
 use super::shapes::shapes;
 use super::{ahead, history, pool};
-use crate::fleet::memory::{Level, Pattern};
+use crate::fleet::memory::Level;
 use crate::fleet::observed::Workload;
 use crate::fleet::placement::Headroom;
 use crate::fleet::scene::{GroupView, Scene};
@@ -20,7 +20,8 @@ const NEW_FOR: SignedDuration = SignedDuration::from_mins(8);
 /// Each counts on the same free room, so the largest is what is kept.
 pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<Headroom> {
     let load = std::array::from_fn(|nth| pools.iter().map(|pool| pool.level.load[nth]).sum());
-    let pools = Vec::from_iter(pools.iter().flat_map(|pool| by_tag(scene, pool)));
+    let (whole_pools, pools) =
+        (pools, Vec::from_iter(pools.iter().flat_map(|pool| by_tag(scene, pool))));
     let mut all = Vec::from_iter(pools.iter().flat_map(|pool| for_services(scene, pool)));
     let has_services = pools.iter().any(|pool| !pool.workloads.is_empty());
     if all.is_empty() && !(has_services && scene.settings.shape_is_auto()) {
@@ -32,7 +33,7 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
     all.extend(for_jobs(scene, &pools, patterns));
 
     for headroom in &mut all {
-        headroom.rose_at = rose_at(scene, patterns, headroom);
+        headroom.rose_at = rose_at(scene, whole_pools, headroom);
     }
     all.extend(ahead::due(scene, patterns).into_iter().map(|it| Headroom {
         rose_at: (scene.now <= it.until.max(it.expected.at + NEW_FOR)).then_some(scene.now),
@@ -45,16 +46,17 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
 
 /// When a load that shares the headroom last rose. A ripple doesn't count, or the same headroom would
 /// be launched at each of its tops: one that is less than a host, or than the headroom itself.
-fn rose_at(scene: &Scene<'_>, patterns: &Patterns, headroom: &Headroom) -> Option<Timestamp> {
+fn rose_at(scene: &Scene<'_>, pools: &[Pool<'_>], headroom: &Headroom) -> Option<Timestamp> {
     let whole = pool::of_tasks(&headroom.shape, headroom.slots);
-    let of_pool = |(key, pattern): (&String, &Pattern)| {
-        let mut groups = pool::groups_of(scene, key);
+    let of_pool = |pool: &Pool<'_>| {
+        let mut groups = pool.groups.iter().map(|&index| &scene.groups[index]);
         groups.find(|group| group.is_managed() && headroom.groups.contains(&group.index))?;
-        let host = pool::host_of(scene, key);
+        let key = pool.key(scene);
+        let host = pool::host_of(scene, &key);
         let large = std::array::from_fn(|nth| whole[nth].max(host[nth]));
-        history::rose_at(scene, key, pattern.level().load, large)
+        history::rose_at(scene, &key, pool.level.load, large)
     };
-    patterns.iter().filter_map(of_pool).max().filter(|&at| scene.now <= at + NEW_FOR)
+    pools.iter().filter_map(of_pool).max().filter(|&at| scene.now <= at + NEW_FOR)
 }
 
 /// The pool, with each group that has a tag apart, and with its own share of the load. A less
@@ -80,7 +82,7 @@ fn tag(scene: &Scene<'_>, groups: &[usize]) -> Option<settings::Headroom> {
     groups.first().and_then(|&index| scene.groups[index].headroom())
 }
 
-fn keeps_any(scene: &Scene<'_>, groups: &[usize]) -> bool {
+pub(super) fn keeps_any(scene: &Scene<'_>, groups: &[usize]) -> bool {
     use settings::Headroom::{Percent, Slots};
     !matches!(tag(scene, groups).unwrap_or(scene.settings.headroom), Slots(0) | Percent(0))
 }
@@ -120,7 +122,7 @@ fn for_jobs(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<H
     all
 }
 
-fn so_many(scene: &Scene<'_>, slots: u32, shape: &Shape, groups: &[usize]) -> Headroom {
+pub(super) fn so_many(scene: &Scene<'_>, slots: u32, shape: &Shape, groups: &[usize]) -> Headroom {
     let groups = holding(scene, groups, shape);
     Headroom { shape: shape.clone(), slots, groups, rose_at: None, is_expected: false }
 }

@@ -1,6 +1,7 @@
 //! What needs room: tasks, the headroom, and what the history says will come.
 
 pub(crate) mod ahead;
+pub(crate) mod breakers;
 pub(crate) mod headroom;
 pub(crate) mod history;
 pub(crate) mod patterns;

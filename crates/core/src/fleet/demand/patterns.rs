@@ -45,7 +45,7 @@ pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Patterns {
     for (key, pattern) in &mut patterns {
         let pool = pools.get(key).copied().unwrap_or(&no_load);
         let host = pool::host_of(scene, key);
-        pattern.add_level(pool, host, now);
+        pattern.add_level(pool.sure_level, host, now);
         pattern.add_jobs(pool, host, now);
         pattern.add_batch(pool, now);
         pattern.rises.forget(MOST_RISES / sharing, host, now);
@@ -63,17 +63,13 @@ impl Pattern {
         self.recent.last().map(|&(_, level)| level).unwrap_or_default()
     }
 
-    fn add_level(&mut self, pool: &Pool<'_>, host: Load, now: Timestamp) {
+    fn add_level(&mut self, level: Level, host: Load, now: Timestamp) {
         self.recent.retain(|(at, _)| is_within(*at, SignedDuration::MAX, now));
         let older = self.recent.partition_point(|(at, _)| now.duration_since(*at) >= STEEP_WITHIN);
         self.recent.drain(..older.saturating_sub(1));
-        if self.recent.last().is_none_or(|(_, last)| *last != pool.level) {
-            self.recent.push((now, pool.level));
-            if pool.fits_only_some {
-                self.recent.drain(..self.recent.len() - 1);
-            } else {
-                self.rises.add(&self.recent, host);
-            }
+        if self.recent.last().is_none_or(|(_, last)| *last != level) {
+            self.recent.push((now, level));
+            self.rises.add(&self.recent, host);
         }
     }
 
@@ -81,8 +77,7 @@ impl Pattern {
     fn add_batch(&mut self, pool: &Pool<'_>, now: Timestamp) {
         let is_new =
             |task: &&&Task| task.created_at.is_some_and(|at| is_within(at, LONGEST_BREAK, now));
-        let new =
-            pool.jobs.iter().chain(&pool.agents).filter(is_new).filter(|_| !pool.fits_only_some);
+        let new = pool.sure_jobs.iter().filter(is_new);
         if let Some(at) = new.clone().filter_map(|task| task.created_at).min() {
             let mut jobs = Level::default();
             new.clone().for_each(|task| jobs.add(&task.shape, 1));

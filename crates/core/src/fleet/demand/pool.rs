@@ -29,9 +29,11 @@ pub(crate) struct Pool<'a> {
     pub(crate) agents: Vec<&'a Task>,
     /// The others, unless ECS would queue them.
     pub(crate) jobs: Vec<&'a Task>,
-    /// Its first group launches several kinds of host, and one of them can't hold one of its tasks.
-    /// A launch is then a guess, which only a waiting task can judge, so its rises are not learned.
-    pub(crate) fits_only_some: bool,
+    /// The part of `level` that every kind of new host would hold. A launch for the rest is a guess,
+    /// which only a task that waits can judge, so none is made ahead.
+    pub(crate) sure_level: Level,
+    /// The same part of `jobs` and `agents`.
+    pub(crate) sure_jobs: Vec<&'a Task>,
 }
 
 impl Pool<'_> {
@@ -70,10 +72,10 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         let groups = scene.groups.iter().filter(|group| may_hold(scene, group, need));
         Vec::from_iter(groups.map(|group| group.index))
     };
-    let fits_only_some = |need: &Need<'_>| {
+    let is_sure = |need: &Need<'_>| {
         let first = scene.groups.iter().find(|group| may_hold(scene, group, need));
         let mut kinds = first.into_iter().flat_map(GroupView::kinds);
-        kinds.any(|(_, sites)| sites.iter().all(|site| site.fit(need).is_err()))
+        kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok()))
     };
     for workload in scene.fleet.replicas() {
         let shares = workload.shares.iter().map(|&(name, tasks)| (Some(name), tasks));
@@ -82,8 +84,8 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
             let Some(need) = Need::of(workload, provider) else { continue };
             let pool = pools.entry(groups_for(&need)).or_default();
             pool.workloads.push(workload);
-            pool.fits_only_some |= fits_only_some(&need);
             pool.level.add(need.shape, tasks);
+            pool.sure_level.add(need.shape, if is_sure(&need) { tasks } else { 0 });
             let share =
                 |all| (u64::from(all) * u64::from(tasks) / u64::from(workload.wanted)) as u32;
             let (deploying, extra) = extra_tasks(workload, scene.now);
@@ -96,14 +98,16 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
             let need = Need::standalone(job.task, false);
             let pool = pools.entry(groups_for(&need)).or_default();
             pool.level.add(need.shape, 1);
-            pool.fits_only_some |= fits_only_some(&need);
+            pool.sure_level.add(need.shape, is_sure(&need).into());
             let is_queued =
                 need.provider.is_some() && scene.group_of(host).is_some_and(GroupView::is_managed);
             let boot_tasks = scene.fleet.snapshot.boot_tasks_of(host.ecs);
             match boot_tasks.is_some_and(|it| it.suspects(host.ecs, job.task)) {
                 true => pool.agents.push(job.task),
-                false => pool.jobs.extend((!is_queued).then_some(job.task)),
+                false if is_queued => continue,
+                false => pool.jobs.push(job.task),
             }
+            pool.sure_jobs.extend(is_sure(&need).then_some(job.task));
         }
     }
     pools.remove(&Vec::new());
@@ -118,7 +122,7 @@ fn extra_tasks(workload: &Workload<'_>, now: Timestamp) -> (u32, u32) {
     if !version.primary || service.runs_side_by_side() || !(is_new || service.is_deploying()) {
         return (0, 0);
     }
-    let most = (service.most_tasks() - service.desired).min(service.desired);
+    let most = service.extra_tasks();
     let old = service.versions.iter().filter(|it| !it.primary).map(|it| it.live);
     (most, most.min(old.fold(0, u32::saturating_add)))
 }

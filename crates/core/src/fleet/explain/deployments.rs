@@ -32,10 +32,7 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
 
 fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
     let service = workload.service;
-    let tasks = match workload.service.runs_side_by_side() {
-        true => service.desired,
-        false => (service.most_tasks() - service.desired).min(service.desired),
-    };
+    let tasks = service.extra_tasks();
     let provider = match workload.shares[..] {
         [(only, _)] => Some(only),
         _ => None,
@@ -44,10 +41,9 @@ fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
     let need = Need { tasks, unseen, ..Need::of(workload, provider)? };
     let left = Packing::new(vec![need], Vec::new()).onto(scene.open_sites());
     let failures: u32 = left.waiting.iter().map(|need| need.tasks).sum();
-    // ECS's default threshold. Where not one task can start, each retry adds to the failures.
-    let threshold = service.desired.div_ceil(2).clamp(3, 200);
+    // Where not one task can start, each retry adds to the failures.
     let is_stuck = failures > 0 && failures == tasks && !service.can_stop_first();
-    (failures >= threshold || is_stuck).then(|| Cramped {
+    (failures >= service.failures_to_trip() || is_stuck).then(|| Cramped {
         service: service.name.clone(),
         tasks,
         fit: tasks - failures,

@@ -1,8 +1,9 @@
 //! The launch gate. No group is raised but through [`Gate::pass`], whatever asks for that.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
-use super::arrivals::{fill_next, to_reach_its_zone};
+use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold};
 use super::ledger;
 use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
@@ -100,8 +101,23 @@ impl<'s, 'a> Gate<'s, 'a> {
             group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
         };
         let grant = self.grant(&Cause::Replacement, is_sure);
-        let gets_all = request.admit(Cause::Replacement, grant, |most| hosts.min(most));
-        if gets_all { hosts } else { request.guess() }
+        let to_a_zone = if group.is_proven() { self.to_reach_their_zones(old()) } else { 0 };
+        let gets_all =
+            request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
+        if gets_all { hosts.max(to_a_zone) } else { request.guess() }
+    }
+
+    /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
+    fn to_reach_their_zones(&self, old: impl Iterator<Item = &'a Host<'a>>) -> u32 {
+        let scene = self.scene;
+        let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
+        let needs =
+            workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
+        let has_room = |need: &Need<'_>| {
+            scene.open_hosts().any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
+        };
+        let bound = needs.filter(|need| depends_on_zone(self.group, need) && !has_room(need));
+        bound.map(|need| to_reach_its_zone(scene, self.group, &need)).min().unwrap_or(0)
     }
 
     fn idle(&self) -> u32 {

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
-use crate::fleet::demand::history;
+use crate::fleet::demand::{breakers, history};
 use crate::fleet::observed::{Fleet, Host};
 use crate::fleet::placement::Packing;
 use crate::fleet::scene::{GroupView, Scene};
@@ -28,8 +28,9 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
+    let to_keep = breakers::with_their_room(scene);
     let mut headroom =
-        Packing::of_headroom(scene.headroom).onto(others.iter().map(|host| scene.site(host)));
+        Packing::of_headroom(&to_keep).onto(others.iter().map(|host| scene.site(host)));
     idle.retain(|host| !headroom.fill(scene.site(host)));
     history::keep(scene, &mut idle);
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();

@@ -21,8 +21,9 @@ use crate::model::{Task, TemplateVersion, family};
 const STAYS_RUNNING_FOR: SignedDuration = SignedDuration::from_mins(5);
 /// A task may fail once on a host that is still setting itself up.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
-/// A deployment or a scale-in may stop any task that is starting.
-const HUNG_IF_STOPPED_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// A deployment or a scale-in may stop any task that is starting. It had hung if it took this much
+/// longer than on the old hosts.
+const HUNG_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// So many failed tasks are enough at any age.
 const FAILURES_TO_FAIL: usize = 3;
 const BACK_OFF: (SignedDuration, SignedDuration) =
@@ -166,16 +167,13 @@ fn shows(
         return Some(Err(Failure::NoTasks));
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
-    let stopped =
-        stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_IF_STOPPED_AFTER));
+    let stopped = stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_AFTER));
     let stopped = Vec::from_iter(
         stopped.filter_map(|it| blames(scene, host, &it.definition_arn, it.only_pending_for)),
     );
     let failures = stopped.iter().filter(|is_to_blame| **is_to_blame).count();
     if failures > 0 {
-        // A task that takes long to start may yet show that the failure was not the host's.
-        let is_settled = age >= SETTLED_AFTER && starting.is_empty();
-        let has_had_its_time = is_settled || failures >= FAILURES_TO_FAIL;
+        let has_had_its_time = age >= SETTLED_AFTER || failures >= FAILURES_TO_FAIL;
         // A task that keeps dying may happen to be running at each look.
         let has_failed = (has_had_its_time && running.is_empty()) || age >= LONGEST_START;
         return has_failed.then_some(Err(Failure::NoTasks));
@@ -201,7 +199,7 @@ fn blames(
             let until = if task.starting { scene.now } else { task.started_at? };
             Some(until.duration_since(task.created_at?))
         });
-    Some(pending_for.is_none_or(|here| starts.all(|there| there <= here / 2)))
+    Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }
 
 /// A daemon that runs on no host at all says nothing of this one.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::holds::{Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
 use super::{holds, moves};
+use crate::fleet::demand::breakers;
 use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::reasons::{Freeze, Stay};
@@ -33,6 +34,8 @@ pub enum NoMore {
     NoRoomFor(Option<String>),
     #[error("ECS stops the tasks of {0} before their replacements run, so only a few move at once")]
     Budget(String),
+    #[error("a deployment of {0} could trip its circuit breaker before a new host joins")]
+    CircuitBreaker(String),
     #[error("{0} could end up on one host, or in one zone")]
     Spread(String),
     #[error("{0}")]
@@ -77,8 +80,19 @@ pub(super) fn hosts<'a>(
     }
 
     // Those bounds take each service alone, but all their tasks compete for the same room.
+    let deployments =
+        Vec::from_iter(breakers::at_risk(scene).into_iter().filter_map(|(need, _)| {
+            let need =
+                layout.moving(need.workload?).map(|task| Need { tasks: need.tasks, ..task })?;
+            Some((room_for(layout.places.iter().map(|place| &place.site), &need), need))
+        }));
     let play = |going: &[usize]| {
         let sites = layout.without(going).map_err(no_room_for)?;
+        let mut cramped =
+            deployments.iter().filter(|(now, need)| room_for(sites.iter(), need) < *now);
+        if let Some(workload) = cramped.find_map(|(_, need)| need.workload) {
+            return Err(NoMore::CircuitBreaker(workload.name().into()));
+        }
         let is_short = |shape| free(sites.iter(), shape) <= scene.settings.shortage_slots.into();
         if shapes.iter().any(is_short) { Err(NoMore::Slots) } else { Ok(()) }
     };
@@ -190,6 +204,17 @@ fn most_unseen(place: &Place<'_>, workload: &Workload<'_>, shape: &Shape) -> u64
 
 fn free<'s, 'a: 's>(sites: impl Iterator<Item = &'s Site<'a>>, shape: &Shape) -> u64 {
     sites.filter(|site| site.takes_tasks).map(|site| u64::from(site.room.slots(shape))).sum()
+}
+
+/// How many of the tasks fit.
+fn room_for<'s, 'a: 's>(sites: impl Iterator<Item = &'s Site<'a>>, need: &Need<'a>) -> u32 {
+    let mut fit = 0;
+    for site in sites.filter(|site| site.takes_tasks) {
+        if fit < need.tasks {
+            fit += site.fit(need).unwrap_or(0).min(need.tasks - fit);
+        }
+    }
+    fit
 }
 
 fn no_room_for(task: &Need<'_>) -> NoMore {

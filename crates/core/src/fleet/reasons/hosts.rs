@@ -146,6 +146,10 @@ pub enum Stay {
     LastTask(String),
     #[error("the load has lately risen more than once, so its room will probably be needed again")]
     NeededAgain,
+    #[error(
+        "without its room, a deployment could trip its circuit breaker before a new host joins"
+    )]
+    CircuitBreaker,
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
     #[error("it was launched for {0}, and ECS has yet to use it or to refuse it")]

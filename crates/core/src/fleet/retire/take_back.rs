@@ -95,8 +95,12 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     } else if host.jobs().any(may_never_end) {
         Some(Undo::LongJob)
     } else if empty::is_empty(host) {
-        let is_awaited = empty::awaited(scene, host).is_some();
-        (!is_awaited && no_progress_for(EMPTY_PATIENCE)).then_some(Undo::CannotEnd)
+        // While hosts are being replaced, it may have to wait for a new one's proof.
+        let may_await_proof =
+            scene.group_of(host).is_some_and(|it| it.memory.replacement.is_some());
+        let patience = if may_await_proof { LONGEST_START } else { EMPTY_PATIENCE };
+        let awaits_tasks = moves.awaited(scene.fleet, host).next().is_some();
+        (!awaits_tasks && no_progress_for(patience)).then_some(Undo::CannotEnd)
     } else if host.ecs.tasks.is_none() {
         // No progress can be seen, and the run must not wait for ever to see some.
         (since_progress >= PATIENCE).then_some(Undo::Stalled)

@@ -65,8 +65,7 @@ impl Transition {
         }
         let stops_being_spare = |since: Timestamp| match self {
             Self::LeaveAlone(_) | Self::Spare(_) | Self::Terminate { .. } => false,
-            Self::Stay(_) => now.duration_since(since) >= RUNS_OVERLAP_FOR,
-            _ => true,
+            _ => now.duration_since(since) >= RUNS_OVERLAP_FOR,
         };
         if attributes.spare_since.is_some_and(stops_being_spare) {
             effects.erase(ecs, Attribute::SpareSince);
@@ -96,10 +95,10 @@ impl Transition {
             }
             Self::Await(what) => {
                 // The wait is progress, or the host would seem to have been empty for too long.
-                if attributes
-                    .retiring
-                    .is_some_and(|last| now.duration_since(last.since) >= PROGRESS_NOTED_EVERY)
-                {
+                // A proof may never come.
+                let is_due =
+                    |last: Retirement| now.duration_since(last.since) >= PROGRESS_NOTED_EVERY;
+                if what != Stay::Proving && attributes.retiring.is_some_and(is_due) {
                     effects.write(ecs, Attribute::Retiring, progress);
                 }
                 Verdict::Stay(what)

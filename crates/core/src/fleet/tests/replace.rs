@@ -206,5 +206,5 @@ fn a_task_that_was_stopped_while_it_started_has_failed_only_if_it_starts_much_so
         let failed = FailedTask { definition_arn, only_pending_for };
         world.host("x", |x| x.failed_tasks = Some(vec![failed])).plan().is_blocked()
     };
-    assert_eq!([(299, 10), (300, 10), (600, 301)].map(has_failed), [false, true, false]);
+    assert_eq!([(309, 10), (310, 10), (600, 301)].map(has_failed), [false, true, false]);
 }
