@@ -76,7 +76,9 @@ fn play(scenario: &Scenario, mode: Mode) -> Outcome {
 
 #[test]
 fn it_waits_no_longer_than_the_reference_stack_and_costs_at_most_7_percent_more() {
-    for name in ["steady", "spike", "spike-pauses", "spike-equal", "wave", "wave-binpack"] {
+    for name in
+        ["steady", "spike", "spike-binpack", "spike-pauses", "spike-equal", "wave", "wave-binpack"]
+    {
         let scenario = Scenario::built_in(name).unwrap();
         let [ours, theirs] = [Mode::Alarms, Mode::Reference].map(|s| play(&scenario, s));
         assert!(ours.seconds_without_room <= theirs.seconds_without_room, "{name}");

@@ -67,7 +67,8 @@ impl World {
         (0..group.zones.max(1)).filter(|zone| all_join && holds(zone)).collect()
     }
 
-    /// The group's instance types, each with a zone, that would hold something that lacks room, if each service had the
+    /// For each thing that lacks room, the group's instance types, each with a zone, that would hold it.
+    /// That is if each service had the
     /// tasks that `wanted` gives, each job one more, and so many `slots` were to stay free. Only the
     /// hosts for which `is_room` holds count, and only the tasks on them are in place. Until a host of
     /// the group's launch template has joined, nobody can know more of a type than its size. A host
@@ -79,7 +80,7 @@ impl World {
         wanted: impl Fn(&str) -> u32,
         (slot, slots): (TaskSpec, u32),
         most_interfaces: u32,
-    ) -> BTreeSet<(String, usize)> {
+    ) -> BTreeSet<BTreeSet<(String, usize)>> {
         let registrations = &self.cluster.registrations;
         let present = self.cluster.present.iter().copied().filter(|&host| {
             let is_up = self.running.contains(&registrations[host].instance);
@@ -111,19 +112,23 @@ impl World {
             let is_member = self.group_of(index).is_some_and(|own| own.name() == group.name());
             is_member && !instance.registrations.is_empty() && self.host_view(index).up_to_date
         });
-        let is_in_demand = |&(kind, zone): &(&HostType, usize)| {
+        let is_in_demand = |need: &Waiting<'_>, kind: &HostType, zone: usize| {
             let fits = |task: &TaskSpec| {
                 task.cpu <= kind.cpu && task.memory_mib <= kind.memory_mib && task.gpus <= kind.gpus
             };
             let machine = group.machine(kind.clone(), Some(zone));
-            needs.iter().any(|need| match is_known {
+            match is_known {
                 true => self.slots(need, &machine) > 0,
                 false => fits(&need.rules.definition.task),
-            })
+            }
         };
         let zones = 0..group.zones.max(1);
         let all = group.types.iter().flat_map(|kind| zones.clone().map(move |zone| (kind, zone)));
-        all.filter(is_in_demand).map(|(kind, zone)| (kind.name.clone(), zone)).collect()
+        let of_need = |need| {
+            let holding = all.clone().filter(|&(kind, zone)| is_in_demand(need, kind, zone));
+            BTreeSet::from_iter(holding.map(|(kind, zone)| (kind.name.clone(), zone)))
+        };
+        needs.iter().map(of_need).filter(|kinds| !kinds.is_empty()).collect()
     }
 
     /// A number that is the same for two minutes if the same is asked of the cluster in them.

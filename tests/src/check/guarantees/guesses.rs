@@ -32,8 +32,8 @@ pub(super) struct Guesses<'a> {
 
 #[derive(Default)]
 struct Launches {
-    /// When each was last seen to hold something that lacked room.
-    useful_at: BTreeMap<Kind, u64>,
+    /// When each set was last seen to be those that hold something that lacked room.
+    useful_at: BTreeMap<BTreeSet<Kind>, u64>,
     /// For each host that the scaler has asked for and not yet got, the kinds that would have
     /// been wrong then. A new launch template may bring another, which nobody asked for.
     asked: Vec<BTreeSet<Kind>>,
@@ -55,7 +55,7 @@ impl<'a> Guesses<'a> {
         }
     }
 
-    fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<Kind> {
+    fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<BTreeSet<Kind>> {
         let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
         let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
         let headroom = self.headroom();
@@ -87,14 +87,14 @@ impl Launches {
             .useful_at
             .iter()
             .filter(|(_, at)| **at + UNSEEN_SECONDS + LOOK_SECONDS >= look.now);
-        let useful = BTreeSet::from_iter(recent.map(|(name, _)| name.clone()));
+        let useful = Vec::from_iter(recent.map(|(kinds, _)| kinds));
         for hosts in raises(look, group) {
             let zones = 0..group.zones.max(1);
             let kinds = (group.types.iter())
                 .flat_map(|kind| zones.clone().map(|zone| (kind.name.clone(), zone)));
             let wrong = BTreeSet::from_iter(kinds.filter(|(name, zone)| {
-                let is_on_the_way = !useful.is_empty() && useful.iter().all(|it| it.1 != *zone);
-                useful.iter().all(|it| it.0 != *name) && !is_on_the_way
+                let is_on_the_way = useful.iter().any(|kinds| kinds.iter().all(|it| it.1 != *zone));
+                useful.iter().copied().flatten().all(|it| it.0 != *name) && !is_on_the_way
             }));
             self.asked.extend((0..hosts).map(|_| wrong.clone()));
         }

@@ -9,7 +9,7 @@ use ballast_sim::{Group, HostView};
 use super::Check;
 use super::guesses::raises;
 use crate::check::load::Load;
-use crate::check::look::{Spells, UNSEEN_SECONDS, is_terminating};
+use crate::check::look::{Spells, UNSEEN_SECONDS, is_sick, is_terminating};
 use crate::check::terms::{Spans, leaves_a_state};
 use crate::check::{Breach, HOUR, Look, MINUTE, Terms, Violations};
 
@@ -123,7 +123,12 @@ impl<'a> Size<'a> {
         {
             self.refreshed_at = look.now;
         }
-        if std::mem::replace(&mut self.jobs, jobs) != jobs || self.refreshed_at == look.now {
+        let replaces_a_sick_host =
+            look.hosts.iter().any(|it| is_terminating(it) && is_sick(it) && it.service_tasks > 0);
+        if std::mem::replace(&mut self.jobs, jobs) != jobs
+            || self.refreshed_at == look.now
+            || replaces_a_sick_host
+        {
             self.stirred_at = look.now;
         }
     }

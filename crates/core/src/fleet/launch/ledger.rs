@@ -53,6 +53,11 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
+/// Whether its last launch to replace hosts is yet to be judged.
+pub(crate) fn awaits_replacements(group: &GroupView<'_>) -> bool {
+    entry(group, &Cause::Replacement).is_some_and(|it| it.open.is_some())
+}
+
 /// The group's ledger, with each launch judged that can be.
 pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> {
     let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
@@ -240,6 +245,8 @@ impl<'s, 'a> Case<'s, 'a> {
     /// Their hosts that have been retired since.
     fn retired_for(&self, launch: Launch) -> impl Iterator<Item = (&'a Host<'a>, Retirement)> {
         let hosts = self.sources().iter().flat_map(|it| self.scene.members(it, |_| true));
+        let hosts =
+            hosts.filter(|it| *self.cause != Cause::Replacement || self.scene.due(it).is_some());
         let retired = hosts.filter_map(|it| Some((it, it.registration().attributes.retiring?)));
         retired.filter(move |(_, it)| it.since > launch.at)
     }

@@ -32,10 +32,24 @@ pub(crate) fn learn(
     let outdated = was_outdated && current.is_empty();
     let mut kinds = if was_outdated && !outdated { Vec::new() } else { known.kinds.clone() };
     let witnesses = if outdated && kinds.is_empty() { &members } else { &current };
+    let is_telling = |host: &Host<'_>, kind: &Kind| {
+        let ecs = host.registration();
+        kind.is_like(&ecs.instance_type, ecs.registered)
+            && !host.is_unread()
+            && host.age(now) >= BOOT_TIME
+    };
     for seen in kinds_of(fleet, witnesses, now) {
         match kinds.iter_mut().find(|kind| kind.is_like(&seen.instance_type, seen.size)) {
             // Retiring the newest host must not bring back what older ones show.
             Some(kind) if seen.registered_at < kind.registered_at => {}
+            // Hosts whose tasks were not read, or that are too new, show nothing of what they start.
+            Some(kind)
+                if seen.boot_tasks == Resources::default()
+                    && !witnesses.iter().any(|it| is_telling(it, &seen)) =>
+            {
+                let Kind { boot_tasks, boot_tasks_unproven, .. } = *kind;
+                *kind = Kind { boot_tasks, boot_tasks_unproven, ..seen };
+            }
             Some(kind) => *kind = seen,
             None => kinds.push(seen),
         }

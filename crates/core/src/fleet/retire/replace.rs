@@ -148,7 +148,9 @@ fn has_a_round_under_way(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let only_waits_for_jobs = host.jobs().next().is_some() && !scene.fleet.is_busy(host);
     let is_ours = host.registration().attributes.retiring.is_some();
-    is_ours && scene.group_of(host).is_some_and(|it| !it.has_failed(host)) && !only_waits_for_jobs
+    // One that has failed may stay drained for long.
+    let is_set_aside = scene.has_failed(host) && scene.state(host).is_retiring();
+    is_ours && scene.group_of(host).is_some() && !is_set_aside && !only_waits_for_jobs
 }
 
 /// How many of them the gate would hold for want of room. It asks for more than the packing does.

@@ -40,10 +40,12 @@ pub(crate) fn consolidate<'a>(
     let serving = scene.hosts(|state| state == State::Serving);
     let mut replaced = Vec::from_iter(serving.filter(|host| unproven::must_go(scene, host)));
     for (group, round) in scene.groups.iter().zip(rounds) {
-        let is_new = |host: &mut &Host<'_>| {
-            scene.is_in(host, group) && scene.due(host).is_none() && scene.fleet.is_busy(host)
+        // The last launch counted on the room of the new hosts that were there.
+        let takes_over = |host: &Host<'_>| {
+            (round.is_moving && scene.fleet.is_busy(host)) || ledger::awaits_replacements(group)
         };
-        let kept = spare.extract_if(.., |host| round.is_moving && is_new(host));
+        let is_new = |host: &Host<'_>| scene.is_in(host, group) && scene.due(host).is_none();
+        let kept = spare.extract_if(.., |host| is_new(host) && takes_over(host));
         why_not.extend(kept.map(|host| (host.index, Stay::TakesOver)));
         why_not.extend(round.waits);
         replaced.extend(round.ready);

@@ -264,3 +264,21 @@ fn a_rise_of_only_large_tasks_gets_a_slot_for_each() {
     });
     assert_eq!(launched(&world, 147), 8);
 }
+
+#[test]
+fn nothing_is_launched_ahead_for_tasks_that_only_some_of_the_types_hold() {
+    let launched_ahead = |cpu| {
+        let world = hosts(&[1, 0]).larger("b", shape(2048, 0)).define("big", shape(cpu, 128));
+        let to = |world: World, minute: i64, tasks| {
+            let mut world =
+                world.at(minute * 60).service("big", |it| it.desired = tasks).then_at(minute * 60);
+            world.memory.groups.values_mut().for_each(|group| group.ledger.clear());
+            world
+        };
+        let world = [30, 90]
+            .into_iter()
+            .fold(to(world, 0, 0), |world, minute| to(to(world, minute, 8), minute + 20, 0));
+        launched(&world, 147) > 0
+    };
+    assert_eq!([2000, 3000].map(launched_ahead), [true, false]);
+}
