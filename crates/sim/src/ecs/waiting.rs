@@ -29,7 +29,12 @@ impl World {
                 let lacking = self.lacking(index, &staying);
                 for ((provider, _), (_, lacks)) in service.spec.shares().into_iter().zip(lacking) {
                     let rules = Rules { provider, ..self.rules(index, deployment.definition) };
-                    let count = lacks.clamp(0, deployment.unplaced.into()) as u32;
+                    // A task that is queued has its provider.
+                    let has_another =
+                        |task: &&usize| self.cluster.tasks[**task].provider.as_deref() != provider;
+                    let elsewhere = deployment.queued.iter().filter(has_another).count() as u32;
+                    let most = deployment.unplaced.saturating_sub(elsewhere);
+                    let count = lacks.clamp(0, most.into()) as u32;
                     all.extend((count > 0).then_some(Waiting {
                         service: Some(service),
                         rules,

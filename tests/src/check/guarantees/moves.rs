@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use ballast_lab::SCALER;
+use ballast_lab::{SCALER, Struck};
 use ballast_sim::{Act, Dip, HostView, ServiceView};
 
 use super::Check;
 use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_open};
+use crate::check::terms::Spans;
 use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Terms, Violations};
 
 /// Two minutes from the first run that can see it, with the lag of a service's counts.
@@ -16,6 +17,7 @@ const STAYS_SHORT_SECONDS: u64 = 3 * MINUTE + 30;
 
 pub(super) struct Moves<'a> {
     terms: &'a Terms<'a>,
+    failing_starts: Spans,
     short: Spells,
     /// Each service's running and desired tasks at the last look.
     counts: BTreeMap<String, (u32, u32)>,
@@ -32,6 +34,7 @@ impl<'a> Moves<'a> {
     pub(super) fn new(terms: &'a Terms<'a>) -> Self {
         Self {
             terms,
+            failing_starts: terms.spans(|fault| fault.kind.strikes() == Struck::Starts),
             short: Spells::default(),
             counts: BTreeMap::new(),
             shown: BTreeMap::new(),
@@ -57,12 +60,13 @@ impl<'a> Moves<'a> {
         }
     }
 
-    /// A new version's host on which no service's task has ever run. Nobody can tell whether the fault is
-    /// its own, so it counts as sick.
+    /// A new version's host on which no service's task has ever run, while a fault has kept tasks from
+    /// starting. Nobody can tell whether that is its own, so it counts as sick.
     fn seems_to_start_no_task(&self, look: &Look<'_>, host: &HostView) -> bool {
-        let mut peers = look.hosts.iter().filter(|it| it.group == host.group);
+        let mut peers = look.hosts.iter().filter(|it| it.group == host.group && it.id != host.id);
         let mut services = look.services.iter().filter_map(|it| self.running.get(&it.name));
-        host.launched_at.is_some()
+        host.launched_at.is_some_and(|at| self.failing_starts.any_since(at, look.now))
+            && host.up_to_date
             && peers.any(|it| self.terms.replaces(it, look.now))
             && services.all(|hosts| !hosts.contains_key(&host.id))
     }

@@ -16,8 +16,6 @@ const STEP_SECONDS: u64 = 5;
 /// A review to know its boot-time tasks, a check to see that a host is empty, one to confirm it, and
 /// the time that daemons get.
 const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
-/// The drainer's time-out in the templates, and the delay of its message.
-const LONGEST_STEP_SECONDS: u64 = 30 + STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 /// The templates run so many processes, so hosts that are due together wait their turn.
 const STEPS_AT_ONCE: u64 = 5;
@@ -77,14 +75,22 @@ impl Check for Releases<'_> {
                 let endings = look.world.record.endings.iter();
                 let ahead = endings
                     .filter(|e| e.fate == Fate::Released && (deadline..until).contains(&e.at));
-                let ahead = ahead.count() as u64;
+                // Each of the others that are held may have its notice and its next check in the queue.
+                let held =
+                    look.hosts.iter().filter(|it| it.id != *host && it.state == "Terminating:Wait");
+                let ahead = (ahead.count() + 2 * held.count()) as u64;
                 (ahead / STEPS_AT_ONCE * (step - STEP_SECONDS))
                     .max(ahead * READS_IN_A_STEP / READS_A_SECOND)
             };
-            // A step that ECS's rate limit holds up lasts until the function's time is over.
-            let is_throttled = refused_at.is_some_and(|at| at >= deadline);
-            let step = if is_throttled { step.max(LONGEST_STEP_SECONDS) } else { step };
-            if until > (deadline + step).max(recovered(until)) && until > deadline + step + turn() {
+            // A step that ECS's rate limit refuses fails like any other, but the drainer must pace its next.
+            let again = if refused_at.is_some_and(|at| at + RECOVERY_SECONDS >= until) {
+                RECOVERY_SECONDS
+            } else {
+                0
+            };
+            if until > (deadline + step + again).max(recovered(until))
+                && until > deadline + step + again + turn()
+            {
                 let detail =
                     format!("{host} was still held {} s after its deadline", until - deadline);
                 violations.add(Breach::ReleasedLate, detail);

@@ -31,6 +31,8 @@ pub(super) struct Size<'a> {
     fewest_to_replace: usize,
     /// The ids of the others.
     current: BTreeSet<String>,
+    /// The sick hosts that have been terminated with tasks on them.
+    sick_and_busy: BTreeSet<String>,
     faults: Spans,
     /// Those that change what a load needs, or what a group can do. Failing calls are no reason to grow.
     faults_of_hosts: Spans,
@@ -75,6 +77,7 @@ impl<'a> Size<'a> {
             terms,
             fewest_to_replace: 0,
             current: BTreeSet::new(),
+            sick_and_busy: BTreeSet::new(),
             faults: terms.spans_with(|fault| terms.is_harmful(fault), is_a_state),
             faults_of_hosts: terms.spans(|fault| of_hosts(fault.kind)),
             load: Load::new(terms.scenario.minutes() as usize),
@@ -123,8 +126,10 @@ impl<'a> Size<'a> {
         {
             self.refreshed_at = look.now;
         }
-        let replaces_a_sick_host =
-            look.hosts.iter().any(|it| is_terminating(it) && is_sick(it) && it.service_tasks > 0);
+        let sick = look.hosts.iter().filter(|it| is_terminating(it) && is_sick(it));
+        let known = self.sick_and_busy.len();
+        self.sick_and_busy.extend(sick.filter(|it| it.service_tasks > 0).map(|it| it.id.clone()));
+        let replaces_a_sick_host = self.sick_and_busy.len() > known;
         if std::mem::replace(&mut self.jobs, jobs) != jobs
             || self.refreshed_at == look.now
             || replaces_a_sick_host
@@ -258,7 +263,10 @@ impl History {
         let window = period * 60_usize.div_ceil(period);
         let windows = self.minutes[self.minutes.len() - minutes..].chunks_exact(window);
         let peaks = Vec::from_iter(windows.map(|w| w.iter().fold(Extent::default(), Extent::max)));
-        let (lowest, first) = peaks.iter().enumerate().min_by_key(|(_, peak)| peak.hosts)?;
+        // Launching ahead begins with the third time. A long run has enough to judge without the first two.
+        let learning = if peaks.len() > 8 { 2 } else { 0 };
+        let (lowest, first) =
+            peaks.iter().enumerate().skip(learning).min_by_key(|(_, peak)| peak.hosts)?;
         let (mut highest, mut records) = (*first, 0);
         for peak in &peaks[lowest..] {
             // Where types differ, more hosts can be less room.
