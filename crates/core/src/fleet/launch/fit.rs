@@ -4,6 +4,7 @@ use crate::fleet::memory::{Kind, Known};
 use crate::fleet::placement::{Allowed, Need, Site};
 use crate::fleet::reasons::WhyNot;
 use crate::fleet::scene::{GroupView, Scene};
+use crate::model::Resources;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fit {
@@ -25,10 +26,24 @@ impl Fit {
         let answers = group.at_best().map(|site| site.fit(need).err());
         let closest = answers.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
         let may_get_a_provider = |(kind, _): (&Kind, _)| kind.labels.capacity_provider.is_none();
+        let shares = need.workload.map_or(&[][..], |it| &it.shares);
+        let is_for_others = scene.is_foreign(need.provider, group)
+            || (!shares.is_empty() && shares.iter().all(|it| scene.is_foreign(Some(it.0), group)));
+        // No agent takes over half of a host, so one that is unknown is in the way of a large task only.
+        let may_be_in_the_way = |(kind, sites): (&Kind, &[Site<'_>])| {
+            let twice =
+                Resources { gpus: 0, ..need.shape.size.zip(need.shape.size, u32::saturating_add) };
+            kind.boot_tasks_unknown && !sites.iter().any(|site| site.room.free.covers(twice))
+        };
         match closest {
-            _ if scene.is_foreign(need.provider, group) => Self::No(WhyNot::CapacityProvider),
+            _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
             None if need.refused_until.is_some() => Self::Maybe,
+            None if !scene.fleet.snapshot.unread.is_empty()
+                && group.kinds().any(may_be_in_the_way) =>
+            {
+                Self::Maybe
+            }
             None if group.kinds().all(|(_, sites)| sites.iter().any(surely_holds)) => Self::Yes,
             None => Self::Maybe,
             Some(_) if known == Known::Some => Self::Unlikely,

@@ -7,7 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::record::{Kind, Known, Next, Template};
 use crate::fleet::observed::{Fleet, Host, Role};
-use crate::model::{BOOT_TIME, Group, InstanceType, Labels, LaunchTemplate, Port, Resources};
+use crate::model::{
+    BOOT_TIME, Group, InstanceType, Labels, LaunchTemplate, Port, Resources, Status,
+};
 
 /// ECS's agent takes these on every host.
 const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
@@ -32,23 +34,13 @@ pub(crate) fn learn(
     let outdated = was_outdated && current.is_empty();
     let mut kinds = if was_outdated && !outdated { Vec::new() } else { known.kinds.clone() };
     let witnesses = if outdated && kinds.is_empty() { &members } else { &current };
-    let is_telling = |host: &Host<'_>, kind: &Kind| {
-        let ecs = host.registration();
-        kind.is_like(&ecs.instance_type, ecs.registered)
-            && !host.is_unread()
-            && host.age(now) >= BOOT_TIME
-    };
     for seen in kinds_of(fleet, witnesses, now) {
         match kinds.iter_mut().find(|kind| kind.is_like(&seen.instance_type, seen.size)) {
             // Retiring the newest host must not bring back what older ones show.
             Some(kind) if seen.registered_at < kind.registered_at => {}
-            // Hosts whose tasks were not read, or that are too new, show nothing of what they start.
-            Some(kind)
-                if seen.boot_tasks == Resources::default()
-                    && !witnesses.iter().any(|it| is_telling(it, &seen)) =>
-            {
-                let Kind { boot_tasks, boot_tasks_unproven, .. } = *kind;
-                *kind = Kind { boot_tasks, boot_tasks_unproven, ..seen };
+            Some(kind) if seen.boot_tasks_unknown => {
+                let Kind { boot_tasks, boot_tasks_unproven, boot_tasks_unknown, .. } = *kind;
+                *kind = Kind { boot_tasks, boot_tasks_unproven, boot_tasks_unknown, ..seen };
             }
             Some(kind) => *kind = seen,
             None => kinds.push(seen),
@@ -220,7 +212,9 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
         let needed = fleet.workloads.iter().flat_map(|workload| &workload.capabilities);
         let lacks = needed.filter(|&&name| !newest.registration().capabilities.contains(name));
         // The very newest may not have started its own yet.
-        let booted = hosts.iter().filter(|host| !host.is_unread());
+        // Those of a draining host may have been stopped.
+        let booted =
+            hosts.iter().filter(|it| !it.is_unread() && it.registration().status == Status::Active);
         let booted = booted
             .filter(|h| h.age(now) >= BOOT_TIME || fleet.agents_on(h, is_alone).next().is_some());
         let booted = booted.max_by_key(|host| host.registration().registered_at);
@@ -234,6 +228,7 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
             lacks: lacks.map(|&name| name.to_owned()).collect(),
             boot_tasks: boot_tasks().map(|work| work.task.shape.size).sum(),
             boot_tasks_unproven: boot_tasks().any(|work| work.role != Role::Boot),
+            boot_tasks_unknown: booted.is_none(),
             ..Kind::default()
         })
     };

@@ -244,3 +244,13 @@ fn the_hosts_that_reach_a_zone_are_not_multiplied_by_those_that_reach_a_type() {
     let world = world.define("large", shape(3000, 128)).want("large", 1).out_only();
     assert_eq!(added(&world.member_of("large", "attribute:ecs.availability-zone == east")), 2);
 }
+
+#[test]
+fn where_boot_time_tasks_could_not_be_read_only_a_large_task_is_a_guess() {
+    let launched = |shape: Shape| {
+        let world = hosts(&[4]).unread("a").edit(|it| it.unread = vec!["the tasks".into()]);
+        added(&world.define("new", shape).want("new", 5).out_only())
+    };
+    let fixed_port = Shape { ports: vec![Port::Tcp(443)], ..shape(128, 128) };
+    assert_eq!([shape(1024, 128), shape(1025, 128), fixed_port].map(launched), [3, 1, 5]);
+}

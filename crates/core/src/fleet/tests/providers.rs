@@ -61,3 +61,16 @@ fn a_last_task_that_ecs_refuses_may_have_been_rounded_the_other_way() {
     check(world.clone(), &[]);
     check(world.then_at(110), &["raise to 2", "1 without room"]);
 }
+
+#[test]
+fn a_last_task_is_not_tried_on_a_group_that_has_none_of_its_providers() {
+    let world = split(&[0, 0], &[("base", 0, 1), ("third", 0, 1)]).then_group("third", &[]);
+    let world = world.provider("third", &[]).edit(|it| {
+        it.providers.iter_mut().for_each(|all| drop(all.remove("hosts")));
+    });
+    let world =
+        world.labels("a", |it| it.capacity_provider = None).want("web", 1).complains("web", 0);
+    let world =
+        world.then_at(110).edit(|it| it.groups[1..].iter_mut().for_each(|it| it.max = it.desired));
+    assert_eq!(world.then_at(170).plans()[0].hosts_added, 0);
+}
