@@ -22,7 +22,7 @@ const STAYS_RUNNING_FOR: SignedDuration = SignedDuration::from_mins(5);
 /// A task may fail once on a host that is still setting itself up.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// A deployment or a scale-in may stop any task that is starting. It had hung if it took this much
-/// longer than on the old hosts.
+/// longer than on other hosts.
 const HUNG_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// So many failed tasks are enough at any age.
 const FAILURES_TO_FAIL: usize = 3;
@@ -183,7 +183,7 @@ fn shows(
 }
 
 /// Whether the host is to blame for a task that failed on it, or was pending for so long. It is not if
-/// its family is about as slow on the old hosts. `None` if none runs elsewhere, which says nothing.
+/// its family is about as slow on other hosts. `None` if none runs elsewhere, which says nothing.
 fn blames(
     scene: &Scene<'_>,
     host: &Host<'_>,
@@ -194,11 +194,12 @@ fn blames(
     let alike = others.flat_map(|other| other.work.iter().map(move |it| (other, it.task)));
     let alike = alike.filter(|(_, task)| task.family() == family(definition));
     alike.clone().find(|(_, task)| !task.starting && task.definition_arn == definition)?;
-    let mut starts =
-        alike.filter(|(other, _)| scene.due(other).is_some()).filter_map(|(_, task)| {
-            let until = if task.starting { scene.now } else { task.started_at? };
-            Some(until.duration_since(task.created_at?))
-        });
+    let mut starts = alike.filter_map(|(other, task)| match task.starting {
+        // On another new host it may hang for the same reason, and after so long for one of its own.
+        true => Some(scene.now.duration_since(task.created_at?))
+            .filter(|&time| scene.due(other).is_some() && time < LONGEST_START),
+        false => Some(task.started_at?.duration_since(task.created_at?)),
+    });
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }
 

@@ -208,3 +208,45 @@ fn a_task_that_was_stopped_while_it_started_has_failed_only_if_it_starts_much_so
     };
     assert_eq!([(309, 10), (310, 10), (600, 301)].map(has_failed), [false, true, false]);
 }
+
+#[test]
+fn a_slow_start_is_judged_by_any_other_host_but_not_by_a_task_that_is_stuck_there() {
+    let is_blamed = |world: World| {
+        let definition_arn = world.cluster.hosts[0].known_tasks()[0].definition_arn.clone();
+        let only_pending_for = Some(jiff::SignedDuration::from_secs(600));
+        let failed = FailedTask { definition_arn, only_pending_for };
+        world.host("x", |x| x.failed_tasks = Some(vec![failed])).plan().is_blocked()
+    };
+    let took = |world: World, id: &str, seconds: i64| {
+        world.host(id, |host| {
+            for task in host.tasks.iter_mut().flatten() {
+                (task.created_at, task.started_at) = (Some(at(-seconds)), Some(at(0)));
+            }
+        })
+    };
+    let quick = took(on_trial(1).at(1500), "a", 10);
+    assert!(is_blamed(quick.clone()));
+    assert!(!is_blamed(took(
+        quick.clone().joins("y").then_group("more", &["y"]).run("y", "web", 1),
+        "y",
+        600
+    )));
+    let pending_on_a = |since: i64| {
+        quick.clone().host("a", |a| {
+            let task = &mut a.tasks.as_mut().unwrap()[3];
+            (task.starting, task.created_at) = (true, Some(at(1500 - since)));
+        })
+    };
+    assert_eq!([600, 2700].map(pending_on_a).map(is_blamed), [false, true]);
+}
+
+#[test]
+fn an_emptied_host_waits_45_minutes_for_a_proof() {
+    let emptied = |seconds: i64| {
+        let world = (0..4).fold(on_trial(10).at(seconds), |world, _| world.stops("a"));
+        world.service("web", |web| web.desired -= 4).retiring("a", 0, 0).plan().verdicts["a"]
+            .clone()
+    };
+    let expected = [Verdict::Stay(Stay::Proving), Verdict::TakeBack(Undo::CannotEnd)];
+    assert_eq!([2699, 2700].map(emptied), expected);
+}
