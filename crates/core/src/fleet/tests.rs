@@ -2,6 +2,7 @@
 //! had earlier runs. [`check`] compares its plan, in a few lines, with the expected one.
 
 mod ahead;
+mod breakers;
 mod consolidate;
 mod constraints;
 mod count;

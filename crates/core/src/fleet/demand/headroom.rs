@@ -122,7 +122,7 @@ fn for_jobs(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<H
     all
 }
 
-pub(super) fn so_many(scene: &Scene<'_>, slots: u32, shape: &Shape, groups: &[usize]) -> Headroom {
+fn so_many(scene: &Scene<'_>, slots: u32, shape: &Shape, groups: &[usize]) -> Headroom {
     let groups = holding(scene, groups, shape);
     Headroom { shape: shape.clone(), slots, groups, rose_at: None, is_expected: false }
 }

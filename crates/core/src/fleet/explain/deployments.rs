@@ -33,12 +33,8 @@ pub fn cramped_deployments(snapshot: &Snapshot, settings: &CapacitySettings) -> 
 fn check<'a>(scene: &Scene<'a>, workload: &'a Workload<'a>) -> Option<Cramped> {
     let service = workload.service;
     let tasks = service.extra_tasks();
-    let provider = match workload.shares[..] {
-        [(only, _)] => Some(only),
-        _ => None,
-    };
     let unseen = if workload.is_distinct { workload.version.live } else { 0 };
-    let need = Need { tasks, unseen, ..Need::of(workload, provider)? };
+    let need = Need { tasks, unseen, ..Need::of(workload, workload.only_provider())? };
     let left = Packing::new(vec![need], Vec::new()).onto(scene.open_sites());
     let failures: u32 = left.waiting.iter().map(|need| need.tasks).sum();
     // Where not one task can start, each retry adds to the failures.

@@ -28,10 +28,15 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
-    let to_keep = breakers::with_their_room(scene);
-    let mut headroom =
-        Packing::of_headroom(&to_keep).onto(others.iter().map(|host| scene.site(host)));
-    idle.retain(|host| !headroom.fill(scene.site(host)));
+    let deployments = breakers::at_risk(scene, group).into_iter();
+    let to_keep = deployments.map(|need| Packing::new(vec![need], Vec::new()));
+    let to_keep = to_keep.chain([Packing::of_headroom(scene.headroom)]);
+    let mut to_keep =
+        Vec::from_iter(to_keep.map(|it| it.onto(others.iter().map(|h| scene.site(h)))));
+    // Each of those counts on the same free room.
+    idle.retain(|host| {
+        to_keep.iter_mut().map(|it| u32::from(it.fill(scene.site(host)))).sum::<u32>() == 0
+    });
     history::keep(scene, &mut idle);
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);

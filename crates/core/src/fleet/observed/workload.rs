@@ -64,6 +64,14 @@ impl<'a> Workload<'a> {
         self.service.has_circuit_breaker && !queues
     }
 
+    /// The capacity provider of all its tasks, if its strategy has just one.
+    pub(crate) fn only_provider(&self) -> Option<&'a str> {
+        match self.shares[..] {
+            [(only, _)] => Some(only),
+            _ => None,
+        }
+    }
+
     /// It needs a subnet, and not all of its subnets' zones were read.
     pub(crate) fn has_unknown_zones(&self) -> bool {
         self.subnet_zones.is_none() && self.shape().is_some_and(|shape| shape.awsvpc)

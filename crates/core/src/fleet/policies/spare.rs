@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::holds::{Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
 use super::{holds, moves};
-use crate::fleet::demand::breakers;
+use crate::fleet::demand::breakers::{self, room_for};
 use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::reasons::{Freeze, Stay};
@@ -81,7 +81,7 @@ pub(super) fn hosts<'a>(
 
     // Those bounds take each service alone, but all their tasks compete for the same room.
     let deployments =
-        Vec::from_iter(breakers::at_risk(scene).into_iter().filter_map(|(need, _)| {
+        Vec::from_iter(breakers::at_risk(scene, group).into_iter().filter_map(|need| {
             let need =
                 layout.moving(need.workload?).map(|task| Need { tasks: need.tasks, ..task })?;
             Some((room_for(layout.places.iter().map(|place| &place.site), &need), need))
@@ -204,17 +204,6 @@ fn most_unseen(place: &Place<'_>, workload: &Workload<'_>, shape: &Shape) -> u64
 
 fn free<'s, 'a: 's>(sites: impl Iterator<Item = &'s Site<'a>>, shape: &Shape) -> u64 {
     sites.filter(|site| site.takes_tasks).map(|site| u64::from(site.room.slots(shape))).sum()
-}
-
-/// How many of the tasks fit.
-fn room_for<'s, 'a: 's>(sites: impl Iterator<Item = &'s Site<'a>>, need: &Need<'a>) -> u32 {
-    let mut fit = 0;
-    for site in sites.filter(|site| site.takes_tasks) {
-        if fit < need.tasks {
-            fit += site.fit(need).unwrap_or(0).min(need.tasks - fit);
-        }
-    }
-    fit
 }
 
 fn no_room_for(task: &Need<'_>) -> NoMore {

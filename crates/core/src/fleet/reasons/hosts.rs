@@ -147,9 +147,9 @@ pub enum Stay {
     #[error("the load has lately risen more than once, so its room will probably be needed again")]
     NeededAgain,
     #[error(
-        "without its room, a deployment could trip its circuit breaker before a new host joins"
+        "without its room, a deployment of {0} could trip its circuit breaker before a new host joins"
     )]
-    CircuitBreaker,
+    CircuitBreaker(String),
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
     #[error("it was launched for {0}, and ECS has yet to use it or to refuse it")]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::{budget, freeze, pins, replace, unproven, utilization};
+use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
 use crate::fleet::scene::Scene;
@@ -73,6 +74,10 @@ impl<'s, 'a> Gate<'s, 'a> {
     /// Adds the host to the round, or says what holds it.
     fn pass(&mut self, host: &'a Host<'a>, is_tight: bool) -> Result<(), Stay> {
         let scene = self.pins.scene;
+        // A run that overlaps may be erasing what a crash left, and would erase this run's too.
+        if host.registration().attributes.retiring.is_some() {
+            return Err(Stay::Changing);
+        }
         let freeze = scene.group_of(host).and_then(|group| self.freezes[group.index].clone());
         if unproven::must_go(scene, host) {
             let pause = scene.group_of(host).and_then(|group| freeze::pause(scene, group));
@@ -86,7 +91,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             .or_else(|| self.awaits_proof(host).then_some(Stay::Proving))
             .or_else(|| self.round.group_needs(host))
             .or_else(|| self.pins.of(host))
-            .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?);
+            .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
+            .or_else(|| self.holds_its_room(host));
         hold.map_or(Ok(()), Err)?;
         if is_tight && is_busy && !self.round.ecs_would_fit(host) {
             return Err(Stay::Gaps);
@@ -110,6 +116,16 @@ impl<'s, 'a> Gate<'s, 'a> {
                 && !self.round.going.iter().any(|it| scene.is_in(it, group))
         };
         unproven::has_just_failed(scene, group) || (scene.is_proving(group) && !is_the_one())
+    }
+
+    /// A host that is replaced needs only a new one in its place, and goes without if the group is full.
+    fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
+        let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
+        let has_its_successor = ledger::awaits_replacements(group) || group.size() >= group.max;
+        if scene.due(host).is_some() && has_its_successor {
+            return None;
+        }
+        self.round.cramps_a_deployment(host).map(|service| Stay::CircuitBreaker(service.into()))
     }
 
     /// Why the host's service tasks may not move in this round.

@@ -1,8 +1,9 @@
 //! Whether the cluster could do without some hosts.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use crate::fleet::demand::Demand;
+use crate::fleet::demand::{Demand, breakers};
 use crate::fleet::launch::arrivals;
 use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::{Landing, Need, Packing, Site, Sites, Zones};
@@ -184,6 +185,19 @@ impl<'s, 'a> Remainder<'s, 'a> {
             && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
     }
 
+    /// A service whose next deployment would find less room without this host, and could trip its
+    /// circuit breaker for that.
+    pub(crate) fn cramps_a_deployment(&self, host: &'a Host<'a>) -> Option<&'a str> {
+        let deployments = breakers::at_risk(self.scene, self.scene.group_of(host)?);
+        let (with, without) =
+            (LazyCell::new(|| self.landing(&[]).0), LazyCell::new(|| self.landing(&[host]).0));
+        let room = |sites: &Sites<'_, 'a>, need: &Need<'a>| {
+            breakers::room_for(sites.iter().map(|(_, site)| &**site), need)
+        };
+        let cramped = deployments.iter().find(|it| room(&without, it) < room(&with, it))?;
+        cramped.workload.map(Workload::name)
+    }
+
     /// Whether choosy tasks that ECS has yet to place count on free room. It may give that to a moved task first.
     fn has_promised_room(&self) -> bool {
         self.demand.packing().waiting.iter().filter(|need| !need.by_choice).any(|need| {
@@ -195,10 +209,14 @@ impl<'s, 'a> Remainder<'s, 'a> {
     /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are
     /// out; and whether each found room. Others may take the room that a constrained task needs.
     pub(crate) fn landing_without(&self, host: &'a Host<'a>) -> (Sites<'s, 'a>, bool) {
+        self.landing(&[host])
+    }
+
+    fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
-        demand.retire(scene, host);
+        without.iter().for_each(|host| demand.retire(scene, host));
         let (needs, stays) =
-            (demand.packing().waiting, self.stays(&[&self.going[..], &[host]].concat()));
+            (demand.packing().waiting, self.stays(&[&self.going, without].concat()));
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
         let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };

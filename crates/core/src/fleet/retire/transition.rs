@@ -60,7 +60,7 @@ impl Transition {
         let progress = Retirement { since: now, work: host.work_left };
         // Left there, it would make an operator's later drain look like ours.
         let crash_left_it_retiring = state == State::Serving && attributes.retiring.is_some();
-        if crash_left_it_retiring && !matches!(self, Self::Retire(_)) {
+        if crash_left_it_retiring {
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare = |since: Timestamp| match self {

@@ -9,10 +9,9 @@ use super::remainder::Remainder;
 use super::replace::Round;
 use super::transition::{Transition, Transitions};
 use super::{pins, timing, unproven};
-use crate::fleet::demand::{breakers, history};
+use crate::fleet::demand::history;
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
-use crate::fleet::placement::Headroom;
 use crate::fleet::reasons::{Freeze, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resources, Task};
@@ -28,14 +27,9 @@ pub(crate) fn consolidate<'a>(
 ) -> Transitions<'a> {
     let scene = pins.scene;
     let (mut spare, mut why_not) = find_spare(&Remainder::new(scene), pins);
-    let needed_again = [
-        history::keep(scene, &mut spare),
-        needed_for(scene, &history::with_margin(scene), &mut spare),
-    ]
-    .concat();
+    let needed_again =
+        [history::keep(scene, &mut spare), within_margin(scene, &mut spare)].concat();
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
-    let for_deployments = needed_for(scene, &breakers::with_their_room(scene), &mut spare);
-    why_not.extend(for_deployments.iter().map(|host| (host.index, Stay::CircuitBreaker)));
 
     let serving = scene.hosts(|state| state == State::Serving);
     let mut replaced = Vec::from_iter(serving.filter(|host| unproven::must_go(scene, host)));
@@ -69,16 +63,13 @@ pub(crate) fn consolidate<'a>(
     transitions
 }
 
-/// Takes those out of `spare` without which the cluster would lack this larger headroom.
-fn needed_for<'a>(
-    scene: &Scene<'a>,
-    headroom: &[Headroom],
-    spare: &mut Vec<&'a Host<'a>>,
-) -> Vec<&'a Host<'a>> {
+/// Takes those out of `spare` without which the cluster would lack its margin.
+fn within_margin<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
+    let headroom = history::with_margin(scene);
     if spare.is_empty() || headroom == scene.headroom {
         return Vec::new();
     }
-    let roomier = scene.with_headroom(headroom);
+    let roomier = scene.with_headroom(&headroom);
     let kept = Remainder::new(&roomier).admit_each(&mut spare.clone());
     spare.extract_if(.., |host| kept.contains_key(&host.index)).collect()
 }

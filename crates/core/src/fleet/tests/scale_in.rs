@@ -127,7 +127,8 @@ fn progress_renews_the_mark() {
 fn a_mark_on_an_active_host_is_a_leftover_after_two_minutes() {
     check(hosts(&[4, 0]).marked("b", 119, 0), &["b: Stay(Changing)"]);
     check(hosts(&[4, 1]).marked("b", 120, 2), &["b: Stay(Needed), erase retiring"]);
-    check(at_once(hosts(&[3, 1]).marked("b", 120, 2)), &["b: Retire, retiring=0:2, drain"]);
+    let spare = at_once(hosts(&[3, 1]).marked("b", 120, 2));
+    check(spare, &["b: Stay(Changing), spare-since=0, erase retiring"]);
 }
 
 #[test]

@@ -1,0 +1,48 @@
+//! The room for deployments that could trip their circuit breakers.
+
+use super::*;
+
+fn guarded(tasks: &[u32]) -> World {
+    let world = hosts(tasks).set("SCALE_IN_AFTER", 0).set("DISRUPTION_BUDGET", 100);
+    world.set("HEADROOM", 1).service("web", |web| web.has_circuit_breaker = true)
+}
+
+fn retirements(world: &World) -> usize {
+    world.plan().verdicts.values().filter(|it| it.name() == "retire").count()
+}
+
+#[test]
+fn a_small_service_keeps_the_room_for_a_whole_deployment_and_none_is_launched() {
+    let world = guarded(&[4, 2, 0, 0]);
+    assert_eq!(retirements(&world), 1);
+    assert_eq!(world.plan().verdicts["d"], Verdict::Stay(Stay::CircuitBreaker("web".into())));
+    assert_eq!(retirements(&world.service("web", |web| web.has_circuit_breaker = false)), 2);
+    check(guarded(&[4, 2]), &[]);
+}
+
+#[test]
+fn a_service_that_outlasts_a_boot_keeps_none() {
+    assert_eq!([2, 3].map(|tasks| retirements(&guarded(&[4, 4, tasks, 0, 0]))), [0, 2]);
+}
+
+#[test]
+fn a_group_without_headroom_keeps_none() {
+    let world = guarded(&[4, 2, 0, 0]);
+    assert_eq!(retirements(&world.clone().set("HEADROOM", 0)), 2);
+    assert_eq!(retirements(&world.group(|it| it.headroom_tag = Some("0".into()))), 2);
+}
+
+#[test]
+fn only_room_that_the_tasks_may_use_counts() {
+    let world = guarded(&[1, 1, 0, 0, 0]).service("web", |web| web.distinct_instance = true);
+    assert_eq!(retirements(&world), 1);
+}
+
+#[test]
+fn a_host_that_is_replaced_waits_for_a_new_one_unless_the_group_is_full() {
+    let world = guarded(&[4, 2, 0]).attributes("c", |it| it.replace = true);
+    let world = world.host("a", |a| a.tasks.as_mut().unwrap()[0].started_at = Some(at(-300)));
+    assert_eq!((world.plan().hosts_added, retirements(&world)), (1, 0));
+    assert_eq!(retirements(&world.clone().then_at(90).joins("x")), 1);
+    assert_eq!(retirements(&world.group(|it| it.max = 3)), 1);
+}
