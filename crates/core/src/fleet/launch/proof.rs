@@ -182,6 +182,21 @@ fn shows(
     (age >= UNTRIED_FOR && is_untried).then_some(Ok(Proof::Daemons))
 }
 
+/// Whether a task was starting when the host's version was given up, and none is slower than elsewhere.
+/// The host has then shown no fault, and to drain it would only begin that task again.
+pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let memory = scene.group_of(host).and_then(|group| group.memory.replacement.as_ref());
+    let given_up_at = memory.filter(|it| it.failure.is_none()).and_then(|it| it.failed_at);
+    let is_in_time = |task: &Task| {
+        task.created_at.map(|at| scene.now.duration_since(at)).is_some_and(|time| {
+            time < LONGEST_START
+                && blames(scene, host, &task.definition_arn, Some(time)) != Some(true)
+        })
+    };
+    scene.given_to(host).any(|task| task.created_at <= given_up_at)
+        && scene.given_to(host).all(is_in_time)
+}
+
 /// Whether the host is to blame for a task that failed on it, or was pending for so long. It is not if
 /// its family is about as slow on other hosts. `None` if none runs elsewhere, which says nothing.
 fn blames(
@@ -196,8 +211,8 @@ fn blames(
     alike.clone().find(|(_, task)| !task.starting && task.definition_arn == definition)?;
     let mut starts = alike.filter_map(|(other, task)| match task.starting {
         // On another new host it may hang for the same reason, and after so long for one of its own.
-        true => Some(scene.now.duration_since(task.created_at?))
-            .filter(|&time| scene.due(other).is_some() && time < LONGEST_START),
+        true if scene.due(other).is_none() || scene.has_failed(other) => None,
+        true => Some(scene.now.duration_since(task.created_at?)).filter(|&it| it < LONGEST_START),
         false => Some(task.started_at?.duration_since(task.created_at?)),
     });
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
