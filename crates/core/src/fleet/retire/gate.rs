@@ -8,7 +8,7 @@ use super::{budget, freeze, pins, replace, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_SERVICES_MOVING: usize = 200;
@@ -113,16 +113,20 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_the_one = || {
             scene.due(host).is_some()
                 && replace::may_try_new_host(scene, group)
-                && !self.round.going.iter().any(|it| scene.is_in(it, group))
+                && self.is_first_of(group)
         };
         unproven::has_just_failed(scene, group) || (scene.is_proving(group) && !is_the_one())
     }
 
-    /// A host that is replaced needs only a new one in its place, and goes without if the group is full.
+    fn is_first_of(&self, group: &GroupView<'_>) -> bool {
+        !self.round.going.iter().any(|it| self.pins.scene.is_in(it, group))
+    }
+
+    /// A host that is replaced needs only a new one in its place, and in a full group the first goes without.
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let has_its_successor = ledger::awaits_replacements(group) || group.size() >= group.max;
-        if scene.due(host).is_some() && has_its_successor {
+        let makes_way = group.size() >= group.max && self.is_first_of(group);
+        if scene.due(host).is_some() && (makes_way || ledger::awaits_replacements(group)) {
             return None;
         }
         self.round.cramps_a_deployment(host).map(|service| Stay::CircuitBreaker(service.into()))

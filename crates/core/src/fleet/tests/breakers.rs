@@ -46,3 +46,25 @@ fn a_host_that_is_replaced_waits_for_a_new_one_unless_the_group_is_full() {
     assert_eq!(retirements(&world.clone().then_at(90).joins("x")), 1);
     assert_eq!(retirements(&world.group(|it| it.max = 3)), 1);
 }
+
+#[test]
+fn a_host_that_is_kept_for_a_deployment_has_not_begun_to_be_spare() {
+    let verdicts = guarded(&[4, 2, 0, 0]).set("SCALE_IN_AFTER", 600).plan().verdicts;
+    assert_eq!([verdicts["c"].name(), verdicts["d"].name()], ["spare", "stay"]);
+}
+
+#[test]
+fn a_full_group_gives_up_the_room_of_one_host_only() {
+    let world = guarded(&[1, 1, 1, 0, 0, 0]).service("web", |web| web.distinct_instance = true);
+    let world = world.host("a", |a| a.tasks.as_mut().unwrap()[0].started_at = Some(at(-300)));
+    let world =
+        ["d", "e", "f"].iter().fold(world, |w, id| w.attributes(id, |it| it.replace = true));
+    assert_eq!(retirements(&world.group(|it| it.max = 6)), 1);
+}
+
+#[test]
+fn work_that_comes_back_from_a_fallback_group_gets_that_room_too() {
+    let world = guarded(&[2, 1]).then_group("base", &["b"]);
+    assert_eq!(world.plan().hosts_added, 1);
+    assert_eq!(world.service("web", |web| web.has_circuit_breaker = false).plan().hosts_added, 0);
+}
