@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::record::{Kind, Known, Next, Template};
-use crate::fleet::observed::{Fleet, Host, Role};
+use crate::fleet::observed::{Fleet, Host, Role, Workload};
 use crate::model::{
     BOOT_TIME, Group, InstanceType, Labels, LaunchTemplate, Port, Resources, Status,
 };
@@ -238,11 +238,15 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
 /// The ports that a new host will have taken too, such as 22: those that every host has taken, and
 /// no service's task explains.
 fn reserved_ports(fleet: &Fleet<'_>, hosts: &[&Host<'_>]) -> Vec<Port> {
+    // Tasks in a capacity provider's queue count as pending, but take no port.
+    let is_on_a_host = |it: &Workload<'_>| {
+        it.version.live > 0 && (it.service.running > 0 || it.service.strategy.is_empty())
+    };
     let explains = |host: &Host<'_>, port: &Port| {
         let takes =
             |shape: Option<&crate::model::Shape>| shape.is_some_and(|s| s.ports.contains(port));
         match host.is_unread() {
-            true => fleet.workloads.iter().any(|w| w.version.live > 0 && takes(w.shape())),
+            true => fleet.workloads.iter().any(|w| is_on_a_host(w) && takes(w.shape())),
             false => host.work.iter().any(|work| takes(fleet.shape(work))),
         }
     };
