@@ -61,7 +61,12 @@ impl<'s, 'a> Gate<'s, 'a> {
         let mut request = Request::unchanged(group);
         let mut sure = Packing::default();
         for need in &share.waiting {
-            if request.admit(Cause::of(need), self.grant_to(need), |most| self.to_try(need, most)) {
+            let grant = self.grant_to(need);
+            // A guess that the maximum ends short of its zone shows nothing. `limit` only reports that.
+            let is_futile = matches!(grant, Grant::Guess(_))
+                && to_reach_its_zone(scene, group, need)
+                    > group.coming() + below_maximum(scene, group);
+            if is_futile || request.admit(Cause::of(need), grant, |most| self.to_try(need, most)) {
                 sure.waiting.push(need.clone());
             }
         }
