@@ -220,6 +220,11 @@ impl Spells {
         }
     }
 
+    /// Since when it has been true of this one.
+    pub(super) fn began(&self, name: &str) -> u64 {
+        self.0[name]
+    }
+
     /// Those of which it has been true since this second, or longer.
     pub(super) fn since(&self, second: Option<u64>) -> impl Iterator<Item = &String> {
         self.0.iter().filter(move |(_, since)| Some(**since) <= second).map(|(name, _)| name)

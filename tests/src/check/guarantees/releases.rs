@@ -14,8 +14,8 @@ use crate::check::{Breach, HOUR, Look, Terms, Violations};
 /// A step with no faults is the wait for a message, and these calls.
 const STEP_SECONDS: u64 = 5;
 /// A review to know its boot-time tasks, a check to see that a host is empty, one to confirm it, and
-/// the time that daemons get.
-const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 3 * STEP_SECONDS;
+/// the time that daemons get. Its last step comes on top.
+const EMPTIED_SECONDS: u64 = REVIEW_SECONDS + 60 + 5 + 60 + 2 * STEP_SECONDS;
 const CALLS_IN_A_STEP: u64 = 10;
 /// The templates run so many processes, so hosts that are due together wait their turn.
 const STEPS_AT_ONCE: u64 = 5;
@@ -54,7 +54,6 @@ impl Check for Releases<'_> {
         let waiting =
             look.hosts.iter().filter_map(|host| Some((&host.id, host.notice_at?, look.now)));
         let ended = look.endings.iter().filter_map(|e| Some((&e.host, e.notice_at?, e.at)));
-        let step = STEP_SECONDS + CALLS_IN_A_STEP * look.world.latency_ms / 1000;
         let recovered = |at| self.faults.last(at).map_or(0, |last| last + RECOVERY_SECONDS);
         let refused_at = look.world.record.rate_limited_at.get(DRAINER).copied();
         for (host, notice_at, until) in waiting.chain(ended) {
@@ -71,26 +70,7 @@ impl Check for Releases<'_> {
                 let broken_at = failed_at.unwrap_or(0).max(recovered(until));
                 deadline.min(since.max(broken_at) + REVIEW_SECONDS + STUCK_SECONDS)
             });
-            let turn = || {
-                let endings = look.world.record.endings.iter();
-                let ahead = endings
-                    .filter(|e| e.fate == Fate::Released && (deadline..until).contains(&e.at));
-                // Each of the others that are held may have its notice and its next check in the queue.
-                let held =
-                    look.hosts.iter().filter(|it| it.id != *host && it.state == "Terminating:Wait");
-                let ahead = (ahead.count() + 2 * held.count()) as u64;
-                (ahead / STEPS_AT_ONCE * (step - STEP_SECONDS))
-                    .max(ahead * READS_IN_A_STEP / READS_A_SECOND)
-            };
-            // A step that ECS's rate limit refuses fails like any other, but the drainer must pace its next.
-            let again = if refused_at.is_some_and(|at| at + RECOVERY_SECONDS >= until) {
-                RECOVERY_SECONDS
-            } else {
-                0
-            };
-            if until > (deadline + step + again).max(recovered(until))
-                && until > deadline + step + again + turn()
-            {
+            if until > recovered(until) && is_past_its_turn(look, host, deadline, until) {
                 let detail =
                     format!("{host} was still held {} s after its deadline", until - deadline);
                 violations.add(Breach::ReleasedLate, detail);
@@ -106,7 +86,10 @@ impl Check for Releases<'_> {
         self.emptied.update(look.now, look.hosts.iter().filter(is_emptied).map(|host| &host.id));
         let since = look.now.checked_sub(EMPTIED_SECONDS).filter(|&at| at >= recovered(look.now));
         for host in self.emptied.since(since) {
-            violations.add(Breach::ReleasedLate, format!("{host} is held with no work on it"));
+            let due = self.emptied.began(host).max(recovered(look.now)) + EMPTIED_SECONDS;
+            if is_past_its_turn(look, host, due, look.now) {
+                violations.add(Breach::ReleasedLate, format!("{host} is held with no work on it"));
+            }
         }
         for ending in look.endings {
             // A drain of 48 hours ends when its hook does.
@@ -117,4 +100,26 @@ impl Check for Releases<'_> {
             }
         }
     }
+}
+
+fn calls_of_a_step(look: &Look<'_>) -> u64 {
+    CALLS_IN_A_STEP * look.world.latency_ms / 1000
+}
+
+/// Whether a host that was `due`, and held `until` then, has had a step and its turn among the others.
+fn is_past_its_turn(look: &Look<'_>, host: &str, due: u64, until: u64) -> bool {
+    // A step that ECS's rate limit refuses fails like any other, but the drainer must pace its next.
+    let refused_at = look.world.record.rate_limited_at.get(DRAINER);
+    let was_refused = refused_at.is_some_and(|at| at + RECOVERY_SECONDS >= until);
+    let step = STEP_SECONDS + calls_of_a_step(look) + u64::from(was_refused) * RECOVERY_SECONDS;
+    let turn = || {
+        let endings = look.world.record.endings.iter();
+        let ahead = endings.filter(|e| e.fate == Fate::Released && (due..until).contains(&e.at));
+        // Each of the others that are held may have its notice and its next check in the queue.
+        let held = look.hosts.iter().filter(|it| it.id != host && it.state == "Terminating:Wait");
+        let ahead = (ahead.count() + 2 * held.count()) as u64;
+        (ahead / STEPS_AT_ONCE * calls_of_a_step(look))
+            .max(ahead * READS_IN_A_STEP / READS_A_SECOND)
+    };
+    until > due + step && until > due + step + turn()
 }
