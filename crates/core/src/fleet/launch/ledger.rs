@@ -53,9 +53,9 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// Whether its last launch to replace hosts is yet to be judged.
-pub(crate) fn awaits_replacements(group: &GroupView<'_>) -> bool {
-    entry(group, &Cause::Replacement).is_some_and(|it| it.open.is_some())
+/// The size of its last launch to replace hosts, if that is yet to be judged.
+pub(crate) fn replacements(group: &GroupView<'_>) -> Option<u32> {
+    Some(entry(group, &Cause::Replacement)?.open?.hosts)
 }
 
 /// The group's ledger, with each launch judged that can be.

@@ -35,14 +35,9 @@ pub(crate) fn hosts_wanted<'a>(
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(below_maximum(scene, group)).min(most_at_once(scene, group));
-    let start = Remainder::new(scene);
-    let mut remainder = start.with_offer(group, 0, most as usize);
+    let mut remainder = Remainder::new(scene).with_offer(group, 0, most as usize);
     remainder.enough = enough.min(round) as usize;
     remainder.admit_each(&mut hosts);
-    if remainder.launches == 0 {
-        // The tasks have room, but the gate also keeps some for their next deployment.
-        return remainder.going.iter().any(|host| start.cramps_a_deployment(host).is_some()).into();
-    }
     (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })
 }
 

@@ -113,20 +113,20 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_the_one = || {
             scene.due(host).is_some()
                 && replace::may_try_new_host(scene, group)
-                && self.is_first_of(group)
+                && self.going_from(group) == 0
         };
         unproven::has_just_failed(scene, group) || (scene.is_proving(group) && !is_the_one())
     }
 
-    fn is_first_of(&self, group: &GroupView<'_>) -> bool {
-        !self.round.going.iter().any(|it| self.pins.scene.is_in(it, group))
+    fn going_from(&self, group: &GroupView<'_>) -> usize {
+        self.round.going.iter().filter(|it| self.pins.scene.is_in(it, group)).count()
     }
 
     /// A host that is replaced needs only a new one in its place, and in a full group the first goes without.
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let makes_way = group.size() >= group.max && self.is_first_of(group);
-        if scene.due(host).is_some() && (makes_way || ledger::awaits_replacements(group)) {
+        let successors = ledger::replacements(group).unwrap_or((group.size() >= group.max).into());
+        if scene.due(host).is_some() && self.going_from(group) < successors as usize {
             return None;
         }
         self.round.cramps_a_deployment(host).map(|service| Stay::CircuitBreaker(service.into()))

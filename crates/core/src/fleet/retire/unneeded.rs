@@ -8,7 +8,7 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::replace::Round;
 use super::transition::{Transition, Transitions};
-use super::{pins, timing, unproven};
+use super::{freeze, pins, timing, unproven};
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
@@ -37,7 +37,7 @@ pub(crate) fn consolidate<'a>(
     for (group, round) in scene.groups.iter().zip(rounds) {
         // The last launch counted on the room of the new hosts that were there.
         let takes_over = |host: &Host<'_>| {
-            (round.is_moving && scene.fleet.is_busy(host)) || ledger::awaits_replacements(group)
+            (round.is_moving && scene.fleet.is_busy(host)) || ledger::replacements(group).is_some()
         };
         let is_new = |host: &Host<'_>| scene.is_in(host, group) && scene.due(host).is_none();
         let kept = spare.extract_if(.., |host| is_new(host) && takes_over(host));
@@ -83,7 +83,10 @@ fn for_deployments<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTre
         return kept;
     }
     let mut remainder = Remainder::new(scene);
-    for &host in &*spare {
+    let is_paused = |host| scene.group_of(host).and_then(|it| freeze::pause(scene, it)).is_some();
+    let mut hosts = Vec::from_iter(spare.iter().copied().filter(|&host| !is_paused(host)));
+    hosts.sort_by_key(|host| scene.fleet.is_busy(host));
+    for host in hosts {
         match remainder.cramps_a_deployment(host) {
             Some(service) => drop(kept.insert(host.index, Stay::CircuitBreaker(service.into()))),
             // If this part of the set doesn't fit, the gate says so.

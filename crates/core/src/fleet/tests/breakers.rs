@@ -59,12 +59,15 @@ fn a_full_group_gives_up_the_room_of_one_host_only() {
     let world = world.host("a", |a| a.tasks.as_mut().unwrap()[0].started_at = Some(at(-300)));
     let world =
         ["d", "e", "f"].iter().fold(world, |w, id| w.attributes(id, |it| it.replace = true));
-    assert_eq!(retirements(&world.group(|it| it.max = 6)), 1);
+    let world = world.group(|it| it.max = 6);
+    assert_eq!(retirements(&world), 1);
+    let world = world.then_at(60).without("d").group(|it| it.desired = 5);
+    assert_eq!(world.plan().hosts_added, 1);
+    assert_eq!(retirements(&world.then_at(150).joins("x")), 1);
 }
 
 #[test]
-fn work_that_comes_back_from_a_fallback_group_gets_that_room_too() {
-    let world = guarded(&[2, 1]).then_group("base", &["b"]);
-    assert_eq!(world.plan().hosts_added, 1);
-    assert_eq!(world.service("web", |web| web.has_circuit_breaker = false).plan().hosts_added, 0);
+fn a_paused_group_gives_up_none_of_that_room() {
+    let world = guarded(&[4, 2, 0, 0]).then_group("base", &["d"]);
+    assert_eq!(retirements(&world.last_group(|it| it.paused = true)), 1);
 }
