@@ -21,6 +21,8 @@ pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(1
 pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
 const COMPLAINT_LASTS: SignedDuration = SignedDuration::from_hours(6);
+/// Managed scaling has mostly found a queued task its host by then.
+const LEFT_IN_THE_QUEUE: SignedDuration = SignedDuration::from_mins(10);
 const RUNS_AFTER: SignedDuration = SignedDuration::from_secs(50);
 const INTERFACE_LIMIT_LASTS: SignedDuration = SignedDuration::from_hours(24);
 /// Keeps the record well within DynamoDB's 400 kB.
@@ -53,7 +55,7 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
                 short_since: short_since.or(Some(scene.now)),
                 placed,
                 room_since: since_last_placed.and_then(|it| it.room_since),
-                complained_at: complained_at(scene, workload, known),
+                complained_at: complained_at(scene, index, known),
                 complaint_when_full: since_last_placed.and_then(|it| it.complaint_when_full),
                 refusal,
             };
@@ -66,16 +68,16 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
     (waits, limits)
 }
 
-fn complained_at(
-    scene: &Scene<'_>,
-    workload: &Workload<'_>,
-    known: Option<&Wait>,
-) -> Option<Timestamp> {
-    let events = &workload.service.events;
+/// A capacity provider's queue takes a task with no event, so a task that stays there is a complaint too.
+fn complained_at(scene: &Scene<'_>, workload: usize, known: Option<&Wait>) -> Option<Timestamp> {
+    let events = &scene.fleet.workloads[workload].service.events;
+    let queued = scene.fleet.queued.iter().filter(|it| it.role == Role::Replica(workload));
+    let queued_at = queued.filter_map(|it| it.task.created_at);
+    let queued_at = queued_at.filter(|&at| scene.now.duration_since(at) >= LEFT_IN_THE_QUEUE).max();
     let remembered = known.and_then(|wait| wait.complained_at).filter(|&at| {
         scene.now.duration_since(at) < COMPLAINT_LASTS && events.steady_at <= Some(at)
     });
-    events.complaint().map(|(at, _)| *at).or(remembered)
+    events.complaint().map(|(at, _)| *at).or(remembered).max(queued_at)
 }
 
 fn doubt_the_room(
