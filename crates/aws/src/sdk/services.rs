@@ -99,6 +99,7 @@ fn versions(service: &types::Service) -> Vec<Version> {
             definition_arn: arn.or(service.task_definition()).unwrap_or_default().to_owned(),
             desired: unsigned(desired),
             live: unsigned(running).saturating_add(unsigned(pending)),
+            running: unsigned(running),
             ..Version::default()
         };
     let mut versions = Vec::from_iter(service.task_sets().iter().map(|set| {

@@ -78,6 +78,7 @@ pub struct Version {
     pub desired: u32,
     /// Its running and pending tasks.
     pub live: u32,
+    pub running: u32,
 }
 
 /// One item of a capacity provider strategy.

@@ -141,6 +141,7 @@ fn version(version: api::Version<'_>) -> Version {
         abandoned: version.status == "DRAINING" || version.rollout_state == Some("FAILED"),
         desired: version.desired,
         live: version.running + version.pending,
+        running: version.running,
     }
 }
 

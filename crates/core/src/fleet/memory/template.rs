@@ -240,7 +240,7 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
 fn reserved_ports(fleet: &Fleet<'_>, hosts: &[&Host<'_>]) -> Vec<Port> {
     // Tasks in a capacity provider's queue count as pending, but take no port.
     let is_on_a_host = |it: &Workload<'_>| {
-        it.version.live > 0 && (it.service.running > 0 || it.service.strategy.is_empty())
+        it.version.running > 0 || (it.version.live > 0 && it.service.strategy.is_empty())
     };
     let explains = |host: &Host<'_>, port: &Port| {
         let takes =

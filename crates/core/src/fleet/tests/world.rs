@@ -140,7 +140,7 @@ impl World {
         let service = self.cluster.services.iter_mut().find(|it| it.name == name).unwrap();
         change(service);
         if let [only] = &mut service.versions[..] {
-            only.live = service.running + service.pending;
+            (only.live, only.running) = (service.running + service.pending, service.running);
         }
         self
     }
