@@ -3,7 +3,7 @@
 //! | What its hosts show | It was | Then |
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
-//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes | Unused | A back-off |
+//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes, or before managed scaling ends a guess | Unused | A back-off |
 //! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
@@ -202,9 +202,11 @@ impl<'s, 'a> Case<'s, 'a> {
                 || time.is_some_and(|time| time >= BRIEF_DISCONNECTION)
         };
         let Some(newest) = own.last().filter(|_| !more_will_come) else {
-            // Nothing else would slow the replacements that managed scaling ends before they join.
-            let is_replacement = *self.cause == Cause::Replacement;
-            return (!more_will_come).then_some(if is_replacement {
+            // Managed scaling may end a guess or a replacement before it is judged, and nothing else
+            // would slow the next.
+            let was_in_vain = *self.cause == Cause::Replacement
+                || (group.is_managed() && launch.is_guess && self.is_waiting);
+            return (!more_will_come).then_some(if was_in_vain {
                 Verdict::Unused
             } else {
                 Verdict::Neither
