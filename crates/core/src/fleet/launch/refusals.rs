@@ -21,8 +21,8 @@ pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(1
 pub(super) const UNTRIED_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// ECS shows only a service's last 100 events, and won't repeat a complaint for this long.
 const COMPLAINT_LASTS: SignedDuration = SignedDuration::from_hours(6);
-/// Managed scaling has mostly found a queued task its host by then.
-const LEFT_IN_THE_QUEUE: SignedDuration = SignedDuration::from_mins(10);
+/// Managed scaling has mostly found a queued task its host by then, and ECS may stop the task at ten.
+const LEFT_IN_THE_QUEUE: SignedDuration = SignedDuration::from_mins(8);
 const RUNS_AFTER: SignedDuration = SignedDuration::from_secs(50);
 const INTERFACE_LIMIT_LASTS: SignedDuration = SignedDuration::from_hours(24);
 /// Keeps the record well within DynamoDB's 400 kB.
@@ -155,8 +155,11 @@ fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
     let covered = hosts.filter(|host| host.registration().registered_at <= refusal.hosts_until);
     let mut tasks =
         covered.flat_map(|host| &host.work).filter(|w| w.role == Role::Replica(workload));
+    // A task from a queue is older than its placement.
+    let may_queue = !scene.fleet.workloads[workload].service.strategy.is_empty();
+    let placed_at = |task: &Task| task.started_at.filter(|_| may_queue).or(task.created_at);
     let disproved =
-        tasks.any(|it| has_run(it.task, scene.now) && it.task.created_at > Some(refusal.at));
+        tasks.any(|it| has_run(it.task, scene.now) && placed_at(it.task) > Some(refusal.at));
     !disproved && scene.now.duration_since(refusal.at) < COOLDOWN
 }
 

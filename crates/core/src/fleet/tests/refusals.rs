@@ -147,3 +147,15 @@ fn a_complaint_from_when_the_hosts_were_full_teaches_no_limit() {
     let freed = full.stops("a").service("other", |other| other.desired = 0).then_at(180);
     assert_eq!(freed.planned().memory.interface_limits.len(), 0);
 }
+
+#[test]
+fn a_task_that_starts_after_its_time_in_a_queue_ends_the_refusal() {
+    let world = hosts(&[1]).provider("main", &["a"]).strategy("web", &[("main", 1, 0)]);
+    let refused = world.want("web", 2).complains("web", 0).then_at(110).then_at(300);
+    assert_eq!(refused.plan().waiting[0].why, Some(WhyNot::Refused));
+    let placed = refused.run("a", "web", 1).host("a", |a| {
+        let task = &mut a.tasks.as_mut().unwrap()[1];
+        (task.created_at, task.started_at) = (Some(at(0)), Some(at(200)));
+    });
+    assert!(placed.plan().waiting.iter().all(|it| it.why.is_none()));
+}
