@@ -235,7 +235,9 @@ impl World {
             {
                 continue;
             }
-            let most = if need.needs_distinct_hosts() { 1 } else { left };
+            let is_alone = need.needs_distinct_hosts()
+                || self.avoids_itself(need.rules, self.candidate(*host));
+            let most = if is_alone { 1 } else { left };
             for _ in 0..most {
                 if !used.leaves_room(&self.machine(*host).host_type, task) {
                     break;

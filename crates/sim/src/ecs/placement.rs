@@ -107,6 +107,17 @@ impl World {
         own.chain(&rules.definition.task.requires.member_of).all(|e| self.satisfies(e, host))
     }
 
+    /// Whether its service's `memberOf` would turn down the host, once one of its tasks is there.
+    pub(super) fn avoids_itself(&self, rules: Rules<'_>, host: Candidate<'_>) -> bool {
+        let Some(service) = rules.service else { return false };
+        let values = |subject: &Subject| {
+            let own = matches!(subject, Subject::TaskGroup)
+                .then(|| Cow::from(format!("service:{}", service.name)));
+            self.values(subject, host).into_iter().chain(own).collect()
+        };
+        service.member_of.iter().any(|it| !it.holds(self.unknowns.dialect, &values))
+    }
+
     pub(crate) fn satisfies(&self, expression: &Expression, host: Candidate<'_>) -> bool {
         expression.holds(self.unknowns.dialect, &|subject| self.values(subject, host))
     }
