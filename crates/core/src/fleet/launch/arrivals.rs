@@ -65,7 +65,7 @@ pub(super) fn to_reach_its_zone<'a>(
 }
 
 /// Whether a new host would hold the task in some of the group's zones, and not in others.
-pub(super) fn depends_on_zone(group: &GroupView<'_>, need: &Need<'_>) -> bool {
+pub(crate) fn depends_on_zone(group: &GroupView<'_>, need: &Need<'_>) -> bool {
     group.kinds().any(|(_, zones)| {
         zones.iter().any(|site| site.fit(need).is_ok() != zones[0].fit(need).is_ok())
     })

@@ -16,7 +16,7 @@ use super::placement::{Need, Packing};
 use super::reasons::Finding;
 use super::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
-pub(crate) use arrivals::{arrivals, fill_next};
+pub(crate) use arrivals::{arrivals, depends_on_zone, fill_next};
 pub(crate) use fit::Fit;
 use gate::Gate;
 pub(crate) use gate::{MOST_IDLE, Request};

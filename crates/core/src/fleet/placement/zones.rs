@@ -48,4 +48,18 @@ impl<'a> Zones<'a> {
         round.iter().for_each(|zone| self.add(zone));
         round
     }
+
+    /// Those of `open` that surely get a host before the group has over `max`.
+    pub(crate) fn within_reach(mut self, open: &[&'a str], max: u32) -> Vec<&'a str> {
+        let mut reached = Vec::new();
+        while reached.len() < open.len() {
+            let round = self.next_round(open);
+            if self.total() > max {
+                break;
+            }
+            // Each round has the zones of the one before.
+            reached = round;
+        }
+        reached
+    }
 }

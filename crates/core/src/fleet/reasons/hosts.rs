@@ -150,6 +150,10 @@ pub enum Stay {
         "without its room, a deployment of {0} could trip its circuit breaker before a new host joins"
     )]
     CircuitBreaker(String),
+    #[error(
+        "{0} would lose room in its zone, and the group's maximum would keep a new host from there"
+    )]
+    ZoneOutOfReach(String),
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
     #[error("it was launched for {0}, and ECS has yet to use it or to refuse it")]

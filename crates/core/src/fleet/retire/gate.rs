@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::{budget, freeze, pins, replace, unproven, utilization};
+use super::{budget, freeze, pins, replace, room, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
@@ -129,7 +129,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         if scene.due(host).is_some() && self.going_from(group) < successors as usize {
             return None;
         }
-        self.round.cramps_a_deployment(host).map(|service| Stay::CircuitBreaker(service.into()))
+        room::holds(&self.round, host)
     }
 
     /// Why the host's service tasks may not move in this round.

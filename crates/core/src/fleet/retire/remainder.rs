@@ -1,9 +1,8 @@
 //! Whether the cluster could do without some hosts.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use crate::fleet::demand::{Demand, breakers};
+use crate::fleet::demand::Demand;
 use crate::fleet::launch::arrivals;
 use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::{Landing, Need, Packing, Site, Sites, Zones};
@@ -185,17 +184,15 @@ impl<'s, 'a> Remainder<'s, 'a> {
             && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
     }
 
-    /// A service whose next deployment would find less room without this host, and could trip its
-    /// circuit breaker for that.
-    pub(crate) fn cramps_a_deployment(&self, host: &'a Host<'a>) -> Option<&'a str> {
-        let deployments = breakers::at_risk(self.scene, self.scene.group_of(host)?);
-        let (with, without) =
-            (LazyCell::new(|| self.landing(&[]).0), LazyCell::new(|| self.landing(&[host]).0));
-        let room = |sites: &Sites<'_, 'a>, need: &Need<'a>| {
-            breakers::room_for(sites.iter().map(|(_, site)| &**site), need)
-        };
-        let cramped = deployments.iter().find(|it| room(&without, it) < room(&with, it))?;
-        cramped.workload.map(Workload::name)
+    /// The zones in which the group could surely launch a host, once this one has gone too.
+    pub(super) fn zones_within_reach(
+        &self,
+        group: &GroupView<'a>,
+        host: &Host<'_>,
+    ) -> Vec<&'a str> {
+        let mut zones = self.zones[group.index].clone();
+        zones.remove(self.scene.zone(host));
+        zones.within_reach(&group.zones, group.max)
     }
 
     /// Whether choosy tasks that ECS has yet to place count on free room. It may give that to a moved task first.
@@ -212,7 +209,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         self.landing(&[host])
     }
 
-    fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
+    pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
         without.iter().for_each(|host| demand.retire(scene, host));
         let (needs, stays) =

@@ -160,7 +160,11 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
     let lacks_room = |why: &Stay| {
         matches!(
             why,
-            Stay::InUse { .. } | Stay::Overflows(_) | Stay::Gaps | Stay::CircuitBreaker(_)
+            Stay::InUse { .. }
+                | Stay::Overflows(_)
+                | Stay::Gaps
+                | Stay::CircuitBreaker(_)
+                | Stay::ZoneOutOfReach(_)
         )
     };
     answers.iter().filter(|(_, answer)| answer.as_ref().is_err_and(lacks_room)).count() as u32

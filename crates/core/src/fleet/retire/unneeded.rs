@@ -8,8 +8,8 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::replace::Round;
 use super::transition::{Transition, Transitions};
-use super::{freeze, pins, timing, unproven};
-use crate::fleet::demand::{breakers, history};
+use super::{pins, room, timing, unproven};
+use crate::fleet::demand::history;
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
 use crate::fleet::reasons::{Freeze, Stay};
@@ -30,7 +30,7 @@ pub(crate) fn consolidate<'a>(
     let needed_again =
         [history::keep(scene, &mut spare), within_margin(scene, &mut spare)].concat();
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
-    why_not.extend(for_deployments(scene, &mut spare));
+    why_not.extend(room::keep(scene, &mut spare));
 
     let serving = scene.hosts(|state| state == State::Serving);
     let mut replaced = Vec::from_iter(serving.filter(|host| unproven::must_go(scene, host)));
@@ -73,28 +73,6 @@ fn within_margin<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'
     let roomier = scene.with_headroom(&headroom);
     let kept = Remainder::new(&roomier).admit_each(&mut spare.clone());
     spare.extract_if(.., |host| kept.contains_key(&host.index)).collect()
-}
-
-/// Takes those out of `spare` that the gate would hold for a circuit breaker. Their `SCALE_IN_AFTER`
-/// must not run meanwhile, or a minute's dip in the load would end them.
-fn for_deployments<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
-    let mut kept = BTreeMap::new();
-    if spare.is_empty() || scene.groups.iter().all(|it| breakers::at_risk(scene, it).is_empty()) {
-        return kept;
-    }
-    let mut remainder = Remainder::new(scene);
-    let is_paused = |host| scene.group_of(host).and_then(|it| freeze::pause(scene, it)).is_some();
-    let mut hosts = Vec::from_iter(spare.iter().copied().filter(|&host| !is_paused(host)));
-    hosts.sort_by_key(|host| scene.fleet.is_busy(host));
-    for host in hosts {
-        match remainder.cramps_a_deployment(host) {
-            Some(service) => drop(kept.insert(host.index, Stay::CircuitBreaker(service.into()))),
-            // If this part of the set doesn't fit, the gate says so.
-            None => drop(remainder.admit(&[host])),
-        }
-    }
-    spare.retain(|host| !kept.contains_key(&host.index));
-    kept
 }
 
 /// Those of the `pinned` hosts that would be spare too, were it not for their pins.

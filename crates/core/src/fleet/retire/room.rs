@@ -1,0 +1,65 @@
+//! Free room that scale-in leaves, as a launch could not bring it back: not before a circuit breaker
+//! trips, or not in a service's zone within the group's maximum.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use super::freeze::pause;
+use super::remainder::Remainder;
+use crate::fleet::demand::breakers::{self, room_for};
+use crate::fleet::launch::depends_on_zone;
+use crate::fleet::observed::Host;
+use crate::fleet::placement::{Need, Sites};
+use crate::fleet::reasons::Stay;
+use crate::fleet::scene::{GroupView, Scene};
+
+/// Why the host may not go too, if there would then be less of that room.
+pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+    let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
+    let with = LazyCell::new(|| remainder.landing(&[]).0);
+    let without = LazyCell::new(|| remainder.landing(&[host]).0);
+    let loser = |need: Need<'a>| {
+        let room = |sites: &Sites<'_, 'a>| room_for(sites.iter().map(|(_, site)| &**site), &need);
+        let left = room(&without);
+        need.workload.filter(|_| left < need.tasks && left < room(&with)).map(|it| it.name().into())
+    };
+    let within_reach = LazyCell::new(|| remainder.zones_within_reach(group, host));
+    let is_out_of_reach = |need: &Need<'_>| {
+        let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
+        reached.all(|site| site.fit(need).is_err())
+    };
+    let mut stranded = bound_to_zones(scene, group).filter(is_out_of_reach);
+    (breakers::at_risk(scene, group).into_iter().find_map(loser).map(Stay::CircuitBreaker))
+        .or_else(|| stranded.find_map(loser).map(Stay::ZoneOutOfReach))
+}
+
+/// Takes those out of `spare` that the gate would hold for this. Their `SCALE_IN_AFTER` must not run
+/// meanwhile, or a minute's dip in the load would end them.
+pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
+    let may_hold = |group| {
+        !breakers::at_risk(scene, group).is_empty() || bound_to_zones(scene, group).next().is_some()
+    };
+    let mut kept = BTreeMap::new();
+    if spare.is_empty() || !scene.groups.iter().any(may_hold) {
+        return kept;
+    }
+    let is_paused = |host| scene.group_of(host).and_then(|group| pause(scene, group)).is_some();
+    let mut hosts = Vec::from_iter(spare.iter().copied().filter(|&host| !is_paused(host)));
+    hosts.sort_by_key(|host| scene.fleet.is_busy(host));
+    let mut remainder = Remainder::new(scene);
+    for host in hosts {
+        match holds(&remainder, host) {
+            Some(why) => drop(kept.insert(host.index, why)),
+            // If this part of the set doesn't fit, the gate says so.
+            None => drop(remainder.admit(&[host])),
+        }
+    }
+    spare.retain(|host| !kept.contains_key(&host.index));
+    kept
+}
+
+/// Any number of tasks of each service that only some of the group's zones suit.
+fn bound_to_zones<'a>(scene: &Scene<'a>, group: &GroupView<'_>) -> impl Iterator<Item = Need<'a>> {
+    let needs = scene.fleet.replica_services().filter_map(|it| Need::of(it, it.only_provider()));
+    needs.filter(|need| depends_on_zone(group, need)).map(|need| Need { tasks: u32::MAX, ..need })
+}
