@@ -49,16 +49,12 @@ impl<'a> Zones<'a> {
         round
     }
 
-    /// Those of `open` that surely get a host before the group has over `max`.
+    /// Those of `open` that may get a host before the group has `max`.
     pub(crate) fn within_reach(mut self, open: &[&'a str], max: u32) -> Vec<&'a str> {
         let mut reached = Vec::new();
-        while reached.len() < open.len() {
-            let round = self.next_round(open);
-            if self.total() > max {
-                break;
-            }
+        while reached.len() < open.len() && self.total() < max {
             // Each round has the zones of the one before.
-            reached = round;
+            reached = self.next_round(open);
         }
         reached
     }

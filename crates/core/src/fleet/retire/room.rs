@@ -13,6 +13,9 @@ use crate::fleet::placement::{Need, Sites};
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::{GroupView, Scene};
 
+/// Enough for a service to double and be deployed, without a small one keeping a whole zone's hosts.
+const MORE_FOR_EACH_TASK: u32 = 3;
+
 /// Why the host may not go too, if there would then be less of that room.
 pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
@@ -58,8 +61,11 @@ pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTre
     kept
 }
 
-/// Any number of tasks of each service that only some of the group's zones suit.
+/// The tasks to keep room for, of each service that only some of the group's zones suit.
 fn bound_to_zones<'a>(scene: &Scene<'a>, group: &GroupView<'_>) -> impl Iterator<Item = Need<'a>> {
-    let needs = scene.fleet.replica_services().filter_map(|it| Need::of(it, it.only_provider()));
-    needs.filter(|need| depends_on_zone(group, need)).map(|need| Need { tasks: u32::MAX, ..need })
+    let needs = scene.fleet.replica_services().filter_map(|it| {
+        let tasks = it.service.desired.saturating_mul(MORE_FOR_EACH_TASK);
+        Some(Need { tasks, ..Need::of(it, it.only_provider())? })
+    });
+    needs.filter(|need| depends_on_zone(group, need))
 }
