@@ -183,7 +183,9 @@ impl World {
             Some(&self.cluster.services[index]).filter(|s| s.spec.daemon && !s.spec.external)?;
         let rules = self.rules(index, service.newest().definition);
         let lacks_room = |&&host: &&usize| {
-            service.tasks.all.is_disjoint(&self.cluster.registrations[host].live)
+            // ECS takes a while to learn that an instance has gone, and its need with it.
+            self.running.contains(&self.cluster.registrations[host].instance)
+                && service.tasks.all.is_disjoint(&self.cluster.registrations[host].live)
                 && self.refusal(rules, host) > Some(Refusal::Attribute)
                 && self.permits(rules, self.candidate(host))
         };
