@@ -49,12 +49,17 @@ impl<'a> Zones<'a> {
         round
     }
 
-    /// Those of `open` that may get a host before the group has `max`.
+    /// Those of `open` that surely get a host within `max`.
     pub(crate) fn within_reach(mut self, open: &[&'a str], max: u32) -> Vec<&'a str> {
         let mut reached = Vec::new();
-        while reached.len() < open.len() && self.total() < max {
+        while reached.len() < open.len() {
+            let round = self.next_round(open);
+            // No launch is made for a zone that only a part of a round might reach.
+            if self.total() > max {
+                break;
+            }
             // Each round has the zones of the one before.
-            reached = self.next_round(open);
+            reached = round;
         }
         reached
     }

@@ -184,7 +184,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
             && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
     }
 
-    /// The zones in which the group could launch a host, once this one has gone too.
+    /// The zones in which the group could surely launch a host, once this one has gone too.
     pub(super) fn zones_within_reach(
         &self,
         group: &GroupView<'a>,
