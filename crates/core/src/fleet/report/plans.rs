@@ -98,5 +98,7 @@ fn take_back_in(fleet: &Fleet<'_>, index: usize, now: Timestamp) -> Plan {
             Transition::Stay(Stay::Needed).make(host, state, now, &mut plan.effects);
         }
     }
+    // These modes have no permission to write a cooldown, and no retirement to hold back.
+    plan.effects.write.clear();
     plan
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::gate::Passed;
 use crate::fleet::effects::Effects;
-use crate::fleet::observed::{COOLDOWN, Host, State};
+use crate::fleet::observed::{COOLDOWN, Host, RETIREMENT_SETTLES_IN, State};
 use crate::fleet::reasons::{Stay, Undo, Verdict};
 use crate::model::{Attribute, Retirement};
 
@@ -61,6 +61,9 @@ impl Transition {
         // Left there, it would make an operator's later drain look like ours.
         let crash_left_it_retiring = state == State::Serving && attributes.retiring.is_some();
         if crash_left_it_retiring {
+            // Each run that has seen it erases it, and a slow one would erase a new retirement's.
+            let until = attributes.rest_until.unwrap_or(now).max(now + RETIREMENT_SETTLES_IN);
+            effects.write(ecs, Attribute::RestUntil, until.as_second());
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare = |since: Timestamp| match self {

@@ -126,9 +126,23 @@ fn progress_renews_the_mark() {
 #[test]
 fn a_mark_on_an_active_host_is_a_leftover_after_two_minutes() {
     check(hosts(&[4, 0]).marked("b", 119, 0), &["b: Stay(Changing)"]);
-    check(hosts(&[4, 1]).marked("b", 120, 2), &["b: Stay(Needed), erase retiring"]);
+    let left = hosts(&[4, 1]).marked("b", 120, 2);
+    check(left.clone(), &["b: Stay(Needed), rest-until=120, erase retiring"]);
+    let resting = left.attributes("b", |it| it.rest_until = Some(at(900)));
+    check(resting, &["b: Stay(Resting), rest-until=900, erase retiring"]);
+}
+
+#[test]
+fn a_host_is_not_retired_while_a_slow_run_may_still_erase_its_leftover() {
     let spare = at_once(hosts(&[3, 1]).marked("b", 120, 2));
-    check(spare, &["b: Stay(Changing), spare-since=0, erase retiring"]);
+    check(spare, &["b: Stay(Changing), rest-until=120, spare-since=0, erase retiring"]);
+}
+
+#[test]
+fn a_mode_that_does_not_scale_only_erases_a_leftover() {
+    let world = hosts(&[4, 1]).marked("b", 120, 2);
+    let effects = crate::fleet::take_back(&world.fleet(), at(0)).remove(0).effects;
+    assert_eq!((effects.write.len(), effects.erase.len()), (0, 1));
 }
 
 #[test]
