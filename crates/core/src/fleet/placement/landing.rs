@@ -116,6 +116,8 @@ fn place_as_ecs<'a>(
     sites: &mut [(usize, Cow<'_, Site<'a>>)],
     spread: &mut Spread<'a>,
 ) {
+    // ECS knows nothing of the groups' order.
+    let need = &Need { moves_from: None, ..need.clone() };
     let placement = workload.service.placement;
     let rank = |(index, site): &(usize, Cow<'_, Site<'a>>), spread: &Spread<'_>| {
         let tasks = spread.sites.get(index).copied().unwrap_or(0);
