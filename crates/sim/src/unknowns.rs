@@ -73,6 +73,9 @@ pub struct Unknowns {
     pub failed_deployment_hides_old_count: bool,
     /// In a rolling update, the new revision replaces the old one's tasks on a draining host.
     pub drain_moves_to_new_revision: bool,
+    /// Once one of a deployment's tasks runs, a lack of room no longer counts toward its circuit
+    /// breaker. The developer guide says that only health checks count from then on.
+    pub running_task_calms_breaker: bool,
 }
 
 impl Default for Unknowns {
@@ -113,6 +116,7 @@ impl Default for Unknowns {
             failed_deployment_replaces_nothing: false,
             failed_deployment_hides_old_count: false,
             drain_moves_to_new_revision: false,
+            running_task_calms_breaker: false,
         }
     }
 }
@@ -151,6 +155,7 @@ impl Unknowns {
             ("absent_fails_negations", &mut self.dialect.absent_fails_negations),
             ("orders_as_text", &mut self.dialect.orders_as_text),
             ("launch_type_is_not_counted", &mut self.launch_type_is_not_counted),
+            ("running_task_calms_breaker", &mut self.running_task_calms_breaker),
         ]
         .into_iter()
     }

@@ -196,7 +196,9 @@ impl World {
     pub(super) fn count_failure(&mut self, index: usize) {
         let now = self.now();
         let service = &mut self.cluster.services[index];
-        let guarded = service.spec.circuit_breaker;
+        let is_calm =
+            self.unknowns.running_task_calms_breaker && service.newest().tasks.running > 0;
+        let guarded = service.spec.circuit_breaker && !is_calm;
         let newest = service.newest_mut();
         let is_failing = guarded && newest.rollout == Rollout::InProgress && newest.unplaced > 0;
         let is_new = newest.failures.last().is_none_or(|at| now >= at + SECONDS_BETWEEN_FAILURES);

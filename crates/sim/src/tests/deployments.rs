@@ -77,6 +77,16 @@ fn the_circuit_breaker_fails_a_deployment_which_then_launches_nothing() {
 }
 
 #[test]
+fn whether_a_running_task_stops_the_breakers_count_is_a_switch() {
+    for calms in [false, true] {
+        let mut world = deploying(ServiceSpec { circuit_breaker: true, ..web(4, 256) });
+        world.unknowns.running_task_calms_breaker = calms;
+        run(&mut world, 600);
+        assert_eq!(view(&world).failed, !calms);
+    }
+}
+
+#[test]
 fn a_failed_task_set_is_deleted() {
     let mut world = deploying(by(Deployer::CodeDeploy { bake_seconds: 0 }));
     world.fail_deployment("web");
