@@ -123,6 +123,9 @@ impl Figures {
             ("last_minute_with_outdated", "") => (self.outdated_at / MINUTE) as usize,
             ("first_hosts_ended", "") => self.first_hosts_ended,
             ("last_tasks_short", "") => world.gauge().short as usize,
+            ("last_failed_deployments", "") => {
+                world.services().iter().filter(|it| it.failed).count()
+            }
             ("launches", "") => record.launches as usize,
             ("raises", "") => self.raised_at.len(),
             ("second_of_first_raise", "") => {

@@ -43,8 +43,8 @@ pub use plan::{Planned, plan};
 pub use policies::{Advice, Advised, Concern, Hold, JobLengths, NoMore, advise};
 pub use reading::{Lacks, Scope, hosts_to_count, hosts_to_read, may_be_ended, needs_providers};
 pub use reasons::{
-    Due, Expected, Failure, Finding, Freeze, NoLaunch, Period, Progress, Sickness, Stage, Stay,
-    Undo, Verdict, Waiting, WhyNot, headroom_like,
+    Due, Expected, Failure, Finding, Freeze, NoLaunch, Period, Progress, RoomFor, Sickness, Stage,
+    Stay, Undo, Verdict, Waiting, WhyNot, headroom_like,
 };
 pub use report::{
     Count, Plan, Shortfall, Watch, count, count_by_group, count_needs_groups, host_count,

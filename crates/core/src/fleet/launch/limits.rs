@@ -29,7 +29,7 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     };
     let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
     let deployments = breakers::at_risk(scene, group).into_iter();
-    let to_keep = deployments.map(|need| Packing::new(vec![need], Vec::new()));
+    let to_keep = deployments.map(|(_, tasks)| Packing::new(tasks, Vec::new()));
     let to_keep = to_keep.chain([Packing::of_headroom(scene.headroom)]);
     let mut to_keep =
         Vec::from_iter(to_keep.map(|it| it.onto(others.iter().map(|h| scene.site(h)))));

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use super::holds::{Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
 use super::{holds, moves};
-use crate::fleet::demand::breakers::{self, room_for};
 use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
-use crate::fleet::reasons::{Freeze, Stay};
+use crate::fleet::reasons::{Freeze, RoomFor, Stay};
 use crate::fleet::report::shapes_of_group;
+use crate::fleet::retire::room;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Room, Shape};
 
@@ -34,8 +34,8 @@ pub enum NoMore {
     NoRoomFor(Option<String>),
     #[error("ECS stops the tasks of {0} before their replacements run, so only a few move at once")]
     Budget(String),
-    #[error("a deployment of {0} could trip its circuit breaker before a new host joins")]
-    CircuitBreaker(String),
+    #[error("with fewer hosts, {0}")]
+    Room(RoomFor),
     #[error("{0} could end up on one host, or in one zone")]
     Spread(String),
     #[error("{0}")]
@@ -79,19 +79,20 @@ pub(super) fn hosts<'a>(
         return (0, NoMore::Held { hold, concern, hosts: bound.0 });
     }
 
+    let zones = scene.zones_without(group, |_| false);
     // Those bounds take each service alone, but all their tasks compete for the same room.
-    let deployments =
-        Vec::from_iter(breakers::at_risk(scene, group).into_iter().filter_map(|need| {
-            let need =
-                layout.moving(need.workload?).map(|task| Need { tasks: need.tasks, ..task })?;
-            Some((room_for(layout.places.iter().map(|place| &place.site), &need), need))
-        }));
     let play = |going: &[usize]| {
         let sites = layout.without(going).map_err(no_room_for)?;
-        let mut cramped =
-            deployments.iter().filter(|(now, need)| room_for(sites.iter(), need) < *now);
-        if let Some(workload) = cramped.find_map(|(_, need)| need.workload) {
-            return Err(NoMore::CircuitBreaker(workload.name().into()));
+        let mut zones = zones.clone();
+        going.iter().for_each(|&index| zones.remove(layout.places[index].site.zone()));
+        for (what, tasks) in room::to_leave(scene, group, zones) {
+            let sure =
+                |it: &Need<'a>| Some(Need { tasks: it.tasks, ..layout.moving(it.workload?)? });
+            let tasks = Vec::from_iter(tasks.iter().filter_map(sure));
+            let after = room::lacking(&tasks, sites.iter());
+            if after > 0 && after > room::lacking(&tasks, layout.places.iter().map(|it| &it.site)) {
+                return Err(NoMore::Room(what));
+            }
         }
         let is_short = |shape| free(sites.iter(), shape) <= scene.settings.shortage_slots.into();
         if shapes.iter().any(is_short) { Err(NoMore::Slots) } else { Ok(()) }

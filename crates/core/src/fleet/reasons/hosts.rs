@@ -146,14 +146,8 @@ pub enum Stay {
     LastTask(String),
     #[error("the load has lately risen more than once, so its room will probably be needed again")]
     NeededAgain,
-    #[error(
-        "without its room, a deployment of {0} could trip its circuit breaker before a new host joins"
-    )]
-    CircuitBreaker(String),
-    #[error(
-        "{0} would lose room in its zone, and the group's maximum would keep a new host from there"
-    )]
-    ZoneOutOfReach(String),
+    #[error("without its room, {0}")]
+    Room(RoomFor),
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]
     CostOfMoving,
     #[error("it was launched for {0}, and ECS has yet to use it or to refuse it")]
@@ -252,4 +246,18 @@ impl Freeze {
     pub fn by_pause(group: &Group) -> Option<Self> {
         group.paused.then(|| group.paused_until.map_or(Self::Paused, Self::PausedUntil))
     }
+}
+
+/// What free room is left for, as a launch could not bring it back. Each names a service.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum RoomFor {
+    #[error(
+        "a deployment of {0}, with the services that were last deployed at the same time, could trip \
+         its circuit breaker before a new host joins"
+    )]
+    CircuitBreaker(String),
+    #[error(
+        "{0} could not grow in its zone, as the group's maximum would keep a new host from there"
+    )]
+    Zone(String),
 }

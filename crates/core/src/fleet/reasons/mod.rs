@@ -6,6 +6,6 @@ mod replacement;
 mod tasks;
 
 pub use findings::{Finding, headroom_like};
-pub use hosts::{Freeze, Sickness, Stay, Undo, Verdict};
+pub use hosts::{Freeze, RoomFor, Sickness, Stay, Undo, Verdict};
 pub use replacement::{Due, Failure, Progress, Stage};
 pub use tasks::{Expected, NoLaunch, Period, Waiting, WhyNot};

@@ -10,7 +10,7 @@ mod never_registered;
 pub(crate) mod pins;
 mod remainder;
 pub(crate) mod replace;
-mod room;
+pub(crate) mod room;
 pub(crate) mod sick;
 pub(crate) mod stuck;
 pub(crate) mod take_back;

@@ -177,22 +177,18 @@ impl<'s, 'a> Remainder<'s, 'a> {
 
     /// Whether all would still fit without this host too, when ECS and not the packing places them.
     pub(crate) fn ecs_would_fit(&self, host: &'a Host<'a>) -> bool {
-        let (sites, all_have_room) = self.landing_without(host);
+        let (sites, all_have_room) = self.landing(&[host]);
         let headroom = Packing::of_headroom(self.scene.headroom);
         all_have_room
             && !self.has_promised_room()
             && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
     }
 
-    /// The zones in which the group could surely launch a host, once this one has gone too.
-    pub(super) fn zones_within_reach(
-        &self,
-        group: &GroupView<'a>,
-        host: &Host<'_>,
-    ) -> Vec<&'a str> {
+    /// The group's zones, once this host has gone too.
+    pub(super) fn zones_without(&self, group: &GroupView<'a>, host: &Host<'_>) -> Zones<'a> {
         let mut zones = self.zones[group.index].clone();
         zones.remove(self.scene.zone(host));
-        zones.within_reach(&group.zones, group.max)
+        zones
     }
 
     /// Whether choosy tasks that ECS has yet to place count on free room. It may give that to a moved task first.
@@ -203,12 +199,8 @@ impl<'s, 'a> Remainder<'s, 'a> {
         })
     }
 
-    /// The hosts that stay, once ECS has given them the tasks of this one and of the others that are
+    /// The hosts that stay, once ECS has given them the tasks of these and of the others that are
     /// out; and whether each found room. Others may take the room that a constrained task needs.
-    pub(crate) fn landing_without(&self, host: &'a Host<'a>) -> (Sites<'s, 'a>, bool) {
-        self.landing(&[host])
-    }
-
     pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
         without.iter().for_each(|host| demand.retire(scene, host));

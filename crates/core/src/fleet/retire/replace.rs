@@ -158,14 +158,7 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
     let freezes = vec![None; pins.scene.groups.len()];
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
     let lacks_room = |why: &Stay| {
-        matches!(
-            why,
-            Stay::InUse { .. }
-                | Stay::Overflows(_)
-                | Stay::Gaps
-                | Stay::CircuitBreaker(_)
-                | Stay::ZoneOutOfReach(_)
-        )
+        matches!(why, Stay::InUse { .. } | Stay::Overflows(_) | Stay::Gaps | Stay::Room(_))
     };
     answers.iter().filter(|(_, answer)| answer.as_ref().is_err_and(lacks_room)).count() as u32
 }

@@ -6,34 +6,57 @@ use std::collections::BTreeMap;
 
 use super::freeze::pause;
 use super::remainder::Remainder;
-use crate::fleet::demand::breakers::{self, room_for};
+use crate::fleet::demand::breakers;
 use crate::fleet::launch::depends_on_zone;
 use crate::fleet::observed::Host;
-use crate::fleet::placement::{Need, Sites};
-use crate::fleet::reasons::Stay;
+use crate::fleet::placement::{Need, Packing, Site, Sites, Zones};
+use crate::fleet::reasons::{RoomFor, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Enough for a service to double and be deployed, without a small one keeping a whole zone's hosts.
 const MORE_FOR_EACH_TASK: u32 = 3;
+
+/// The tasks that a group leaves room for, if it comes to have these `zones`. Each set counts on the
+/// same free room.
+pub(crate) fn to_leave<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    zones: Zones<'a>,
+) -> Vec<(RoomFor, Vec<Need<'a>>)> {
+    let within_reach = LazyCell::new(|| zones.within_reach(&group.zones, group.max));
+    let is_out_of_reach = |need: &Need<'_>| {
+        let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
+        reached.all(|site| site.fit(need).is_err())
+    };
+    let stranded = bound_to_zones(scene, group).filter(is_out_of_reach);
+    let stranded = stranded.filter_map(|it| Some((it.workload?.name(), vec![it])));
+    let deployments = breakers::at_risk(scene, group).into_iter();
+    (deployments.map(|(name, tasks)| (RoomFor::CircuitBreaker(name.into()), tasks)))
+        .chain(stranded.map(|(name, tasks)| (RoomFor::Zone(name.into()), tasks)))
+        .collect()
+}
+
+/// How many of the tasks find no room on the sites.
+pub(crate) fn lacking<'s, 'a: 's>(
+    tasks: &[Need<'a>],
+    sites: impl Iterator<Item = &'s Site<'a>>,
+) -> u64 {
+    let left = Packing::new(tasks.to_vec(), Vec::new()).onto(sites);
+    left.waiting.iter().map(|need| u64::from(need.tasks)).sum()
+}
 
 /// Why the host may not go too, if there would then be less of that room.
 pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
     let with = LazyCell::new(|| remainder.landing(&[]).0);
     let without = LazyCell::new(|| remainder.landing(&[host]).0);
-    let loser = |need: Need<'a>| {
-        let room = |sites: &Sites<'_, 'a>| room_for(sites.iter().map(|(_, site)| &**site), &need);
-        let left = room(&without);
-        need.workload.filter(|_| left < need.tasks && left < room(&with)).map(|it| it.name().into())
+    let is_worse_off = |(_, tasks): &(RoomFor, Vec<Need<'a>>)| {
+        let lacking = |sites: &Sites<'_, 'a>| lacking(tasks, sites.iter().map(|(_, it)| &**it));
+        let after = lacking(&without);
+        after > 0 && after > lacking(&with)
     };
-    let within_reach = LazyCell::new(|| remainder.zones_within_reach(group, host));
-    let is_out_of_reach = |need: &Need<'_>| {
-        let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
-        reached.all(|site| site.fit(need).is_err())
-    };
-    let mut stranded = bound_to_zones(scene, group).filter(is_out_of_reach);
-    (breakers::at_risk(scene, group).into_iter().find_map(loser).map(Stay::CircuitBreaker))
-        .or_else(|| stranded.find_map(loser).map(Stay::ZoneOutOfReach))
+    let all = to_leave(scene, group, remainder.zones_without(group, host));
+    all.into_iter().find(is_worse_off).map(|(what, _)| Stay::Room(what))
 }
 
 /// Takes those out of `spare` that the gate would hold for this. Their `SCALE_IN_AFTER` must not run

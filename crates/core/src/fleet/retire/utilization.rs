@@ -94,8 +94,7 @@ fn of_hosts<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
         let reserved = f64::from(size.saturating_sub(site.room.free.memory_mib));
         matches!(site, Cow::Owned(_)) && reserved * used_for_each_reserved > f64::from(size)
     };
-    let landing =
-        if used_for_each_reserved > 1.0 { round.landing_without(host).0 } else { Vec::new() };
+    let landing = if used_for_each_reserved > 1.0 { round.landing(&[host]).0 } else { Vec::new() };
     let (index, _) = landing.iter().find(|site| overflows(site))?;
     Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
 }

@@ -15,9 +15,21 @@ fn retirements(world: &World) -> usize {
 fn a_small_service_keeps_the_room_for_a_whole_deployment_and_none_is_launched() {
     let world = guarded(&[4, 2, 0, 0]);
     assert_eq!(retirements(&world), 1);
-    assert_eq!(world.plan().verdicts["d"], Verdict::Stay(Stay::CircuitBreaker("web".into())));
+    let why = Stay::Room(RoomFor::CircuitBreaker("web".into()));
+    assert_eq!(world.plan().verdicts["d"], Verdict::Stay(why));
     assert_eq!(retirements(&world.service("web", |web| web.has_circuit_breaker = false)), 2);
     check(guarded(&[4, 2]), &[]);
+}
+
+#[test]
+fn services_that_were_last_deployed_together_keep_room_together() {
+    let deployed_at = |second: i64| {
+        let world = guarded(&[4, 0, 0, 0, 0]).define("api", shape(512, 512));
+        let world = world.run("b", "api", 4);
+        let world = world.service("web", |it| it.versions[0].created_at = Some(at(-9000)));
+        world.service("api", |it| it.versions[0].created_at = Some(at(-9000 + second)))
+    };
+    assert_eq!([-301, -300, 300, 301].map(|it| retirements(&deployed_at(it))), [2, 1, 1, 2]);
 }
 
 #[test]
