@@ -39,6 +39,12 @@ impl<'a> Zones<'a> {
         self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
     }
 
+    /// Without a host of the fullest zone, as after a policy's scale-in.
+    pub(crate) fn less_one(mut self) -> Self {
+        self.counts.values_mut().max().into_iter().for_each(|it| *it = it.saturating_sub(1));
+        self
+    }
+
     /// Adds a host to each of the emptiest of `open`, and returns those zones. Auto Scaling fills
     /// them first, in an order that can't be known.
     pub(crate) fn next_round(&mut self, open: &[&'a str]) -> Vec<&'a str> {

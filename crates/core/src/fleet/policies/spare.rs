@@ -9,7 +9,7 @@ use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::reasons::{Freeze, RoomFor, Stay};
 use crate::fleet::report::shapes_of_group;
-use crate::fleet::retire::room;
+use crate::fleet::retire::room::Reserve;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Room, Shape};
 
@@ -79,21 +79,12 @@ pub(super) fn hosts<'a>(
         return (0, NoMore::Held { hold, concern, hosts: bound.0 });
     }
 
-    let zones = scene.zones_without(group, |_| false);
+    let reserves = reserves(scene, group, &layout);
     // Those bounds take each service alone, but all their tasks compete for the same room.
     let play = |going: &[usize]| {
         let sites = layout.without(going).map_err(no_room_for)?;
-        let mut zones = zones.clone();
-        going.iter().for_each(|&index| zones.remove(layout.places[index].site.zone()));
-        for (what, tasks) in room::to_leave(scene, group, zones) {
-            let sure =
-                |it: &Need<'a>| Some(Need { tasks: it.tasks, ..layout.moving(it.workload?)? });
-            let tasks = Vec::from_iter(tasks.iter().filter_map(sure));
-            let after = room::lacking(&tasks, sites.iter());
-            if after > 0 && after > room::lacking(&tasks, layout.places.iter().map(|it| &it.site)) {
-                return Err(NoMore::Room(what));
-            }
-        }
+        let lost = |(it, now): &(Reserve<'a>, Vec<_>)| it.lost(now, &it.lacking(sites.iter()));
+        reserves.iter().find_map(lost).map_or(Ok(()), |what| Err(NoMore::Room(what)))?;
         let is_short = |shape| free(sites.iter(), shape) <= scene.settings.shortage_slots.into();
         if shapes.iter().any(is_short) { Err(NoMore::Slots) } else { Ok(()) }
     };
@@ -112,6 +103,30 @@ pub(super) fn hosts<'a>(
         Some((hosts, why)) => (hosts, NoMore::InUse(why)),
         None => bound,
     }
+}
+
+/// Each with its tasks that lack room already.
+fn reserves<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    layout: &Layout<'a>,
+) -> Vec<(Reserve<'a>, Vec<Need<'a>>)> {
+    let mut all = Reserve::for_breakers(scene, group);
+    // Auto Scaling ends a host of the fullest zone, so a launch can undo that if the zones are even.
+    if group.suspends("AZRebalance") {
+        all.push(Reserve::for_zones(
+            scene,
+            group,
+            scene.zones_without(group, |_| false).less_one(),
+        ));
+    }
+    let sure = |it: &Need<'a>| Some(Need { tasks: it.tasks, ..layout.moving(it.workload?)? });
+    let with_lack = |mut reserve: Reserve<'a>| {
+        reserve.tasks = reserve.tasks.iter().filter_map(sure).collect();
+        let lacking = reserve.lacking(layout.places.iter().map(|place| &place.site));
+        (reserve, lacking)
+    };
+    all.into_iter().map(with_lack).collect()
 }
 
 fn freeze(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {

@@ -124,7 +124,7 @@ pub enum Stay {
     Protected,
     #[error("it is kept with `ballast keep`")]
     Kept,
-    #[error("its last retirement was undone, so it is left alone for a while")]
+    #[error("its last retirement was undone or cut short, so it is left alone for a while")]
     Resting,
     #[error("its agent is disconnected")]
     Disconnected,
@@ -251,10 +251,7 @@ impl Freeze {
 /// What free room is left for, as a launch could not bring it back. Each names a service.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum RoomFor {
-    #[error(
-        "a deployment of {0}, with the services that were last deployed at the same time, could trip \
-         its circuit breaker before a new host joins"
-    )]
+    #[error("a deployment of {0} could trip its circuit breaker before a new host joins")]
     CircuitBreaker(String),
     #[error(
         "{0} could not grow in its zone, as the group's maximum would keep a new host from there"

@@ -178,7 +178,11 @@ impl<'s, 'a> Remainder<'s, 'a> {
     /// Whether all would still fit without this host too, when ECS and not the packing places them.
     pub(crate) fn ecs_would_fit(&self, host: &'a Host<'a>) -> bool {
         let (sites, all_have_room) = self.landing(&[host]);
-        let headroom = Packing::of_headroom(self.scene.headroom);
+        let mut headroom = Packing::of_headroom(self.scene.headroom);
+        // A replacement waits only for room that its own group's new hosts can give.
+        if let Some(group) = self.scene.due(host).and(self.scene.group_of(host)) {
+            headroom.headroom.retain(|(it, _)| it.groups.contains(&group.index));
+        }
         all_have_room
             && !self.has_promised_room()
             && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))

@@ -13,36 +13,50 @@ use crate::fleet::placement::{Need, Packing, Site, Sites, Zones};
 use crate::fleet::reasons::{RoomFor, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
-/// Enough for a service to double and be deployed, without a small one keeping a whole zone's hosts.
+/// Enough for a service to double and be deployed.
 const MORE_FOR_EACH_TASK: u32 = 3;
 
-/// The tasks that a group leaves room for, if it comes to have these `zones`. Each set counts on the
-/// same free room.
-pub(crate) fn to_leave<'a>(
-    scene: &Scene<'a>,
-    group: &GroupView<'a>,
-    zones: Zones<'a>,
-) -> Vec<(RoomFor, Vec<Need<'a>>)> {
-    let within_reach = LazyCell::new(|| zones.within_reach(&group.zones, group.max));
-    let is_out_of_reach = |need: &Need<'_>| {
-        let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
-        reached.all(|site| site.fit(need).is_err())
-    };
-    let stranded = bound_to_zones(scene, group).filter(is_out_of_reach);
-    let stranded = stranded.filter_map(|it| Some((it.workload?.name(), vec![it])));
-    let deployments = breakers::at_risk(scene, group).into_iter();
-    (deployments.map(|(name, tasks)| (RoomFor::CircuitBreaker(name.into()), tasks)))
-        .chain(stranded.map(|(name, tasks)| (RoomFor::Zone(name.into()), tasks)))
-        .collect()
+/// Tasks that room is left for. Each such set counts on the same free room.
+pub(crate) struct Reserve<'a> {
+    pub(crate) tasks: Vec<Need<'a>>,
+    /// The service whose circuit breaker they are for, or else they are for their zones.
+    guarded: Option<&'a str>,
 }
 
-/// How many of the tasks find no room on the sites.
-pub(crate) fn lacking<'s, 'a: 's>(
-    tasks: &[Need<'a>],
-    sites: impl Iterator<Item = &'s Site<'a>>,
-) -> u64 {
-    let left = Packing::new(tasks.to_vec(), Vec::new()).onto(sites);
-    left.waiting.iter().map(|need| u64::from(need.tasks)).sum()
+impl<'a> Reserve<'a> {
+    pub(crate) fn for_breakers(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Self> {
+        let sets = breakers::at_risk(scene, group).into_iter();
+        sets.map(|(service, tasks)| Self { tasks, guarded: Some(service) }).collect()
+    }
+
+    /// For the services whose zones no launch would reach, if the group came to have these `zones`.
+    pub(crate) fn for_zones(scene: &Scene<'a>, group: &GroupView<'a>, zones: Zones<'a>) -> Self {
+        let within_reach = LazyCell::new(|| zones.within_reach(&group.zones, group.max));
+        let is_out_of_reach = |need: &Need<'_>| {
+            let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
+            reached.all(|site| site.fit(need).is_err())
+        };
+        let tasks = bound_to_zones(scene, group).filter(is_out_of_reach).collect();
+        Self { tasks, guarded: None }
+    }
+
+    /// Its tasks that find no room on the sites.
+    pub(crate) fn lacking<'s>(&self, sites: impl Iterator<Item = &'s Site<'a>>) -> Vec<Need<'a>>
+    where
+        'a: 's,
+    {
+        Packing::new(self.tasks.clone(), Vec::new()).onto(sites).waiting
+    }
+
+    /// What would be lost, if more tasks lack room `after` a change than `before`.
+    pub(crate) fn lost(&self, before: &[Need<'a>], after: &[Need<'a>]) -> Option<RoomFor> {
+        let count = |all: &[Need<'_>]| all.iter().map(|it| u64::from(it.tasks)).sum::<u64>();
+        let service = after.first().filter(|_| count(after) > count(before))?.workload?;
+        Some(match self.guarded {
+            Some(guarded) => RoomFor::CircuitBreaker(guarded.into()),
+            None => RoomFor::Zone(service.name().into()),
+        })
+    }
 }
 
 /// Why the host may not go too, if there would then be less of that room.
@@ -50,13 +64,13 @@ pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Op
     let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
     let with = LazyCell::new(|| remainder.landing(&[]).0);
     let without = LazyCell::new(|| remainder.landing(&[host]).0);
-    let is_worse_off = |(_, tasks): &(RoomFor, Vec<Need<'a>>)| {
-        let lacking = |sites: &Sites<'_, 'a>| lacking(tasks, sites.iter().map(|(_, it)| &**it));
-        let after = lacking(&without);
-        after > 0 && after > lacking(&with)
+    let lost = |reserve: Reserve<'a>| {
+        let lacking = |sites: &Sites<'_, 'a>| reserve.lacking(sites.iter().map(|(_, it)| &**it));
+        let after = (!reserve.tasks.is_empty()).then(|| lacking(&without))?;
+        (!after.is_empty()).then(|| reserve.lost(&lacking(&with), &after))?
     };
-    let all = to_leave(scene, group, remainder.zones_without(group, host));
-    all.into_iter().find(is_worse_off).map(|(what, _)| Stay::Room(what))
+    let in_zones = Reserve::for_zones(scene, group, remainder.zones_without(group, host));
+    Reserve::for_breakers(scene, group).into_iter().chain([in_zones]).find_map(lost).map(Stay::Room)
 }
 
 /// Takes those out of `spare` that the gate would hold for this. Their `SCALE_IN_AFTER` must not run
@@ -86,8 +100,10 @@ pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTre
 
 /// The tasks to keep room for, of each service that only some of the group's zones suit.
 fn bound_to_zones<'a>(scene: &Scene<'a>, group: &GroupView<'_>) -> impl Iterator<Item = Need<'a>> {
-    let needs = scene.fleet.replica_services().filter_map(|it| {
-        let tasks = it.service.desired.saturating_mul(MORE_FOR_EACH_TASK);
+    // Without AZRebalance a zone can have far more than its share, which it would never get back.
+    let for_each_task = if group.suspends("AZRebalance") { u32::MAX } else { MORE_FOR_EACH_TASK };
+    let needs = scene.fleet.replica_services().filter_map(move |it| {
+        let tasks = it.service.desired.saturating_mul(for_each_task);
         Some(Need { tasks, ..Need::of(it, it.only_provider())? })
     });
     needs.filter(|need| depends_on_zone(group, need))

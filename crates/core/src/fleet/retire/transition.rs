@@ -63,7 +63,10 @@ impl Transition {
         if crash_left_it_retiring {
             // Each run that has seen it erases it, and a slow one would erase a new retirement's.
             let until = attributes.rest_until.unwrap_or(now).max(now + RETIREMENT_SETTLES_IN);
-            effects.write(ecs, Attribute::RestUntil, until.as_second());
+            // A crowded host has no room for a cooldown, and is never retired.
+            if !attributes.crowded {
+                effects.write(ecs, Attribute::RestUntil, until.as_second());
+            }
             effects.erase(ecs, Attribute::Retiring);
         }
         let stops_being_spare = |since: Timestamp| match self {

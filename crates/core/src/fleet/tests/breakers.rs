@@ -33,6 +33,15 @@ fn services_that_were_last_deployed_together_keep_room_together() {
 }
 
 #[test]
+fn a_large_service_keeps_none_for_being_deployed_beside_a_small_one() {
+    let world = guarded(&[4, 0, 0, 0, 0]).define("api", shape(128, 128)).run("b", "api", 16);
+    let world = ["web", "api"].iter().fold(world, |world, name| {
+        world.service(name, |it| it.versions[0].created_at = Some(at(-9000)))
+    });
+    assert_eq!(retirements(&world), 2);
+}
+
+#[test]
 fn a_service_that_outlasts_a_boot_keeps_none() {
     assert_eq!([2, 3].map(|tasks| retirements(&guarded(&[4, 4, tasks, 0, 0]))), [0, 2]);
 }

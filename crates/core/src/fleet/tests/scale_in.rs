@@ -128,6 +128,8 @@ fn a_mark_on_an_active_host_is_a_leftover_after_two_minutes() {
     check(hosts(&[4, 0]).marked("b", 119, 0), &["b: Stay(Changing)"]);
     let left = hosts(&[4, 1]).marked("b", 120, 2);
     check(left.clone(), &["b: Stay(Needed), rest-until=120, erase retiring"]);
+    let crowded = left.clone().attributes("b", |it| it.crowded = true);
+    check(crowded, &["b: Stay(Crowded), erase retiring"]);
     let resting = left.attributes("b", |it| it.rest_until = Some(at(900)));
     check(resting, &["b: Stay(Resting), rest-until=900, erase retiring"]);
 }
