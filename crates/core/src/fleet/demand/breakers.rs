@@ -21,10 +21,11 @@ const TOGETHER: SignedDuration = SignedDuration::from_mins(5);
 
 /// For each set of small services that deploy together: one with a breaker, and the tasks that they all
 /// start at once. ECS gives room to whichever asks first, so each needs its own. A large service's is
-/// not kept, or one small service would double the cluster.
+/// not kept, or one small service would double the cluster. It takes so many `launches` to make room.
 pub(crate) fn at_risk<'a>(
     scene: &Scene<'a>,
     group: &GroupView<'_>,
+    launches: i32,
 ) -> Vec<(&'a str, Vec<Need<'a>>)> {
     let may_trip = |workload: &&Workload<'_>| workload.may_trip(scene.fleet.snapshot);
     if !keeps_any(scene, &[group.index]) || !scene.fleet.replica_services().any(|it| may_trip(&it))
@@ -33,8 +34,6 @@ pub(crate) fn at_risk<'a>(
     }
     let boot = group.memory.health.boot_seconds;
     let boot = boot.map_or(USUAL_BOOT, |it| SignedDuration::from_secs(it.into()));
-    // A scaling policy adds only a share of the group at a time.
-    let launches = if scene.settings.mode.acts() { 1 } else { 2 };
     let is_small = |workload: &&Workload<'_>| {
         let time = BETWEEN_FAILURES * workload.service.failures_to_trip() as i32;
         time <= (UNTIL_A_LAUNCH + boot) * launches

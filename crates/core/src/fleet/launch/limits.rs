@@ -28,7 +28,7 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
-    let deployments = breakers::at_risk(scene, group).into_iter();
+    let deployments = breakers::at_risk(scene, group, 1).into_iter();
     let to_keep = deployments.map(|(_, tasks)| Packing::new(tasks, Vec::new()));
     let to_keep = to_keep.chain([Packing::of_headroom(scene.headroom)]);
     let mut to_keep =

@@ -39,6 +39,12 @@ impl<'a> Zones<'a> {
         self.counts.get_mut(zone).into_iter().for_each(|count| *count = count.saturating_sub(1));
     }
 
+    /// Whether they differ by one host at most.
+    pub(crate) fn are_even(&self) -> bool {
+        let counts = || self.counts.values();
+        counts().max().zip(counts().min()).is_none_or(|(most, fewest)| most - fewest <= 1)
+    }
+
     /// Without a host of the fullest zone, as after a policy's scale-in.
     pub(crate) fn less_one(mut self) -> Self {
         self.counts.values_mut().max().into_iter().for_each(|it| *it = it.saturating_sub(1));

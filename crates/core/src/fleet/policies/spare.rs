@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::holds::{Concern, Hold, JobLengths};
 use super::layout::{Layout, Place};
 use super::{holds, moves};
+use crate::fleet::demand::may_hold;
 use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::{Allowed, Need, Packing, Site};
 use crate::fleet::reasons::{Freeze, RoomFor, Stay};
@@ -111,18 +112,17 @@ fn reserves<'a>(
     group: &GroupView<'a>,
     layout: &Layout<'a>,
 ) -> Vec<(Reserve<'a>, Vec<Need<'a>>)> {
-    let mut all = Reserve::for_breakers(scene, group);
+    // A policy adds only a share of the group at a time.
+    let mut all = Reserve::for_breakers(scene, group, 2);
     // Auto Scaling ends a host of the fullest zone, so a launch can undo that if the zones are even.
-    if group.suspends("AZRebalance") {
-        all.push(Reserve::for_zones(
-            scene,
-            group,
-            scene.zones_without(group, |_| false).less_one(),
-        ));
+    let zones = scene.zones_without(group, |_| false);
+    if !zones.are_even() {
+        all.extend(Reserve::for_zones(scene, group, zones.less_one()));
     }
     let sure = |it: &Need<'a>| Some(Need { tasks: it.tasks, ..layout.moving(it.workload?)? });
     let with_lack = |mut reserve: Reserve<'a>| {
-        reserve.tasks = reserve.tasks.iter().filter_map(sure).collect();
+        reserve.tasks =
+            reserve.tasks.iter().filter(|it| may_hold(scene, group, it)).filter_map(sure).collect();
         let lacking = reserve.lacking(layout.places.iter().map(|place| &place.site));
         (reserve, lacking)
     };

@@ -24,20 +24,33 @@ pub(crate) struct Reserve<'a> {
 }
 
 impl<'a> Reserve<'a> {
-    pub(crate) fn for_breakers(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Self> {
-        let sets = breakers::at_risk(scene, group).into_iter();
+    pub(crate) fn for_breakers(
+        scene: &Scene<'a>,
+        group: &GroupView<'a>,
+        launches: i32,
+    ) -> Vec<Self> {
+        let sets = breakers::at_risk(scene, group, launches).into_iter();
         sets.map(|(service, tasks)| Self { tasks, guarded: Some(service) }).collect()
     }
 
     /// For the services whose zones no launch would reach, if the group came to have these `zones`.
-    pub(crate) fn for_zones(scene: &Scene<'a>, group: &GroupView<'a>, zones: Zones<'a>) -> Self {
+    pub(crate) fn for_zones(
+        scene: &Scene<'a>,
+        group: &GroupView<'a>,
+        zones: Zones<'a>,
+    ) -> Vec<Self> {
         let within_reach = LazyCell::new(|| zones.within_reach(&group.zones, group.max));
         let is_out_of_reach = |need: &Need<'_>| {
             let mut reached = group.prospects.iter().filter(|it| within_reach.contains(&it.zone()));
             reached.all(|site| site.fit(need).is_err())
         };
-        let tasks = bound_to_zones(scene, group).filter(is_out_of_reach).collect();
-        Self { tasks, guarded: None }
+        let stranded = Vec::from_iter(bound_to_zones(scene, group).filter(is_out_of_reach));
+        // A zone that has far more than its share would never get that back, so it keeps all its room.
+        let is_uneven = !stranded.is_empty() && !scene.zones_without(group, |_| false).are_even();
+        let each = stranded.iter().filter(|_| is_uneven);
+        let mut sets = Vec::from_iter(each.map(|it| vec![Need { tasks: u32::MAX, ..it.clone() }]));
+        sets.extend((!stranded.is_empty()).then_some(stranded));
+        sets.into_iter().map(|tasks| Self { tasks, guarded: None }).collect()
     }
 
     /// Its tasks that find no room on the sites.
@@ -66,18 +79,23 @@ pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Op
     let without = LazyCell::new(|| remainder.landing(&[host]).0);
     let lost = |reserve: Reserve<'a>| {
         let lacking = |sites: &Sites<'_, 'a>| reserve.lacking(sites.iter().map(|(_, it)| &**it));
-        let after = (!reserve.tasks.is_empty()).then(|| lacking(&without))?;
+        let after = lacking(&without);
         (!after.is_empty()).then(|| reserve.lost(&lacking(&with), &after))?
     };
     let in_zones = Reserve::for_zones(scene, group, remainder.zones_without(group, host));
-    Reserve::for_breakers(scene, group).into_iter().chain([in_zones]).find_map(lost).map(Stay::Room)
+    Reserve::for_breakers(scene, group, 1)
+        .into_iter()
+        .chain(in_zones)
+        .find_map(lost)
+        .map(Stay::Room)
 }
 
 /// Takes those out of `spare` that the gate would hold for this. Their `SCALE_IN_AFTER` must not run
 /// meanwhile, or a minute's dip in the load would end them.
 pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
     let may_hold = |group| {
-        !breakers::at_risk(scene, group).is_empty() || bound_to_zones(scene, group).next().is_some()
+        !breakers::at_risk(scene, group, 1).is_empty()
+            || bound_to_zones(scene, group).next().is_some()
     };
     let mut kept = BTreeMap::new();
     if spare.is_empty() || !scene.groups.iter().any(may_hold) {
@@ -100,10 +118,8 @@ pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTre
 
 /// The tasks to keep room for, of each service that only some of the group's zones suit.
 fn bound_to_zones<'a>(scene: &Scene<'a>, group: &GroupView<'_>) -> impl Iterator<Item = Need<'a>> {
-    // Without AZRebalance a zone can have far more than its share, which it would never get back.
-    let for_each_task = if group.suspends("AZRebalance") { u32::MAX } else { MORE_FOR_EACH_TASK };
-    let needs = scene.fleet.replica_services().filter_map(move |it| {
-        let tasks = it.service.desired.saturating_mul(for_each_task);
+    let needs = scene.fleet.replica_services().filter_map(|it| {
+        let tasks = it.service.desired.saturating_mul(MORE_FOR_EACH_TASK);
         Some(Need { tasks, ..Need::of(it, it.only_provider())? })
     });
     needs.filter(|need| depends_on_zone(group, need))
