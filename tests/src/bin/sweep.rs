@@ -68,6 +68,9 @@ fn run(args: &[&str], out: &mut impl Write) -> Outcome {
 fn summarise(verdicts: &[(u64, Verdict)], out: &mut impl Write) -> Outcome {
     for (seed, verdict) in verdicts {
         verdict.violations.iter().try_for_each(|found| writeln!(out, "seed {seed}: {found}"))?;
+        if verdict.levelled_off {
+            writeln!(out, "seed {seed}: a group's peak rose for hours, and then levelled off")?;
+        }
     }
     let mut guarantees = BTreeMap::<_, BTreeSet<_>>::new();
     for (breach, seeds) in by_breach(verdicts) {
@@ -92,7 +95,7 @@ fn summarise(verdicts: &[(u64, Verdict)], out: &mut impl Write) -> Outcome {
 }
 
 fn write_shrunk(target: Target, seed: u64, out: &mut impl Write) -> Outcome {
-    let (draft, violations) = (target.draft(seed), target.judge(seed).violations);
+    let (draft, Verdict { violations, .. }) = target.play(seed);
     for (breach, small) in on_all_cores(&violations, |v| (v.breach, shrink(&draft, v.breach))) {
         let path = Path::new(SHRUNK).join(format!("{}-{seed}-{breach}.toml", target.name()));
         fs::create_dir_all(SHRUNK)?;

@@ -21,6 +21,7 @@ use ballast_sim::virtual_time;
 pub use case::{Case, HEADER_PREFIX, Header, header_of};
 use figures::Figures;
 pub use figures::Miss;
+pub(crate) use guarantees::HOURS_TO_LEVEL_OFF;
 use look::{Look, Past};
 use terms::Terms;
 use timeline::Timeline;
@@ -43,6 +44,8 @@ pub struct Verdict {
     pub releases: usize,
     /// Of those, the ones that registered in their last moments, took a task, and cut it.
     pub late_registrations: usize,
+    /// A group rose for hours, and a longer run of the same seed showed that this ended.
+    pub levelled_off: bool,
 }
 
 /// The error is what is wrong with the case itself.
@@ -107,6 +110,7 @@ fn play(
             calls: world.record.calls_to(""),
             releases: figures.releases,
             late_registrations: figures.late_registrations,
+            levelled_off: false,
         })
     })
 }

@@ -122,11 +122,27 @@ fn a_group_that_leaves_its_bounds_grows_or_flaps_is_found() {
     assert_eq!(minute_of(OutOfBounds, 10, FULL, too_far), Some(5));
 
     let deploys = format!("{FULL}deploy_at = {:?}", Vec::from_iter((0..300).step_by(30)));
-    for (until, minute) in [(300, Some(240)), (120, None)] {
+    for (until, minute) in [(300, Some(300)), (120, None)] {
         let creep =
             |now: u64, world: &mut World| raise(world, (now % 25 == 5 && now < until).into());
         let text = format!("{deploys}\nminimum_percent = 50\nmaximum_percent = 100");
         assert_eq!(minute_of(KeepsGrowing, 300, &text, creep), minute);
+    }
+
+    let deploys = format!("{FULL}deploy_at = {:?}", Vec::from_iter((0..1000).step_by(30)));
+    for (pause, max, minute) in [
+        (0..0, 99, Some(1000)),
+        (240..1000, 13, Some(1000)),
+        (240..1000, 99, None),
+        (240..965, 99, Some(1000)),
+    ] {
+        let creep = |now: u64, world: &mut World| {
+            let every = if now > 960 { 5 } else { 25 };
+            raise(world, (now % every == 4 && !pause.contains(&now)).into());
+        };
+        let text =
+            format!("{deploys}\nminimum_percent = 50\nmaximum_percent = 100\n[group]\nmax = {max}");
+        assert_eq!(minute_of(KeepsGrowing, 1000, &text, creep), minute, "{pause:?} {max}");
     }
 
     for (until, minute) in [(300, Some(161)), (130, None)] {
@@ -219,7 +235,7 @@ fn only_a_task_that_a_new_host_would_hold_must_run() {
 #[test]
 fn only_launches_that_nothing_needs_are_wrong_guesses() {
     let boots = "[[hosts]]\ncount = 1\nboot_tasks = [{ cpu = 128, memory = 1 }]\n";
-    for (cpu, hosts, minute) in [(2000, 4, Some(3)), (2000, 3, None), (1900, 4, None)] {
+    for (cpu, hosts, minute) in [(2000, 4, Some(8)), (2000, 3, None), (1900, 4, None)] {
         let text = format!(
             "{boots}[[service]]\nname = 'large'\ncpu = {cpu}\ntasks = 5\nsteps = [{{ at = 2, tasks = 0 }}]"
         );
@@ -229,9 +245,22 @@ fn only_launches_that_nothing_needs_are_wrong_guesses() {
 }
 
 #[test]
+fn a_guess_is_unused_unless_a_rise_uses_it_within_five_minutes() {
+    for (work, minute) in [
+        ("steps = [{ at = 6, tasks = 28 }]", None),
+        ("steps = [{ at = 12, tasks = 28 }]", Some(8)),
+        ("deploy_at = [6]", Some(8)),
+    ] {
+        let text = format!("settings.HEADROOM = 0\n{FULL}{work}");
+        let launch = |now, world: &mut World| raise(world, if now == 2 { 4 } else { 0 });
+        assert_eq!(minute_of(UnusedHosts, 15, &text, launch), minute, "{work}");
+    }
+}
+
+#[test]
 fn a_group_that_has_had_no_host_is_judged_by_its_types_size() {
     let empty = "settings.HEADROOM = 0\n[group]\nmin = 0\n[[hosts]]\ncount = 0\n";
-    for (keys, minute) in [("cpu = 4000", Some(3)), ("member_of = 'attribute:a exists'", None)] {
+    for (keys, minute) in [("cpu = 4000", Some(8)), ("member_of = 'attribute:a exists'", None)] {
         let text = format!("{empty}[[service]]\nname = 'large'\ntasks = 5\n{keys}");
         let launch = |now, world: &mut World| raise(world, if now == 2 { 5 } else { 0 });
         assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{keys}");

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use draft::Draft;
 pub use shrink::shrink;
 
-use crate::check::{Breach, Case, Verdict, judge};
+use crate::check::{Breach, Case, HOURS_TO_LEVEL_OFF, Verdict, judge};
 
 /// One seed in so many calls the simulator through the SDK, which is much slower.
 const SDK_EVERY: u64 = 50;
@@ -42,11 +42,15 @@ impl Target {
     }
 
     pub fn draft(self, seed: u64) -> Draft {
+        self.draft_with(seed, 0)
+    }
+
+    fn draft_with(self, seed: u64, more_hours: u32) -> Draft {
         let dice = &mut dice::Dice::new(seed);
         let mut draft = match self {
             Self::Draining => draining::draft(dice),
-            Self::Scaling => scaling::draft(dice, false),
-            Self::Rollouts => scaling::draft(dice, true),
+            Self::Scaling => scaling::draft(dice, false, more_hours),
+            Self::Rollouts => scaling::draft(dice, true, more_hours),
         };
         draft.scenario["about"] = format!("from seed {seed} of the {} sweep", self.name()).into();
         draft.header["seed"] = seed.into();
@@ -54,12 +58,29 @@ impl Target {
         draft
     }
 
+    pub fn judge(self, seed: u64) -> Verdict {
+        self.play(seed).1
+    }
+
+    /// The seed's verdict, and the file that it is of. One that seems to keep growing is played for longer.
+    ///
     /// # Panics
     /// If the generator has written a file that is refused.
-    pub fn judge(self, seed: u64) -> Verdict {
-        let text = self.draft(seed).to_string();
-        let verdict = Case::read(&text).and_then(|case| judge(&case));
-        verdict.unwrap_or_else(|error| panic!("{text}\nseed {seed} is refused: {error}"))
+    pub fn play(self, seed: u64) -> (Draft, Verdict) {
+        let play = |more_hours| {
+            let draft = self.draft_with(seed, more_hours);
+            let verdict = Case::read(&draft.to_string()).and_then(|case| judge(&case));
+            let verdict =
+                verdict.unwrap_or_else(|why| panic!("{draft}\nseed {seed} is refused: {why}"));
+            (draft, verdict)
+        };
+        let grows = |it: &Verdict| it.violations.iter().any(|it| it.breach == Breach::KeepsGrowing);
+        let (draft, verdict) = play(0);
+        if !grows(&verdict) || verdict.violations.len() > 1 {
+            return (draft, verdict);
+        }
+        let (draft, verdict) = play(HOURS_TO_LEVEL_OFF + 4);
+        (draft, Verdict { levelled_off: !grows(&verdict), ..verdict })
     }
 }
 

@@ -14,9 +14,11 @@ use ballast_sim::{Act, Group, HostView, TaskSpec};
 
 use super::Check;
 use crate::check::look::{UNSEEN_SECONDS, is_retiring};
-use crate::check::{Breach, LOOK_SECONDS, Look, Terms, Violations};
+use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Terms, Violations};
 
 const MOST_UNUSED: usize = 3;
+/// A host that is launched ahead of a rise is idle until that comes. One that ends sooner is unused.
+const USED_WITHIN_SECONDS: u64 = 5 * MINUTE;
 /// A slot's CPU units and MiB when no setting and no service gives them.
 const SMALLEST_SLOT: u64 = 128;
 
@@ -39,6 +41,15 @@ struct Launches {
     asked: Vec<BTreeSet<Kind>>,
     newest: Option<String>,
     guesses: Vec<String>,
+    too_many: Vec<Excess>,
+}
+
+/// Wrong guesses that were too many at once.
+struct Excess {
+    since: u64,
+    hosts: Vec<String>,
+    /// The tasks that the services wanted then.
+    desired: u32,
 }
 
 impl<'a> Guesses<'a> {
@@ -168,8 +179,19 @@ impl Check for Guesses<'_> {
             launches.follow(look, group);
             launches.guesses.retain(|host| look.past(host).worked_at.is_none());
 
+            let most = MOST_UNUSED.max(group.zones);
             let unused = launches.unused(self.terms, look, group);
-            if unused.len() > MOST_UNUSED.max(group.zones) {
+            let hosts = unused.into_iter().map(str::to_owned).collect();
+            let desired = look.services.iter().map(|it| it.desired).sum();
+            launches.too_many.push(Excess { since: look.now, hosts, desired });
+            launches.too_many.retain_mut(|excess| {
+                let has_risen = desired > excess.desired;
+                excess.hosts.retain(|host| !has_risen || look.past(host).worked_at.is_none());
+                excess.hosts.len() > most
+            });
+            let is_due =
+                |it: &&Excess| look.now >= (it.since + USED_WITHIN_SECONDS).min(self.terms.end());
+            if let Some(Excess { hosts: unused, .. }) = launches.too_many.first().filter(is_due) {
                 let detail =
                     format!("{} has hosts that nothing needed or used: {unused:?}", group.name());
                 violations.add(Breach::UnusedHosts, detail);

@@ -2,6 +2,7 @@
 
 mod cuts;
 mod forbidden;
+mod growth;
 mod guesses;
 mod messages;
 mod moves;
@@ -14,6 +15,7 @@ mod stuck;
 
 use ballast_lab::Mode;
 pub(super) use cuts::registered_too_late;
+pub(crate) use growth::HOURS_TO_LEVEL_OFF;
 pub(super) use second_run::SecondRun;
 
 use super::{Look, Terms, Violations};

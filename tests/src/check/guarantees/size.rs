@@ -7,16 +7,13 @@ use ballast_lab::{FaultKind, Mode, Struck};
 use ballast_sim::{Group, HostView};
 
 use super::Check;
+use super::growth::Growth;
 use super::guesses::raises;
 use crate::check::load::Load;
 use crate::check::look::{Spells, UNSEEN_SECONDS, is_sick, is_terminating};
 use crate::check::terms::{Spans, leaves_a_state};
 use crate::check::{Breach, HOUR, Look, MINUTE, Terms, Violations};
 
-/// A group keeps growing if its peak sets a new record in so many hours, or longer periods.
-const RECORDS: usize = 3;
-/// Guarantee 8 allows so many hosts that nothing needs.
-const GUESSES: usize = 3;
 /// A group has not settled if it shrinks and then grows again so often, after its first hour.
 const REVERSALS: usize = 3;
 /// Launches so close together are one correction.
@@ -53,19 +50,12 @@ pub(super) struct Size<'a> {
 
 #[derive(Default)]
 struct History {
-    minutes: Vec<Extent>,
+    growth: Growth,
     has_shrunk: bool,
     was_touched: bool,
     /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
     reversals: Vec<(u64, bool)>,
     launched_at: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    hosts: usize,
-    cpu: usize,
-    tasks: usize,
 }
 
 impl<'a> Size<'a> {
@@ -168,36 +158,23 @@ impl Check for Size<'_> {
         let undisturbed = now - self.faults_of_hosts.last(now).unwrap_or(0).max(self.refreshed_at);
         let repetition = self.load.repetition().filter(|_| now.is_multiple_of(10 * MINUTE));
         for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
-            history.minutes.push(Extent::of(look, group));
+            history.growth.observe(look, group);
             let services = self.short.since(Some(now)).count();
             if let Some(detail) = history.unrest(now, steady_since, services) {
                 violations.add(Breach::NeverSettles, format!("{} {detail}", group.name()));
             }
-            let growth = repetition.and_then(|(period, minutes)| {
-                let minutes = minutes.min((undisturbed / MINUTE) as usize);
-                history.growth(period, minutes.saturating_sub(self.minutes_to_climb), group.zones)
-            });
             // Managed scaling sizes a group alone until Ballast raises it or removes a host.
             let is_ballasts = group.managed.is_none() || history.was_touched;
-            if let Some(detail) = growth.filter(|_| is_ballasts) {
+            if let Some((period, minutes)) = repetition.filter(|_| is_ballasts) {
+                let minutes = minutes.min((undisturbed / MINUTE) as usize);
+                let minutes = minutes.saturating_sub(self.minutes_to_climb);
+                history.growth.judge(period, minutes, group.zones);
+            }
+            if let Some(detail) = history.growth.found().filter(|_| now + MINUTE > self.terms.end())
+            {
                 violations.add(Breach::KeepsGrowing, format!("{} {detail}", group.name()));
             }
         }
-    }
-}
-
-impl Extent {
-    fn of(look: &Look<'_>, group: &Group) -> Self {
-        look.members(group.name()).fold(Self::default(), |sum, host| Self {
-            hosts: sum.hosts + 1,
-            cpu: sum.cpu + host.cpu as usize,
-            tasks: sum.tasks + host.service_tasks + host.jobs,
-        })
-    }
-
-    fn max(self, other: &Self) -> Self {
-        let (hosts, cpu) = (self.hosts.max(other.hosts), self.cpu.max(other.cpu));
-        Self { hosts, cpu, tasks: self.tasks.max(other.tasks) }
     }
 }
 
@@ -255,30 +232,6 @@ impl History {
             format!(
                 "has shrunk and grown again {times} times, under one load since {steady_since} s"
             )
-        })
-    }
-
-    /// Judges the last `minutes`, in which the load has had this period.
-    fn growth(&self, period: usize, minutes: usize, zones: usize) -> Option<String> {
-        let window = period * 60_usize.div_ceil(period);
-        let windows = self.minutes[self.minutes.len() - minutes..].chunks_exact(window);
-        let peaks = Vec::from_iter(windows.map(|w| w.iter().fold(Extent::default(), Extent::max)));
-        // Launching ahead begins with the third time. A long run has enough to judge without the first two.
-        let learning = if peaks.len() > 8 { 2 } else { 0 };
-        let (lowest, first) =
-            peaks.iter().enumerate().skip(learning).min_by_key(|(_, peak)| peak.hosts)?;
-        let (mut highest, mut records) = (*first, 0);
-        for peak in &peaks[lowest..] {
-            // Where types differ, more hosts can be less room.
-            records += usize::from(peak.hosts > highest.hosts && peak.cpu > highest.cpu);
-            highest = highest.max(peak);
-        }
-        // Tasks that used to wait, or ran in another group, may each take a host. And ECS places
-        // by chance, so a large group's peak wanders.
-        let allowed = GUESSES.max(zones).max(first.hosts / 4) + highest.tasks - first.tasks;
-        (records >= RECORDS && highest.hosts > first.hosts + allowed).then(|| {
-            let peaks = Vec::from_iter(peaks[lowest..].iter().map(|peak| peak.hosts));
-            format!("peaked at {peaks:?} hosts, in spans of {window} minutes with the same load")
         })
     }
 }

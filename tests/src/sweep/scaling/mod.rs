@@ -30,8 +30,9 @@ struct Outline {
     minutes: u32,
 }
 
-pub(super) fn draft(dice: &mut Dice, has_rollouts: bool) -> Draft {
-    let outline = outline(dice, has_rollouts);
+pub(super) fn draft(dice: &mut Dice, has_rollouts: bool, more_hours: u32) -> Draft {
+    let mut outline = outline(dice, has_rollouts);
+    outline.minutes += more_hours * 60;
     let cluster = cluster::generate(dice, &outline);
     let (services, jobs) = workload::generate(dice, &outline, &cluster);
     let has_table = !dice.one_in(6);
