@@ -24,7 +24,7 @@ struct Rise {
     minute: usize,
     /// The minutes that each peak is of.
     window: usize,
-    hosts: usize,
+    top: Extent,
     detail: String,
     has_ended: bool,
     /// A later peak was higher by more than peaks wander.
@@ -47,6 +47,13 @@ impl Extent {
         })
     }
 
+    /// Tasks that used to wait, or ran in another group, may each take a host. And ECS places by
+    /// chance, so a large group's peak wanders.
+    fn is_beyond(&self, earlier: &Self, zones: usize) -> bool {
+        let wander = GUESSES.max(zones).max(earlier.hosts / 4);
+        self.hosts > earlier.hosts + wander + self.tasks.saturating_sub(earlier.tasks)
+    }
+
     fn max(self, other: &Self) -> Self {
         let (hosts, cpu) = (self.hosts.max(other.hosts), self.cpu.max(other.cpu));
         Self { hosts, cpu, tasks: self.tasks.max(other.tasks) }
@@ -60,8 +67,8 @@ impl Growth {
         let Some(rise) = &mut self.rise else { return };
         let peak = self.minutes.iter().rev().take(rise.window).fold(Extent::default(), Extent::max);
         let is_due = self.minutes.len() >= rise.minute + HOURS_TO_LEVEL_OFF as usize * 60;
-        rise.has_ended |= is_due && peak.hosts <= rise.hosts && peak.hosts < group.max as usize;
-        rise.went_on |= peak.hosts > rise.hosts + GUESSES.max(rise.hosts / 4);
+        rise.has_ended |= is_due && peak.hosts <= rise.top.hosts && peak.hosts < group.max as usize;
+        rise.went_on |= peak.is_beyond(&rise.top, group.zones);
     }
 
     /// Looks for a rise in the last `minutes`, in which the load has had this period.
@@ -88,16 +95,13 @@ impl Growth {
             records += usize::from(peak.hosts > highest.hosts && peak.cpu > highest.cpu);
             highest = highest.max(peak);
         }
-        // Tasks that used to wait, or ran in another group, may each take a host. And ECS places
-        // by chance, so a large group's peak wanders.
-        let allowed = GUESSES.max(zones).max(first.hosts / 4) + highest.tasks - first.tasks;
-        (records >= RECORDS && highest.hosts > first.hosts + allowed).then(|| {
+        (records >= RECORDS && highest.is_beyond(first, zones)).then(|| {
             let peaks = Vec::from_iter(peaks[lowest..].iter().map(|peak| peak.hosts));
             let minute = self.minutes.len();
             let detail = format!(
                 "peaked at {peaks:?} hosts by minute {minute}, in spans of {window} minutes with the same load"
             );
-            Rise { minute, window, hosts: highest.hosts, detail, has_ended: false, went_on: false }
+            Rise { minute, window, top: highest, detail, has_ended: false, went_on: false }
         })
     }
 }
