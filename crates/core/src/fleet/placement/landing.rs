@@ -86,12 +86,16 @@ impl<'a> Landing<'_, 'a> {
         let mut sites = Vec::from_iter(open.map(|(index, site)| (index, Cow::Borrowed(site))));
         let mut needs = Vec::from_iter(self.needs.iter().filter_map(|it| Some((it.workload?, it))));
         needs.sort_by_key(|(it, _)| (goes_last(it), it.siblings.start, &it.version.id));
+        let mut by_zone = BTreeMap::<_, Vec<_>>::new();
+        for (nth, (_, site)) in sites.iter().enumerate() {
+            by_zone.entry(site.zone).or_default().push(nth);
+        }
         let mut spreads = Vec::new();
         for needs in needs.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b)) {
             let (workload, mut spread) = (needs[0].0, self.staying(needs[0].0));
-            needs
-                .iter()
-                .for_each(|(_, need)| place_as_ecs(workload, need, &mut sites, &mut spread));
+            needs.iter().for_each(|(_, need)| {
+                place_as_ecs(workload, need, &mut sites, &by_zone, &mut spread)
+            });
             spreads.push((workload, spread));
         }
         (sites, spreads)
@@ -114,6 +118,7 @@ fn place_as_ecs<'a>(
     workload: &'a Workload<'a>,
     need: &Need<'a>,
     sites: &mut [(usize, Cow<'_, Site<'a>>)],
+    by_zone: &BTreeMap<&'a str, Vec<usize>>,
     spread: &mut Spread<'a>,
 ) {
     // ECS knows nothing of the groups' order.
@@ -123,14 +128,20 @@ fn place_as_ecs<'a>(
         let tasks = spread.sites.get(index).copied().unwrap_or(0);
         let free = site.room.free;
         let rank = if placement.binpacks { (free.cpu, free.memory_mib) } else { (tasks, 0) };
-        site.fit(need).is_ok().then_some(rank)
+        free.covers(need.shape.size).then_some(rank)
     };
-    let mut zones = BTreeMap::<&str, BinaryHeap<_>>::new();
-    for (nth, site) in sites.iter().enumerate() {
-        let ranked = rank(site, spread).map(|rank| Reverse((rank, nth)));
-        zones.entry(site.1.zone).or_default().extend(ranked);
-    }
+    let heap = |its: &Vec<usize>| {
+        let ranked = |&nth: &usize| Some(Reverse((rank(&sites[nth], spread)?, nth)));
+        BinaryHeap::from_iter(its.iter().filter_map(ranked))
+    };
+    let mut zones = BTreeMap::from_iter(by_zone.iter().map(|(zone, its)| (*zone, heap(its))));
     for _ in 0..need.tasks {
+        // The full test is slow, so only each zone's best host gets it.
+        for hosts in zones.values_mut() {
+            while hosts.peek().is_some_and(|Reverse((_, nth))| sites[*nth].1.fit(need).is_err()) {
+                hosts.pop();
+            }
+        }
         let best =
             zones.iter_mut().filter(|(_, hosts)| !hosts.is_empty()).min_by_key(|(zone, hosts)| {
                 let tasks = spread.zones.get(*zone).filter(|_| placement.spreads).copied();

@@ -175,6 +175,13 @@ impl<'s, 'a> Remainder<'s, 'a> {
         Ok(())
     }
 
+    /// Takes the host out, whether or not it is needed.
+    pub(super) fn assume_gone(&mut self, host: &'a Host<'a>) {
+        self.demand.retire(self.scene, host);
+        self.leave_zone(host);
+        self.going.push(host);
+    }
+
     /// Whether all would still fit without this host too, when ECS and not the packing places them.
     pub(crate) fn ecs_would_fit(&self, host: &'a Host<'a>) -> bool {
         let (sites, all_have_room) = self.landing(&[host]);

@@ -109,7 +109,7 @@ pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTre
         match holds(&remainder, host) {
             Some(why) => drop(kept.insert(host.index, why)),
             // If this part of the set doesn't fit, the gate says so.
-            None => drop(remainder.admit(&[host])),
+            None => remainder.assume_gone(host),
         }
     }
     spare.retain(|host| !kept.contains_key(&host.index));
