@@ -16,6 +16,11 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// CPU and memory as one number, to sort by.
+    pub(crate) fn weight(self) -> u64 {
+        u64::from(self.cpu) * 2 + u64::from(self.memory_mib)
+    }
+
     /// Combines each amount with its like.
     pub(crate) fn zip(self, other: Self, combine: impl Fn(u32, u32) -> u32) -> Self {
         Self {

@@ -3,6 +3,8 @@
 //! ECS counts each try that finds no room as a failure, and a small service may have only three. The
 //! room is not launched for, but no host goes that would take it away.
 
+use std::cmp::Reverse;
+
 use jiff::SignedDuration;
 
 use super::ahead::USUAL_BOOT;
@@ -18,6 +20,8 @@ const BETWEEN_FAILURES: SignedDuration = SignedDuration::from_mins(1);
 const UNTIL_A_LAUNCH: SignedDuration = SignedDuration::from_mins(3);
 /// Services whose last deployments began so close together probably share a stack or a pipeline.
 const TOGETHER: SignedDuration = SignedDuration::from_mins(5);
+/// Each costs a packing for each host that may go.
+const MOST_SERVICES: usize = 100;
 
 /// For each set of small services that deploy together: one with a breaker, and the tasks that they all
 /// start at once. ECS gives room to whichever asks first, so each needs its own. A large service's is
@@ -53,5 +57,19 @@ pub(crate) fn at_risk<'a>(
         let guarded = tasks.iter().filter_map(|need| need.workload).find(may_trip)?.name();
         tasks.iter().any(|need| may_hold(scene, group, need)).then_some((guarded, tasks))
     };
-    services.chunk_by(began_together).filter_map(of_set).collect()
+    largest(services.chunk_by(began_together).filter_map(of_set).collect())
+}
+
+/// The largest sets, cut to [`MOST_SERVICES`] in all. The others mostly fit in the same room.
+fn largest<'a>(mut sets: Vec<(&'a str, Vec<Need<'a>>)>) -> Vec<(&'a str, Vec<Need<'a>>)> {
+    let size = |need: &Need<'_>| u64::from(need.tasks) * need.shape.size.weight();
+    sets.sort_by_cached_key(|(_, tasks)| Reverse(tasks.iter().map(size).sum::<u64>()));
+    let mut left = MOST_SERVICES;
+    sets.retain_mut(|(_, tasks)| {
+        tasks.sort_by_key(|need| Reverse(size(need)));
+        tasks.truncate(left);
+        left -= tasks.len();
+        !tasks.is_empty()
+    });
+    sets
 }

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 use super::observed::Workload;
 use super::reasons::WhyNot;
-use crate::model::{Resources, Shape, Task};
+use crate::model::{Shape, Task};
 pub(crate) use constraints::Allowed;
 pub(crate) use interfaces::Interfaces;
 pub use interfaces::knows_interfaces_of;
@@ -80,12 +80,8 @@ impl<'a> Need<'a> {
     fn rank(&self) -> impl Ord + use<'a> {
         let constrained =
             self.provider.is_some() || self.workload.is_some_and(Workload::is_constrained);
-        let Resources { gpus, cpu, memory_mib } = self.shape.size;
-        (
-            self.workload.is_none(),
-            !constrained,
-            Reverse((gpus, u64::from(cpu) * 2 + u64::from(memory_mib))),
-        )
+        let size = self.shape.size;
+        (self.workload.is_none(), !constrained, Reverse((size.gpus, size.weight())))
     }
 
     pub(crate) fn is_of(&self, workload: &Workload<'_>) -> bool {

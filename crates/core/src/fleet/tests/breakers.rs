@@ -42,6 +42,19 @@ fn a_large_service_keeps_none_for_being_deployed_beside_a_small_one() {
 }
 
 #[test]
+fn room_is_kept_for_a_hundred_services_at_most() {
+    // A host holds 102 of these tasks.
+    let world = (0..200).fold(guarded(&[0, 0, 0, 0]), |world, nth| {
+        let name = format!("small-{nth}");
+        let world = world.define(&name, shape(20, 20)).run(["a", "b"][nth % 2], &name, 1);
+        world.service(&name, |it| {
+            (it.has_circuit_breaker, it.versions[0].created_at) = (true, Some(at(-9000)));
+        })
+    });
+    assert_eq!(retirements(&world), 1);
+}
+
+#[test]
 fn a_service_that_outlasts_a_boot_keeps_none() {
     assert_eq!([2, 3].map(|tasks| retirements(&guarded(&[4, 4, tasks, 0, 0]))), [0, 2]);
 }
