@@ -27,7 +27,7 @@ struct Rise {
     top: Extent,
     detail: String,
     has_ended: bool,
-    /// A later peak was higher by more than peaks wander.
+    /// A later peak was higher by more than peaks wander, or came back to the maximum.
     went_on: bool,
 }
 
@@ -68,7 +68,8 @@ impl Growth {
         let peak = self.minutes.iter().rev().take(rise.window).fold(Extent::default(), Extent::max);
         let is_due = self.minutes.len() >= rise.minute + HOURS_TO_LEVEL_OFF as usize * 60;
         rise.has_ended |= is_due && peak.hosts <= rise.top.hosts && peak.hosts < group.max as usize;
-        rise.went_on |= peak.is_beyond(&rise.top, group.zones);
+        rise.went_on |= peak.is_beyond(&rise.top, group.zones)
+            || (rise.has_ended && peak.hosts >= group.max as usize);
     }
 
     /// Looks for a rise in the last `minutes`, in which the load has had this period.

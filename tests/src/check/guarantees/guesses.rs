@@ -48,7 +48,7 @@ struct Launches {
 struct Excess {
     since: u64,
     hosts: Vec<String>,
-    /// The tasks that the services wanted then.
+    /// The fewest tasks that the services have wanted while there were too many.
     desired: u32,
 }
 
@@ -183,7 +183,8 @@ impl Check for Guesses<'_> {
             let unused = launches.unused(self.terms, look, group);
             let hosts = unused.into_iter().map(str::to_owned).collect();
             let desired = look.services.iter().map(|it| it.desired).sum();
-            launches.too_many.push(Excess { since: look.now, hosts, desired });
+            let before = launches.too_many.iter().map(|it| it.desired).fold(desired, u32::min);
+            launches.too_many.push(Excess { since: look.now, hosts, desired: before });
             launches.too_many.retain_mut(|excess| {
                 let has_risen = desired > excess.desired;
                 excess.hosts.retain(|host| !has_risen || look.past(host).worked_at.is_none());

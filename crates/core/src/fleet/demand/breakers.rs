@@ -57,19 +57,18 @@ pub(crate) fn at_risk<'a>(
         let guarded = tasks.iter().filter_map(|need| need.workload).find(may_trip)?.name();
         tasks.iter().any(|need| may_hold(scene, group, need)).then_some((guarded, tasks))
     };
-    largest(services.chunk_by(began_together).filter_map(of_set).collect())
-}
+    let mut sets = Vec::from_iter(services.chunk_by(began_together).filter_map(of_set));
 
-/// The largest sets, cut to [`MOST_SERVICES`] in all. The others mostly fit in the same room.
-fn largest<'a>(mut sets: Vec<(&'a str, Vec<Need<'a>>)>) -> Vec<(&'a str, Vec<Need<'a>>)> {
-    let size = |need: &Need<'_>| u64::from(need.tasks) * need.shape.size.weight();
-    sets.sort_by_cached_key(|(_, tasks)| Reverse(tasks.iter().map(size).sum::<u64>()));
-    let mut left = MOST_SERVICES;
-    sets.retain_mut(|(_, tasks)| {
-        tasks.sort_by_key(|need| Reverse(size(need)));
-        tasks.truncate(left);
-        left -= tasks.len();
-        !tasks.is_empty()
-    });
+    // The group's own come first, and then the largest, in whose room the others mostly fit.
+    let rank = |need: &Need<'a>| {
+        let size = u64::from(need.tasks) * need.shape.size.weight();
+        (!may_hold(scene, group, need), Reverse(size), need.workload.map(Workload::name))
+    };
+    let mut ranks = Vec::from_iter(sets.iter().flat_map(|(_, tasks)| tasks).map(rank));
+    ranks.sort_unstable();
+    if let Some(first_left_out) = ranks.get(MOST_SERVICES) {
+        sets.iter_mut().for_each(|(_, tasks)| tasks.retain(|need| rank(need) < *first_left_out));
+        sets.retain(|(_, tasks)| !tasks.is_empty());
+    }
     sets
 }

@@ -41,16 +41,27 @@ fn a_large_service_keeps_none_for_being_deployed_beside_a_small_one() {
     assert_eq!(retirements(&world), 2);
 }
 
-#[test]
-fn room_is_kept_for_a_hundred_services_at_most() {
-    // A host holds 102 of these tasks.
+/// Two kept hosts with 200 one-task services that deploy together, and two empty ones.
+fn many_services(size: u32) -> World {
     let world = (0..200).fold(guarded(&[0, 0, 0, 0]), |world, nth| {
         let name = format!("small-{nth}");
-        let world = world.define(&name, shape(20, 20)).run(["a", "b"][nth % 2], &name, 1);
+        let world = world.define(&name, shape(size, size)).run(["a", "b"][nth % 2], &name, 1);
         world.service(&name, |it| {
             (it.has_circuit_breaker, it.versions[0].created_at) = (true, Some(at(-9000)));
         })
     });
+    ["a", "b"].iter().fold(world, |world, id| world.attributes(id, |it| it.keep = true))
+}
+
+#[test]
+fn room_is_kept_for_the_hundred_largest_services() {
+    // A host holds 102 of these tasks.
+    assert_eq!(retirements(&many_services(20)), 1);
+
+    let world = many_services(10);
+    assert_eq!(retirements(&world), 2);
+    let world = world.define("large", shape(1300, 1)).larger("a", shape(1300, 1));
+    let world = world.run("a", "large", 1).service("large", |it| it.has_circuit_breaker = true);
     assert_eq!(retirements(&world), 1);
 }
 
