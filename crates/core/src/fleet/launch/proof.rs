@@ -186,12 +186,12 @@ fn shows(
 /// The host has then shown no fault, and to drain it would only begin that task again.
 pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let memory = scene.group_of(host).and_then(|group| group.memory.replacement.as_ref());
-    let given_up_at = memory.filter(|it| it.failure.is_none()).and_then(|it| it.failed_at);
+    // A failure is of the present version, and says nothing of an earlier one's host.
+    let memory = memory.filter(|it| it.failure.is_none() || scene.due(host).is_some());
+    let given_up_at = memory.and_then(|it| it.failed_at);
     let is_in_time = |task: &Task| {
-        task.created_at.map(|at| scene.now.duration_since(at)).is_some_and(|time| {
-            time < LONGEST_START
-                && blames(scene, host, &task.definition_arn, Some(time)) != Some(true)
-        })
+        let time = task.created_at.map(|at| scene.now.duration_since(at));
+        time.is_some() && blames(scene, host, &task.definition_arn, time) != Some(true)
     };
     scene.given_to(host).any(|task| task.created_at <= given_up_at)
         && scene.given_to(host).all(is_in_time)
