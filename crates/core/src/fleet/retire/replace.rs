@@ -119,6 +119,9 @@ fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
 
 /// What holds all of the group's hosts that are to be replaced.
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
+    // Or the run after a sick host's termination would launch one in its place.
+    let ends_a_sick_host =
+        || group.terminating().any(|id| scene.fleet.host(id).is_some_and(|it| !it.is_sound()));
     if let Some(freeze) = pause(scene, group) {
         Some(Stay::Frozen(freeze))
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
@@ -126,8 +129,10 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
     } else if scene.is_proving(group) && !may_try_new_host(scene, group) {
         Some(Stay::Proving)
     } else {
-        (group.coming() + group.unlaunched() > 0 || has_a_round_under_way(scene, group))
-            .then_some(Stay::AwaitsRoom)
+        (group.coming() + group.unlaunched() > 0
+            || has_a_round_under_way(scene, group)
+            || ends_a_sick_host())
+        .then_some(Stay::AwaitsRoom)
     }
 }
 
