@@ -31,14 +31,12 @@ impl Fit {
             || (!shares.is_empty() && shares.iter().all(|it| scene.is_foreign(Some(it.0), group)));
         // No agent takes over half of a host, so one that is unknown is in the way of a large task only.
         let may_be_in_the_way = |(kind, sites): (&Kind, &[Site<'_>])| {
-            let twice =
-                Resources { gpus: 0, ..need.shape.size.zip(need.shape.size, u32::saturating_add) };
-            kind.boot_tasks_unknown && !sites.iter().any(|site| site.room.free.covers(twice))
+            kind.boot_tasks_unknown && takes_over_half(need, sites)
         };
         match closest {
             _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
-            None if need.refused_until.is_some() => Self::Maybe,
+            None if need.refused_until.is_some() || may_be_too_small(group, need) => Self::Maybe,
             None if !scene.fleet.snapshot.unread.is_empty()
                 && group.kinds().any(may_be_in_the_way) =>
             {
@@ -58,4 +56,17 @@ impl Fit {
 /// How many of the group's kinds of host seem to hold the task.
 pub(super) fn kinds_that_hold(group: &GroupView<'_>, need: &Need<'_>) -> usize {
     group.kinds().filter(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok())).count()
+}
+
+/// Whether the group lists a type whose size is unknown. Its types are mostly of like sizes, so that
+/// is in doubt for a large task only.
+pub(super) fn may_be_too_small(group: &GroupView<'_>, need: &Need<'_>) -> bool {
+    let is_unknown = |name: &String| group.kinds().all(|(kind, _)| kind.instance_type != *name);
+    group.launch_template.instance_types.iter().any(is_unknown)
+        && group.kinds().any(|(_, sites)| takes_over_half(need, sites))
+}
+
+fn takes_over_half(need: &Need<'_>, sites: &[Site<'_>]) -> bool {
+    let twice = Resources { gpus: 0, ..need.shape.size.zip(need.shape.size, u32::saturating_add) };
+    !sites.iter().any(|site| site.room.free.covers(twice))
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
-use super::fit::{Fit, kinds_that_hold};
+use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
 use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
 use crate::fleet::memory::{Cause, Entry, Replacement};
@@ -118,8 +118,13 @@ impl<'s, 'a> Gate<'s, 'a> {
         let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
         let needs =
             workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
+        // After an unused launch that room is doubted, as other moved tasks may take it first.
+        let entry = ledger::entry(self.group, &Cause::Replacement);
         let has_room = |need: &Need<'_>| {
-            scene.open_hosts().any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
+            entry.is_none_or(|it| it.back_off.is_none())
+                && scene
+                    .open_hosts()
+                    .any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
         };
         let bound = needs.filter(|need| depends_on_zone(self.group, need) && !has_room(need));
         bound.map(|need| to_reach_its_zone(scene, self.group, &need)).min().unwrap_or(0)
@@ -176,7 +181,10 @@ impl<'s, 'a> Gate<'s, 'a> {
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
         let group = self.group;
-        let every_kind_holds = || kinds_that_hold(group, need) == group.kinds().count().max(1);
+        let every_kind_holds = || {
+            kinds_that_hold(group, need) == group.kinds().count().max(1)
+                && !may_be_too_small(group, need)
+        };
         self.grant(&Cause::of(need), |is_proven| {
             Fit::of(self.scene, group, need) == Fit::Yes || (is_proven && every_kind_holds())
         })
