@@ -39,6 +39,8 @@ struct Launches {
     /// For each host that the scaler has asked for and not yet got, the kinds that would have
     /// been wrong then. A new launch template may bring another, which nobody asked for.
     asked: Vec<BTreeSet<Kind>>,
+    /// Since when the group has had each instance type. A run may not have read of a new one.
+    types: BTreeMap<String, u64>,
     newest: Option<String>,
     guesses: Vec<String>,
     too_many: Vec<Excess>,
@@ -99,9 +101,13 @@ impl Launches {
             .iter()
             .filter(|(_, at)| **at + UNSEEN_SECONDS + LOOK_SECONDS >= look.now);
         let useful = Vec::from_iter(recent.map(|(kinds, _)| kinds));
+        let since = |name: &String| (name.clone(), *self.types.get(name).unwrap_or(&look.now));
+        self.types = group.types.iter().map(|kind| since(&kind.name)).collect();
+        let was_read = |at: u64| at == 0 || at + UNSEEN_SECONDS < look.now;
         for hosts in raises(look, group) {
             let zones = 0..group.zones.max(1);
             let kinds = (group.types.iter())
+                .filter(|kind| was_read(self.types[&kind.name]))
                 .flat_map(|kind| zones.clone().map(|zone| (kind.name.clone(), zone)));
             let wrong = BTreeSet::from_iter(kinds.filter(|(name, zone)| {
                 let is_on_the_way = useful.iter().any(|kinds| kinds.iter().all(|it| it.1 != *zone));
