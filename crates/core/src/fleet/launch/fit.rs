@@ -36,7 +36,7 @@ impl Fit {
         match closest {
             _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
-            None if need.refused_until.is_some() || may_be_too_small(group, need) => Self::Maybe,
+            None if need.refused_until.is_some() => Self::Maybe,
             None if !scene.fleet.snapshot.unread.is_empty()
                 && group.kinds().any(may_be_in_the_way) =>
             {

@@ -118,16 +118,16 @@ impl<'s, 'a> Gate<'s, 'a> {
         let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
         let needs =
             workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
+        let has_room = |need: &Need<'_>| {
+            scene.open_hosts().any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
+        };
+        let bound = needs.filter(|need| depends_on_zone(self.group, need));
+        let (roomy, lacking): (Vec<_>, Vec<_>) = bound.partition(has_room);
         // After an unused launch that room is doubted, as other moved tasks may take it first.
         let entry = ledger::entry(self.group, &Cause::Replacement);
-        let has_room = |need: &Need<'_>| {
-            entry.is_none_or(|it| it.back_off.is_none())
-                && scene
-                    .open_hosts()
-                    .any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
-        };
-        let bound = needs.filter(|need| depends_on_zone(self.group, need) && !has_room(need));
-        bound.map(|need| to_reach_its_zone(scene, self.group, &need)).min().unwrap_or(0)
+        let is_doubted = lacking.is_empty() && entry.is_some_and(|it| it.back_off.is_some());
+        let needs = if is_doubted { roomy } else { lacking };
+        needs.iter().map(|need| to_reach_its_zone(scene, self.group, need)).min().unwrap_or(0)
     }
 
     fn idle(&self) -> u32 {
@@ -181,12 +181,10 @@ impl<'s, 'a> Gate<'s, 'a> {
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
         let group = self.group;
-        let every_kind_holds = || {
-            kinds_that_hold(group, need) == group.kinds().count().max(1)
-                && !may_be_too_small(group, need)
-        };
+        let every_kind_holds = || kinds_that_hold(group, need) == group.kinds().count().max(1);
         self.grant(&Cause::of(need), |is_proven| {
-            Fit::of(self.scene, group, need) == Fit::Yes || (is_proven && every_kind_holds())
+            (Fit::of(self.scene, group, need) == Fit::Yes || (is_proven && every_kind_holds()))
+                && !may_be_too_small(group, need)
         })
     }
 

@@ -189,9 +189,21 @@ pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     // A failure is of the present version, and says nothing of an earlier one's host.
     let memory = memory.filter(|it| it.failure.is_none() || scene.due(host).is_some());
     let given_up_at = memory.and_then(|it| it.failed_at);
+    // A task that hangs is given another host in the end, unless it hangs on one that runs others too.
+    let hangs_on_a_sound_host = |task: &Task| {
+        let is_hung = |it: &Task| {
+            it.starting
+                && it.definition_arn == task.definition_arn
+                && it.created_at.is_some_and(|at| scene.now.duration_since(at) >= HUNG_AFTER)
+        };
+        let its = |other| scene.given_to(other);
+        scene.open_hosts().any(|it| its(it).any(is_hung) && its(it).any(|task| !task.starting))
+    };
     let is_in_time = |task: &Task| {
-        let time = task.created_at.map(|at| scene.now.duration_since(at));
-        time.is_some() && blames(scene, host, &task.definition_arn, time) != Some(true)
+        task.created_at.map(|at| scene.now.duration_since(at)).is_some_and(|time| {
+            (time < LONGEST_START || hangs_on_a_sound_host(task))
+                && blames(scene, host, &task.definition_arn, Some(time)) != Some(true)
+        })
     };
     scene.given_to(host).any(|task| task.created_at <= given_up_at)
         && scene.given_to(host).all(is_in_time)

@@ -120,8 +120,10 @@ fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
 /// What holds all of the group's hosts that are to be replaced.
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
     // Or the run after a sick host's termination would launch one in its place.
-    let ends_a_sick_host =
-        || group.terminating().any(|id| scene.fleet.host(id).is_some_and(|it| !it.is_sound()));
+    let ends_a_sick_host = || {
+        let mut ending = group.terminating().filter_map(|id| scene.fleet.host(id));
+        ending.any(|it| !it.is_sound() && !scene.fleet.has_work(it))
+    };
     if let Some(freeze) = pause(scene, group) {
         Some(Stay::Frozen(freeze))
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
