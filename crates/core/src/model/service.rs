@@ -137,11 +137,13 @@ impl Service {
     }
 
     /// The same, or more for an old version: while a rolling update runs, ECS replaces a lost task
-    /// with the version that it had.
+    /// with the version that it had. The others' tasks take its place only once they run.
     pub(crate) fn keeps_up(&self, version: &Version) -> u32 {
+        let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
+        let left = others.fold(self.desired, |left, other| left.saturating_sub(other.running));
         match version.primary || version.abandoned || self.runs_side_by_side() {
             true => self.wanted(version),
-            false => self.wanted(version).max(version.desired.min(self.left_for(version))),
+            false => self.wanted(version).max(version.desired.min(left)),
         }
     }
 

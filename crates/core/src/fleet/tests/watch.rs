@@ -68,7 +68,7 @@ fn an_old_version_lacks_its_lost_task_until_the_new_ones_run() {
         hosts(&[3]).service("web", move |web| {
             (web.desired, web.versions[0].desired, web.pending) = (4, 4, pending);
             deploying(web);
-            web.versions[0].live = 4;
+            (web.versions[0].live, web.versions[0].running) = (4, 4 - pending);
         })
     };
     assert_eq!([4, 0].map(|pending| tasks(with_new_tasks(pending))), [1, 0]);
