@@ -162,11 +162,10 @@ impl<'s, 'a> Gate<'s, 'a> {
         let (scene, group) = (self.scene, self.group);
         let mut work = hosts.flat_map(Host::replicas);
         work.all(|index| {
-            let fit = |need| Fit::of(scene, group, &need);
-            matches!(
-                Need::of(&scene.fleet.workloads[index], None).map(fit),
-                Some(Fit::Yes | Fit::No(_))
-            )
+            Need::of(&scene.fleet.workloads[index], None).is_some_and(|need| {
+                matches!(Fit::of(scene, group, &need), Fit::Yes | Fit::No(_))
+                    && !may_be_too_small(group, &need)
+            })
         })
     }
 

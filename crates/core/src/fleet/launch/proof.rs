@@ -197,7 +197,8 @@ pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
                 && it.created_at.is_some_and(|at| scene.now.duration_since(at) >= HUNG_AFTER)
         };
         let its = |other| scene.given_to(other);
-        scene.open_hosts().any(|it| its(it).any(is_hung) && its(it).any(|task| !task.starting))
+        let mut sound = scene.open_hosts().filter(|it| it.is_sound());
+        sound.any(|it| its(it).any(is_hung) && its(it).any(|task| !task.starting))
     };
     let is_in_time = |task: &Task| {
         task.created_at.map(|at| scene.now.duration_since(at)).is_some_and(|time| {

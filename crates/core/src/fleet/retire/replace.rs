@@ -10,7 +10,7 @@ use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
-use super::{budget, unproven};
+use super::{budget, disconnected, unproven};
 use crate::fleet::launch::{below_maximum, most_at_once, proof};
 use crate::fleet::memory::Proof;
 use crate::fleet::observed::{Host, State};
@@ -122,7 +122,7 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
     // Or the run after a sick host's termination would launch one in its place.
     let ends_a_sick_host = || {
         let mut ending = group.terminating().filter_map(|id| scene.fleet.host(id));
-        ending.any(|it| !it.is_sound() && !scene.fleet.has_work(it))
+        ending.any(|it| !it.is_sound() && disconnected::is_idle(it))
     };
     if let Some(freeze) = pause(scene, group) {
         Some(Stay::Frozen(freeze))
