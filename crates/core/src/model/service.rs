@@ -139,12 +139,10 @@ impl Service {
     /// The same, or more for an old version: while a rolling update runs, ECS replaces a lost task
     /// with the version that it had. The others' tasks take its place only once they run.
     pub(crate) fn keeps_up(&self, version: &Version) -> u32 {
-        let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
-        let left = others.fold(self.desired, |left, other| left.saturating_sub(other.running));
-        match version.primary || version.abandoned || self.runs_side_by_side() {
-            true => self.wanted(version),
-            false => self.wanted(version).max(version.desired.min(left)),
+        if version.primary || version.abandoned || self.runs_side_by_side() {
+            return self.wanted(version);
         }
+        self.wanted(version).max(version.desired.min(self.less_others(version, |it| it.running)))
     }
 
     /// Whether it is the version that serves, after a deployment that failed and was not rolled back.
@@ -157,9 +155,14 @@ impl Service {
     /// The desired count, less the tasks of its other versions. Those that a failed deployment has
     /// left PENDING may never run.
     fn left_for(&self, version: &Version) -> u32 {
-        let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
         let tasks =
             |it: &Version| it.live.saturating_sub(if it.abandoned { self.pending } else { 0 });
+        self.less_others(version, tasks)
+    }
+
+    /// The desired count, less so many `tasks` of each other version.
+    fn less_others(&self, version: &Version, tasks: impl Fn(&Version) -> u32) -> u32 {
+        let others = self.versions.iter().filter(|it| !std::ptr::eq(*it, version));
         others.fold(self.desired, |left, other| left.saturating_sub(tasks(other)))
     }
 

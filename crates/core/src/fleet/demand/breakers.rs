@@ -58,8 +58,16 @@ pub(crate) fn at_risk<'a>(
         tasks.iter().any(|need| may_hold(scene, group, need)).then_some((guarded, tasks))
     };
     let mut sets = Vec::from_iter(services.chunk_by(began_together).filter_map(of_set));
+    cut_to_most_services(scene, group, &mut sets);
+    sets
+}
 
-    // The group's own come first, and then the largest, in whose room the others mostly fit.
+/// The group's own come first, and then the largest, in whose room the others mostly fit.
+fn cut_to_most_services<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'_>,
+    sets: &mut Vec<(&'a str, Vec<Need<'a>>)>,
+) {
     let rank = |need: &Need<'a>| {
         let size = u64::from(need.tasks) * need.shape.size.weight();
         (!may_hold(scene, group, need), Reverse(size), need.workload.map(Workload::name))
@@ -70,5 +78,4 @@ pub(crate) fn at_risk<'a>(
         sets.iter_mut().for_each(|(_, tasks)| tasks.retain(|need| rank(need) < *first_left_out));
         sets.retain(|(_, tasks)| !tasks.is_empty());
     }
-    sets
 }
