@@ -44,11 +44,15 @@ pub(super) fn remember(
     retired.retain(|host| scene.group_of(host).is_some_and(acts));
     memory.moves.begin(scene.fleet, &retired, scene.now);
     for (group, request) in scene.groups.iter().zip(requests) {
-        let memory = memory.groups.get_mut(group.name());
-        let Some(memory) = memory.filter(|_| acts(group) && request.desired() > group.desired)
-        else {
+        let Some(memory) = memory.groups.get_mut(group.name()).filter(|_| acts(group)) else {
             continue;
         };
+        if request.desired() < group.desired || loses_a_host(scene, group, transitions) {
+            memory.lowered_at = Some(scene.now);
+        }
+        if request.desired() <= group.desired {
+            continue;
+        }
         if group.size() >= group.desired {
             memory.asked_at = scene.now;
         }
@@ -59,4 +63,11 @@ pub(super) fn remember(
         });
     }
     memory
+}
+
+/// Whether one of its hosts is terminated, with none in its place.
+fn loses_a_host(scene: &Scene<'_>, group: &GroupView<'_>, transitions: &Transitions<'_>) -> bool {
+    let mut its = transitions.iter().filter(|(host, _)| scene.is_in(host, group));
+    its.any(|(_, it)| *it == Transition::Terminate { decrement: true })
+        || group.ending.iter().any(|sick| sick.decrement)
 }

@@ -88,6 +88,15 @@ impl<'a> Forbidden<'a> {
         }
     }
 
+    /// One that starts no task is better left drained, where its group would only launch another. So
+    /// is one of a version that was given up, while no other can be launched in its zone.
+    fn may_stay_drained(&self, host: &HostView, now: u64) -> bool {
+        let launches_fail =
+            |group| self.terms.group_spans(group, &[FaultKind::LaunchesFail]).any_since(now, now);
+        let was_given_up = host.launched_at.is_some() && !host.up_to_date;
+        host.has_a_bad_image || (was_given_up && host.group.as_deref().is_some_and(launches_fail))
+    }
+
     fn objection(&self, look: &Look<'_>, at: u64, act: &Act) -> Option<String> {
         let mode = self.terms.mode;
         let (verb, host, why) = match act {
@@ -140,10 +149,11 @@ impl Check for Forbidden<'_> {
         }
         self.pinned.update(now, look.hosts.iter().filter(|h| is_pinned(h)).map(|host| &host.id));
 
-        // One that starts no task is better left drained, where its group would only launch another.
-        let idle =
-            look.hosts.iter().filter(|h| is_retiring(h) && !has_work(h) && !h.has_a_bad_image);
-        self.retired_and_empty.update(now, idle.map(|host| &host.id));
+        let idle = look.hosts.iter().filter(|host| {
+            is_retiring(host) && !has_work(host) && !self.may_stay_drained(host, now)
+        });
+        let idle = Vec::from_iter(idle.map(|host| &host.id));
+        self.retired_and_empty.update(now, idle.into_iter());
         let since = now.checked_sub(HOUR);
         if let Some(host) = self.retired_and_empty.since(since).next()
             && !self.faults.any_since(now - HOUR, now)

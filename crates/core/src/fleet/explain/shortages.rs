@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use crate::fleet::demand::Demand;
-use crate::fleet::launch::{below_maximum, fit_nowhere, room_believed_until};
+use crate::fleet::launch::{fit_nowhere, room_believed_until};
 use crate::fleet::memory::Cause;
 use crate::fleet::observed::Workload;
 use crate::fleet::placement::{Need, Packing};
@@ -157,7 +157,7 @@ fn without_room_steps(
             true => Step::LaunchType,
             false => Step::ManagedScaling,
         });
-        let full = scene.groups.iter().filter(|group| below_maximum(scene, group) == 0);
+        let full = scene.groups.iter().filter(|group| group.below_maximum() == 0);
         steps.extend(full.map(|group| Step::Full { group: group.name().into(), max: group.max }));
     }
     for (group, plan) in scene.groups.iter().zip(plans) {
@@ -186,7 +186,7 @@ fn in_group(
     let is_in_the_way = |finding: &&Finding| match finding {
         Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_) | Finding::ZoneFails(_) => true,
         Finding::AtMaximum { .. } | Finding::LaunchSuspended => true,
-        Finding::ManyDisconnected(_) | Finding::StepCapped(_) => launches,
+        Finding::ManyDisconnected(_) | Finding::StepCapped(_) | Finding::JustLowered => launches,
         finding => launches && (finding.blocks() || holds_back(finding, service)),
     };
     let mut steps = Vec::new();

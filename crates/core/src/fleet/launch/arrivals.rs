@@ -98,10 +98,6 @@ pub(crate) fn arrivals<'s, 'a>(
     };
     let mut mix: Vec<_> = kinds.iter().map(|kind| (share(kind), 0_usize)).collect();
     let mut zones = scene.zones_without(group, |_| false);
-    // Or the run after a termination would find a zone within reach that the one before did not.
-    let just_ended = group.terminating().filter_map(|id| scene.fleet.host(id));
-    let just_ended = just_ended.filter(|host| host.registration().attributes.retiring.is_some());
-    just_ended.for_each(|host| zones.add(scene.zone(host)));
     let launched = std::iter::from_fn(move || {
         let round = zones.next_round(&group.zones).into_iter().map(|zone| {
             // The kind that is furthest behind its share.

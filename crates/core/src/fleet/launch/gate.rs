@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
-use super::limits::{below_maximum, idle_hosts, may_withdraw, most_at_once};
+use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_lowered};
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Need, Packing};
@@ -64,8 +64,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             let grant = self.grant_to(need);
             // A guess that the maximum ends short of its zone shows nothing. `limit` only reports that.
             let is_futile = matches!(grant, Grant::Guess(_))
-                && to_reach_its_zone(scene, group, need)
-                    > group.coming() + below_maximum(scene, group);
+                && to_reach_its_zone(scene, group, need) > group.coming() + group.below_maximum();
             if is_futile || request.admit(Cause::of(need), grant, |most| self.to_try(need, most)) {
                 sure.waiting.push(need.clone());
             }
@@ -235,7 +234,7 @@ impl<'s, 'a> Gate<'s, 'a> {
     /// Sizes the request. `wanted` gives the hosts that should be on their way, if so many can be.
     fn limit(&self, mut request: Request, wanted: impl Fn(u32) -> u32) -> Request {
         let (scene, group) = (self.scene, self.group);
-        let (coming, below_maximum) = (group.coming(), below_maximum(scene, group));
+        let (coming, below_maximum) = (group.coming(), group.below_maximum());
         let more = wanted(u32::MAX).saturating_sub(coming);
         let mut hosts =
             more.min(below_maximum).min(most_at_once(scene, group).saturating_sub(coming));
@@ -252,7 +251,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         // The members plus the need, so that nothing is ever added to a request that is unfilled.
         let enough = (group.size() + hosts).max(group.min);
         let must_raise = hosts > 0 && enough > group.desired;
-        if must_raise || (enough < group.desired && may_withdraw(scene, group)) {
+        if must_raise && was_just_lowered(scene, group) {
+            request.findings.push(Finding::JustLowered);
+        } else if must_raise || (enough < group.desired && may_withdraw(scene, group)) {
             request.desired = enough;
         }
         request

@@ -4,10 +4,10 @@ use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
 use crate::fleet::demand::{breakers, history};
-use crate::fleet::observed::{Fleet, Host};
+use crate::fleet::observed::{Fleet, Host, RUNS_OVERLAP_FOR};
 use crate::fleet::placement::Packing;
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{Lifecycle, Status};
+use crate::model::Lifecycle;
 
 /// While new hosts lose their connection too, one more is tried this often.
 const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
@@ -73,22 +73,13 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
         && scene.fleet.snapshot.unread.is_empty()
 }
 
-/// How many more hosts the group's maximum allows. One that is ending empty still counts for its
-/// few seconds, or the run after a termination would launch what the maximum had just forbidden.
-pub(crate) fn below_maximum(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
-    let must_drain = |host: &Host<'_>| {
-        let ecs = host.registration();
-        // Ballast ends a retired or sick host with its daemons and boot-time tasks on it.
-        let is_ours = ecs.attributes.retiring.is_some() || !host.is_sound();
-        // No agent stops the tasks of a disconnected one, so once it drains it may wait for its deadline.
-        let was_emptied = ecs.attributes.retiring.is_some_and(|it| it.work == 0);
-        let is_held = !ecs.connected && ecs.status == Status::Draining && !was_emptied;
-        is_held || (ecs.task_count > 0 && (!is_ours || scene.fleet.has_work(host)))
-    };
-    let terminating = group.auto_scaling.terminating();
-    let ending_soon =
-        terminating.filter(|id| !scene.fleet.host(id).is_some_and(must_drain)).count() as u32;
-    group.max.saturating_sub(group.size() + ending_soon)
+/// A run sees what the one before it did, such as a place under the maximum that has come free. It
+/// leaves that to the next scheduled run, unless a service has become short since.
+pub(super) fn was_just_lowered(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    group.memory.lowered_at.is_some_and(|at| {
+        scene.now.duration_since(at) < RUNS_OVERLAP_FOR
+            && scene.memory.waits.values().all(|wait| wait.short_since <= Some(at))
+    })
 }
 
 /// The most hosts that may be on their way.

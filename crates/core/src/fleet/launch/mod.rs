@@ -20,7 +20,7 @@ pub(crate) use arrivals::{arrivals, depends_on_zone, fill_next};
 pub(crate) use fit::Fit;
 use gate::Gate;
 pub(crate) use gate::{MOST_IDLE, Request};
-pub(crate) use limits::{below_maximum, most_at_once};
+pub(crate) use limits::most_at_once;
 pub(crate) use refusals::{ROOM_BELIEVED_FOR, room_believed_until};
 pub(crate) use route::fit_nowhere;
 

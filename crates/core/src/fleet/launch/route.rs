@@ -3,7 +3,7 @@
 use super::arrivals::fill_next;
 use super::fit::{Fit, kinds_that_hold};
 use super::gate::Gate;
-use super::limits::{below_maximum, most_at_once};
+use super::limits::most_at_once;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, WhyNot};
 use crate::fleet::scene::Scene;
@@ -42,7 +42,7 @@ pub(super) fn shares<'a>(
 fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) -> Packing<'a> {
     let group = gate.group;
     let hosts = match group.delivers() && most_at_once(scene, group) > 0 {
-        true => group.coming() + below_maximum(scene, group),
+        true => group.coming() + group.below_maximum(),
         false => group.on_the_way(),
     };
     let waiting = share.waiting.extract_if(.., |need| gate.grant_to(need).holds_back()).collect();

@@ -88,6 +88,9 @@ pub(crate) struct GroupMemory {
     pub(crate) health: Health,
     /// When it was last asked for hosts while it had all that it wanted.
     pub(crate) asked_at: Timestamp,
+    /// When a run last lowered its desired capacity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lowered_at: Option<Timestamp>,
     /// When its launches were last seen to fail, unless a host has joined since.
     pub(crate) launch_failed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

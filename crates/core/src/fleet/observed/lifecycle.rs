@@ -13,6 +13,9 @@ use crate::model::{self, Lifecycle, Member, Registration, Snapshot, Status};
 /// A run sets `ballast.retiring`, then drains. For this long an ACTIVE host with that attribute may
 /// be between the two in another run, or be a stale read; after it, a crash left the attribute.
 pub(crate) const RETIREMENT_SETTLES_IN: SignedDuration = SignedDuration::from_secs(120);
+/// A run sees what the one before it did, and may choose otherwise for that. It leaves so new a choice
+/// to the next scheduled run.
+pub(crate) const RUNS_OVERLAP_FOR: SignedDuration = SignedDuration::from_secs(45);
 /// How long a host is left alone after a retirement that would fail again.
 pub(crate) const COOLDOWN: SignedDuration = SignedDuration::from_hours(6);
 

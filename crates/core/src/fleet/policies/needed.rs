@@ -1,6 +1,6 @@
 //! The hosts that waiting tasks need. A policy can't back off, so it is told of no guess.
 
-use crate::fleet::launch::{Fit, MOST_IDLE, below_maximum, fill_next};
+use crate::fleet::launch::{Fit, MOST_IDLE, fill_next};
 use crate::fleet::observed::State;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::scene::{GroupView, Scene};
@@ -9,7 +9,7 @@ use crate::fleet::scene::{GroupView, Scene};
 pub(super) fn hosts<'a>(scene: &Scene<'a>, left: &Packing<'a>) -> Vec<u32> {
     let mut left = left.waiting.clone();
     let for_group = |group: &GroupView<'a>| {
-        let most = group.coming() + below_maximum(scene, group);
+        let most = group.coming() + group.below_maximum();
         if left.is_empty() || most == 0 || !group.delivers() || idles(scene, group) {
             return 0;
         }

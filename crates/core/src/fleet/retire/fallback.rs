@@ -9,7 +9,7 @@ use super::remainder::Remainder;
 use super::unneeded::candidates;
 use super::{budget, replace};
 use crate::fleet::demand::may_hold;
-use crate::fleet::launch::{MOST_IDLE, below_maximum, ledger, most_at_once};
+use crate::fleet::launch::{MOST_IDLE, ledger, most_at_once};
 use crate::fleet::observed::Host;
 use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
@@ -34,7 +34,7 @@ pub(crate) fn hosts_wanted<'a>(
         return u32::from(!hosts.is_empty());
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
-    let most = most.min(below_maximum(scene, group)).min(most_at_once(scene, group));
+    let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
     let mut remainder = Remainder::new(scene).with_offer(group, 0, most as usize);
     remainder.enough = enough.min(round) as usize;
     remainder.admit_each(&mut hosts);
@@ -82,6 +82,6 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
         && group.can_launch
         && group.coming() + group.unlaunched() == 0
         && !has_an_overdue_instance
-        && below_maximum(scene, group) > 0
+        && group.below_maximum() > 0
         && pause(scene, group).is_none()
 }

@@ -10,8 +10,8 @@ use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
-use super::{budget, disconnected, unproven};
-use crate::fleet::launch::{below_maximum, most_at_once, proof};
+use super::{budget, unproven};
+use crate::fleet::launch::{most_at_once, proof};
 use crate::fleet::memory::Proof;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::reasons::Stay;
@@ -67,7 +67,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     };
     (round.ready, _) = admit(start.clone());
 
-    let most = below_maximum(scene, group).min(most_at_once(scene, group)) as usize;
+    let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
     if group.size() >= group.max {
         if round.ready.is_empty() {
             (round.ready, _) = admit(Remainder::of_a_round(scene, size));
@@ -119,11 +119,6 @@ fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
 
 /// What holds all of the group's hosts that are to be replaced.
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
-    // Or the run after a sick host's termination would launch one in its place.
-    let ends_a_sick_host = || {
-        let mut ending = group.terminating().filter_map(|id| scene.fleet.host(id));
-        ending.any(|it| !it.is_sound() && disconnected::is_idle(it))
-    };
     if let Some(freeze) = pause(scene, group) {
         Some(Stay::Frozen(freeze))
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
@@ -131,10 +126,8 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
     } else if scene.is_proving(group) && !may_try_new_host(scene, group) {
         Some(Stay::Proving)
     } else {
-        (group.coming() + group.unlaunched() > 0
-            || has_a_round_under_way(scene, group)
-            || ends_a_sick_host())
-        .then_some(Stay::AwaitsRoom)
+        (group.coming() + group.unlaunched() > 0 || has_a_round_under_way(scene, group))
+            .then_some(Stay::AwaitsRoom)
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::gate::Passed;
 use crate::fleet::effects::Effects;
-use crate::fleet::observed::{COOLDOWN, Host, RETIREMENT_SETTLES_IN, State};
+use crate::fleet::observed::{COOLDOWN, Host, RETIREMENT_SETTLES_IN, RUNS_OVERLAP_FOR, State};
 use crate::fleet::reasons::{Stay, Undo, Verdict};
 use crate::model::{Attribute, Retirement};
 
@@ -12,9 +12,6 @@ use crate::model::{Attribute, Retirement};
 const SHORT_COOLDOWN: SignedDuration = SignedDuration::from_secs(50);
 /// A host whose tasks did not start elsewhere is kept this long, although it may be empty.
 const ROOM_TO_COME_BACK_FOR: SignedDuration = SignedDuration::from_hours(1);
-/// A run sees what the one before it did, and may choose other spare hosts for that. It leaves so new
-/// a choice to the next scheduled run.
-const RUNS_OVERLAP_FOR: SignedDuration = SignedDuration::from_secs(45);
 const PROGRESS_NOTED_EVERY: SignedDuration = SignedDuration::from_mins(5);
 
 /// What a run does with one host.

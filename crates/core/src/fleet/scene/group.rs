@@ -156,6 +156,11 @@ impl<'a> GroupView<'a> {
         self.desired.saturating_sub(self.size())
     }
 
+    /// How many more hosts its maximum allows.
+    pub(crate) fn below_maximum(&self) -> u32 {
+        self.max.saturating_sub(self.size())
+    }
+
     /// How many of its next hosts can be counted on, with no further request.
     pub(crate) fn on_the_way(&self) -> u32 {
         if self.delivers() {

@@ -48,20 +48,33 @@ fn a_port_taken_on_every_host_launches_hosts_only_if_tasks_take_it() {
     check(one_starting, &["raise to 3", "1 without room"]);
 }
 
+/// A full group whose only room is in the wrong zone. Its empty host is terminated at second 0.
+fn just_lowered(end: impl Fn(World) -> World, next_run: i64) -> World {
+    let world = hosts(&[4, 0]).in_the_west(&["b"]).group(|group| group.max = 2);
+    let world = world.group(|group| {
+        (group.zones, group.suspended) = (vec!["east".into()], ["AZRebalance".into()].into())
+    });
+    let world =
+        end(world.want("web", 1).member_of("web", "attribute:ecs.availability-zone == east"));
+    assert_eq!(world.plan().effects.terminate, ["b"]);
+    world.then_at(next_run).terminating("b")
+}
+
 #[test]
-fn nothing_is_launched_in_the_place_of_a_host_that_is_ending_empty() {
-    let world = |tasks| {
-        let full = hosts(&[4, tasks]).want("web", 1).terminating("b").out_only();
-        full.group(|group| (group.desired, group.max) = (1, 2))
-    };
-    check(world(0), &["1 without room", "AtMaximum { hosts: 1, max: 2 }"]);
-    check(world(1), &["raise to 2", "2 without room"]);
-    // A retired host may end with a boot-time task on it.
-    let added = |family: &'static str| {
-        let retired = world(0).job("b", family, 128, 0).retiring("b", 60, 2);
-        retired.edit(|it| it.find_boot_tasks(&["agent".into()], at(0))).plan().hosts_added
-    };
-    assert_eq!(["agent", "report"].map(added), [0, 1]);
+fn a_group_that_was_just_lowered_is_raised_by_the_next_scheduled_run() {
+    let retired = |world: World| world.retiring("b", 60, 0);
+    let sick = |world: World| world.disconnected("b").at(-900).then_at(0);
+    for end in [retired, sick] {
+        check(just_lowered(end, 44).out_only(), &["1 without room", "JustLowered"]);
+        assert_eq!(just_lowered(end, 45).plan().effects.raise_to, Some(2));
+    }
+}
+
+#[test]
+fn a_service_that_has_become_short_since_a_termination_waits_for_no_later_run() {
+    let world = just_lowered(|world| world.retiring("b", 60, 0), 5);
+    let world = world.define("api", shape(512, 512)).want("api", 1).out_only();
+    assert_eq!(world.plan().effects.raise_to, Some(2));
 }
 
 /// Else the next run, which sees the demand alone, would judge otherwise.
@@ -75,14 +88,6 @@ fn tasks_beyond_the_desired_count_need_no_room() {
 #[test]
 fn only_awsvpc_tasks_show_how_many_interfaces_a_host_has() {
     check(hosts(&[1, 1]).define("api", awsvpc(128)).run("a", "api", 1).run("b", "api", 1), &[]);
-}
-
-#[test]
-fn a_termination_brings_no_zone_within_reach_in_the_same_instant() {
-    let world = hosts(&[4, 0, 0]).in_the_west(&["c"]).retiring("b", 60, 0).terminating("b");
-    let world = world.want("web", 1).out_only();
-    let in_the_east = world.member_of("web", "attribute:ecs.availability-zone == east");
-    assert_eq!(in_the_east.group(|group| group.max = 5).plan().hosts_added, 0);
 }
 
 #[test]
@@ -103,11 +108,4 @@ fn a_daemon_that_begins_to_stop_after_a_long_drain_is_no_stall() {
 fn an_instance_that_has_not_joined_makes_up_no_minimum_size() {
     let world = hosts(&[1, 0]).overdue("c").group(|group| group.min = 2);
     assert_eq!(world.plan().verdicts["b"], Verdict::Stay(Stay::MinimumSize));
-}
-
-#[test]
-fn the_run_after_an_impaired_host_is_ended_launches_nothing_that_the_maximum_forbade() {
-    let world = hosts(&[3, 0]).daemon(64).host("b", |b| b.registration.impaired = true);
-    let world = world.want("web", 4).terminating("b").group(|group| group.max = 2);
-    assert_eq!(world.plan().hosts_added, 0);
 }
