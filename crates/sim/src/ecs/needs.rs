@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::placement::Refusal;
 use super::waiting::Waiting;
-use super::{Definition, Owner, Rules, Used};
+use super::{Definition, Owner, Rules, Start, Used};
 use crate::{Group, HostType, TaskSpec, World};
 
 const MINUTE: u64 = 60;
@@ -55,9 +55,10 @@ impl World {
     }
 
     /// The zones in which a new host of the group, whatever its type, would hold a waiting task of
-    /// this service or family.
+    /// this service or family. No host helps a revision that can't start.
     pub fn zones_that_hold(&self, name: &str, group: &Group) -> Vec<usize> {
-        let all = Vec::from_iter(self.waiting_for_ec2().filter(|waiting| waiting.name() == name));
+        let its = self.waiting_for_ec2().filter(|waiting| waiting.name() == name);
+        let all = Vec::from_iter(its.filter(|it| it.rules.definition.task.start == Start::Succeed));
         let holds = |&zone: &usize| {
             let machine = |kind: &HostType| group.machine(kind.clone(), Some(zone));
             let machines = Vec::from_iter(group.types.iter().map(machine));
