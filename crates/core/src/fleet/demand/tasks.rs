@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::fleet::observed::{Host, Role, State, Workload};
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
+
+/// A launch has mostly brought its hosts by then.
+const STALLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// Where one workload's tasks are.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,7 +37,9 @@ pub(crate) struct Demand<'a> {
     /// The same for each capacity provider, where a strategy has several.
     by_provider: BTreeMap<(usize, &'a str), Tally>,
     /// By the index of a workload: how far ECS's refusal of its tasks reaches.
-    refusals: Vec<Option<jiff::Timestamp>>,
+    refusals: Vec<Option<Timestamp>>,
+    /// The same: whether ECS has lacked room for them for longer than a launch takes.
+    stalled: Vec<bool>,
     queued_jobs: Vec<&'a Task>,
     /// Standalone tasks on retiring hosts. They stay there, but the next ones need room.
     retiring_jobs: Vec<&'a Task>,
@@ -42,13 +49,19 @@ pub(crate) struct Demand<'a> {
 impl<'a> Demand<'a> {
     pub(crate) fn of(scene: &Scene<'a>) -> Self {
         let fleet = scene.fleet;
+        let of_wait = |workload| {
+            let wait = scene.wait(Some(workload));
+            let since = wait.and_then(|it| it.complained_at.and(it.short_since));
+            let is_stalled = since.is_some_and(|at| scene.now.duration_since(at) >= STALLED_AFTER);
+            (wait.and_then(|it| Some(it.refusal?.hosts_until)), is_stalled)
+        };
+        let (refusals, stalled) = fleet.workloads.iter().map(of_wait).unzip();
         let mut demand = Self {
             workloads: &fleet.workloads,
             tallies: vec![Tally::default(); fleet.workloads.len()],
             by_provider: BTreeMap::new(),
-            refusals: Vec::from_iter(
-                fleet.workloads.iter().map(|w| Some(scene.wait(Some(w))?.refusal?.hosts_until)),
-            ),
+            refusals,
+            stalled,
             queued_jobs: Vec::from_iter(
                 fleet.queued.iter().filter(|w| w.role == Role::Standalone).map(|w| w.task),
             ),
@@ -170,16 +183,20 @@ impl<'a> Demand<'a> {
             }
         };
         let seen = |provider| self.by_provider.get(&(index, provider)).copied().unwrap_or_default();
+        // `maximumPercent` may let ECS start only some, and it passes over a provider that has no room.
+        let for_each = if self.stalled[index] { missing } else { 0 };
+        let mut lacking = workload.keeps_up().saturating_sub(self.tallies[index].placed);
         for &(provider, share) in shares {
             // The tasks that were not read are taken to be where they belong.
             let unread = u64::from(self.tallies[index].unseen) * u64::from(share)
                 / u64::from(workload.wanted.max(1));
             let lacks = |tasks: u32| share.saturating_sub(tasks.saturating_add(unread as u32));
             let Tally { placed, retiring, .. } = seen(provider);
-            let its_missing = lacks(placed).min(missing);
+            let its_missing = lacks(placed).min(missing.max(for_each)).min(lacking);
             let its_moving = (lacks(placed - retiring) - its_missing).min(moving);
             add(Some(provider), its_missing, its_moving);
-            (missing, moving) = (missing - its_missing, moving - its_moving);
+            (lacking, moving) = (lacking - its_missing, moving - its_moving);
+            missing = missing.saturating_sub(its_missing);
         }
         add(None, missing, moving);
         needs

@@ -7,6 +7,7 @@ use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
 use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_lowered};
+use super::refusals::may_be_placed_already;
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Need, Packing};
@@ -183,6 +184,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.grant(&Cause::of(need), |is_proven| {
             (Fit::of(self.scene, group, need) == Fit::Yes || (is_proven && every_kind_holds()))
                 && !may_be_too_small(group, need)
+                && !may_be_placed_already(self.scene, need)
         })
     }
 

@@ -40,7 +40,7 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
     history::keep(scene, &mut idle);
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
-    let mut zones = scene.zones_without(group, |host| !scene.state(host).serves());
+    let mut zones = scene.zones_without(group, |host| scene.state(host).is_retiring());
     let mut count = going.count() as u32;
     while let Some(next) = idle.iter().position(|host| zones.may_lose(scene.zone(host)))
         && zones.total() > group.min

@@ -148,7 +148,11 @@ fn shows(
     } else if host.is_unread() {
         return None;
     } else if !runs_its_daemons(scene, host) {
-        let may_yet = host.work.iter().any(|it| !it.role.is_work() && it.task.starting);
+        // A task that came first may have the daemon's room, which is no fault of the image.
+        let mut sizes = scene.fleet.daemons().filter_map(|it| Some(it.shape()?.size));
+        let is_full = sizes.any(|size| !host.registration().remaining.covers(size));
+        let may_yet =
+            host.work.iter().any(|it| it.task.starting && (is_full || !it.role.is_work()));
         let time = if may_yet { UNTRIED_FOR } else { SETTLED_AFTER };
         return (age >= time).then_some(Err(Failure::NoDaemons));
     }

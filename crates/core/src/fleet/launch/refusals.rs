@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{Limit, Refusal, Wait};
-use crate::fleet::observed::{COOLDOWN, Host, Role, Workload};
+use crate::fleet::observed::{COOLDOWN, Host, RUNS_OVERLAP_FOR, Role, Workload};
 use crate::fleet::placement::{Need, interfaces};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
@@ -34,7 +34,11 @@ type Limits = BTreeMap<String, Limit>;
 pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
     let demand = Demand::of(scene);
     let (mut waits, mut limits) = (BTreeMap::new(), scene.memory.interface_limits.clone());
-    limits.retain(|_, limit| scene.now.duration_since(limit.learned_at) < INTERFACE_LIMIT_LASTS);
+    limits.retain(|class, limit| {
+        let holds_more = |host| interfaces::in_use(host) > limit.tasks && class_of(host) == *class;
+        scene.now.duration_since(limit.learned_at) < INTERFACE_LIMIT_LASTS
+            && !scene.fleet.hosts.iter().any(holds_more)
+    });
     for (index, workload) in scene.fleet.workloads.iter().enumerate() {
         let known = scene.wait(Some(workload));
         let refusal = known.and_then(|wait| wait.refusal).filter(|r| stands(r, index, scene));
@@ -88,7 +92,13 @@ fn doubt_the_room(
     limits: &mut Limits,
 ) {
     let has_room = |host: &&Host<'_>| {
-        scene.site(host).takes_tasks && needs.iter().any(|need| scene.site(host).fit(need).is_ok())
+        // It is unconfirmed when a task that is stopping gives its network interface back.
+        let may_be_taken =
+            || host.ecs.known_tasks().iter().any(|it| it.stopping && it.shape.awsvpc);
+        let fits = |need: &Need<'_>| {
+            scene.site(host).fit(need).is_ok() && !(need.shape.awsvpc && may_be_taken())
+        };
+        scene.site(host).takes_tasks && needs.iter().any(fits)
     };
     let roomy = Vec::from_iter(scene.open_hosts().filter(has_room));
     wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(scene.now));
@@ -124,19 +134,20 @@ fn doubt_the_room(
 /// The limit of each type, if all its hosts with room hold as many awsvpc tasks as its fullest. One
 /// with fewer shows that the complaint is an old one.
 fn interface_limits(scene: &Scene<'_>, roomy: &[&Host<'_>]) -> Option<Limits> {
-    let class = |host: &Host<'_>| {
-        interfaces::class(&host.registration().instance_type, host.labels()).into_owned()
-    };
     let mut most = BTreeMap::new();
     for host in &scene.fleet.hosts {
-        let tasks = most.entry(class(host)).or_insert(1);
+        let tasks = most.entry(class_of(host)).or_insert(1);
         *tasks = interfaces::in_use(host).max(*tasks);
     }
     let limit = |host: &&Host<'_>| {
-        let (class, tasks) = (class(host), interfaces::in_use(host));
+        let (class, tasks) = (class_of(host), interfaces::in_use(host));
         (tasks == most[&class]).then_some((class, Limit { tasks, learned_at: scene.now }))
     };
     roomy.iter().map(limit).collect()
+}
+
+fn class_of(host: &Host<'_>) -> String {
+    interfaces::class(&host.registration().instance_type, host.labels()).into_owned()
 }
 
 /// When the room that ECS leaves unused, and complains of lacking, is next doubted.
@@ -147,6 +158,15 @@ pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) ->
     let on_any_host = wait.room_since? + if is_untried { UNTRIED_FOR } else { ROOM_BELIEVED_FOR };
     let on_new_hosts = last_join(scene).checked_add(UNTRIED_FOR).ok();
     [Some(on_any_host), on_new_hosts].into_iter().flatten().find(|&until| scene.now < until)
+}
+
+/// A service's counts lag behind the hosts' room. With no listing to check them by, a task that was
+/// just placed would count twice: as missing, and as room that is gone.
+pub(super) fn may_be_placed_already(scene: &Scene<'_>, need: &Need<'_>) -> bool {
+    let is_new = |since| scene.now.duration_since(since) < RUNS_OVERLAP_FOR;
+    let is_unconfirmed =
+        |it: &Wait| it.complained_at.is_none() && it.short_since.is_some_and(is_new);
+    scene.fleet.snapshot.tasks_are_hidden && scene.wait(need.workload).is_some_and(is_unconfirmed)
 }
 
 /// A refusal ends with time, or when a new task runs on a host that it covers.

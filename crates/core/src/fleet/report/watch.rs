@@ -25,6 +25,7 @@ const STANDS_FOR: SignedDuration = SignedDuration::from_mins(5);
 pub struct Watch {
     /// By service, when it was first and last seen to lack tasks.
     short: BTreeMap<String, (Timestamp, Timestamp)>,
+    first_look_at: Option<Timestamp>,
     /// The time of the last look, and the tasks that it counted.
     last: Option<(Timestamp, u32)>,
 }
@@ -52,7 +53,8 @@ impl Watch {
             shortfall.add(waiting.tasks, Decision::new(Level::Info, "waiting", waiting));
         }
         // A new process can't tell how long a shortage has lasted, and must not keep quiet for that.
-        let if_new = if self.last.is_some() { now } else { Timestamp::default() };
+        let is_new = now.duration_since(*self.first_look_at.get_or_insert(now)) < OVER_AFTER;
+        let if_new = if is_new { Timestamp::default() } else { now };
         for (newest, tasks, line) in short_services(fleet, settings) {
             let name = newest.name();
             let since = self.short.get(name).map_or(if_new, |&(since, _)| since);

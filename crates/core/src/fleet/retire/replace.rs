@@ -78,8 +78,10 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     } else if group.can_launch && group.prospects.is_empty() {
         round.launches = round.ready.is_empty().into();
     } else if group.can_launch {
-        // The minimum size, the zones or a spread may take more hosts than the tasks do.
-        let least = [0].into_iter().chain(size..size + group.zones.len());
+        // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
+        let zones = group.zones.len();
+        let fewer = (1..=size).rev().take(zones);
+        let least = [0].into_iter().chain(fewer).chain(size + 1..size + zones);
         let mut tries = least.map(|least| admit(start.with_offer(group, least, most)));
         let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
         round.launches = launches.max(held_for_room(pins, &round.ready));

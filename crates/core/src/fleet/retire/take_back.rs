@@ -8,7 +8,7 @@ use super::{empty, pins, unproven};
 use crate::fleet::demand::Demand;
 use crate::fleet::launch::arrivals;
 use crate::fleet::memory::{LONGEST_START, PATIENCE, jobs};
-use crate::fleet::observed::{Host, Role, State, Work, Workload};
+use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, State, Work, Workload};
 use crate::fleet::reasons::{Stay, Undo};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
@@ -84,7 +84,7 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
         Some(Undo::Paused)
-    } else if scene.has_failed(host) {
+    } else if scene.has_failed(host) || since_progress < RUNS_OVERLAP_FOR {
         None
     } else if scene.group_of(host).is_some_and(|group| unproven::has_just_failed(scene, group)) {
         Some(Undo::Unproven)

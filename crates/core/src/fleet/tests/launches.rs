@@ -142,6 +142,13 @@ fn three_idle_hosts_stop_every_guess_with_no_record() {
 }
 
 #[test]
+fn a_host_that_an_operator_has_drained_keeps_its_zone_even_without_the_idle_ones() {
+    let world = ["b", "c", "d", "k", "x"].iter().fold(too_large(), |world, id| world.joins(id));
+    let world = world.attributes("k", |k| k.keep = true);
+    assert_eq!(hold(&world.in_the_west(&["c", "d", "x"]).drained("x")), Some(NoLaunch::Idle(3)));
+}
+
+#[test]
 fn a_task_that_fits_only_some_types_never_has_over_three_hosts_tried_at_once() {
     let mixed = hosts(&[4, 4]).larger("a", shape(2048, 0)).define("large", shape(3000, 128));
     let mixed = mixed.want("large", 20).out_only();
@@ -253,4 +260,11 @@ fn where_boot_time_tasks_could_not_be_read_only_a_large_task_is_a_guess() {
     };
     let fixed_port = Shape { ports: vec![Port::Tcp(443)], ..shape(128, 128) };
     assert_eq!([shape(1024, 128), shape(1025, 128), fixed_port].map(launched), [3, 1, 5]);
+}
+
+#[test]
+fn a_count_that_no_listing_confirms_gets_one_host_until_ecs_or_the_next_run_does() {
+    let world = hosts(&[4]).unread("a").edit(|it| it.tasks_are_hidden = true).want("web", 20);
+    let confirmed = [world.clone().complains("web", 0), world.clone().then_at(60)];
+    assert_eq!((added(&world), confirmed.each_ref().map(added)), (1, [5, 5]));
 }

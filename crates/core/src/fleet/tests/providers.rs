@@ -74,3 +74,14 @@ fn a_last_task_is_not_tried_on_a_group_that_has_none_of_its_providers() {
         world.then_at(110).edit(|it| it.groups[1..].iter_mut().for_each(|it| it.max = it.desired));
     assert_eq!(world.then_at(170).plans()[0].hosts_added, 0);
 }
+
+#[test]
+fn a_provider_that_cannot_grow_does_not_use_up_what_maximum_percent_lets_ecs_start() {
+    let world = split(&[4, 4], &[("hosts", 0, 1), ("base", 0, 1)]).group(|group| group.max = 1);
+    let world = world.service("web", |web| {
+        (web.maximum_percent, web.versions[0].desired) = (125, 8);
+        deploying(web);
+    });
+    let added = |second| world.clone().complains("web", 0).then_at(second).plans()[1].hosts_added;
+    assert_eq!([599, 600].map(added), [0, 1]);
+}

@@ -159,3 +159,27 @@ fn a_task_that_starts_after_its_time_in_a_queue_ends_the_refusal() {
     });
     assert!(placed.plan().waiting.iter().all(|it| it.why.is_none()));
 }
+
+fn lacks_an_interface() -> World {
+    let world = hosts(&[0]).define("api", awsvpc(64)).run("a", "api", 1).want("api", 1).out_only();
+    world.service("api", |api| api.events.no_room = Some((at(0), "RESOURCE:ENI".into())))
+}
+
+fn limits(world: World) -> Vec<u32> {
+    world.planned().memory.interface_limits.values().map(|it| it.tasks).collect()
+}
+
+#[test]
+fn tasks_that_are_stopping_may_have_the_interfaces_and_teach_no_limit() {
+    let stopping = lacks_an_interface().stopping("a", Some("api"));
+    let stopping = stopping.host("a", |a| a.tasks.as_mut().unwrap()[1].shape = awsvpc(64));
+    assert_eq!(limits(lacks_an_interface().then_at(110)), [1]);
+    assert_eq!(limits(stopping.then_at(110)), [0; 0]);
+}
+
+#[test]
+fn a_limit_is_forgotten_once_a_host_holds_more() {
+    let learned = lacks_an_interface().then_at(110).then_at(170);
+    assert_eq!(limits(learned.clone()), [1]);
+    assert_eq!(limits(learned.run("a", "api", 1)), [0; 0]);
+}

@@ -250,3 +250,27 @@ fn an_emptied_host_waits_45_minutes_for_a_proof() {
     let expected = [Verdict::Stay(Stay::Proving), Verdict::TakeBack(Undo::CannotEnd)];
     assert_eq!([2699, 2700].map(emptied), expected);
 }
+
+#[test]
+fn a_task_that_is_starting_in_a_daemons_room_gets_its_30_minutes() {
+    let world = outdated(1).stops("a").want("web", 3).daemon(64).then_at(90);
+    let after = |tasks, seconds: i64| {
+        let world = new_host(world.clone(), "x").run("x", "web", tasks);
+        stage(&world.starting("x", 90).at(90 + seconds)).unwrap()
+    };
+    assert!(matches!(after(3, 600), Stage::Failed { why: Failure::NoDaemons, .. }));
+    assert_eq!(after(4, 1799), Stage::Proving);
+}
+
+#[test]
+fn a_zone_that_is_one_host_behind_gets_that_one_and_not_a_round_of_each() {
+    let world = has_run(on_trial(2), 300).then_at(400).set("DISRUPTION_BUDGET", 100);
+    let kept = |world: World, id| new_host(world, id).attributes(id, |it| it.keep = true);
+    let world =
+        ["p", "q", "r", "s", "t"].into_iter().fold(world, kept).in_the_west(&["p", "q", "r"]);
+    let world = world.group(|group| {
+        group.zones.push("zenith".into());
+        ["a", "b"].iter().for_each(|id| group.members.get_mut(*id).unwrap().zone = "zenith".into());
+    });
+    assert_eq!(world.plan().hosts_added, 1);
+}

@@ -124,3 +124,10 @@ fn a_host_is_not_taken_back_for_the_room_of_its_stopped_daemons() {
     // ECS may have left the daemon's room out of the remaining resources already.
     check(world(1792).host("b", |b| b.registration.remaining.cpu -= 256), &[&back("b")]);
 }
+
+#[test]
+fn a_run_does_not_undo_the_retirement_of_one_that_overlaps_it() {
+    let world = |seconds| hosts(&[3, 0]).job("b", "report", 128, -7200).retiring("b", seconds, 2);
+    let verdicts = [44, 45].map(|seconds| world(seconds).plan().verdicts["b"].clone());
+    assert_eq!(verdicts, [Verdict::Retiring, Verdict::TakeBack(Undo::LongJob)]);
+}

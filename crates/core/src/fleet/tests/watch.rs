@@ -17,6 +17,7 @@ fn tasks(world: World) -> u32 {
 fn a_task_that_ecs_leaves_unplaced_counts_after_two_minutes_though_there_is_room() {
     let (whole, short) = (hosts(&[1]), hosts(&[1]).want("web", 2));
     let mut watch = Watch::default();
+    look(&mut watch, &whole, -600);
     // A run each minute: whether the service is short, and the tasks that are counted.
     let runs = [(0, 0), (1, 0), (1, 0), (1, 2), (0, 0), (1, 2), (0, 0), (0, 0), (0, 0), (1, 0)];
     for (minute, (is_short, counted)) in (0..).zip(runs) {
@@ -102,4 +103,14 @@ fn a_count_that_lags_hides_no_task_that_waits_to_leave_a_draining_host() {
     assert_eq!(tasks(world.clone()), 1);
     // Another has just left a draining host, and ECS still counts it.
     assert_eq!(tasks(world.service("web", |web| web.running += 1)), 1);
+}
+
+#[test]
+fn a_new_process_takes_a_shortage_that_it_sees_after_a_break_for_an_old_one() {
+    let counted = |second| {
+        let mut watch = Watch::default();
+        look(&mut watch, &hosts(&[1]), 0);
+        look(&mut watch, &hosts(&[1]).want("web", 2), second).0
+    };
+    assert_eq!([60, 170].map(counted), [2, 0]);
 }
