@@ -89,7 +89,7 @@ impl<'a> Forbidden<'a> {
     }
 
     /// One that starts no task is better left drained, where its group would only launch another. So
-    /// is one of a version that was given up, while no other can be launched in its zone.
+    /// is one of a version that was given up, while the group can launch no other.
     fn may_stay_drained(&self, host: &HostView, now: u64) -> bool {
         let launches_fail =
             |group| self.terms.group_spans(group, &[FaultKind::LaunchesFail]).any_since(now, now);

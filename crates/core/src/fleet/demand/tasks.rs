@@ -38,7 +38,7 @@ pub(crate) struct Demand<'a> {
     by_provider: BTreeMap<(usize, &'a str), Tally>,
     /// By the index of a workload: how far ECS's refusal of its tasks reaches.
     refusals: Vec<Option<Timestamp>>,
-    /// The same: whether ECS has lacked room for them for longer than a launch takes.
+    /// The same: whether ECS has lacked room for them for longer than a launch takes, and queues none.
     stalled: Vec<bool>,
     queued_jobs: Vec<&'a Task>,
     /// Standalone tasks on retiring hosts. They stay there, but the next ones need room.
@@ -49,13 +49,15 @@ pub(crate) struct Demand<'a> {
 impl<'a> Demand<'a> {
     pub(crate) fn of(scene: &Scene<'a>) -> Self {
         let fleet = scene.fleet;
-        let of_wait = |workload| {
+        let queued = |index| fleet.queued.iter().filter(move |it| it.role == Role::Replica(index));
+        let of_wait = |(index, workload)| {
             let wait = scene.wait(Some(workload));
             let since = wait.and_then(|it| it.complained_at.and(it.short_since));
-            let is_stalled = since.is_some_and(|at| scene.now.duration_since(at) >= STALLED_AFTER);
+            let is_stalled = since.is_some_and(|at| scene.now.duration_since(at) >= STALLED_AFTER)
+                && queued(index).next().is_none();
             (wait.and_then(|it| Some(it.refusal?.hosts_until)), is_stalled)
         };
-        let (refusals, stalled) = fleet.workloads.iter().map(of_wait).unzip();
+        let (refusals, stalled) = fleet.workloads.iter().enumerate().map(of_wait).unzip();
         let mut demand = Self {
             workloads: &fleet.workloads,
             tallies: vec![Tally::default(); fleet.workloads.len()],
@@ -81,8 +83,7 @@ impl<'a> Demand<'a> {
         for (index, (tally, workload)) in
             demand.tallies.iter_mut().zip(&fleet.workloads).enumerate()
         {
-            let queued =
-                fleet.queued.iter().filter(|work| work.role == Role::Replica(index)).count();
+            let queued = queued(index).count();
             // A service's counts can lag behind its tasks, and a listing behind its counts.
             let counted = workload.version.live.saturating_sub(tally.leaving + queued as u32);
             tally.unseen = if any_unread { counted.saturating_sub(tally.placed) } else { 0 };
@@ -155,8 +156,8 @@ impl<'a> Demand<'a> {
         of_services.chain(self.queued_jobs.iter().map(|task| Need::standalone(task, false)))
     }
 
-    /// The needs of so many missing and moving tasks. ECS gives each to a capacity provider that
-    /// lacks its share, whether or not that has room.
+    /// The needs of so many missing and moving tasks. Each is for a capacity provider that lacks its
+    /// share, whether or not another has room.
     fn split(&self, index: usize, mut missing: u32, mut moving: u32) -> Vec<Need<'a>> {
         let workload = &self.workloads[index];
         let Some(task) = Need::of(workload, None).filter(|_| missing + moving > 0) else {
@@ -183,7 +184,7 @@ impl<'a> Demand<'a> {
             }
         };
         let seen = |provider| self.by_provider.get(&(index, provider)).copied().unwrap_or_default();
-        // `maximumPercent` may let ECS start only some, and it passes over a provider that has no room.
+        // Of the few that `maximumPercent` allows, any provider may get all while another has no room.
         let for_each = if self.stalled[index] { missing } else { 0 };
         let mut lacking = workload.keeps_up().saturating_sub(self.tallies[index].placed);
         for &(provider, share) in shares {

@@ -220,6 +220,7 @@ impl<'s, 'a> Gate<'s, 'a> {
     fn to_try(&self, need: &Need<'a>, most: u32) -> u32 {
         let (group, kinds) = (self.group, self.group.kinds().count());
         let for_a_type = match kinds_that_hold(group, need) {
+            _ if may_be_placed_already(self.scene, need) => 1,
             _ if self.is_proven(&Cause::of(need)) => need.tasks.max(2),
             0 => 1,
             holding => (kinds - holding + 1) as u32,

@@ -12,7 +12,7 @@ use super::refusals::UNTRIED_FOR;
 use crate::fleet::memory::{
     BRIEF_DISCONNECTION, BackOff, GroupMemory, LONGEST_START, Proof, Replacement,
 };
-use crate::fleet::observed::{Host, State};
+use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::reasons::{Due, Failure};
 use crate::fleet::scene::{GroupView, Scene};
@@ -148,8 +148,8 @@ fn shows(
     } else if host.is_unread() {
         return None;
     } else if !runs_its_daemons(scene, host) {
-        // A task that came first may have the daemon's room, which is no fault of the image.
-        let mut sizes = scene.fleet.daemons().filter_map(|it| Some(it.shape()?.size));
+        // A task that came first may have the daemon's room, and must not be stopped for that.
+        let mut sizes = missing_daemons(scene, host).filter_map(|it| Some(it.shape()?.size));
         let is_full = sizes.any(|size| !host.registration().remaining.covers(size));
         let may_yet =
             host.work.iter().any(|it| it.task.starting && (is_full || !it.role.is_work()));
@@ -235,12 +235,19 @@ fn blames(
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }
 
-/// A daemon that runs on no host at all says nothing of this one.
 pub(crate) fn runs_its_daemons(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    missing_daemons(scene, host).next().is_none()
+}
+
+/// A daemon that runs on no host at all says nothing of this one.
+fn missing_daemons<'a>(
+    scene: &Scene<'a>,
+    host: &Host<'_>,
+) -> impl Iterator<Item = &'a Workload<'a>> {
     let daemons = scene.fleet.daemons().filter(|it| it.service.running > 0);
-    daemons.filter(|it| scene.site(host).allows(it) == Allowed::Yes).all(|daemon| {
+    daemons.filter(|it| scene.site(host).allows(it) == Allowed::Yes).filter(|daemon| {
         let mut running = host.work.iter().filter(|work| !work.task.starting);
-        running.any(|work| work.task.service.as_deref() == Some(daemon.name()))
+        running.all(|work| work.task.service.as_deref() != Some(daemon.name()))
     })
 }
 

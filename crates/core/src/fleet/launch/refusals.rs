@@ -92,13 +92,7 @@ fn doubt_the_room(
     limits: &mut Limits,
 ) {
     let has_room = |host: &&Host<'_>| {
-        // It is unconfirmed when a task that is stopping gives its network interface back.
-        let may_be_taken =
-            || host.ecs.known_tasks().iter().any(|it| it.stopping && it.shape.awsvpc);
-        let fits = |need: &Need<'_>| {
-            scene.site(host).fit(need).is_ok() && !(need.shape.awsvpc && may_be_taken())
-        };
-        scene.site(host).takes_tasks && needs.iter().any(fits)
+        scene.site(host).takes_tasks && needs.iter().any(|need| scene.site(host).fit(need).is_ok())
     };
     let roomy = Vec::from_iter(scene.open_hosts().filter(has_room));
     wait.room_since = (!roomy.is_empty()).then(|| wait.room_since.unwrap_or(scene.now));

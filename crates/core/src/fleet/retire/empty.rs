@@ -3,12 +3,12 @@
 use jiff::SignedDuration;
 
 use super::transition::{Transition, Transitions};
-use crate::fleet::observed::{Host, Role, State};
+use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, State};
 use crate::fleet::reasons::{Freeze, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
-/// ECS's reads can miss a task that was placed just before the drain.
-const EMPTY_TRUSTED_AFTER: SignedDuration = SignedDuration::from_secs(10);
+/// ECS's reads can miss a task that was placed just before the drain. No sooner run would take it back.
+const EMPTY_TRUSTED_AFTER: SignedDuration = RUNS_OVERLAP_FOR;
 const LEFT_TO_THE_GROUP_FOR: SignedDuration = SignedDuration::from_mins(3);
 
 /// It has no task left that a drain would stop, daemons and stopping tasks included. No drain stops

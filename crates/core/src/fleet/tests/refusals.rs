@@ -170,14 +170,6 @@ fn limits(world: World) -> Vec<u32> {
 }
 
 #[test]
-fn tasks_that_are_stopping_may_have_the_interfaces_and_teach_no_limit() {
-    let stopping = lacks_an_interface().stopping("a", Some("api"));
-    let stopping = stopping.host("a", |a| a.tasks.as_mut().unwrap()[1].shape = awsvpc(64));
-    assert_eq!(limits(lacks_an_interface().then_at(110)), [1]);
-    assert_eq!(limits(stopping.then_at(110)), [0; 0]);
-}
-
-#[test]
 fn a_limit_is_forgotten_once_a_host_holds_more() {
     let learned = lacks_an_interface().then_at(110).then_at(170);
     assert_eq!(limits(learned.clone()), [1]);
