@@ -3,7 +3,7 @@
 use super::demand::patterns::Patterns;
 use super::demand::{Pool, history};
 use super::launch::{Request, ledger, proof, refusals};
-use super::memory::{Cause, GroupMemory, Memory};
+use super::memory::{Cause, GroupMemory, Memory, Resized};
 use super::retire::{Transition, Transitions};
 use super::scene::{GroupView, Scene};
 
@@ -47,8 +47,8 @@ pub(super) fn remember(
         let Some(memory) = memory.groups.get_mut(group.name()).filter(|_| acts(group)) else {
             continue;
         };
-        if request.desired() < group.desired || loses_a_host(scene, group, transitions) {
-            memory.lowered_at = Some(scene.now);
+        if request.desired() != group.desired || loses_a_host(scene, group, transitions) {
+            memory.resized = Some(Resized { at: scene.now, wanted: scene.fleet.wanted_tasks() });
         }
         if request.desired() <= group.desired {
             continue;

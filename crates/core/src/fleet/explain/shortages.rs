@@ -186,7 +186,7 @@ fn in_group(
     let is_in_the_way = |finding: &&Finding| match finding {
         Finding::LaunchFailed(_) | Finding::HostsFailToJoin(_) | Finding::ZoneFails(_) => true,
         Finding::AtMaximum { .. } | Finding::LaunchSuspended => true,
-        Finding::ManyDisconnected(_) | Finding::StepCapped(_) | Finding::JustLowered => launches,
+        Finding::ManyDisconnected(_) | Finding::StepCapped(_) | Finding::JustResized => launches,
         finding => launches && (finding.blocks() || holds_back(finding, service)),
     };
     let mut steps = Vec::new();

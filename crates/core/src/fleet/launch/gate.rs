@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
-use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_lowered};
+use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
@@ -254,8 +254,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         // The members plus the need, so that nothing is ever added to a request that is unfilled.
         let enough = (group.size() + hosts).max(group.min);
         let must_raise = hosts > 0 && enough > group.desired;
-        if must_raise && was_just_lowered(scene, group) {
-            request.findings.push(Finding::JustLowered);
+        if must_raise && was_just_resized(scene, group) {
+            request.findings.push(Finding::JustResized);
         } else if must_raise || (enough < group.desired && may_withdraw(scene, group)) {
             request.desired = enough;
         }

@@ -4,13 +4,16 @@ use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
 use crate::fleet::demand::{breakers, history};
-use crate::fleet::observed::{Fleet, Host, RUNS_OVERLAP_FOR};
+use crate::fleet::memory::{Resized, Wait};
+use crate::fleet::observed::{Fleet, Host};
 use crate::fleet::placement::Packing;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Lifecycle;
 
 /// While new hosts lose their connection too, one more is tried this often.
 const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
+/// An event that is delivered twice brings its second run within this time.
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(10);
 
 /// The hosts of the present launch template that have no work, beyond the group's minimum, the room
 /// to keep, those that keep its zones even, and the operator's pins. It needs no record. One that is
@@ -73,12 +76,14 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
         && scene.fleet.snapshot.unread.is_empty()
 }
 
-/// A run sees what the one before it did, such as a place under the maximum that has come free. It
-/// leaves that to the next scheduled run, unless a service has become short since.
-pub(super) fn was_just_lowered(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    group.memory.lowered_at.is_some_and(|at| {
-        scene.now.duration_since(at) < RUNS_OVERLAP_FOR
-            && scene.memory.waits.values().all(|wait| wait.short_since <= Some(at))
+/// A run sees what the one before it did and learned, such as a place under the maximum that has come
+/// free. It leaves that to the next scheduled run, unless the services have something new to say.
+pub(super) fn was_just_resized(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    group.memory.resized.is_some_and(|Resized { at, wanted }| {
+        let is_old = |it: &Wait| it.short_since.max(it.complained_at) <= Some(at);
+        scene.now.duration_since(at) < SAME_MOMENT
+            && scene.fleet.wanted_tasks() <= wanted
+            && scene.memory.waits.values().all(is_old)
     })
 }
 

@@ -226,9 +226,13 @@ fn blames(
     let alike = others.flat_map(|other| other.work.iter().map(move |it| (other, it.task)));
     let alike = alike.filter(|(_, task)| task.family() == family(definition));
     alike.clone().find(|(_, task)| !task.starting && task.definition_arn == definition)?;
+    let is_new = |other| {
+        let is_rolling = scene.group_of(other).is_some_and(|it| it.memory.replacement.is_some());
+        (is_rolling && scene.due(other).is_none()) || scene.has_failed(other)
+    };
     let mut starts = alike.filter_map(|(other, task)| match task.starting {
         // On another new host it may hang for the same reason, and after so long for one of its own.
-        true if scene.due(other).is_none() || scene.has_failed(other) => None,
+        true if is_new(other) => None,
         true => Some(scene.now.duration_since(task.created_at?)).filter(|&it| it < LONGEST_START),
         false => Some(task.started_at?.duration_since(task.created_at?)),
     });

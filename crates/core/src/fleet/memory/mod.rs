@@ -25,8 +25,8 @@ pub(crate) use pattern::{JobSize, Level, Load, Pattern, SteepRise, SteepRises};
 use record::ClusterSize;
 pub use record::Memory;
 pub(crate) use record::{
-    Cause, Entry, GroupMemory, History, Kind, Known, Launch, Limit, Refusal, Rise, Rises, Template,
-    Wait,
+    Cause, Entry, GroupMemory, History, Kind, Known, Launch, Limit, Refusal, Resized, Rise, Rises,
+    Template, Wait,
 };
 pub(crate) use replacement::{Proof, Replacement};
 pub(crate) use template::kinds_of;

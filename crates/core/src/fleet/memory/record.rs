@@ -88,15 +88,22 @@ pub(crate) struct GroupMemory {
     pub(crate) health: Health,
     /// When it was last asked for hosts while it had all that it wanted.
     pub(crate) asked_at: Timestamp,
-    /// When a run last lowered its desired capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) lowered_at: Option<Timestamp>,
+    pub(crate) resized: Option<Resized>,
     /// When its launches were last seen to fail, unless a host has joined since.
     pub(crate) launch_failed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) ledger: Vec<Entry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) replacement: Option<Replacement>,
+}
+
+/// The last run that changed a group's desired capacity.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Resized {
+    pub(crate) at: Timestamp,
+    /// The tasks that the services and the queue then wanted.
+    pub(crate) wanted: u64,
 }
 
 /// How a group's launches for one cause have gone.

@@ -169,6 +169,12 @@ impl<'a> Fleet<'a> {
         self.is_busy(host) || host.jobs().count() > agents
     }
 
+    /// The tasks that the replica services want, and the standalone ones in the queue.
+    pub(crate) fn wanted_tasks(&self) -> u64 {
+        let jobs = self.queued.iter().filter(|work| work.role == Role::Standalone).count();
+        self.replicas().map(|it| u64::from(it.wanted)).sum::<u64>() + jobs as u64
+    }
+
     /// Whether a task that ECS would have to move runs on it.
     pub(crate) fn is_busy(&self, host: &Host<'_>) -> bool {
         match host.ecs.tasks {

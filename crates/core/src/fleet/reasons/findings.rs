@@ -23,8 +23,8 @@ pub enum Finding {
     AtMaximum { hosts: u32, max: u32 },
     #[error("the group is {} short, but MAX_SCALE_OUT_STEP waits for those that are launching", counted(.0, "host"))]
     StepCapped(u32),
-    #[error("the group was made smaller a moment ago, so its launch is left to the next run")]
-    JustLowered,
+    #[error("the group was resized a moment ago, so its launch is left to the next run")]
+    JustResized,
     #[error(
         "{0} should have joined the cluster by now, so Ballast no longer expects it to take tasks"
     )]
@@ -116,7 +116,7 @@ impl Finding {
     pub(crate) fn level(&self) -> Level {
         match self {
             Self::Asleep
-            | Self::JustLowered
+            | Self::JustResized
             | Self::Expects(_)
             | Self::NoLaunch { why: NoLaunch::Unjudged | NoLaunch::SameLoad, .. } => Level::Info,
             Self::Replacing(progress) if !progress.stage.is_a_fault() => Level::Info,

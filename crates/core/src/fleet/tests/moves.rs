@@ -176,7 +176,7 @@ fn a_task_that_was_stopping_anyway_is_not_taken_for_a_moved_one() {
 #[test]
 fn an_empty_host_does_not_wait_for_the_tasks_that_its_service_has_added_since() {
     let world = hosts(&[1, 1]).service("web", |web| web.minimum_percent = 50);
-    let world = world.retiring("a", 0, 2).then_at(60).stops("a").retiring("a", -30, 0);
+    let world = world.retiring("a", 0, 2).then_at(60).stops("a").retiring("a", -10, 0);
     assert!(verdicts(&world).starts_with("Stay(AwaitsTasks(web))"));
     let grown = world.run("b", "web", 2).starting("b", 50).service("web", |web| web.desired = 3);
     assert_eq!(grown.plan().effects.terminate, ["a"]);

@@ -238,6 +238,10 @@ fn a_slow_start_is_judged_by_any_other_host_but_not_by_a_task_that_is_stuck_ther
         })
     };
     assert_eq!([600, 2700].map(pending_on_a).map(is_blamed), [false, true]);
+    let in_another_group = quick.joins("y").then_group("more", &["y"]).run("y", "web", 1);
+    let in_another_group =
+        in_another_group.last_group(|it| it.launch_template.version = "1".into());
+    assert!(!is_blamed(in_another_group.starting("y", 900)));
 }
 
 #[test]

@@ -61,20 +61,25 @@ fn just_lowered(end: impl Fn(World) -> World, next_run: i64) -> World {
 }
 
 #[test]
-fn a_group_that_was_just_lowered_is_raised_by_the_next_scheduled_run() {
+fn a_group_that_was_just_resized_is_raised_by_the_next_scheduled_run() {
     let retired = |world: World| world.retiring("b", 60, 0);
     let sick = |world: World| world.disconnected("b").at(-900).then_at(0);
     for end in [retired, sick] {
-        check(just_lowered(end, 44).out_only(), &["1 without room", "JustLowered"]);
-        assert_eq!(just_lowered(end, 45).plan().effects.raise_to, Some(2));
+        check(just_lowered(end, 9).out_only(), &["1 without room", "JustResized"]);
+        assert_eq!(just_lowered(end, 10).plan().effects.raise_to, Some(2));
     }
 }
 
 #[test]
-fn a_service_that_has_become_short_since_a_termination_waits_for_no_later_run() {
-    let world = just_lowered(|world| world.retiring("b", 60, 0), 5);
-    let world = world.define("api", shape(512, 512)).want("api", 1).out_only();
-    assert_eq!(world.plan().effects.raise_to, Some(2));
+fn a_group_that_was_just_raised_is_raised_again_only_for_something_new() {
+    // The second run finds a shortage that the first did not: a host's room has gone.
+    let world = hosts(&[4, 0]).define("api", shape(1, 1)).run("b", "api", 1);
+    let world = world.want("web", 7).out_only().then_at(3).booting("c").disconnected("b");
+    let added = |world: World| world.plan().hosts_added;
+    assert_eq!(added(world.clone()), 0);
+    assert_eq!(added(world.clone().want("web", 1)), 1);
+    assert_eq!(added(world.clone().complains("web", 2)), 1);
+    assert_eq!(added(world.stops("b")), 1);
 }
 
 /// Else the next run, which sees the demand alone, would judge otherwise.

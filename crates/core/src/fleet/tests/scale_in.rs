@@ -96,8 +96,8 @@ fn a_host_that_was_found_spare_stays_the_choice_over_an_emptier_one() {
 #[test]
 fn a_retired_host_is_terminated_only_when_it_is_seen_empty() {
     let retired = |seconds| hosts(&[4, 0]).retiring("b", seconds, 0);
-    check(retired(10), &["b: Terminate, terminate"]);
-    check(retired(9), &["b: Retiring"]);
+    check(retired(45), &["b: Terminate, terminate"]);
+    check(retired(44), &["b: Retiring"]);
     check(retired(60).stopping("b", Some("web")), &["b: Retiring, retiring=0:1"]);
     // A task that begins to stop between two reads is in neither.
     check(hosts(&[4, 0]).retiring("b", 60, 2), &["b: Retiring, retiring=0:0"]);

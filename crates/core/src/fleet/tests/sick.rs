@@ -94,11 +94,11 @@ fn these_are_never_ended() {
 
 #[test]
 fn when_a_whole_round_fails_one_host_is_tried_with_twice_the_time() {
-    let failed = launched(launched(hosts(&[4]).want("web", 8), "w"), "x").then_at(600).then_at(600);
+    let failed = launched(launched(hosts(&[4]).want("web", 8), "w"), "x").then_at(600).then_at(610);
     let failed = failed.without("w").without("x");
     check(failed.clone(), &["raise to 2", "8 without room", "HostsFailToJoin(2)"]);
     assert!(failed.plan().launches_fail());
-    let retried = |second: i64| launched(failed.clone(), "y").then_at(600 + second);
+    let retried = |second: i64| launched(failed.clone(), "y").then_at(610 + second);
     assert_eq!([1799, 1800].map(|second| ended(retried(second)).len()), [0, 1]);
     check(
         retried(90).joins("y").run("y", "web", 4).want("web", 4).out_only(),
