@@ -29,8 +29,10 @@ pub(crate) fn fill_next<'a>(
         }
         // Which zone of a round comes first can't be known, so a task bound to one needs them all.
         if round.len() as u32 > most - offered {
+            let any_will_do = |need: &Need<'_>| round.iter().all(|site| site.fit(need).is_ok());
+            let lost = left.waiting.extract_if(.., |it| depends_on_zone(it) && !any_will_do(it));
+            out_of_reach.extend(lost);
             round.truncate((most - offered) as usize);
-            out_of_reach.extend(left.waiting.extract_if(.., |need| depends_on_zone(need)));
         }
         let bound_before = bound(&left);
         for site in round {
@@ -56,8 +58,9 @@ pub(super) fn to_reach_its_zone<'a>(
     let zones = Vec::from_iter(holding.map(Site::zone));
     let mut hosts = 0;
     for round in arrivals(scene, group).take_while(|_| !zones.is_empty()) {
-        hosts += round.len() as u32;
-        if round.iter().any(|site| zones.contains(&site.zone())) {
+        let will_do = |site: &&Site<'_>| zones.contains(&site.zone());
+        hosts += if round.iter().all(will_do) { 1 } else { round.len() as u32 };
+        if round.iter().any(will_do) {
             break;
         }
     }

@@ -175,3 +175,13 @@ fn a_task_goes_only_to_the_zones_of_its_subnets() {
     check(world("west").want("api", 3).out_only(), &["raise to 4", "1 without room"]);
     check(world("").want("api", 1).out_only(), &["1 without room", "NoHostMatches(api, Subnets)"]);
 }
+
+#[test]
+fn one_host_reaches_a_task_that_each_of_the_emptiest_zones_would_hold() {
+    let world = hosts(&[4]).want("web", 1).out_only().group(|group| {
+        (group.zones, group.max) = (["east", "north", "west"].map(Into::into).into(), 2);
+    });
+    let added = |zones| world.clone().member_of("web", zones).plan().hosts_added;
+    assert_eq!(added("attribute:ecs.availability-zone in [north, west]"), 1);
+    assert_eq!(added("attribute:ecs.availability-zone == west"), 0);
+}
