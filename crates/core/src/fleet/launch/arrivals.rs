@@ -27,7 +27,7 @@ pub(crate) fn fill_next<'a>(
         if left.is_done() || offered == most || offered - hosts > MOST_USELESS {
             break;
         }
-        // Which zone of a round comes first can't be known, so a task bound to one needs them all.
+        // Which zone of a round comes first can't be known, so a part of one helps only if any would do.
         if round.len() as u32 > most - offered {
             let any_will_do = |need: &Need<'_>| round.iter().all(|site| site.fit(need).is_ok());
             let lost = left.waiting.extract_if(.., |it| depends_on_zone(it) && !any_will_do(it));

@@ -273,6 +273,11 @@ impl Request {
         self.desired
     }
 
+    /// The same, or one more if a raise is left to the next run.
+    pub(crate) fn heads_for(&self) -> u32 {
+        self.desired.saturating_add(self.findings.contains(&Finding::JustResized).into())
+    }
+
     pub(crate) fn causes(&self) -> impl Iterator<Item = &Cause> {
         self.causes.iter().map(|(cause, _)| cause)
     }

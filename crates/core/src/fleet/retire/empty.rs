@@ -7,7 +7,7 @@ use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, State};
 use crate::fleet::reasons::{Freeze, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
-/// ECS's reads can miss a task that was placed just before the drain. No sooner run would take it back.
+/// ECS's reads can miss a task that was placed just before the drain. Nor would a sooner run see a move fail.
 const EMPTY_TRUSTED_AFTER: SignedDuration = RUNS_OVERLAP_FOR;
 const LEFT_TO_THE_GROUP_FOR: SignedDuration = SignedDuration::from_mins(3);
 

@@ -18,7 +18,7 @@ pub(crate) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> 
 
 /// For each group, why none of its hosts may be retired or terminated now.
 pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Freeze>> {
-    let asked = || scene.groups.iter().zip(requests.iter().map(Request::desired));
+    let asked = || scene.groups.iter().zip(requests.iter().map(Request::heads_for));
     // No group shrinks while one grows. One whose launches fail would freeze the others for good.
     let one_grows = asked().any(|(g, desired)| g.size() < desired && g.delivers());
     // The demand lacks an unread host's tasks, so room would seem spare that is not.

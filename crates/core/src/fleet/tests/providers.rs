@@ -85,3 +85,14 @@ fn a_provider_that_cannot_grow_does_not_use_up_what_maximum_percent_lets_ecs_sta
     let added = |second| world.clone().complains("web", 0).then_at(second).plans()[1].hosts_added;
     assert_eq!([599, 600].map(added), [0, 1]);
 }
+
+#[test]
+fn room_on_a_provider_that_ecs_may_not_have_tried_is_not_doubted() {
+    let world = split(&[4, 0], &[("hosts", 0, 1), ("base", 0, 1)]).group(|group| group.max = 1);
+    let world = world.service("web", |web| {
+        (web.maximum_percent, web.versions[0].desired) = (150, 4);
+        deploying(web);
+    });
+    let later = world.complains("web", 0).then_at(600).then_at(660).complains("web", 650);
+    assert!(later.then_at(780).planned().memory.waits.values().all(|it| it.refusal.is_none()));
+}

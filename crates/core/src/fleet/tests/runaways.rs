@@ -114,3 +114,11 @@ fn an_instance_that_has_not_joined_makes_up_no_minimum_size() {
     let world = hosts(&[1, 0]).overdue("c").group(|group| group.min = 2);
     assert_eq!(world.plan().verdicts["b"], Verdict::Stay(Stay::MinimumSize));
 }
+
+#[test]
+fn no_host_goes_while_a_launch_is_left_to_the_next_run() {
+    let world = just_lowered(|world| world.retiring("b", 60, 0), 5).joins("c");
+    let world = world.member("c", |c| c.zone = "west".into()).group(|group| group.max = 3);
+    let plan = world.host("c", |c| c.registration.zone = "west".into()).retiring("c", 60, 0).plan();
+    assert_eq!((plan.hosts_added, plan.effects.terminate.len()), (0, 0));
+}
