@@ -151,20 +151,19 @@ impl<'a> Demand<'a> {
         let of_services = (0..self.workloads.len()).flat_map(|index| {
             let missing = self.missing(index, |tally| tally.placed);
             let moving = self.missing(index, |tally| tally.placed - tally.retiring) - missing;
-            // Of the few that `maximumPercent` allows, any provider may get all while another has no room.
-            let for_each = if self.stalled[index] { missing } else { 0 };
-            self.split(index, (missing, for_each), moving)
+            self.split(index, missing, moving, self.stalled[index])
         });
         of_services.chain(self.queued_jobs.iter().map(|task| Need::standalone(task, false)))
     }
 
     /// The needs of so many missing and moving tasks. Each is for a capacity provider that lacks its
-    /// share, whether or not another has room. Each provider may have `for_each`, whatever the others have.
+    /// share, whether or not another has room.
     fn split(
         &self,
         index: usize,
-        (mut missing, for_each): (u32, u32),
+        mut missing: u32,
         mut moving: u32,
+        is_stalled: bool,
     ) -> Vec<Need<'a>> {
         let workload = &self.workloads[index];
         let Some(task) = Need::of(workload, None).filter(|_| missing + moving > 0) else {
@@ -191,6 +190,8 @@ impl<'a> Demand<'a> {
             }
         };
         let seen = |provider| self.by_provider.get(&(index, provider)).copied().unwrap_or_default();
+        // Of the few that `maximumPercent` allows, any provider may get all while another has no room.
+        let for_each = if is_stalled { missing } else { 0 };
         let mut lacking = workload.keeps_up().saturating_sub(self.tallies[index].placed);
         for &(provider, share) in shares {
             // The tasks that were not read are taken to be where they belong.
@@ -225,7 +226,7 @@ impl<'a> Demand<'a> {
     /// The missing tasks that ECS can be trying to place now.
     pub(crate) fn startable(&self, index: usize) -> Vec<Need<'a>> {
         let missing = self.missing(index, |tally| tally.placed);
-        self.split(index, (missing.min(self.may_start(index)), 0), 0)
+        self.split(index, missing.min(self.may_start(index)), 0, false)
     }
 
     /// How many there are of those, and of replacements for the tasks on retiring hosts.

@@ -75,24 +75,25 @@ fn a_last_task_is_not_tried_on_a_group_that_has_none_of_its_providers() {
     assert_eq!(world.then_at(170).plans()[0].hosts_added, 0);
 }
 
+/// `web` begins a deployment over both providers, and the first one's group is at its maximum.
+fn deploying_beside_a_full_provider(tasks: &[u32], maximum_percent: u32) -> World {
+    let world = split(tasks, &[("hosts", 0, 1), ("base", 0, 1)]).group(|group| group.max = 1);
+    world.service("web", |web| {
+        (web.maximum_percent, web.versions[0].desired) = (maximum_percent, web.desired);
+        deploying(web);
+    })
+}
+
 #[test]
 fn a_provider_that_cannot_grow_does_not_use_up_what_maximum_percent_lets_ecs_start() {
-    let world = split(&[4, 4], &[("hosts", 0, 1), ("base", 0, 1)]).group(|group| group.max = 1);
-    let world = world.service("web", |web| {
-        (web.maximum_percent, web.versions[0].desired) = (125, 8);
-        deploying(web);
-    });
+    let world = deploying_beside_a_full_provider(&[4, 4], 125);
     let added = |second| world.clone().complains("web", 0).then_at(second).plans()[1].hosts_added;
     assert_eq!([599, 600].map(added), [0, 1]);
 }
 
 #[test]
 fn room_on_a_provider_that_ecs_may_not_have_tried_is_not_doubted() {
-    let world = split(&[4, 0], &[("hosts", 0, 1), ("base", 0, 1)]).group(|group| group.max = 1);
-    let world = world.service("web", |web| {
-        (web.maximum_percent, web.versions[0].desired) = (150, 4);
-        deploying(web);
-    });
+    let world = deploying_beside_a_full_provider(&[4, 0], 150);
     let later = world.complains("web", 0).then_at(600).then_at(660).complains("web", 650);
     assert!(later.then_at(780).planned().memory.waits.values().all(|it| it.refusal.is_none()));
 }

@@ -52,10 +52,12 @@ fn while_the_launches_cannot_be_read_any_unregistered_member_may_be_booting() {
 }
 
 #[test]
-fn a_retained_instance_uses_none_of_the_budget() {
-    let world = launched(awaiting(900), "r").terminating("r");
+fn a_retained_instance_uses_neither_the_budget_nor_the_maximum() {
+    let world =
+        launched(awaiting(900), "r").terminating("r").group(|g| (g.desired, g.max) = (2, 3));
     assert_eq!(ended(world.clone()).len(), 0);
-    assert_eq!(ended(world.member("r", |r| r.retained = true)).len(), 1);
+    let world = world.member("r", |r| r.retained = true);
+    assert_eq!((world.plan().hosts_added, ended(world).len()), (1, 1));
 }
 
 #[test]
