@@ -144,6 +144,10 @@ impl World {
             lost_host.map(|h| format!("Host EC2 (instance {}) terminated.", self.host_id(h)));
         let reason = reason.or_else(|| host.filter(|_| failed).map(|_| NO_IMAGE.to_owned()));
         let time = |at: u64| self.whole_second_at(at);
+        // A service's task that is part of a scene took as long to start as its others do.
+        let is_of_the_scene =
+            task.started_at == Some(task.created_at) && self.cluster.service_of(index).is_some();
+        let skipped = if is_of_the_scene { spec.start_seconds } else { 0 };
         TaskDescription {
             arn: &task.arn,
             container_instance_arn: host.map(|host| &*self.cluster.registrations[host].arn),
@@ -157,7 +161,7 @@ impl World {
             memory_mib: spec.memory_mib,
             last_status: phase.name(),
             desired_status: phase.desired(),
-            created_at: time(task.created_at),
+            created_at: time(task.created_at) - jiff::SignedDuration::from_secs(skipped.into()),
             started_at: task.started_at.filter(|_| phase > Phase::Pending).map(time),
             stopping_at: task.stopping_at.filter(|_| phase > Phase::Running).map(time),
             stop_code: failed.then_some("TaskFailedToStart"),

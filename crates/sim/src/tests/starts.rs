@@ -37,6 +37,18 @@ fn failed_starts_are_tried_ever_more_slowly_and_are_no_lack_of_room() {
 }
 
 #[test]
+fn a_task_that_is_there_at_first_shows_how_long_it_took_to_start() {
+    let (mut world, _) = world_with(1);
+    let mut slow = web(1, 128);
+    slow.task.start_seconds = 600;
+    world.add_service(slow);
+    let running = call(&mut world, "ecs:ListTasks", json!({}));
+    let tasks = call(&mut world, "ecs:DescribeTasks", json!({"tasks": running["taskArns"]}));
+    let second = |field| tasks["tasks"][0][field].as_i64().unwrap();
+    assert_eq!(second("startedAt") - second("createdAt"), 600);
+}
+
+#[test]
 fn a_fault_strikes_only_what_it_names() {
     let text = |name: &str| Some(name.to_owned());
     let hang = everywhere(Start::Hang);
