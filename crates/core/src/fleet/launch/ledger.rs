@@ -9,7 +9,7 @@
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -86,11 +86,11 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         match verdict {
             Some(Verdict::Used) => {
                 entry.is_proven |= entry.open.is_some_and(|launch| launch.is_guess);
-                entry.back_off = None;
+                (entry.back_off, entry.unused) = (None, None);
             }
-            _ if runs_again => entry.back_off = None,
+            _ if runs_again => (entry.back_off, entry.unused) = (None, None),
             Some(Verdict::Unused | Verdict::Useless) => {
-                entry.is_proven = false;
+                (entry.is_proven, entry.unused) = (false, entry.open);
                 entry.back_off = Some(BackOff::after(entry.back_off, lengths, now));
             }
             Some(Verdict::Neither) | None => {}
@@ -155,6 +155,22 @@ pub(crate) fn unjudged(scene: &Scene<'_>) -> BTreeMap<usize, String> {
         }
     }
     unjudged
+}
+
+/// The indexes of the hosts that were launched for tasks, and have no work: so far, or in the end.
+pub(crate) fn not_used(scene: &Scene<'_>) -> BTreeSet<usize> {
+    let mut launched = Vec::new();
+    for group in &scene.groups {
+        let for_tasks = |entry: &&Entry| matches!(entry.cause, Cause::Tasks { .. });
+        for entry in group.memory.ledger.iter().filter(for_tasks) {
+            let of = |launch: Option<_>| launch.into_iter().flat_map(|it| hosts(scene, group, it));
+            // Once its own hosts have gone, later ones would be taken for them.
+            let until = entry.back_off.map(|it| it.until);
+            let is_its = |host: &&Host<'_>| Some(host.registration().registered_at) < until;
+            launched.extend(of(entry.open).chain(of(entry.unused).filter(is_its)));
+        }
+    }
+    launched.into_iter().filter(|host| !scene.fleet.has_work(host)).map(|it| it.index).collect()
 }
 
 /// One cause, in one group.

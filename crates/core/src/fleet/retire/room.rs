@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::freeze::pause;
 use super::remainder::Remainder;
 use crate::fleet::demand::breakers;
-use crate::fleet::launch::depends_on_zone;
+use crate::fleet::launch::{depends_on_zone, ledger};
 use crate::fleet::observed::Host;
 use crate::fleet::placement::{Need, Packing, Site, Sites, Zones};
 use crate::fleet::reasons::{RoomFor, Stay};
@@ -77,8 +77,13 @@ pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Op
     let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
     let with = LazyCell::new(|| remainder.landing(&[]).0);
     let without = LazyCell::new(|| remainder.landing(&[host]).0);
+    // A breaker's room is not launched for, so it must not grow by each launch that goes unused.
+    let not_used = LazyCell::new(|| ledger::not_used(scene));
     let lost = |reserve: Reserve<'a>| {
-        let lacking = |sites: &Sites<'_, 'a>| reserve.lacking(sites.iter().map(|(_, it)| &**it));
+        let counts = |index| reserve.guarded.is_none() || !not_used.contains(&index);
+        let lacking = |sites: &Sites<'_, 'a>| {
+            reserve.lacking(sites.iter().filter(|(index, _)| counts(*index)).map(|(_, it)| &**it))
+        };
         let after = lacking(&without);
         (!after.is_empty()).then(|| reserve.lost(&lacking(&with), &after))?
     };

@@ -116,3 +116,16 @@ fn a_paused_group_gives_up_none_of_that_room() {
     let world = guarded(&[4, 2, 0, 0]).then_group("base", &["d"]);
     assert_eq!(retirements(&world.last_group(|it| it.paused = true)), 1);
 }
+
+#[test]
+fn a_launch_that_goes_unused_neither_adds_to_that_room_nor_stands_in_for_it() {
+    for tasks in [&[4, 2][..], &[4, 2, 0]] {
+        let world = guarded(tasks).define("api", shape(128, 128)).want("api", 1);
+        let refused = world.complains("api", 0).then_at(110);
+        assert_eq!(refused.plan().hosts_added, 1);
+        let joined = refused.then_at(200).joins("x");
+        assert_eq!(retirements(&joined), 0);
+        let judged = joined.then_at(2000);
+        assert_eq!((retirements(&judged), judged.plan().verdicts["x"].name()), (1, "retire"));
+    }
+}
