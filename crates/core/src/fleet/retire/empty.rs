@@ -20,6 +20,12 @@ pub(crate) fn is_empty(host: &Host<'_>) -> bool {
         && host.registration().task_count as usize <= stay
 }
 
+/// While hosts are being replaced, an empty one may wait for its tasks, a new host's proof and another
+/// zone's turn. A proof may never come, so those share one long wait.
+pub(super) fn has_one_wait(group: &GroupView<'_>) -> bool {
+    group.memory.replacement.is_some()
+}
+
 /// What the retiring host is kept for, even when it is empty.
 pub(crate) fn awaited(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
     let is_proving = || scene.group_of(host).is_some_and(|group| scene.is_proving(group));
@@ -49,7 +55,11 @@ pub(crate) fn finish<'a>(
         Vec::from_iter(draining.into_iter().map(|h| (h, Transition::KeepRetiring(None))));
     empty.retain(|&host| {
         let awaited = awaited(scene, host);
-        transitions.extend(awaited.clone().map(|what| (host, Transition::Await(what))));
+        let wait = |what| match has_one_wait(group) {
+            true => Transition::KeepRetiring(Some(what)),
+            false => Transition::Await(what),
+        };
+        transitions.extend(awaited.clone().map(|what| (host, wait(what))));
         awaited.is_none()
     });
 

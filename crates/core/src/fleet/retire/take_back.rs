@@ -95,10 +95,8 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     } else if host.jobs().any(may_never_end) {
         Some(Undo::LongJob)
     } else if empty::is_empty(host) {
-        // While hosts are being replaced, it may have to wait for a new one's proof.
-        let may_await_proof =
-            scene.group_of(host).is_some_and(|it| it.memory.replacement.is_some());
-        let patience = if may_await_proof { LONGEST_START } else { EMPTY_PATIENCE };
+        let has_one_wait = scene.group_of(host).is_some_and(empty::has_one_wait);
+        let patience = if has_one_wait { LONGEST_START } else { EMPTY_PATIENCE };
         let awaits_tasks = moves.awaited(scene.fleet, host).next().is_some();
         (!awaits_tasks && no_progress_for(patience)).then_some(Undo::CannotEnd)
     } else if host.ecs.tasks.is_none() {

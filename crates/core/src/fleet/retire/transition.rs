@@ -98,10 +98,9 @@ impl Transition {
             }
             Self::Await(what) => {
                 // The wait is progress, or the host would seem to have been empty for too long.
-                // A proof may never come.
                 let is_due =
                     |last: Retirement| now.duration_since(last.since) >= PROGRESS_NOTED_EVERY;
-                if what != Stay::Proving && attributes.retiring.is_some_and(is_due) {
+                if attributes.retiring.is_some_and(is_due) {
                     effects.write(ecs, Attribute::Retiring, progress);
                 }
                 Verdict::Stay(what)
