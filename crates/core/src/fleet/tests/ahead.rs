@@ -252,6 +252,20 @@ fn a_rise_of_large_and_small_tasks_gets_the_room_that_they_fill() {
 }
 
 #[test]
+fn small_tasks_that_end_during_a_rise_do_not_make_its_slots_larger_than_any_task() {
+    let wanting = |world: World, minute: i64, (large, small): (u32, u32)| {
+        let world = world.service("large", |it| it.desired = large);
+        wanting(world.service("small", |it| it.desired = small), minute, 4)
+    };
+    let world = hosts(&[4]).define("large", shape(1000, 128)).define("small", shape(1, 1));
+    let world = [30, 90].into_iter().fold(wanting(world, 0, (0, 8)), |world, minute| {
+        wanting(wanting(world, minute, (12, 0)), minute + 20, (0, 8))
+    });
+    // Four more tasks, of 3,000 CPU units on average, would fit no host.
+    assert_eq!(launched(&world.service("small", |it| it.desired = 0), 147), 6);
+}
+
+#[test]
 fn a_rise_of_only_large_tasks_gets_a_slot_for_each() {
     let world =
         hosts(&[]).joins("a").service("web", |web| definition(web).shape = shape(1100, 128));
