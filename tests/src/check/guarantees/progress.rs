@@ -1,5 +1,7 @@
 //! Guarantee 7: once faults stop, a service's or queued task that a new host would hold, within its
 //! group's maximum, runs within 90 minutes; or within seven hours, if a launch for it went unused.
+//!
+//! The operator's `MAX_SCALE_OUT_STEP` comes first, as the group's maximum does.
 
 use std::collections::BTreeMap;
 
@@ -59,7 +61,14 @@ impl<'a> Progress<'a> {
             !closed.any_since(look.now, look.now)
                 && !is_left_to_ecs(look, group)
                 && is_within_reach(look, group, &wait.name)
+                && !self.is_at_its_step(look, group)
         })
+    }
+
+    /// Whether as many of its hosts are on their way as the operator allows at once.
+    fn is_at_its_step(&self, look: &Look<'_>, group: &Group) -> bool {
+        let booting = look.members(group.name()).filter(|host| host.status().is_none()).count();
+        booting as u64 >= self.terms.setting("MAX_SCALE_OUT_STEP", 100)
     }
 }
 
