@@ -35,7 +35,8 @@ pub(crate) fn hosts_wanted<'a>(
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
-    let mut remainder = Remainder::new(scene).with_offer(group, 0, most as usize);
+    // Headroom that lacks already is another cause, whose launch the gate may be holding.
+    let mut remainder = Remainder::with_present_headroom(scene).with_offer(group, 0, most as usize);
     remainder.enough = enough.min(round) as usize;
     remainder.admit_each(&mut hosts);
     (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })

@@ -57,6 +57,15 @@ impl<'s, 'a> Remainder<'s, 'a> {
         Self { most_going, ..Self::new(scene) }
     }
 
+    /// It asks only for as much of the headroom as is free now.
+    pub(super) fn with_present_headroom(scene: &'s Scene<'a>) -> Self {
+        let mut remainder = Self::new(scene);
+        for (headroom, short) in remainder.left_anyway.headroom.drain(..) {
+            remainder.demand.do_without(headroom, short);
+        }
+        remainder
+    }
+
     /// The same, where the group launches from `least` to `most` of its next hosts.
     pub(crate) fn with_offer(&self, group: &'s GroupView<'a>, least: usize, most: usize) -> Self {
         let on_offer = Vec::from_iter(arrivals(self.scene, group).flatten().take(most));

@@ -1,6 +1,7 @@
 //! Falling back to the next group, and moving back.
 
 use super::*;
+use crate::fleet::memory::BackOff;
 
 const SOLD_OUT: &str = "LaunchFailed(\"sold out\")";
 
@@ -160,4 +161,13 @@ fn a_launch_to_take_work_back_is_not_judged_while_that_work_moves() {
     let world = fallen_back().then_at(90).joins("d").joins("e").retiring("b", -3600, 8);
     let memory = world.then_at(3700).planned().memory;
     assert!(memory.groups["hosts"].ledger[0].open.is_some());
+}
+
+#[test]
+fn a_launch_to_take_work_back_brings_none_of_the_headroom_that_the_gate_holds() {
+    let world = hosts(&[4, 4]).then_group("base", &["b"]).set("HEADROOM", 8);
+    let mut world = world.last_group(|it| it.max = 1).then_at(60);
+    let held = &mut world.memory.groups.get_mut("hosts").unwrap().ledger[0];
+    (held.open, held.back_off) = (None, Some(BackOff { failures: 1, until: at(600) }));
+    assert_eq!(raises(&world), [Some(2), None]);
 }

@@ -59,7 +59,7 @@ fn a_replacement_that_is_starting_is_progress_for_45_minutes() {
 
 #[test]
 fn while_hosts_are_replaced_that_wait_counts_as_time_that_the_host_stood_empty() {
-    let world = after_a_round().attributes("b", |it| it.replace = true).then_at(2000);
+    let world = after_a_round().attributes("b", |it| it.replace = true).then_at(400);
     assert_eq!(fate(&world.cluster.hosts[0], &world.plan()), "Stay(AwaitsTasks(web))");
 }
 
