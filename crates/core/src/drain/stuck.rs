@@ -39,6 +39,11 @@ impl Chain {
             return None;
         }
         let why = self.why_stuck(seen, work, had_stop_task, now)?;
+        if since.is_none() && !seen.listed && why != Stuck::Disconnected {
+            // The last listing may have missed a task that is still leaving, so the next step lists.
+            self.progress.listed = false;
+            return None;
+        }
         self.progress.stuck_since = since.or(Some(now));
         since.is_none().then_some(why)
     }
