@@ -58,7 +58,7 @@ pub fn plan(
         pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group, enough, most))
     });
 
-    let transitions = retire::transitions(undone, pins.as_ref(), rounds, &requests);
+    let transitions = retire::transitions(&scene, undone, pins.as_ref(), rounds, &requests);
 
     let memory = remember(&scene, &transitions, &requests);
     let is_by_choice = |cause: &Cause| matches!(cause, Cause::WorkBack | Cause::Replacement);

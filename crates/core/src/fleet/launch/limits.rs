@@ -5,15 +5,13 @@ use jiff::SignedDuration;
 use super::arrivals::arrivals;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
-use crate::fleet::observed::{Fleet, Host};
+use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
 use crate::fleet::placement::Packing;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Lifecycle;
 
 /// While new hosts lose their connection too, one more is tried this often.
 const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
-/// An event that is delivered twice brings its second run within this time.
-const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(10);
 
 /// The hosts of the present launch template that have no work, beyond the group's minimum, the room
 /// to keep, those that keep its zones even, and the operator's pins. It needs no record. One that is

@@ -16,6 +16,8 @@ pub(crate) const RETIREMENT_SETTLES_IN: SignedDuration = SignedDuration::from_se
 /// A run sees what the one before it did, and may choose otherwise for that. It leaves so new a choice
 /// to the next scheduled run.
 pub(crate) const RUNS_OVERLAP_FOR: SignedDuration = SignedDuration::from_secs(45);
+/// An event that is delivered twice brings its second run within this time. What adds room waits no longer.
+pub(crate) const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(10);
 /// How long a host is left alone after a retirement that would fail again.
 pub(crate) const COOLDOWN: SignedDuration = SignedDuration::from_hours(6);
 

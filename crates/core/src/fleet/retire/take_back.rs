@@ -8,10 +8,10 @@ use super::{empty, pins, unproven};
 use crate::fleet::demand::Demand;
 use crate::fleet::launch::arrivals;
 use crate::fleet::memory::{LONGEST_START, PATIENCE, jobs};
-use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, State, Work, Workload};
+use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, SAME_MOMENT, State, Work, Workload};
 use crate::fleet::reasons::{Stay, Undo};
 use crate::fleet::scene::Scene;
-use crate::model::Task;
+use crate::model::{Retirement, Task};
 use crate::settings::ScalingMode;
 
 /// The longest that a task can take to leave its load balancer, which shows as no progress.
@@ -56,6 +56,18 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
         }
         undone.extend(needed.into_iter().map(|host| (host, Undo::Needed)));
     }
+}
+
+/// Whether a run of this moment has retired the host or seen its progress, and ECS has since lacked no
+/// room. The two runs may judge the same cluster otherwise, so the next scheduled one decides.
+pub(super) fn can_wait(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let Some(Retirement { since, .. }) = host.registration().attributes.retiring else {
+        return false;
+    };
+    let services = scene.fleet.workloads.iter().map(|it| it.service);
+    let complaints = services.filter_map(|it| Some(it.events.complaint()?.0));
+    let queued = scene.fleet.queued.iter().filter_map(|it| it.task.created_at);
+    scene.now.duration_since(since) < SAME_MOMENT && complaints.chain(queued).all(|at| at <= since)
 }
 
 fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {

@@ -20,6 +20,14 @@ fn a_retiring_host_is_taken_back_before_one_is_launched() {
 }
 
 #[test]
+fn a_second_run_of_the_same_moment_takes_no_host_back_unless_ecs_has_since_lacked_room() {
+    let world = |seconds| hosts(&[2, 1]).retiring("b", seconds, 2).want("web", 2);
+    check(world(9), &["b: Stay(BackNextRun)"]);
+    check(world(10), &[&back("b")]);
+    check(world(9).complains("web", -8), &[&back("b")]);
+}
+
+#[test]
 fn only_as_many_are_taken_back_as_are_needed_the_busiest_first() {
     let world = || hosts(&[4, 1, 2]).retiring("b", 60, 2).retiring("c", 60, 4);
     check(world(), &["b: Retiring", &back("c")]);
@@ -59,7 +67,7 @@ fn an_empty_host_that_cannot_be_terminated_is_taken_back_after_12_minutes() {
 
 #[test]
 fn hosts_that_fail_to_launch_are_no_reason_to_go_on_retiring() {
-    let world = || hosts(&[4, 0]).want("web", 2).retiring("b", 5, 0).out_only();
+    let world = || hosts(&[4, 0]).want("web", 2).retiring("b", 10, 0).out_only();
     check(world().group(|group| group.desired += 1), &["2 without room"]);
     check(
         world().fails_to_launch(1),
