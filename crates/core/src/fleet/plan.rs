@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::demand::{Demand, headroom, patterns, pool};
 use super::launch;
 use super::memory::{Cause, Memory, learn};
-use super::observed::{Fleet, State};
+use super::observed::Fleet;
 use super::reading::{Lacks, Scope};
 use super::report::{self, Plan};
 use super::retire::{self, Pins, fallback, replace, sick, take_back};
@@ -46,10 +46,15 @@ pub fn plan(
     let sick = Vec::from_iter(scene.groups.iter().map(|g| sick::find(&scene, g, is_whole)));
     let endings = sick.iter().map(|sick| sick.ending.clone()).collect();
     let scene = scene.with_headroom(&headroom).with_ending(endings);
-    let undone = take_back::find(&scene);
-    let scene = scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack);
+    let mut undone = take_back::find(&scene);
+    let taken_back = |undone: &[_]| take_back::after(&scene, undone);
+    // No host is launched in place of one that the next run takes back.
+    let soon = taken_back(&undone);
+    let left = Demand::of(&soon).packing().onto(soon.open_sites());
+    let found = undone.len();
+    undone.retain(|it| scope == Scope::Explained || !take_back::can_wait(&scene, it));
+    let scene = if undone.len() == found { soon } else { taken_back(&undone) };
 
-    let left = Demand::of(&scene).packing().onto(scene.open_sites());
     let pins = is_whole.then(|| Pins::new(&scene));
     let round = |group| pins.as_ref().map(|pins| replace::next_round(pins, group));
     let rounds = Vec::from_iter(scene.groups.iter().map(|it| round(it).unwrap_or_default()));
@@ -58,7 +63,7 @@ pub fn plan(
         pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group, enough, most))
     });
 
-    let transitions = retire::transitions(&scene, undone, pins.as_ref(), rounds, &requests);
+    let transitions = retire::transitions(undone, pins.as_ref(), rounds, &requests);
 
     let memory = remember(&scene, &transitions, &requests);
     let is_by_choice = |cause: &Cause| matches!(cause, Cause::WorkBack | Cause::Replacement);

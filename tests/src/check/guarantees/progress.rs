@@ -1,7 +1,7 @@
 //! Guarantee 7: once faults stop, a service's or queued task that a new host would hold, within its
 //! group's maximum, runs within 90 minutes; or within seven hours, if a launch for it went unused.
 //!
-//! The operator's `MAX_SCALE_OUT_STEP` comes first, as the group's maximum does.
+//! `MAX_SCALE_OUT_STEP` comes first: a minute doesn't count if so many hosts are booting for the wait.
 
 use std::collections::BTreeMap;
 
@@ -34,6 +34,8 @@ struct Queue {
     /// When the oldest began to wait for a host that could be launched, and how many of those still do.
     oldest: Option<(u64, u32)>,
     waited_at: u64,
+    /// The seconds of that wait in which `MAX_SCALE_OUT_STEP` allowed no more launches.
+    held_for: u64,
     /// The hosts that were launched while it waited and have joined, and when they were launched.
     unused: BTreeMap<String, u64>,
     /// When the last host that it has used was launched.
@@ -54,22 +56,24 @@ impl<'a> Progress<'a> {
         }
     }
 
-    fn could_be_served(&mut self, look: &Look<'_>, wait: &Wait) -> bool {
-        look.world.groups.iter().any(|group| {
+    /// The groups that could launch a host for it.
+    fn could_serve<'l>(&mut self, look: &'l Look<'_>, wait: &Wait) -> Vec<&'l Group> {
+        Vec::from_iter(look.world.groups.iter().filter(|group| {
             let spans = || self.terms.group_spans(group.name(), &[LaunchesFail, Unlist]);
             let closed = self.closed.entry(group.name().to_owned()).or_insert_with(spans);
             !closed.any_since(look.now, look.now)
                 && !is_left_to_ecs(look, group)
                 && is_within_reach(look, group, &wait.name)
-                && !self.is_at_its_step(look, group)
-        })
+        }))
     }
+}
 
-    /// Whether as many of its hosts are on their way as the operator allows at once.
-    fn is_at_its_step(&self, look: &Look<'_>, group: &Group) -> bool {
-        let booting = look.members(group.name()).filter(|host| host.status().is_none()).count();
-        booting as u64 >= self.terms.setting("MAX_SCALE_OUT_STEP", 100)
-    }
+/// The group's hosts that were launched since that time, and are still within the time to boot.
+fn booting(look: &Look<'_>, group: &Group, since: u64) -> usize {
+    let boot = group.types.iter().filter_map(|kind| kind.boot_seconds).max().unwrap_or(0);
+    let is_in_time = |at: u64| at >= since && look.now <= at + u64::from(boot);
+    let new = look.members(group.name()).filter(|host| host.status().is_none());
+    new.filter(|host| host.launched_at.is_some_and(is_in_time)).count()
 }
 
 /// Whether the manual says that Ballast leaves the group to managed scaling.
@@ -121,15 +125,19 @@ impl Check for Progress<'_> {
         }
         let (now, is_calm) =
             (look.now, !self.faults.any_since(look.now.saturating_sub(MINUTE), look.now));
+        let step = self.terms.setting("MAX_SCALE_OUT_STEP", 100) as usize;
         let waits = || look.waits.iter().filter(|wait| wait.of != Waiter::Daemon);
         for wait in waits() {
-            let counts = is_calm && self.could_be_served(look, wait);
+            let groups = if is_calm { self.could_serve(look, wait) } else { Vec::new() };
             let queue = self.services.entry(wait.name.clone()).or_default();
             let left = queue
                 .oldest
                 .map(|(at, tasks)| (at, tasks.saturating_sub(wait.just_placed).min(wait.tasks)));
-            let oldest = left.filter(|&(_, tasks)| tasks > 0).unwrap_or((now, wait.tasks));
-            (queue.oldest, queue.waited_at) = (counts.then_some(oldest), now);
+            let left = left.filter(|&(_, tasks)| tasks > 0);
+            let oldest @ (since, _) = left.unwrap_or((now, wait.tasks));
+            let is_held = groups.iter().all(|group| booting(look, group, since) >= step);
+            queue.held_for = left.map_or(0, |_| queue.held_for + u64::from(is_held) * MINUTE);
+            (queue.oldest, queue.waited_at) = ((!groups.is_empty()).then_some(oldest), now);
         }
         for (name, queue) in &mut self.services {
             queue.follow_launches(look, name);
@@ -142,6 +150,7 @@ impl Check for Progress<'_> {
                 true => LIMIT_AFTER_AN_UNUSED_LAUNCH_SECONDS,
                 false => LIMIT_SECONDS,
             };
+            let limit = limit + queue.held_for;
             if let Some((since, tasks)) = queue.oldest.filter(|(since, _)| now > since + limit) {
                 let minutes = (now - since) / MINUTE;
                 let detail =

@@ -174,25 +174,27 @@ fn tasks_to_come(rise: &SteepRise, by: Timestamp, present: Level, host: Load) ->
 /// unless the tasks are all alike, a slot is a quarter of a host at most, or else the smallest task.
 fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     let average = average_task(size);
-    let jobs = scene.memory.patterns.values().flat_map(|it| &it.jobs).map(|job| Some(job.size));
-    let services = scene.fleet.workloads.iter().filter(|it| !it.service.daemon);
-    let sizes = Vec::from_iter(services.map(|it| Some(it.shape()?.size)).chain(jobs));
-    if sizes.contains(&Some(average.size)) || average.awsvpc || average.size.gpus > 0 {
+    let jobs = scene.memory.patterns.values().flat_map(|it| &it.jobs).map(|job| job.size);
+    let sizes = Vec::from_iter(
+        scene
+            .fleet
+            .workloads
+            .iter()
+            .filter(|it| !it.service.daemon)
+            .filter_map(|it| Some(it.shape()?.size))
+            .chain(jobs),
+    );
+    if sizes.contains(&average.size) || average.awsvpc || average.size.gpus > 0 {
         return 1;
     }
     let in_hosts = |size| {
         Level { tasks: 1, load: pool::of_tasks(&Shape { size, ..Shape::default() }, 1) }
             .in_hosts(host)
     };
-    let shares = || sizes.iter().flatten().map(|&it| in_hosts(it));
+    let smallest = sizes.into_iter().map(in_hosts).fold(1.0, f64::min);
     let share = in_hosts(average.size);
-    if share <= 1.0 {
-        return ((4.0 * share).ceil().min(share / shares().fold(1.0, f64::min)) as u32).max(1);
-    }
-    // Smaller parts than its largest task would count on hosts that are too small for that. The average
-    // can exceed it, as small tasks that end meanwhile lower the count.
-    let largest = shares().reduce(f64::max).filter(|_| !sizes.contains(&None));
-    largest.map_or(1, |largest| ((share / largest).ceil() as u32).max(1))
+    // Each of its tasks fits a host. The average may not, as small tasks that end meanwhile lower the count.
+    (4.0 * share).ceil().min(share / smallest).max(share.ceil()).max(1.0) as u32
 }
 
 fn average_task(Level { tasks, load }: Level) -> Shape {

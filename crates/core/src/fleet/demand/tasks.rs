@@ -136,14 +136,6 @@ impl<'a> Demand<'a> {
         self.retiring_jobs.extend(host.jobs().map(|work| work.task));
     }
 
-    /// The demand with so many slots fewer of this headroom.
-    pub(crate) fn do_without(&mut self, headroom: &Headroom, fewer: u32) {
-        self.headroom.retain_mut(|(it, slots)| {
-            *slots = slots.saturating_sub(if std::ptr::eq(*it, headroom) { fewer } else { 0 });
-            *slots > 0
-        });
-    }
-
     /// All that must find room.
     pub(crate) fn packing(&self) -> Packing<'a> {
         Packing::new(self.needs().collect(), self.headroom.clone())

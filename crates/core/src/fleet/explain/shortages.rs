@@ -9,7 +9,7 @@ use crate::fleet::launch::{fit_nowhere, room_believed_until};
 use crate::fleet::memory::Cause;
 use crate::fleet::observed::Workload;
 use crate::fleet::placement::{Need, Packing};
-use crate::fleet::reasons::{Finding, Stay, Undo, Verdict, WhyNot};
+use crate::fleet::reasons::{Finding, Undo, Verdict, WhyNot};
 use crate::fleet::report::Plan;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::log::counted;
@@ -143,8 +143,7 @@ fn without_room_steps(
     }
 
     let verdicts = plans.iter().flat_map(|plan| plan.verdicts.values());
-    let comes_back = [Verdict::TakeBack(Undo::Needed), Verdict::Stay(Stay::BackNextRun)];
-    let taken_back = verdicts.filter(|it| comes_back.contains(it)).count();
+    let taken_back = verdicts.filter(|&v| *v == Verdict::TakeBack(Undo::Needed)).count();
     let mut steps = match (acts, taken_back) {
         (false, _) => vec![Step::NotActing],
         (true, 0) => Vec::new(),

@@ -90,7 +90,7 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
             }
             _ if runs_again => (entry.back_off, entry.unused) = (None, None),
             Some(Verdict::Unused | Verdict::Useless) => {
-                (entry.is_proven, entry.unused) = (false, entry.open);
+                (entry.is_proven, entry.unused) = (false, entry.open.zip(Some(now)));
                 entry.back_off = Some(BackOff::after(entry.back_off, lengths, now));
             }
             Some(Verdict::Neither) | None => {}
@@ -163,11 +163,11 @@ pub(crate) fn not_used(scene: &Scene<'_>) -> BTreeSet<usize> {
     for group in &scene.groups {
         let for_tasks = |entry: &&Entry| matches!(entry.cause, Cause::Tasks { .. });
         for entry in group.memory.ledger.iter().filter(for_tasks) {
-            let of = |launch: Option<_>| launch.into_iter().flat_map(|it| hosts(scene, group, it));
-            // Once its own hosts have gone, later ones would be taken for them.
-            let until = entry.back_off.map(|it| it.until);
-            let is_its = |host: &&Host<'_>| Some(host.registration().registered_at) < until;
-            launched.extend(of(entry.open).chain(of(entry.unused).filter(is_its)));
+            for (launch, until) in entry.open.zip(Some(scene.now)).into_iter().chain(entry.unused) {
+                // Once its own hosts have gone, later ones would be taken for them.
+                let its = hosts(scene, group, launch).into_iter();
+                launched.extend(its.filter(|host| host.registration().registered_at <= until));
+            }
         }
     }
     launched.into_iter().filter(|host| !scene.fleet.has_work(host)).map(|it| it.index).collect()

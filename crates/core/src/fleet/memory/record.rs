@@ -119,9 +119,9 @@ pub(crate) struct Entry {
     pub(crate) is_proven: bool,
     /// From the first that goes unused, until one is used.
     pub(crate) back_off: Option<BackOff>,
-    /// The one that brought the present back-off.
+    /// The one that brought the present back-off, and when it was judged.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) unused: Option<Launch>,
+    pub(crate) unused: Option<(Launch, Timestamp)>,
 }
 
 /// What hosts are launched for.

@@ -136,8 +136,6 @@ pub enum Stay {
     Leaving,
     #[error("its retirement is just starting, or being undone")]
     Changing,
-    #[error("its room is needed, but a run has only just changed it, so the next takes it back")]
-    BackNextRun,
     #[error("it has too many custom attributes for Ballast to add its own")]
     Crowded,
     #[error("a later run will look at it, as this one looked at other hosts")]

@@ -33,10 +33,14 @@ pub(crate) fn hosts_wanted<'a>(
     if hosts.is_empty() || group.prospects.is_empty() {
         return u32::from(!hosts.is_empty());
     }
+    let remainder = Remainder::new(scene);
+    // The new hosts would go to the headroom, which is another cause for the launch gate.
+    if remainder.lacks_headroom_of(group) {
+        return 0;
+    }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
-    // Headroom that lacks already is another cause, whose launch the gate may be holding.
-    let mut remainder = Remainder::with_present_headroom(scene).with_offer(group, 0, most as usize);
+    let mut remainder = remainder.with_offer(group, 0, most as usize);
     remainder.enough = enough.min(round) as usize;
     remainder.admit_each(&mut hosts);
     (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })

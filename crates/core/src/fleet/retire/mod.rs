@@ -21,8 +21,7 @@ mod unproven;
 pub(crate) mod utilization;
 
 use super::launch::Request;
-use super::reasons::{Finding, Sickness, Stay, Undo};
-use super::scene::Scene;
+use super::reasons::{Finding, Sickness};
 pub(crate) use fallback::{belongs_in, open_groups};
 pub(crate) use pins::Pins;
 pub(crate) use transition::{Transition, Transitions};
@@ -30,19 +29,13 @@ pub(crate) use unneeded::{MOST_CANDIDATES, candidates, spare_but_for_each};
 
 /// What is done with each host. A run that only scales out has no `pins`, and only takes hosts back.
 pub(crate) fn transitions<'a>(
-    scene: &Scene<'a>,
     undone: take_back::Undone<'a>,
     pins: Option<&Pins<'_, 'a>>,
     rounds: Vec<replace::Round<'a>>,
     requests: &[Request],
 ) -> Transitions<'a> {
-    let mut all = Vec::from_iter(undone.into_iter().map(|(host, why)| match why {
-        Undo::Needed if take_back::can_wait(scene, host) => {
-            (host, Transition::LeaveAlone(Stay::BackNextRun))
-        }
-        why => (host, Transition::TakeBack(why)),
-    }));
-    if let Some(pins) = pins {
+    let mut all = Vec::from_iter(undone.into_iter().map(|(h, why)| (h, Transition::TakeBack(why))));
+    if let Some(pins @ Pins { scene, .. }) = pins {
         let freezes = freeze::freezes(scene, requests);
         for (group, freeze) in scene.groups.iter().zip(&freezes) {
             all.extend(empty::finish(scene, group, freeze.as_ref()));

@@ -57,15 +57,6 @@ impl<'s, 'a> Remainder<'s, 'a> {
         Self { most_going, ..Self::new(scene) }
     }
 
-    /// It asks only for as much of the headroom as is free now.
-    pub(super) fn with_present_headroom(scene: &'s Scene<'a>) -> Self {
-        let mut remainder = Self::new(scene);
-        for (headroom, short) in remainder.left_anyway.headroom.drain(..) {
-            remainder.demand.do_without(headroom, short);
-        }
-        remainder
-    }
-
     /// The same, where the group launches from `least` to `most` of its next hosts.
     pub(crate) fn with_offer(&self, group: &'s GroupView<'a>, least: usize, most: usize) -> Self {
         let on_offer = Vec::from_iter(arrivals(self.scene, group).flatten().take(most));
@@ -249,6 +240,11 @@ impl<'s, 'a> Remainder<'s, 'a> {
             launches = if left.fill(site) { launches.max(nth + 1) } else { launches };
         }
         (left.and(Packing::new(missing, Vec::new())), launches)
+    }
+
+    /// Whether some that the group's hosts could give lacks even with every host.
+    pub(super) fn lacks_headroom_of(&self, group: &GroupView<'_>) -> bool {
+        self.left_anyway.headroom.iter().any(|(it, _)| it.groups.contains(&group.index))
     }
 
     fn has_less_headroom(&self, left: &Packing<'_>) -> bool {

@@ -26,8 +26,7 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
     let retiring = || scene.hosts(|state| state == State::Retiring);
     let mut undone =
         Vec::from_iter(retiring().filter_map(|host| Some((host, gone_wrong(scene, host)?))));
-    let after =
-        |undone: &Undone<'a>| scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack);
+    let after = |undone: &Undone<'a>| after(scene, undone);
 
     let refused = Vec::from_iter(after(&undone).hosts(|state| state == State::Retiring));
     let refused = refused
@@ -58,16 +57,25 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
     }
 }
 
-/// Whether a run of this moment has retired the host or seen its progress, and ECS has since lacked no
-/// room. The two runs may judge the same cluster otherwise, so the next scheduled one decides.
-pub(super) fn can_wait(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+/// The cluster, once these are undone.
+pub(crate) fn after<'a>(scene: &Scene<'a>, undone: &[(&'a Host<'a>, Undo)]) -> Scene<'a> {
+    scene.with(undone.iter().map(|(host, _)| *host), State::TakenBack)
+}
+
+/// Whether the next run should decide that the host is needed. One of this moment has retired it or seen
+/// its progress, and two runs may judge the same cluster otherwise. ECS's lack of room can't wait.
+pub(crate) fn can_wait(scene: &Scene<'_>, (host, why): &(&Host<'_>, Undo)) -> bool {
     let Some(Retirement { since, .. }) = host.registration().attributes.retiring else {
         return false;
     };
     let services = scene.fleet.workloads.iter().map(|it| it.service);
     let complaints = services.filter_map(|it| Some(it.events.complaint()?.0));
     let queued = scene.fleet.queued.iter().filter_map(|it| it.task.created_at);
-    scene.now.duration_since(since) < SAME_MOMENT && complaints.chain(queued).all(|at| at <= since)
+    // That run made its reads before it planned.
+    let was_seen = |at| since.duration_since(at) >= RUNS_OVERLAP_FOR;
+    *why == Undo::Needed
+        && scene.now.duration_since(since) < SAME_MOMENT
+        && complaints.chain(queued).all(was_seen)
 }
 
 fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {

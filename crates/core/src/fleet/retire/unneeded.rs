@@ -119,9 +119,11 @@ fn find_spare<'a>(
     let examined = BTreeSet::from_iter(candidates.iter().map(|host| host.index));
     candidates.retain(|host| pins.of_tasks(host).is_none());
 
-    // The room of hosts that took no work back must not be kept for that work for ever.
+    // The hosts of an unused launch go first, or their room would be kept for other hosts' work.
+    let not_used = ledger::not_used(scene);
     let is_unused = |host: &mut &Host<'a>| {
-        !scene.fleet.has_work(host) && scene.group_of(host).is_some_and(ledger::took_no_work_back)
+        let took_no_work_back = scene.group_of(host).is_some_and(ledger::took_no_work_back);
+        not_used.contains(&host.index) || (took_no_work_back && !scene.fleet.has_work(host))
     };
     let mut waiting = Vec::from_iter(candidates.extract_if(.., is_unused));
     let (mut remainder, mut answers) = (start.clone(), BTreeMap::new());

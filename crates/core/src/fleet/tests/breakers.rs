@@ -119,7 +119,7 @@ fn a_paused_group_gives_up_none_of_that_room() {
 
 #[test]
 fn a_launch_that_goes_unused_neither_adds_to_that_room_nor_stands_in_for_it() {
-    for tasks in [&[4, 2][..], &[4, 2, 0]] {
+    for tasks in [&[4, 2][..], &[4, 2, 0], &[4, 0]] {
         let world = guarded(tasks).define("api", shape(128, 128)).want("api", 1);
         let refused = world.complains("api", 0).then_at(110);
         assert_eq!(refused.plan().hosts_added, 1);
@@ -128,4 +128,15 @@ fn a_launch_that_goes_unused_neither_adds_to_that_room_nor_stands_in_for_it() {
         let judged = joined.then_at(2000);
         assert_eq!((retirements(&judged), judged.plan().verdicts["x"].name()), (1, "retire"));
     }
+}
+
+#[test]
+fn a_later_host_is_not_taken_for_one_of_an_unused_launch() {
+    let world = guarded(&[4, 2]).define("api", shape(128, 128)).want("api", 1);
+    let judged = world.complains("api", 0).then_at(110).then_at(200).joins("x").then_at(2000);
+    let later = judged.then_at(2100).without("x").service("api", |it| it.desired = 0).joins("y");
+    assert_eq!(
+        later.plan().verdicts["y"],
+        Verdict::Stay(Stay::Room(RoomFor::CircuitBreaker("web".into())))
+    );
 }

@@ -65,7 +65,7 @@ fn the_steps_are_those_of_the_plan() {
         short().fails_to_launch(2),
         &["HeldUp { group: g, finding: LaunchFailed(sold out) }"],
     );
-    check_steps(hosts(&[4, 0]).retiring("b", 5, 0).want("web", 1), &["TakeBack(1)"]);
+    check_steps(hosts(&[4, 0]).retiring("b", 10, 0).want("web", 1), &["TakeBack(1)"]);
     check_steps(hosts(&[1]).want("web", 1), &["HasRoom"]);
 }
 

@@ -164,10 +164,11 @@ fn a_launch_to_take_work_back_is_not_judged_while_that_work_moves() {
 }
 
 #[test]
-fn a_launch_to_take_work_back_brings_none_of_the_headroom_that_the_gate_holds() {
+fn no_host_is_launched_to_take_work_back_while_the_gate_holds_the_headroom() {
     let world = hosts(&[4, 4]).then_group("base", &["b"]).set("HEADROOM", 8);
     let mut world = world.last_group(|it| it.max = 1).then_at(60);
     let held = &mut world.memory.groups.get_mut("hosts").unwrap().ledger[0];
     (held.open, held.back_off) = (None, Some(BackOff { failures: 1, until: at(600) }));
-    assert_eq!(raises(&world), [Some(2), None]);
+    assert_eq!(raises(&world), [None, None]);
+    assert_eq!(raises(&world.set("HEADROOM", 0)), [Some(2), None]);
 }

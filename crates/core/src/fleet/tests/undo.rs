@@ -22,9 +22,10 @@ fn a_retiring_host_is_taken_back_before_one_is_launched() {
 #[test]
 fn a_second_run_of_the_same_moment_takes_no_host_back_unless_ecs_has_since_lacked_room() {
     let world = |seconds| hosts(&[2, 1]).retiring("b", seconds, 2).want("web", 2);
-    check(world(9), &["b: Stay(BackNextRun)"]);
+    check(world(9), &["b: Retiring"]);
     check(world(10), &[&back("b")]);
-    check(world(9).complains("web", -8), &[&back("b")]);
+    check(world(9).complains("web", -54), &["b: Retiring"]);
+    check(world(9).complains("web", -53), &[&back("b")]);
 }
 
 #[test]
