@@ -193,7 +193,9 @@ impl<'a> Step<'a> {
         self.log(Reason::TasksRemain(self.remaining(work)), work);
         let stopping = stop || work.iter().any(|task| self.is_stopping(task));
         let is_ending = stopping || self.next.progress.interrupted_at.is_some();
-        self.wait(if is_ending { Pace::Quick } else { Pace::Patient }, None)
+        let wants_a_listing = self.chain.progress.listed && !self.next.progress.listed;
+        let due = wants_a_listing.then(|| self.now + SETTLE);
+        self.wait(if is_ending { Pace::Quick } else { Pace::Patient }, due)
     }
 
     fn without_registration(&mut self) -> End {

@@ -55,11 +55,22 @@ pub(super) fn draft(dice: &mut Dice, has_rollouts: bool, more_hours: u32) -> Dra
         "job": jobs,
         "fault": faults,
     });
+    limit_crashes(&mut scenario);
     if has_rollouts {
         rollout::add(dice, &outline, &mut scenario);
     }
     let header = json!({"mode": outline.mode, "twice_every": dice.pick(&[1, 7, 7, 7])});
     Draft { header, scenario }
+}
+
+/// The chance is for each call, and a crash fails the whole batch. With ten drains in each, most
+/// invocations crash: an outage of Lambda, which the queue's retries cover for under half an hour.
+fn limit_crashes(scenario: &mut Value) {
+    let has_batches = !scenario["aws"]["batch_size"].is_null();
+    let faults = scenario["fault"].as_array_mut().into_iter().flatten();
+    for fault in faults.filter(|fault| has_batches && fault["kind"] == "crashes") {
+        fault["until"] = json!(fault["until"].as_f64().map(|until| until.min(25.0)));
+    }
 }
 
 fn outline(dice: &mut Dice, has_rollouts: bool) -> Outline {

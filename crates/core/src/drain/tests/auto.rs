@@ -194,6 +194,7 @@ fn a_host_that_was_found_stuck_is_listed_once_more() {
 fn only_a_listing_finds_that_the_tasks_cannot_leave() {
     let review = auto(&[web()]).with(cannot_move).with(|step| step.seen.listed = false);
     assert_eq!(deadline(&review), TWO_DAYS);
+    assert_eq!(review.wait().delay_seconds, 5);
     let next = review.then_at(130);
     assert!(next.chain.needs_listing(&next.seen, &next.settings(), at(130)));
     assert_eq!(deadline(&next.with(|step| step.seen.listed = true)), 1930);

@@ -10,6 +10,7 @@ impl Cause {
         // A new Rust may hash otherwise, which only ends the back-offs.
         let mut hasher = DefaultHasher::new();
         need.shape.to_string().hash(&mut hasher);
+        need.family.inspect(|family| family.hash(&mut hasher));
         if let Some(workload) = need.workload {
             let (service, definition) = (workload.service, workload.definition());
             definition.map(|it| (&it.platform, &it.capabilities)).hash(&mut hasher);

@@ -37,6 +37,7 @@ impl Fit {
             _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
             None if need.refused_until.is_some() => Self::Maybe,
+            None if need.family.is_some_and(|it| !group.families.contains(it)) => Self::Maybe,
             None if !scene.fleet.snapshot.unread.is_empty()
                 && group.kinds().any(may_be_in_the_way) =>
             {

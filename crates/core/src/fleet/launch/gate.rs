@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
-use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
+use super::limits::{idle_hosts, is_there_anyway, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
@@ -44,11 +44,13 @@ pub(super) struct Gate<'s, 'a> {
     scene: &'s Scene<'a>,
     pub(super) group: &'s GroupView<'a>,
     idle: OnceCell<u32>,
+    /// The same, without those that are there anyway.
+    idle_by_launches: OnceCell<u32>,
 }
 
 impl<'s, 'a> Gate<'s, 'a> {
     pub(super) fn new(scene: &'s Scene<'a>, group: &'s GroupView<'a>) -> Self {
-        Self { scene, group, idle: OnceCell::new() }
+        Self { scene, group, idle: OnceCell::new(), idle_by_launches: OnceCell::new() }
     }
 
     /// The request for the group's `share` of the demand. Where that takes no host, a move by choice may.
@@ -70,15 +72,17 @@ impl<'s, 'a> Gate<'s, 'a> {
                 sure.waiting.push(need.clone());
             }
         }
-        let (headroom, left_to_ecs): (Vec<_>, Vec<_>) = share
-            .headroom
-            .iter()
-            .partition(|(it, _)| !group.is_managed() || it.rose_at > Some(group.memory.asked_at));
+        let is_protected = group.memory.protected_by_ecs;
+        let (headroom, left_to_ecs): (Vec<_>, Vec<_>) =
+            share.headroom.iter().partition(|(it, _)| {
+                !group.is_managed() || (is_protected && it.rose_at > Some(group.memory.asked_at))
+            });
         if !headroom.is_empty() && request.admit(Cause::Headroom, self.for_headroom(), |_| 1) {
             sure.headroom = headroom;
         }
         if !left_to_ecs.is_empty() && group.on_the_way() == 0 {
-            request.admit(Cause::Headroom, Grant::Nothing(NoLaunch::SameLoad), |_| 0);
+            let why = if is_protected { NoLaunch::SameLoad } else { NoLaunch::Unprotected };
+            request.admit(Cause::Headroom, Grant::Nothing(why), |_| 0);
         }
         let guess = request.guess();
         let wanted = |most| fill_next(scene, group, sure.clone(), most).0 + guess;
@@ -105,7 +109,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
             group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
         };
-        let grant = self.grant(&Cause::Replacement, is_sure);
+        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
         let to_a_zone = if group.is_proven() { self.to_reach_their_zones(old()) } else { 0 };
         let gets_all =
             request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
@@ -131,7 +135,18 @@ impl<'s, 'a> Gate<'s, 'a> {
     }
 
     fn idle(&self) -> u32 {
-        *self.idle.get_or_init(|| idle_hosts(self.scene, self.group))
+        *self.idle.get_or_init(|| idle_hosts(self.scene, self.group, |_| true))
+    }
+
+    /// The idle hosts that count against a guess for these tasks.
+    fn idle_against(&self, need: &Need<'_>) -> u32 {
+        let (scene, group) = (self.scene, self.group);
+        if self.idle() == 0 || need.refused_until.is_some() || kinds_that_hold(group, need) == 0 {
+            return self.idle();
+        }
+        *self
+            .idle_by_launches
+            .get_or_init(|| idle_hosts(scene, group, |it| !is_there_anyway(group, it)))
     }
 
     /// Moving work back is never urgent, and only the move gate can say whether it happens. So each
@@ -148,7 +163,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             true => work_back(most, u32::MAX),
             false => work_back(most, most),
         };
-        request.admit(Cause::WorkBack, self.grant(&Cause::WorkBack, |_| false), to_try);
+        let grant = self.grant(&Cause::WorkBack, || self.idle(), |_| false);
+        request.admit(Cause::WorkBack, grant, to_try);
         request.guess()
     }
 
@@ -175,17 +191,18 @@ impl<'s, 'a> Gate<'s, 'a> {
             let mut its = self.scene.headroom.iter().filter(|it| it.groups.contains(&index));
             !sites.is_empty() && its.all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
         };
-        self.grant(&Cause::Headroom, is_sure)
+        self.grant(&Cause::Headroom, || self.idle(), is_sure)
     }
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
         let group = self.group;
         let every_kind_holds = || kinds_that_hold(group, need) == group.kinds().count().max(1);
-        self.grant(&Cause::of(need), |is_proven| {
+        let is_sure = |is_proven| {
             (Fit::of(self.scene, group, need) == Fit::Yes || (is_proven && every_kind_holds()))
                 && !may_be_too_small(group, need)
                 && !may_be_placed_already(self.scene, need)
-        })
+        };
+        self.grant(&Cause::of(need), || self.idle_against(need), is_sure)
     }
 
     pub(super) fn grants_all(&self, need: &Need<'_>) -> bool {
@@ -193,10 +210,14 @@ impl<'s, 'a> Gate<'s, 'a> {
     }
 
     /// `is_sure` is told whether the last guess for the cause was used.
-    fn grant(&self, cause: &Cause, is_sure: impl Fn(bool) -> bool) -> Grant {
+    fn grant(
+        &self,
+        cause: &Cause,
+        idle: impl Fn() -> u32,
+        is_sure: impl Fn(bool) -> bool,
+    ) -> Grant {
         let none = Entry::default();
         let entry = ledger::entry(self.group, cause).unwrap_or(&none);
-        let idle = || self.idle();
         // New hosts of this version have joined, and failed.
         let has_failed =
             |it: &Replacement| it.proof.is_none() && it.failed_at.is_some() && it.failure.is_some();

@@ -3,7 +3,7 @@
 //! | What its hosts show | It was | Then |
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
-//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes, or before managed scaling ends a guess | Unused | A back-off |
+//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes (five, for queued jobs), or before managed scaling ends a guess | Unused | A back-off |
 //! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::arrivals::depends_on_zone;
 use super::refusals::{UNTRIED_FOR, has_run};
 use crate::fleet::demand::Demand;
-use crate::fleet::memory::{BRIEF_DISCONNECTION, BackOff, Cause, Entry, Known, Launch};
+use crate::fleet::memory::{BRIEF_DISCONNECTION, BackOff, Cause, Entry, Known, Launch, Unused};
 use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::{GroupView, Scene};
@@ -27,6 +27,8 @@ const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
 /// The same, where the next host would be as useless as the last. Moving work back is never
 /// urgent, so its back-off begins there.
 const LONGEST_FOR_THE_SAME_HOST: SignedDuration = SignedDuration::from_hours(6);
+/// A capacity provider's queue has no pause like that of a service, and may give a task up after ten minutes.
+const QUEUE_TRIED_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_ENTRIES: usize = 60;
@@ -51,6 +53,12 @@ pub(crate) fn has_gone_unused(group: &GroupView<'_>, need: &Need<'_>) -> bool {
 /// The same for its last launch to take work back.
 pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
+}
+
+/// When the first of the group's launches was made that have not been used, so far or in the end.
+pub(super) fn in_vain_since(group: &GroupView<'_>) -> Option<Timestamp> {
+    let since = |it: &Entry| it.unused.map(|it| it.since).or(it.open.map(|it| it.at));
+    group.memory.ledger.iter().filter_map(since).min()
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.
@@ -90,7 +98,10 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
             }
             _ if runs_again => (entry.back_off, entry.unused) = (None, None),
             Some(Verdict::Unused | Verdict::Useless) => {
-                (entry.is_proven, entry.unused) = (false, entry.open.zip(Some(now)));
+                let since = |last: Launch| entry.unused.map_or(last.at, |it| it.since);
+                let unused =
+                    entry.open.map(|last| Unused { since: since(last), last, judged_at: now });
+                (entry.is_proven, entry.unused) = (false, unused);
                 entry.back_off = Some(BackOff::after(entry.back_off, lengths, now));
             }
             Some(Verdict::Neither) | None => {}
@@ -163,7 +174,8 @@ pub(crate) fn not_used(scene: &Scene<'_>) -> BTreeSet<usize> {
     for group in &scene.groups {
         let for_tasks = |entry: &&Entry| matches!(entry.cause, Cause::Tasks { .. });
         for entry in group.memory.ledger.iter().filter(for_tasks) {
-            for (launch, until) in entry.open.zip(Some(scene.now)).into_iter().chain(entry.unused) {
+            let unused = entry.unused.map(|it| (it.last, it.judged_at));
+            for (launch, until) in entry.open.zip(Some(scene.now)).into_iter().chain(unused) {
                 // Once its own hosts have gone, later ones would be taken for them.
                 let its = hosts(scene, group, launch).into_iter();
                 launched.extend(its.filter(|host| host.registration().registered_at <= until));
@@ -210,6 +222,13 @@ impl<'s, 'a> Case<'s, 'a> {
         };
         if own.iter().any(is_used) {
             return Some(Verdict::Used);
+        }
+        // A standalone task's constraints can't be read, so a wait beside its room is the first sign of them.
+        let is_passed_over = |host: &&Host<'_>| {
+            host.is_sound() && host.age(scene.now) >= QUEUE_TRIED_WITHIN && self.waits_beside(host)
+        };
+        if self.tasks.iter().any(|it| it.workload.is_none()) && own.iter().any(is_passed_over) {
+            return Some(Verdict::Unused);
         }
         let is_sick = |host: &&Host<'_>| {
             let time = group.memory.health.disconnected_for(host.id(), scene.now);
@@ -332,7 +351,11 @@ impl<'s, 'a> Case<'s, 'a> {
         } else if *self.cause == Cause::Replacement {
             return scene.members(self.group, State::serves).any(|it| scene.due(it).is_some());
         }
-        let has_room = self.tasks.iter().any(|need| scene.site(host).fit(need).is_ok());
-        host.work.iter().any(|work| self.is_its(work)) || (has_room && self.is_waiting)
+        host.work.iter().any(|work| self.is_its(work)) || self.waits_beside(host)
+    }
+
+    /// Whether ECS has yet to place some of its tasks, though the host has room for one.
+    fn waits_beside(&self, host: &Host<'_>) -> bool {
+        self.is_waiting && self.tasks.iter().any(|need| self.scene.site(host).fit(need).is_ok())
     }
 }

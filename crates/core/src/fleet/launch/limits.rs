@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
+use super::ledger;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
 use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
@@ -16,7 +17,11 @@ const TRIED_IN_AN_OUTAGE_EVERY: SignedDuration = SignedDuration::from_hours(1);
 /// The hosts of the present launch template that have no work, beyond the group's minimum, the room
 /// to keep, those that keep its zones even, and the operator's pins. It needs no record. One that is
 /// ending still counts, or the run after a termination would guess again.
-pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
+pub(super) fn idle_hosts<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    counts: impl Fn(&Host<'_>) -> bool,
+) -> u32 {
     let fleet = scene.fleet;
     let tasks_if_idle = if fleet.snapshot.tasks_are_hidden { most_own_tasks(fleet) } else { 0 };
     let is_idle = |host: &&'a Host<'a>| {
@@ -39,6 +44,7 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
         to_keep.iter_mut().map(|it| u32::from(it.fill(scene.site(host)))).sum::<u32>() == 0
     });
     history::keep(scene, &mut idle);
+    idle.retain(|host| counts(host));
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
     let mut zones = scene.zones_without(group, |host| scene.state(host).is_retiring());
@@ -50,6 +56,14 @@ pub(super) fn idle_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> u32 {
         count += 1;
     }
     count
+}
+
+/// Whether an idle host can't go, and was there before any launch that may have been in vain. A task that
+/// some new hosts would hold must not wait for ever on its account.
+pub(super) fn is_there_anyway(group: &GroupView<'_>, host: &Host<'_>) -> bool {
+    let joined_at = host.registration().registered_at;
+    (group.paused || host.jobs().next().is_some())
+        && ledger::in_vain_since(group).is_none_or(|since| joined_at <= since)
 }
 
 /// By the counts alone, the most tasks that a host may have for itself: the daemons, and its share

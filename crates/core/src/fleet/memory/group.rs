@@ -34,6 +34,8 @@ impl GroupMemory {
             let is_welcome = |name: &&String| may_work_beside && group.is_managed_scaling(name);
             self.steered_by = group.policies.iter().find(|name| !is_welcome(name)).cloned();
         }
+        let is_unfilled = group.launches.unread && group.size() < group.desired;
+        self.unfilled_since = is_unfilled.then(|| self.unfilled_since.unwrap_or(now));
         if self.sees_launches_fail(group, now) {
             self.launch_failed_at = Some(now);
         } else if self.launch_failed_at.is_some_and(|at| self.has_had_a_host_since(at)) {
@@ -47,8 +49,9 @@ impl GroupMemory {
 
     /// Just after a new request, the latest launch is still that of an older one.
     pub(crate) fn sees_launches_fail(&self, group: &Group, now: Timestamp) -> bool {
-        let was_tried = group.launches.latest_at > self.asked_at
-            || now.duration_since(self.asked_at) >= REQUEST_TRIED_WITHIN;
-        group.launch_failure().is_some() && was_tried
+        let is_overdue = |since| now.duration_since(since) >= REQUEST_TRIED_WITHIN;
+        let was_tried = group.launches.latest_at > self.asked_at || is_overdue(self.asked_at);
+        (group.launch_failure().is_some() && was_tried)
+            || self.unfilled_since.is_some_and(is_overdue)
     }
 }

@@ -26,7 +26,7 @@ use record::ClusterSize;
 pub use record::Memory;
 pub(crate) use record::{
     Cause, Entry, GroupMemory, History, Kind, Known, Launch, Limit, Refusal, Resized, Rise, Rises,
-    Template, Wait,
+    Template, Unused, Wait,
 };
 pub(crate) use replacement::{Proof, Replacement};
 pub(crate) use template::kinds_of;

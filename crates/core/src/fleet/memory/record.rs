@@ -88,6 +88,9 @@ pub(crate) struct GroupMemory {
     pub(crate) health: Health,
     /// When it was last asked for hosts while it had all that it wanted.
     pub(crate) asked_at: Timestamp,
+    /// Since when it has lacked instances, while its scaling activities can't be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unfilled_since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) resized: Option<Resized>,
     /// When its launches were last seen to fail, unless a host has joined since.
@@ -119,9 +122,17 @@ pub(crate) struct Entry {
     pub(crate) is_proven: bool,
     /// From the first that goes unused, until one is used.
     pub(crate) back_off: Option<BackOff>,
-    /// The one that brought the present back-off, and when it was judged.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) unused: Option<(Launch, Timestamp)>,
+    pub(crate) unused: Option<Unused>,
+}
+
+/// The launches that have brought a back-off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Unused {
+    /// When the first was made.
+    pub(crate) since: Timestamp,
+    pub(crate) last: Launch,
+    pub(crate) judged_at: Timestamp,
 }
 
 /// What hosts are launched for.

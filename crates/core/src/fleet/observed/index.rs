@@ -139,7 +139,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// The tasks that the host started for itself, or seems to have. With no other host to compare
-    /// it to, any that came early may be one. No agent takes over half of a host.
+    /// it to, any that came early may be one, if it is the only one of its family. No agent takes over half of a host.
     pub(crate) fn agents_on<'h>(
         &'h self,
         host: &'h Host<'h>,
@@ -147,8 +147,10 @@ impl<'a> Fleet<'a> {
     ) -> impl Iterator<Item = &'h Work<'h>> {
         let boot_tasks = self.snapshot.boot_tasks_of(host.ecs);
         let half = host.registration().registered.zip(Resources::default(), |all, _| all / 2);
+        let is_single =
+            |task: &Task| host.jobs().filter(|it| it.task.family() == task.family()).count() == 1;
         let is_suspected = move |task: &Task| {
-            let came_early = is_alone && BootTasks::began_early(host.ecs, task);
+            let came_early = is_alone && BootTasks::began_early(host.ecs, task) && is_single(task);
             half.covers(task.shape.size)
                 && (came_early || boot_tasks.is_some_and(|it| it.suspects(host.ecs, task)))
         };

@@ -29,6 +29,8 @@ pub(crate) use zones::Zones;
 pub(crate) struct Need<'a> {
     /// `None` for standalone tasks, whose constraints are not known.
     pub(crate) workload: Option<&'a Workload<'a>>,
+    /// That of standalone tasks, which stands for their constraints.
+    pub(crate) family: Option<&'a str>,
     pub(crate) shape: &'a Shape,
     pub(crate) tasks: u32,
     /// The capacity provider that they belong on, if that is known.
@@ -50,6 +52,7 @@ impl<'a> Need<'a> {
     pub(crate) fn standalone(task: &'a Task, by_choice: bool) -> Self {
         Self {
             workload: None,
+            family: Some(task.family()),
             shape: &task.shape,
             tasks: 1,
             provider: task.capacity_provider.as_deref(),
@@ -65,6 +68,7 @@ impl<'a> Need<'a> {
     pub(crate) fn of(workload: &'a Workload<'a>, provider: Option<&'a str>) -> Option<Self> {
         Some(Self {
             workload: Some(workload),
+            family: None,
             shape: workload.shape()?,
             tasks: 1,
             provider,

@@ -8,7 +8,7 @@ use super::{Need, interfaces};
 use crate::fleet::memory::Kind;
 use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::reasons::WhyNot;
-use crate::model::{self, Labels, Resource, Resources, Room};
+use crate::model::{self, Labels, Resource, Resources, Room, Shape};
 
 #[derive(Clone)]
 pub(crate) struct Site<'a> {
@@ -28,6 +28,8 @@ pub(crate) struct Site<'a> {
     /// The services that have a task here, of those that a constraint may depend on.
     pub(super) holds: Vec<&'a str>,
     pub(super) has_unknown_tasks: bool,
+    /// The daemons whose room is taken, though they may not run here.
+    unsure_daemons: Vec<&'a Shape>,
     pub(crate) takes_tasks: bool,
     /// The index of its group, if its free room counts as headroom.
     pub(crate) keeps_headroom_of: Option<usize>,
@@ -64,6 +66,7 @@ impl<'a> Site<'a> {
             trusted_interfaces: trusted.saturating_sub(most_in_use),
             holds: workloads.filter(|w| w.is_tracked).map(|w| w.name()).collect(),
             has_unknown_tasks: host.is_unread(),
+            unsure_daemons: Vec::new(),
             takes_tasks: host.is_sound() && !host.labels().is_external(),
             keeps_headroom_of: None,
             preference: 0,
@@ -95,13 +98,19 @@ impl<'a> Site<'a> {
             trusted_interfaces,
             holds: Vec::new(),
             has_unknown_tasks: kind.boot_tasks != Resources::default(),
+            unsure_daemons: Vec::new(),
             takes_tasks: true,
             keeps_headroom_of: None,
             preference: 0,
         };
         for daemon in fleet.daemons() {
-            if !matches!(site.allows(daemon), Allowed::No(_)) {
-                site.start(daemon);
+            match site.allows(daemon) {
+                Allowed::Yes => drop(site.start(daemon)),
+                Allowed::Perhaps => {
+                    let taken = site.start(daemon);
+                    site.unsure_daemons.extend(taken);
+                }
+                Allowed::No(_) => {}
             }
         }
         site
@@ -132,13 +141,13 @@ impl<'a> Site<'a> {
         self
     }
 
-    /// Takes the daemon's room, if it fits.
-    fn start(&mut self, daemon: &Workload<'a>) {
-        if let Some(shape) = daemon.shape().filter(|shape| self.room.slots(shape) > 0) {
-            self.room.reserve(shape, 1);
-            self.trusted_interfaces = self.trusted_interfaces.saturating_sub(shape.awsvpc.into());
-            self.holds.extend(daemon.is_tracked.then(|| daemon.name()));
-        }
+    /// Takes the daemon's room if it fits, and returns that.
+    fn start(&mut self, daemon: &Workload<'a>) -> Option<&'a Shape> {
+        let shape = daemon.shape().filter(|shape| self.room.slots(shape) > 0)?;
+        self.room.reserve(shape, 1);
+        self.trusted_interfaces = self.trusted_interfaces.saturating_sub(shape.awsvpc.into());
+        self.holds.extend(daemon.is_tracked.then(|| daemon.name()));
+        Some(shape)
     }
 
     /// Takes the room for so many of these tasks.
@@ -172,8 +181,10 @@ impl<'a> Site<'a> {
         site
     }
 
-    pub(crate) fn with_more(&self, room: Resources) -> Self {
+    /// A new host's site, if it has so much more room and runs only the daemons that it surely does.
+    pub(crate) fn at_best(&self, room: Resources) -> Self {
         let mut site = self.clone();
+        self.unsure_daemons.iter().for_each(|shape| site.room.vacate(shape));
         site.room.free = site.room.free.zip(room, u32::saturating_add);
         site
     }

@@ -118,7 +118,10 @@ impl Finding {
             Self::Asleep
             | Self::JustResized
             | Self::Expects(_)
-            | Self::NoLaunch { why: NoLaunch::Unjudged | NoLaunch::SameLoad, .. } => Level::Info,
+            | Self::NoLaunch {
+                why: NoLaunch::Unjudged | NoLaunch::SameLoad | NoLaunch::Unprotected,
+                ..
+            } => Level::Info,
             Self::Replacing(progress) if !progress.stage.is_a_fault() => Level::Info,
             _ => Level::Warn,
         }

@@ -52,6 +52,10 @@ pub enum NoLaunch {
     Idle(u32),
     #[error("managed scaling removes empty hosts, so they are launched only as the load rises")]
     SameLoad,
+    #[error(
+        "without managed termination protection, ECS could remove a busy host for an empty one"
+    )]
+    Unprotected,
 }
 
 /// A steep rise in the load that has come at this time before.

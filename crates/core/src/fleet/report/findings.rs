@@ -26,7 +26,9 @@ pub(crate) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding>
     let unknown = group.launch_template.instance_types.iter().find(is_unknown).cloned();
     let consolidates = scene.settings.mode == ScalingMode::Consolidate;
     findings.extend(unknown.filter(|_| consolidates).map(Finding::UnknownType));
-    findings.extend(failure.cloned().map(Finding::LaunchFailed));
+    let is_unexplained = group.launches.unread && group.launches_fail(scene.now);
+    let unexplained = is_unexplained.then(|| "its scaling activities could not be read".into());
+    findings.extend(failure.cloned().or(unexplained).map(Finding::LaunchFailed));
     let bad_tag = group.headroom_tag.clone().filter(|_| group.headroom().is_none());
     findings.extend(bad_tag.map(Finding::BadHeadroomTag));
     let due = ahead::due(scene, &scene.memory.patterns).into_iter();

@@ -1,5 +1,6 @@
 //! One group, as a plan sees it: what it would launch, and whether it can.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
@@ -28,6 +29,8 @@ pub(crate) struct GroupView<'a> {
     pub(crate) booting: Vec<&'a String>,
     /// Those of the others that have not registered.
     pub(crate) overdue: Vec<&'a String>,
+    /// The families of the standalone tasks on its hosts. No more is known of a queued task's constraints.
+    pub(crate) families: BTreeSet<&'a str>,
     /// The sick members that this run terminates.
     pub(crate) ending: Vec<Ending<'a>>,
     /// Why its size must be left alone.
@@ -84,6 +87,10 @@ impl<'a> GroupView<'a> {
         let (booting, overdue): (_, Vec<_>) =
             fleet.snapshot.unregistered(auto_scaling).partition(|id| memory.health.expects(id));
 
+        let members = auto_scaling.members.keys().filter(|_| !fleet.queued.is_empty());
+        let jobs = members.filter_map(|id| fleet.host(id)).flat_map(Host::jobs);
+        let families = jobs.map(|job| job.task.family()).collect();
+
         let consolidates = settings.mode == ScalingMode::Consolidate;
         let is_alone = fleet.snapshot.providers.is_some() && memory.managed_target.is_none();
         let objections = [
@@ -113,6 +120,7 @@ impl<'a> GroupView<'a> {
             zones,
             booting,
             overdue,
+            families,
             ending: Vec::new(),
             can_launch: !declined
                 && !auto_scaling.suspends("Launch")
@@ -179,8 +187,7 @@ impl<'a> GroupView<'a> {
 
     /// Its prospects, with all the room that they may turn out to have.
     pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
-        self.kinds()
-            .flat_map(|(kind, sites)| sites.iter().map(|it| it.with_more(kind.unsure_room())))
+        self.kinds().flat_map(|(kind, sites)| sites.iter().map(|it| it.at_best(kind.unsure_room())))
     }
 
     /// Whether the host was launched from what the group launches now.

@@ -172,3 +172,12 @@ fn no_host_is_launched_to_take_work_back_while_the_gate_holds_the_headroom() {
     assert_eq!(raises(&world), [None, None]);
     assert_eq!(raises(&world.set("HEADROOM", 0)), [Some(2), None]);
 }
+
+#[test]
+fn a_request_that_stays_unfilled_has_failed_if_the_activities_cannot_be_read() {
+    let world =
+        fallen_back().want("web", 8).group(|it| (it.desired, it.launches.unread) = (3, true));
+    assert_eq!(raises(&world.clone().then_at(109)), [None, None]);
+    assert_eq!(raises(&world.clone().then_at(110)), [None, Some(4)]);
+    assert!(world.then_at(110).plan().launches_fail());
+}

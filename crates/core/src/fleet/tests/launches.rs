@@ -268,3 +268,16 @@ fn a_count_that_no_listing_confirms_gets_one_host_until_ecs_or_the_next_run_does
     let confirmed = [world.clone().complains("web", 0), world.clone().then_at(60)];
     assert_eq!((added(&world), confirmed.each_ref().map(added)), (1, [5, 5]));
 }
+
+#[test]
+fn idle_hosts_that_cannot_go_hold_back_no_first_guess_for_a_larger_type() {
+    let mixed = hosts(&[4, 0, 0, 0]).larger("a", shape(2048, 0)).define("large", shape(3000, 128));
+    let mixed = mixed.want("large", 1).out_only();
+    assert_eq!(hold(&mixed), Some(NoLaunch::Idle(3)));
+    let paused = mixed.paused();
+    assert_eq!(added(&paused), 2);
+    let second_try = paused.then_at(90).joins("e").joins("f").then_at(690);
+    assert_eq!(added(&second_try), 1);
+    let third_try = second_try.then_at(780).joins("g").then_at(9000);
+    assert_eq!(hold(&third_try), Some(NoLaunch::Idle(3)));
+}

@@ -81,3 +81,33 @@ fn it_removes_no_host_and_withdraws_no_request_that_ecs_wants() {
     check(queue, &["b: Stay(Frozen(Queue))"]);
     check(direct(hosts(&[4]).fails_to_launch(2)), &["LaunchFailed(\"sold out\")"]);
 }
+
+#[test]
+fn no_headroom_is_launched_where_ecs_could_then_remove_a_busy_host() {
+    let world = beside(hosts(&[3]).set("HEADROOM", 2), Some(100), false);
+    let risen = world.set("SCALING_MODE", "direct").then_at(60).run("a", "web", 1);
+    check(risen.out_only(), &["Unprotected(the headroom)"]);
+}
+
+/// A standalone task that takes a whole host is in the queue.
+fn queue(world: World, family: &str) -> World {
+    let job = Task { definition_arn: format!("{family}:1"), ..task(family, None) };
+    world.edit(|snapshot| snapshot.queued.push(Task { shape: shape(2048, 128), ..job }))
+}
+
+#[test]
+fn queued_jobs_are_a_guess_unless_one_of_their_family_runs_in_the_group() {
+    let added = |running| {
+        let world = direct(hosts(&[3]).job("a", running, 128, 0)).out_only();
+        (0..5).fold(world, |world, _| queue(world, "report")).plan().hosts_added
+    };
+    assert_eq!(["other", "report"].map(added), [1, 5]);
+}
+
+#[test]
+fn jobs_that_stay_queued_beside_their_new_host_bring_a_back_off_for_their_family() {
+    let world = direct(hosts(&[3]).job("a", "arm", 128, 0)).out_only();
+    let joined = queue(world, "arm").then_at(90).joins("b");
+    let more = |second, family| queue(joined.clone().then_at(second), family).plan().hosts_added;
+    assert_eq!([more(389, "arm"), more(390, "arm"), more(390, "report")], [1, 0, 1]);
+}

@@ -173,3 +173,22 @@ fn a_host_from_an_overrides_own_template_shows_no_other_types_capabilities() {
     };
     assert_eq!(["2", "$Latest"].map(added), [0, 2]);
 }
+
+#[test]
+fn a_daemon_that_may_not_run_on_a_new_host_rules_no_task_out() {
+    let world = hosts(&[4]).attribute("a", "pool", "batch").define("proxy", shape(1024, 128));
+    let world = world.service("proxy", |it| (it.daemon, it.desired) = (true, 1));
+    let world = world.member_of("proxy", "attribute:pool == web").define("large", shape(1500, 128));
+    let world = world.of_type("m5.large").group(|it| {
+        it.members.values_mut().for_each(|it| it.template_version = "1".into());
+        it.launch_template.version = "2".into();
+        it.launch_template.instance_types = vec!["m5.large".into()];
+    });
+    assert_eq!(world.want("large", 2).out_only().plan().hosts_added, 1);
+}
+
+#[test]
+fn a_batch_of_jobs_that_came_early_to_the_only_host_does_not_come_with_the_next() {
+    let world = (0..3).fold(hosts(&[]).joins("a"), |world, nth| world.job("a", "batch", 512, nth));
+    assert_eq!(world.at(600).want("web", 9).out_only().plan().hosts_added, 2);
+}
