@@ -67,7 +67,9 @@ impl Growth {
         let Some(rise) = &mut self.rise else { return };
         let peak = self.minutes.iter().rev().take(rise.window).fold(Extent::default(), Extent::max);
         let is_due = self.minutes.len() >= rise.minute + HOURS_TO_LEVEL_OFF as usize * 60;
-        rise.has_ended |= is_due && peak.hosts <= rise.top.hosts && peak.hosts < group.max as usize;
+        // As for a record, more hosts of a smaller type are no more room.
+        let is_no_higher = peak.hosts <= rise.top.hosts || peak.cpu <= rise.top.cpu;
+        rise.has_ended |= is_due && is_no_higher && peak.hosts < group.max as usize;
         rise.went_on |= peak.is_beyond(&rise.top, group.zones)
             || (rise.has_ended && peak.hosts >= group.max as usize);
     }
