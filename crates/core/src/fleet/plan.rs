@@ -53,22 +53,23 @@ pub fn plan(
     let left = Demand::of(&soon).packing().onto(soon.open_sites());
     let found = undone.len();
     undone.retain(|it| scope == Scope::Explained || !take_back::can_wait(&scene, it));
-    let scene = if undone.len() == found { soon } else { taken_back(&undone) };
+    let meanwhile = (undone.len() < found).then(|| taken_back(&undone));
+    let scene = meanwhile.as_ref().unwrap_or(&soon);
 
-    let pins = is_whole.then(|| Pins::new(&scene));
+    let pins = is_whole.then(|| Pins::new(scene));
     let round = |group| pins.as_ref().map(|pins| replace::next_round(pins, group));
     let rounds = Vec::from_iter(scene.groups.iter().map(|it| round(it).unwrap_or_default()));
     let replacements = Vec::from_iter(rounds.iter().map(|round| round.launches));
-    let requests = launch::requests(&scene, &left, &replacements, |group, enough, most| {
+    let requests = launch::requests(&soon, &left, &replacements, |group, enough, most| {
         pins.as_ref().map_or(0, |pins| fallback::hosts_wanted(pins, group, enough, most))
     });
 
     let transitions = retire::transitions(undone, pins.as_ref(), rounds, &requests);
 
-    let memory = remember(&scene, &transitions, &requests);
+    let memory = remember(scene, &transitions, &requests);
     let is_by_choice = |cause: &Cause| matches!(cause, Cause::WorkBack | Cause::Replacement);
     let prepares_moves = requests.iter().any(|it| it.causes().any(is_by_choice));
-    let lacks = Lacks::of(&scene, &transitions, prepares_moves || scope == Scope::Explained);
-    let plans = report::plans(&scene, &left, pins.as_ref(), sick, requests, &transitions);
+    let lacks = Lacks::of(scene, &transitions, prepares_moves || scope == Scope::Explained);
+    let plans = report::plans(scene, &left, pins.as_ref(), sick, requests, &transitions);
     Planned { plans, memory, at: now, lacks }
 }

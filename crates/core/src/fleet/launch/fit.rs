@@ -12,7 +12,7 @@ pub(crate) enum Fit {
     Yes,
     /// Only some kinds would, or a fact is missing, or ECS has refused the task.
     Maybe,
-    /// None of the kinds that are known would, but the group may launch another.
+    /// None of the kinds that are known would, but the group may launch another, or a daemon may leave its room.
     Unlikely,
     No(WhyNot),
 }
@@ -46,6 +46,9 @@ impl Fit {
             None if group.kinds().all(|(_, sites)| sites.iter().any(surely_holds)) => Self::Yes,
             None => Self::Maybe,
             Some(_) if known == Known::Some => Self::Unlikely,
+            Some(_) if group.at_best().any(|it| it.without_unsure_daemons().fit(need).is_ok()) => {
+                Self::Unlikely
+            }
             Some(WhyNot::CapacityProvider) if group.kinds().all(may_get_a_provider) => {
                 Self::Unlikely
             }

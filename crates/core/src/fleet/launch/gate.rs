@@ -75,7 +75,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_protected = group.memory.protected_by_ecs;
         let (headroom, left_to_ecs): (Vec<_>, Vec<_>) =
             share.headroom.iter().partition(|(it, _)| {
-                !group.is_managed() || (is_protected && it.rose_at > Some(group.memory.asked_at))
+                !group.is_managed()
+                    || ((is_protected || it.is_expected)
+                        && it.rose_at > Some(group.memory.asked_at))
             });
         if !headroom.is_empty() && request.admit(Cause::Headroom, self.for_headroom(), |_| 1) {
             sure.headroom = headroom;
@@ -90,6 +92,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             return self.limit(request, wanted);
         }
         let moving = match replacements {
+            // Its hosts would go to the headroom first, which the gate is holding.
+            0 if !share.headroom.is_empty() && sure.headroom.is_empty() => 0,
             0 => self.for_work_back(&mut request, work_back),
             hosts => self.for_replacements(&mut request, hosts),
         };

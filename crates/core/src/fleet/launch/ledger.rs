@@ -112,7 +112,16 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
     }
     ledger.retain(|entry| {
         let says_something = entry.open.is_some() || entry.is_proven || entry.back_off.is_some();
-        says_something && now.duration_since(entry.changed_at) < FORGOTTEN_AFTER
+        // Forgotten, its idle hosts would seem to have been there anyway.
+        let has_hosts = |unused: Unused| {
+            let is_idle = |host: &&Host<'_>| group.keeps_idle(host) && !scene.fleet.has_work(host);
+            let mut idle = scene.members(group, State::serves).filter(is_idle);
+            idle.any(|it| {
+                (unused.since..=unused.judged_at).contains(&it.registration().registered_at)
+            })
+        };
+        let is_recent = now.duration_since(entry.changed_at) < FORGOTTEN_AFTER;
+        says_something && (is_recent || entry.unused.is_some_and(has_hosts))
     });
     ledger
 }
@@ -133,10 +142,11 @@ pub(super) fn record(
         entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *guess > 0 });
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }
-    // Those that hold a launch back matter most, and then the newest.
+    // Those that hold a launch back matter most, and then the newest. Families of jobs can be countless.
     ledger.sort_by_key(|it| {
         let is_guess = it.open.is_some_and(|open| open.is_guess);
-        Reverse((is_guess, it.back_off.is_some(), it.changed_at))
+        let is_for_jobs = matches!(it.cause, Cause::Tasks { service: None, .. });
+        Reverse((is_guess && !is_for_jobs, it.back_off.is_some(), is_guess, it.changed_at))
     });
     ledger.truncate(MOST_ENTRIES);
     ledger
@@ -227,7 +237,9 @@ impl<'s, 'a> Case<'s, 'a> {
         let is_passed_over = |host: &&Host<'_>| {
             host.is_sound() && host.age(scene.now) >= QUEUE_TRIED_WITHIN && self.waits_beside(host)
         };
-        if self.tasks.iter().any(|it| it.workload.is_none()) && own.iter().any(is_passed_over) {
+        let is_for_jobs = self.tasks.iter().any(|it| it.workload.is_none());
+        let has_placed_one = || own.iter().flat_map(|it| &it.work).any(|work| self.is_its(work));
+        if is_for_jobs && !has_placed_one() && own.iter().any(is_passed_over) {
             return Some(Verdict::Unused);
         }
         let is_sick = |host: &&Host<'_>| {

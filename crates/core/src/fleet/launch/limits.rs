@@ -62,8 +62,7 @@ pub(super) fn idle_hosts<'a>(
 /// some new hosts would hold must not wait for ever on its account.
 pub(super) fn is_there_anyway(group: &GroupView<'_>, host: &Host<'_>) -> bool {
     let joined_at = host.registration().registered_at;
-    (group.paused || host.jobs().next().is_some())
-        && ledger::in_vain_since(group).is_none_or(|since| joined_at <= since)
+    group.keeps_idle(host) && ledger::in_vain_since(group).is_none_or(|since| joined_at <= since)
 }
 
 /// By the counts alone, the most tasks that a host may have for itself: the daemons, and its share

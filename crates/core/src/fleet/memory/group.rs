@@ -34,8 +34,11 @@ impl GroupMemory {
             let is_welcome = |name: &&String| may_work_beside && group.is_managed_scaling(name);
             self.steered_by = group.policies.iter().find(|name| !is_welcome(name)).cloned();
         }
-        let is_unfilled = group.launches.unread && group.size() < group.desired;
-        self.unfilled_since = is_unfilled.then(|| self.unfilled_since.unwrap_or(now));
+        // The metrics for scaling policies never read the activities.
+        let is_unread = group.launches.unread && settings.mode.acts();
+        let unchanged = self.unfilled.filter(|&(_, size)| size == group.size());
+        self.unfilled = (is_unread && group.size() < group.desired)
+            .then(|| unchanged.unwrap_or((now, group.size())));
         if self.sees_launches_fail(group, now) {
             self.launch_failed_at = Some(now);
         } else if self.launch_failed_at.is_some_and(|at| self.has_had_a_host_since(at)) {
@@ -52,6 +55,6 @@ impl GroupMemory {
         let is_overdue = |since| now.duration_since(since) >= REQUEST_TRIED_WITHIN;
         let was_tried = group.launches.latest_at > self.asked_at || is_overdue(self.asked_at);
         (group.launch_failure().is_some() && was_tried)
-            || self.unfilled_since.is_some_and(is_overdue)
+            || self.unfilled.is_some_and(|(since, _)| is_overdue(since))
     }
 }

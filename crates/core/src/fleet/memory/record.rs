@@ -88,9 +88,9 @@ pub(crate) struct GroupMemory {
     pub(crate) health: Health,
     /// When it was last asked for hosts while it had all that it wanted.
     pub(crate) asked_at: Timestamp,
-    /// Since when it has lacked instances, while its scaling activities can't be read.
+    /// Since when it has lacked instances and stayed at this size, while its scaling activities can't be read.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) unfilled_since: Option<Timestamp>,
+    pub(crate) unfilled: Option<(Timestamp, u32)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) resized: Option<Resized>,
     /// When its launches were last seen to fail, unless a host has joined since.

@@ -181,10 +181,14 @@ impl<'a> Site<'a> {
         site
     }
 
-    /// A new host's site, if it has so much more room and runs only the daemons that it surely does.
-    pub(crate) fn at_best(&self, room: Resources) -> Self {
+    /// A new host's site, if it runs only the daemons that it surely does.
+    pub(crate) fn without_unsure_daemons(mut self) -> Self {
+        self.unsure_daemons.drain(..).for_each(|shape| self.room.vacate(shape));
+        self
+    }
+
+    pub(crate) fn with_more(&self, room: Resources) -> Self {
         let mut site = self.clone();
-        self.unsure_daemons.iter().for_each(|shape| site.room.vacate(shape));
         site.room.free = site.room.free.zip(room, u32::saturating_add);
         site
     }

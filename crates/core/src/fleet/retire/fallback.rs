@@ -33,14 +33,9 @@ pub(crate) fn hosts_wanted<'a>(
     if hosts.is_empty() || group.prospects.is_empty() {
         return u32::from(!hosts.is_empty());
     }
-    let remainder = Remainder::new(scene);
-    // The new hosts would go to the headroom, which is another cause for the launch gate.
-    if remainder.lacks_headroom_of(group) {
-        return 0;
-    }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
-    let mut remainder = remainder.with_offer(group, 0, most as usize);
+    let mut remainder = Remainder::new(scene).with_offer(group, 0, most as usize);
     remainder.enough = enough.min(round) as usize;
     remainder.admit_each(&mut hosts);
     (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })

@@ -242,11 +242,6 @@ impl<'s, 'a> Remainder<'s, 'a> {
         (left.and(Packing::new(missing, Vec::new())), launches)
     }
 
-    /// Whether some that the group's hosts could give lacks even with every host.
-    pub(super) fn lacks_headroom_of(&self, group: &GroupView<'_>) -> bool {
-        self.left_anyway.headroom.iter().any(|(it, _)| it.groups.contains(&group.index))
-    }
-
     fn has_less_headroom(&self, left: &Packing<'_>) -> bool {
         left.headroom.iter().any(|&(headroom, short)| {
             let mut before = self.left_anyway.headroom.iter();

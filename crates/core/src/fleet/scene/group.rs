@@ -187,12 +187,18 @@ impl<'a> GroupView<'a> {
 
     /// Its prospects, with all the room that they may turn out to have.
     pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
-        self.kinds().flat_map(|(kind, sites)| sites.iter().map(|it| it.at_best(kind.unsure_room())))
+        self.kinds()
+            .flat_map(|(kind, sites)| sites.iter().map(|it| it.with_more(kind.unsure_room())))
     }
 
     /// Whether the host was launched from what the group launches now.
     pub(crate) fn is_current(&self, host: &Host<'_>) -> bool {
         self.memory.template.launches_from.gave(host, self)
+    }
+
+    /// Whether the host stays even if it is idle: for a pause, or for a suspected boot-time task.
+    pub(crate) fn keeps_idle(&self, host: &Host<'_>) -> bool {
+        self.paused || host.jobs().next().is_some()
     }
 
     /// Whether some hosts are to be replaced, and a new one has proven what the group launches.

@@ -179,5 +179,8 @@ fn a_request_that_stays_unfilled_has_failed_if_the_activities_cannot_be_read() {
         fallen_back().want("web", 8).group(|it| (it.desired, it.launches.unread) = (3, true));
     assert_eq!(raises(&world.clone().then_at(109)), [None, None]);
     assert_eq!(raises(&world.clone().then_at(110)), [None, Some(4)]);
-    assert!(world.then_at(110).plan().launches_fail());
+    assert!(world.clone().then_at(110).plan().launches_fail());
+    assert!(!world.clone().set("SCALING_MODE", "alarms").then_at(110).plan().launches_fail());
+    let filling = world.then_at(110).booting("d").group(|it| it.desired = 3);
+    assert!(!filling.plan().launches_fail());
 }

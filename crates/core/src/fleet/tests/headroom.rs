@@ -16,6 +16,13 @@ fn a_task_that_takes_over_half_of_a_host_gets_none() {
 }
 
 #[test]
+fn larger_hosts_in_a_later_group_bring_it_none() {
+    let world = with_one(shape(1100, 128)).joins("z").larger("z", shape(8192, 8192));
+    let world = world.then_group("large", &["z"]).out_only().then_at(60).without("z");
+    assert!(world.plans().iter().all(|plan| plan.hosts_added == 0));
+}
+
+#[test]
 fn the_other_services_keep_theirs() {
     check(with_one(shape(1100, 128)).run("a", "web", 2), &["raise to 2"]);
 }

@@ -280,4 +280,5 @@ fn idle_hosts_that_cannot_go_hold_back_no_first_guess_for_a_larger_type() {
     assert_eq!(added(&second_try), 1);
     let third_try = second_try.then_at(780).joins("g").then_at(9000);
     assert_eq!(hold(&third_try), Some(NoLaunch::Idle(3)));
+    assert_eq!(hold(&third_try.then_at(100_000)), Some(NoLaunch::Idle(3)));
 }

@@ -111,3 +111,14 @@ fn jobs_that_stay_queued_beside_their_new_host_bring_a_back_off_for_their_family
     let more = |second, family| queue(joined.clone().then_at(second), family).plan().hosts_added;
     assert_eq!([more(389, "arm"), more(390, "arm"), more(390, "report")], [1, 0, 1]);
 }
+
+#[test]
+fn a_job_that_is_slow_to_start_on_its_new_host_brings_no_back_off() {
+    let world = direct(hosts(&[3]).job("a", "arm", 128, 0)).out_only();
+    let joined = queue(queue(world, "arm"), "arm").then_at(90).joins("b").joins("c");
+    let joined = joined.job("b", "arm", 2048, 0).host("b", |b| {
+        let job = &mut b.tasks.as_mut().unwrap()[0];
+        (job.starting, job.shape) = (true, shape(2048, 128));
+    });
+    assert_eq!(joined.then_at(600).planned().memory.groups["hosts"].ledger[0].back_off, None);
+}
