@@ -137,13 +137,13 @@ fn takes_a_host(scene: &Scene<'_>, pool: &Pool<'_>, workload: &Workload<'_>) -> 
     workload.one_per_host() || (is_large(scene, &pool.groups, &shape) && settings.shape_is_auto())
 }
 
-/// Whether the host that would be launched for such a task may hold only one.
+/// Whether each new host holds only one such task, in the first group that holds any.
 fn is_large(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> bool {
-    let fewest = |&index: &usize| {
+    let most = |&index: &usize| {
         let slots = scene.groups[index].prospects.iter().map(|site| site.room.slots(shape));
-        slots.filter(|&slots| slots > 0).min()
+        slots.filter(|&slots| slots > 0).max()
     };
-    groups.iter().find_map(fewest) == Some(1)
+    groups.iter().find_map(most) == Some(1)
 }
 
 /// For the shapes of these services, or else the one in the settings.

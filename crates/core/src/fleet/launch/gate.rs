@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::ledger;
-use super::limits::{idle_hosts, is_there_anyway, may_withdraw, most_at_once, was_just_resized};
+use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
@@ -44,7 +44,7 @@ pub(super) struct Gate<'s, 'a> {
     scene: &'s Scene<'a>,
     pub(super) group: &'s GroupView<'a>,
     idle: OnceCell<u32>,
-    /// The same, without those that are there anyway.
+    /// The same, without those that can't go and are of no unused launch.
     idle_by_launches: OnceCell<u32>,
 }
 
@@ -75,9 +75,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_protected = group.memory.protected_by_ecs;
         let (headroom, left_to_ecs): (Vec<_>, Vec<_>) =
             share.headroom.iter().partition(|(it, _)| {
-                !group.is_managed()
-                    || ((is_protected || it.is_expected)
-                        && it.rose_at > Some(group.memory.asked_at))
+                !group.is_managed() || (is_protected && it.rose_at > Some(group.memory.asked_at))
             });
         if !headroom.is_empty() && request.admit(Cause::Headroom, self.for_headroom(), |_| 1) {
             sure.headroom = headroom;
@@ -148,9 +146,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         if self.idle() == 0 || need.refused_until.is_some() || kinds_that_hold(group, need) == 0 {
             return self.idle();
         }
-        *self
-            .idle_by_launches
-            .get_or_init(|| idle_hosts(scene, group, |it| !is_there_anyway(group, it)))
+        // Some new hosts would hold them, so they must not wait for ever for idle ones that can't go.
+        let counts = |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_in_vain(group, it);
+        *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
     }
 
     /// Moving work back is never urgent, and only the move gate can say whether it happens. So each

@@ -55,10 +55,13 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// When the first of the group's launches was made that have not been used, so far or in the end.
-pub(super) fn in_vain_since(group: &GroupView<'_>) -> Option<Timestamp> {
-    let since = |it: &Entry| it.unused.map(|it| it.since).or(it.open.map(|it| it.at));
-    group.memory.ledger.iter().filter_map(since).min()
+/// Whether the host may be of a launch that has not been used, so far or in the end.
+pub(super) fn may_be_in_vain(group: &GroupView<'_>, host: &Host<'_>) -> bool {
+    let joined_at = host.registration().registered_at;
+    group.memory.ledger.iter().any(|entry| {
+        entry.open.is_some_and(|it| joined_at > it.at)
+            || entry.unused.is_some_and(|it| it.spans(joined_at))
+    })
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.
@@ -116,9 +119,7 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let has_hosts = |unused: Unused| {
             let is_idle = |host: &&Host<'_>| group.keeps_idle(host) && !scene.fleet.has_work(host);
             let mut idle = scene.members(group, State::serves).filter(is_idle);
-            idle.any(|it| {
-                (unused.since..=unused.judged_at).contains(&it.registration().registered_at)
-            })
+            idle.any(|it| unused.spans(it.registration().registered_at))
         };
         let is_recent = now.duration_since(entry.changed_at) < FORGOTTEN_AFTER;
         says_something && (is_recent || entry.unused.is_some_and(has_hosts))

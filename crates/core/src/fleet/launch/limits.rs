@@ -3,7 +3,6 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
-use super::ledger;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
 use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
@@ -56,13 +55,6 @@ pub(super) fn idle_hosts<'a>(
         count += 1;
     }
     count
-}
-
-/// Whether an idle host can't go, and was there before any launch that may have been in vain. A task that
-/// some new hosts would hold must not wait for ever on its account.
-pub(super) fn is_there_anyway(group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    let joined_at = host.registration().registered_at;
-    group.keeps_idle(host) && ledger::in_vain_since(group).is_none_or(|since| joined_at <= since)
 }
 
 /// By the counts alone, the most tasks that a host may have for itself: the daemons, and its share

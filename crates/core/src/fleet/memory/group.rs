@@ -36,9 +36,9 @@ impl GroupMemory {
         }
         // The metrics for scaling policies never read the activities.
         let is_unread = group.launches.unread && settings.mode.acts();
-        let unchanged = self.unfilled.filter(|&(_, size)| size == group.size());
+        let not_grown = self.unfilled.filter(|&(_, size)| group.size() <= size);
         self.unfilled = (is_unread && group.size() < group.desired)
-            .then(|| unchanged.unwrap_or((now, group.size())));
+            .then(|| (not_grown.map_or(now, |(since, _)| since), group.size()));
         if self.sees_launches_fail(group, now) {
             self.launch_failed_at = Some(now);
         } else if self.launch_failed_at.is_some_and(|at| self.has_had_a_host_since(at)) {

@@ -88,7 +88,7 @@ pub(crate) struct GroupMemory {
     pub(crate) health: Health,
     /// When it was last asked for hosts while it had all that it wanted.
     pub(crate) asked_at: Timestamp,
-    /// Since when it has lacked instances and stayed at this size, while its scaling activities can't be read.
+    /// Since when it has lacked instances and gained none, and its size, while its scaling activities can't be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unfilled: Option<(Timestamp, u32)>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,6 +133,13 @@ pub(crate) struct Unused {
     pub(crate) since: Timestamp,
     pub(crate) last: Launch,
     pub(crate) judged_at: Timestamp,
+}
+
+impl Unused {
+    /// Whether a host that joined then may be of theirs.
+    pub(crate) fn spans(&self, joined_at: Timestamp) -> bool {
+        self.since < joined_at && joined_at <= self.judged_at
+    }
 }
 
 /// What hosts are launched for.

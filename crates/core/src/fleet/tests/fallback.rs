@@ -181,6 +181,9 @@ fn a_request_that_stays_unfilled_has_failed_if_the_activities_cannot_be_read() {
     assert_eq!(raises(&world.clone().then_at(110)), [None, Some(4)]);
     assert!(world.clone().then_at(110).plan().launches_fail());
     assert!(!world.clone().set("SCALING_MODE", "alarms").then_at(110).plan().launches_fail());
+    assert!(
+        world.clone().then_at(110).without("a").group(|it| it.desired = 3).plan().launches_fail()
+    );
     let filling = world.then_at(110).booting("d").group(|it| it.desired = 3);
     assert!(!filling.plan().launches_fail());
 }
