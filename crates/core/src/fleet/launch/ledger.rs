@@ -249,9 +249,12 @@ impl<'s, 'a> Case<'s, 'a> {
                 || group.has_failed(host)
                 || time.is_some_and(|time| time >= BRIEF_DISCONNECTION)
         };
-        let Some(newest) = own.last().filter(|_| !more_will_come) else {
-            // Managed scaling may end a guess or a replacement before it is judged, and nothing else
-            // would slow the next.
+        // Managed scaling may end a guess or a replacement before it is judged, and nothing else
+        // would slow the next.
+        let has_lost_a_replacement = *self.cause == Cause::Replacement
+            && group.is_managed()
+            && own.len() < launch.hosts as usize;
+        let Some(newest) = own.last().filter(|_| !more_will_come && !has_lost_a_replacement) else {
             let was_in_vain = *self.cause == Cause::Replacement
                 || (group.is_managed() && launch.is_guess && self.is_waiting);
             return (!more_will_come).then_some(if was_in_vain {

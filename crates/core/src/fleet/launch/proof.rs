@@ -24,6 +24,8 @@ const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// A deployment or a scale-in may stop any task that is starting. It had hung if it took this much
 /// longer than on other hosts.
 const HUNG_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// Managed scaling removes a host that has been empty for 15 minutes, and it could then not be taken back.
+const BEFORE_ECS_REMOVES_A_HOST: SignedDuration = SignedDuration::from_mins(10);
 /// So many failed tasks are enough at any age.
 const FAILURES_TO_FAIL: usize = 3;
 const BACK_OFF: (SignedDuration, SignedDuration) =
@@ -160,8 +162,11 @@ fn shows(
         |since: Option<_>, time| since.is_some_and(|at| now.duration_since(at) >= time);
     let (starting, running): (Vec<_>, Vec<_>) = scene.given_to(host).partition(|it| it.starting);
     let pending_for = |task: &Task| task.created_at.map(|at| now.duration_since(at));
+    let may_lose_the_old_host =
+        group.is_managed() && scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
+    let patience = if may_lose_the_old_host { BEFORE_ECS_REMOVES_A_HOST } else { UNTRIED_FOR };
     let (hung, starting): (Vec<_>, Vec<_>) =
-        starting.into_iter().partition(|it| has_lasted(it.created_at, UNTRIED_FOR));
+        starting.into_iter().partition(|it| has_lasted(it.created_at, patience));
     let hung = Vec::from_iter(
         hung.iter().filter_map(|it| blames(scene, host, &it.definition_arn, pending_for(it))),
     );

@@ -199,6 +199,12 @@ pub enum Stay {
     #[error("what its group launches has failed, so it is not replaced for now")]
     NoReplacement,
     #[error(
+        "it is not replaced without managed termination protection, as ECS could remove busy hosts for the empty ones"
+    )]
+    Unprotected,
+    #[error("what its group launches has failed, so its room could not be launched again")]
+    Irreplaceable,
+    #[error(
         "tasks have failed on what its group launches, and ECS would stop those of {0} first, so it waits for a new version of the launch template"
     )]
     NoTry(String),

@@ -89,6 +89,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_busy = scene.fleet.is_busy(host);
         let hold = (freeze.map(Stay::Frozen))
             .or_else(|| self.awaits_proof(host).then_some(Stay::Proving))
+            .or_else(|| unproven::is_irreplaceable(scene, host).then_some(Stay::Irreplaceable))
             .or_else(|| self.round.group_needs(host))
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
@@ -125,7 +126,8 @@ impl<'s, 'a> Gate<'s, 'a> {
     /// A host that is replaced needs only a new one in its place, and in a full group the first goes without.
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let successors = ledger::replacements(group).unwrap_or((group.size() >= group.max).into());
+        let successors =
+            ledger::replacements(group).unwrap_or(group.may_not_keep_one_more(group.size()).into());
         if scene.due(host).is_some() && self.going_from(group) < successors as usize {
             return None;
         }

@@ -97,6 +97,8 @@ impl<'s, 'a> Pins<'s, 'a> {
         let (scene, family) = (self.scene, job.task.family());
         if scene.fleet.came_with(host, job) {
             Some(Stay::SuspectedBootTask(family.into()))
+        } else if keeps_getting_jobs(scene, host) {
+            None
         } else if jobs::is_long(job, scene.now) {
             Some(Stay::Standalone)
         } else {
@@ -105,6 +107,16 @@ impl<'s, 'a> Pins<'s, 'a> {
             until.map(|until| Stay::JobRuns { family: family.into(), until })
         }
     }
+}
+
+/// Whether it is to be replaced, and has been given a job beside another since its turn could have come.
+/// Only a drain would ever leave it without one.
+fn keeps_getting_jobs(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let group = scene.group_of(host).filter(|it| it.is_proven() && scene.due(host).is_some());
+    group.and_then(|it| it.memory.replacement.as_ref()).is_some_and(|memory| {
+        let is_new = |at| memory.launched.is_none() || memory.is_after_launch(at);
+        host.jobs().count() > 1 && host.jobs().any(|job| job.task.created_at.is_some_and(is_new))
+    })
 }
 
 fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {

@@ -68,10 +68,11 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     (round.ready, _) = admit(start.clone());
 
     let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
-    if group.size() >= group.max {
-        if round.ready.is_empty() {
-            (round.ready, _) = admit(Remainder::of_a_round(scene, size));
-        }
+    let is_in_place = group.may_not_keep_one_more(group.size());
+    if is_in_place && round.ready.is_empty() {
+        (round.ready, _) = admit(Remainder::of_a_round(scene, size));
+    }
+    if group.size() >= group.max || (is_in_place && !round.ready.is_empty()) {
         if round.ready.is_empty() {
             round.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
@@ -123,6 +124,8 @@ fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
     if let Some(freeze) = pause(scene, group) {
         Some(Stay::Frozen(freeze))
+    } else if group.is_managed() && !group.memory.protected_by_ecs {
+        Some(Stay::Unprotected)
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
         Some(Stay::NoReplacement)
     } else if scene.is_proving(group) && !may_try_new_host(scene, group) {

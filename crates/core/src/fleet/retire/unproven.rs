@@ -3,6 +3,7 @@
 
 use crate::fleet::launch::proof;
 use crate::fleet::observed::Host;
+use crate::fleet::reasons::Failure;
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Whether it is such a host, and no work runs on it.
@@ -17,4 +18,17 @@ pub(super) fn must_go(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 pub(super) fn has_just_failed(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     group.memory.replacement.as_ref().is_some_and(|it| it.has_just_failed(scene.now))
         && !scene.is_proving(group)
+}
+
+/// Whether it is an old host of a group whose new ones can run no work, and the next try doesn't need it: to
+/// give a new host tasks, or for its place under the maximum.
+pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let is_between_tries = |group: &GroupView<'_>| {
+        group.memory.replacement.as_ref().is_some_and(|it| {
+            let holds_no_work = it.failure.is_some_and(|(why, _)| why != Failure::NoDaemons);
+            let makes_way = it.may_launch(scene.now) && group.size() >= group.max;
+            holds_no_work && !scene.is_proving(group) && !makes_way
+        })
+    };
+    scene.due(host).is_some() && scene.group_of(host).is_some_and(is_between_tries)
 }

@@ -80,12 +80,11 @@ impl<'a> Scene<'a> {
         work.filter(|it| !self.fleet.came_with(host, it)).map(|it| it.task)
     }
 
-    /// A group at its maximum can't launch first. Once what it launches is proven, one host at a time may
-    /// go whatever its minimum and its zones say, as the group itself launches another in that zone.
+    /// Once what its group launches is proven, one host at a time may go whatever the minimum and the
+    /// zones say, as the group itself launches another in that zone.
     pub(crate) fn is_replaced_in_place(&self, host: &Host<'_>, zones: &Zones<'_>) -> bool {
-        self.due(host).is_some()
-            && self
-                .group_of(host)
-                .is_some_and(|group| group.is_proven() && zones.total() >= group.max)
+        let in_place =
+            |group: &GroupView<'_>| group.is_proven() && group.may_not_keep_one_more(zones.total());
+        self.due(host).is_some() && self.group_of(host).is_some_and(in_place)
     }
 }
