@@ -87,9 +87,12 @@ impl<'s, 'a> Gate<'s, 'a> {
                 .map_or(Ok(()), Err);
         }
         let is_busy = scene.fleet.is_busy(host);
+        let going = scene.group_of(host).map_or(0, |group| self.going_from(group));
         let hold = (freeze.map(Stay::Frozen))
             .or_else(|| self.awaits_proof(host).then_some(Stay::Proving))
-            .or_else(|| unproven::is_irreplaceable(scene, host).then_some(Stay::Irreplaceable))
+            .or_else(|| {
+                unproven::is_irreplaceable(scene, host, going).then_some(Stay::Irreplaceable)
+            })
             .or_else(|| self.round.group_needs(host))
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
@@ -127,7 +130,7 @@ impl<'s, 'a> Gate<'s, 'a> {
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
         let successors =
-            ledger::replacements(group).unwrap_or(group.may_not_keep_one_more(group.size()).into());
+            ledger::replacements(group).unwrap_or(group.may_not_keep_one_more().into());
         if scene.due(host).is_some() && self.going_from(group) < successors as usize {
             return None;
         }

@@ -9,7 +9,7 @@ use crate::fleet::memory::{PATIENCE, Running, jobs};
 use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::placement::{Allowed, Need};
 use crate::fleet::reasons::{Finding, Stay};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::hours::Hours;
 use crate::settings::CapacitySettings;
 
@@ -42,6 +42,8 @@ pub(crate) struct Pins<'s, 'a> {
     /// By the index of a workload: what pins each host that has a task of it.
     of_workloads: Vec<Option<Stay>>,
     unjudged: BTreeMap<usize, String>,
+    /// By the index of a group: an old host is retiring, and has a standalone task.
+    waits_for_jobs: Vec<bool>,
 }
 
 impl<'s, 'a> Pins<'s, 'a> {
@@ -53,7 +55,9 @@ impl<'s, 'a> Pins<'s, 'a> {
         let workloads = scene.fleet.workloads.iter();
         let of_workloads =
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
-        Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene) }
+        let waits = |group| scene.old_and_retiring(group).any(|it| it.jobs().next().is_some());
+        let waits_for_jobs = scene.groups.iter().map(waits).collect();
+        Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene), waits_for_jobs }
     }
 
     pub(crate) fn of(&self, host: &Host<'_>) -> Option<Stay> {
@@ -92,12 +96,22 @@ impl<'s, 'a> Pins<'s, 'a> {
             .or_else(|| is_constrained().then(|| Stay::Constrained(name())))
     }
 
+    /// A host whose jobs overlap may never be without one, unless it is drained. Such hosts are
+    /// replaced a round at a time, as each waits beside its successor.
+    fn is_drained_for_its_jobs(&self, host: &Host<'_>) -> bool {
+        let is_open =
+            |group: &GroupView<'_>| group.is_proven() && !self.waits_for_jobs[group.index];
+        self.scene.due(host).is_some()
+            && host.jobs().nth(1).is_some()
+            && self.scene.group_of(host).is_some_and(is_open)
+    }
+
     /// DRAINING leaves it running, so it must be expected to end by itself.
     fn of_job(&self, host: &Host<'_>, job: &Work<'_>) -> Option<Stay> {
         let (scene, family) = (self.scene, job.task.family());
         if scene.fleet.came_with(host, job) {
             Some(Stay::SuspectedBootTask(family.into()))
-        } else if keeps_getting_jobs(scene, host) {
+        } else if self.is_drained_for_its_jobs(host) {
             None
         } else if jobs::is_long(job, scene.now) {
             Some(Stay::Standalone)
@@ -107,16 +121,6 @@ impl<'s, 'a> Pins<'s, 'a> {
             until.map(|until| Stay::JobRuns { family: family.into(), until })
         }
     }
-}
-
-/// Whether it is to be replaced, and has been given a job beside another since its turn could have come.
-/// Only a drain would ever leave it without one.
-fn keeps_getting_jobs(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    let group = scene.group_of(host).filter(|it| it.is_proven() && scene.due(host).is_some());
-    group.and_then(|it| it.memory.replacement.as_ref()).is_some_and(|memory| {
-        let is_new = |at| memory.launched.is_none() || memory.is_after_launch(at);
-        host.jobs().count() > 1 && host.jobs().any(|job| job.task.created_at.is_some_and(is_new))
-    })
 }
 
 fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {

@@ -68,11 +68,12 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     (round.ready, _) = admit(start.clone());
 
     let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
-    let is_in_place = group.may_not_keep_one_more(group.size());
+    let is_in_place = group.may_not_keep_one_more();
     if is_in_place && round.ready.is_empty() {
         (round.ready, _) = admit(Remainder::of_a_round(scene, size));
     }
-    if group.size() >= group.max || (is_in_place && !round.ready.is_empty()) {
+    let may_go = || !round.ready.is_empty() && held_for_room(pins, &round.ready) == 0;
+    if group.size() >= group.max || (is_in_place && may_go()) {
         if round.ready.is_empty() {
             round.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
@@ -163,7 +164,14 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
     let freezes = vec![None; pins.scene.groups.len()];
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
     let lacks_room = |why: &Stay| {
-        matches!(why, Stay::InUse { .. } | Stay::Overflows(_) | Stay::Gaps | Stay::Room(_))
+        matches!(
+            why,
+            Stay::InUse { .. }
+                | Stay::Overflows(_)
+                | Stay::Gaps
+                | Stay::Room(_)
+                | Stay::Irreplaceable
+        )
     };
     answers.iter().filter(|(_, answer)| answer.as_ref().is_err_and(lacks_room)).count() as u32
 }

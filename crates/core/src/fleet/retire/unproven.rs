@@ -21,12 +21,12 @@ pub(super) fn has_just_failed(scene: &Scene<'_>, group: &GroupView<'_>) -> bool 
 }
 
 /// Whether it is an old host of a group whose new ones can run no work, and the next try doesn't need it: to
-/// give a new host tasks, or for its place under the maximum.
-pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+/// give a new host tasks, or for its place under the maximum, beside those that are `going`.
+pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>, going: usize) -> bool {
     let is_between_tries = |group: &GroupView<'_>| {
         group.memory.replacement.as_ref().is_some_and(|it| {
             let holds_no_work = it.failure.is_some_and(|(why, _)| why != Failure::NoDaemons);
-            let makes_way = it.may_launch(scene.now) && group.size() >= group.max;
+            let makes_way = it.may_launch(scene.now) && group.size() >= group.max && going == 0;
             holds_no_work && !scene.is_proving(group) && !makes_way
         })
     };

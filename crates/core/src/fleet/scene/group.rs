@@ -169,10 +169,10 @@ impl<'a> GroupView<'a> {
         self.max.saturating_sub(self.size())
     }
 
-    /// Whether, at this size, it can't be relied on to launch a host before an old one goes. Managed scaling
+    /// Whether it can't be relied on to launch a host before an old one goes. Managed scaling
     /// that is held at the minimum removes any further host at once.
-    pub(crate) fn may_not_keep_one_more(&self, size: u32) -> bool {
-        size >= self.max || (self.is_managed() && size == self.min)
+    pub(crate) fn may_not_keep_one_more(&self) -> bool {
+        self.size() >= self.max || (self.is_managed() && self.size() == self.min)
     }
 
     /// How many of its next hosts can be counted on, with no further request.

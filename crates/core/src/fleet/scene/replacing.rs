@@ -83,8 +83,12 @@ impl<'a> Scene<'a> {
     /// Once what its group launches is proven, one host at a time may go whatever the minimum and the
     /// zones say, as the group itself launches another in that zone.
     pub(crate) fn is_replaced_in_place(&self, host: &Host<'_>, zones: &Zones<'_>) -> bool {
-        let in_place =
-            |group: &GroupView<'_>| group.is_proven() && group.may_not_keep_one_more(zones.total());
+        let in_place = |group: &GroupView<'_>| {
+            // No other host may be going.
+            group.is_proven()
+                && group.may_not_keep_one_more()
+                && zones.total() >= group.size().min(group.max)
+        };
         self.due(host).is_some() && self.group_of(host).is_some_and(in_place)
     }
 }

@@ -58,3 +58,9 @@ fn a_groups_tag_replaces_the_setting_for_tasks_of_any_size() {
     let halves = tagged(hosts(&[4; 4]).then_group("more", &["c", "d"]), "50%");
     assert_eq!(halves.plans()[0].hosts_added, 1);
 }
+
+#[test]
+fn a_smaller_type_in_its_group_leaves_a_task_its_headroom() {
+    let world = hosts(&[4, 0]).larger("b", shape(2048, 2048)).define("one", shape(1100, 128));
+    assert!(world.run("b", "one", 3).set("HEADROOM", 1).out_only().plan().hosts_added > 0);
+}

@@ -278,3 +278,14 @@ fn a_zone_that_is_one_host_behind_gets_that_one_and_not_a_round_of_each() {
     });
     assert_eq!(world.plan().hosts_added, 1);
 }
+
+#[test]
+fn above_its_minimum_a_managed_group_replaces_no_host_in_place() {
+    let world =
+        has_run(on_trial(3), 300).joins("y").member("y", |it| it.template_version = "2".into());
+    let world = ["a", "b"].iter().fold(world, |world, id| (0..4).fold(world, |w, _| w.stops(id)));
+    let world = world.service("web", |web| web.desired -= 8).set("DISRUPTION_BUDGET", 100);
+    let world = consolidate::managed(world).strategy("web", &[]).set("SCALING_MODE", "direct");
+    let retired_at = |min| retired(&world.clone().group(|it| it.min = min)).len();
+    assert_eq!([5, 4, 3].map(retired_at), [1, 1, 2]);
+}
