@@ -86,6 +86,8 @@ impl HostView {
 pub struct ServiceView {
     pub name: String,
     pub desired: u32,
+    /// The CPU units and MiB of a task of its newest version.
+    pub size: [u32; 2],
     pub has_launch_type: bool,
     /// Its RUNNING tasks, of every version, whose host still exists.
     pub running: u32,
@@ -251,6 +253,7 @@ impl World {
         ServiceView {
             name: service.spec.name.clone(),
             desired: service.spec.desired,
+            size: [service.spec.task.cpu, service.spec.task.memory_mib],
             has_launch_type: service.spec.providers.is_empty(),
             running: self.cluster.serving(service),
             pending: service.tasks.counts().pending,

@@ -214,6 +214,9 @@ impl<A: Aws> Scaler<A> {
 
         let act = async {
             let applied = self.apply(snapshot, &planned.plans, log).await;
+            if applied.is_err() {
+                planned.was_applied_in_part();
+            }
             let mut former = FormerGroups::of(memory, &self.settings, planned.at);
             let taken_back = self.take_back_from(&mut former, &snapshot.hosts, log).await;
             former.keep_in(&mut planned.memory);

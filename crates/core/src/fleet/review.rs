@@ -47,8 +47,11 @@ pub(super) fn remember(
         let Some(memory) = memory.groups.get_mut(group.name()).filter(|_| acts(group)) else {
             continue;
         };
-        if request.desired() != group.desired || loses_a_host(scene, group, transitions) {
-            memory.resized = Some(Resized { at: scene.now, wanted: scene.fleet.wanted_tasks() });
+        let lost = hosts_lost(scene, group, transitions);
+        if request.desired() != group.desired || lost > 0 {
+            let (wanted, desired) =
+                (scene.fleet.wanted_tasks(), request.desired().saturating_sub(lost));
+            memory.resized = Some(Resized { at: scene.now, wanted, desired });
         }
         if request.desired() <= group.desired {
             continue;
@@ -65,9 +68,9 @@ pub(super) fn remember(
     memory
 }
 
-/// Whether one of its hosts is terminated, with none in its place.
-fn loses_a_host(scene: &Scene<'_>, group: &GroupView<'_>, transitions: &Transitions<'_>) -> bool {
-    let mut its = transitions.iter().filter(|(host, _)| scene.is_in(host, group));
-    its.any(|(_, it)| *it == Transition::Terminate { decrement: true })
-        || group.ending.iter().any(|sick| sick.decrement)
+/// How many of its hosts are terminated, with none in their place.
+fn hosts_lost(scene: &Scene<'_>, group: &GroupView<'_>, transitions: &Transitions<'_>) -> u32 {
+    let its = transitions.iter().filter(|(host, _)| scene.is_in(host, group));
+    let empty = its.filter(|(_, it)| *it == Transition::Terminate { decrement: true });
+    (empty.count() + group.ending.iter().filter(|sick| sick.decrement).count()) as u32
 }

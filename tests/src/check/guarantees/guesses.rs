@@ -59,11 +59,18 @@ impl<'a> Guesses<'a> {
         Self { terms, peaks: BTreeMap::new(), groups: Vec::new() }
     }
 
-    fn headroom(&self) -> u32 {
+    /// In slots of this size. A percentage is of those that the highest load would take.
+    fn headroom(&self, look: &Look<'_>, size: [u32; 2]) -> u32 {
         let percent =
             self.terms.scenario.setting("HEADROOM").and_then(|t| t.trim().strip_suffix('%'));
         match percent.and_then(|percent| percent.trim().parse::<u32>().ok()) {
-            Some(percent) => (self.peaks.values().sum::<u32>() * percent).div_ceil(100),
+            Some(percent) => {
+                let slots = |nth: usize| {
+                    let load = look.services.iter().map(|it| self.peaks[&it.name] * it.size[nth]);
+                    load.sum::<u32>().checked_div(size[nth]).unwrap_or(0)
+                };
+                (slots(0).max(slots(1)) * percent).div_ceil(100)
+            }
             None => self.terms.setting("HEADROOM", 2) as u32,
         }
     }
@@ -71,7 +78,7 @@ impl<'a> Guesses<'a> {
     fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<BTreeSet<Kind>> {
         let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
         let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
-        let headroom = self.headroom();
+        let headroom = self.headroom(look, [slot.cpu, slot.memory_mib]);
         // Work is brought back from the less preferred groups, so their hosts are no room.
         // Nor are those that are to be replaced.
         let later = Vec::from_iter(
@@ -87,7 +94,10 @@ impl<'a> Guesses<'a> {
                 && past.closed_at.is_none_or(|at| at + UNSEEN_SECONDS < look.now)
                 && past.group.as_deref().is_none_or(|name| !later.contains(&name))
         };
-        let wanted = |service: &str| self.peaks.get(service).unwrap_or(&0) + headroom;
+        let wanted = |name: &str| {
+            let service = look.services.iter().find(|it| it.name == name);
+            service.map_or(0, |it| self.peaks[name] + self.headroom(look, it.size))
+        };
         // To take the operator's word is no guess.
         let interfaces = self.terms.setting("AWSVPC_TASKS_PER_HOST", u32::MAX.into()) as u32;
         look.world.types_in_demand(group, is_room, wanted, (slot, headroom), interfaces)

@@ -44,7 +44,7 @@ pub(super) struct Gate<'s, 'a> {
     scene: &'s Scene<'a>,
     pub(super) group: &'s GroupView<'a>,
     idle: OnceCell<u32>,
-    /// The same, without those that can't go and are of no unused launch.
+    /// The same, without those that can't go and are of no guess.
     idle_by_launches: OnceCell<u32>,
 }
 
@@ -147,7 +147,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             return self.idle();
         }
         // Some new hosts would hold them, so they must not wait for ever for idle ones that can't go.
-        let counts = |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_in_vain(group, it);
+        let counts = |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_a_guess(group, it);
         *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
     }
 
@@ -204,7 +204,13 @@ impl<'s, 'a> Gate<'s, 'a> {
                 && !may_be_too_small(group, need)
                 && !may_be_placed_already(self.scene, need)
         };
-        self.grant(&Cause::of(need), || self.idle_against(need), is_sure)
+        match self.grant(&Cause::of(need), || self.idle_against(need), is_sure) {
+            Grant::Guess(most) => match ledger::passed_over(self.scene, group, need) {
+                hosts if hosts >= self.most_unused() => Grant::Nothing(NoLaunch::PassedOver(hosts)),
+                _ => Grant::Guess(most),
+            },
+            grant => grant,
+        }
     }
 
     pub(super) fn grants_all(&self, need: &Need<'_>) -> bool {
@@ -235,8 +241,13 @@ impl<'s, 'a> Gate<'s, 'a> {
             None if !is_doubted && is_sure(entry.is_proven && idle() < MOST_IDLE) => Grant::All,
             _ if entry.open.is_some_and(has_hosts) => Grant::Nothing(NoLaunch::Unjudged),
             _ if idle() >= MOST_IDLE => Grant::Nothing(NoLaunch::Idle(idle())),
-            _ => Grant::Guess(MOST_IDLE.max(self.group.zones.len() as u32) - idle()),
+            _ => Grant::Guess(self.most_unused() - idle()),
         }
+    }
+
+    /// Enough to try each zone.
+    fn most_unused(&self) -> u32 {
+        MOST_IDLE.max(self.group.zones.len() as u32)
     }
 
     /// One host, or as many as it takes to reach a type or a zone.

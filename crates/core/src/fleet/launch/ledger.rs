@@ -3,8 +3,8 @@
 //! | What its hosts show | It was | Then |
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
-//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes (five, for queued jobs), or before managed scaling ends a guess | Unused | A back-off |
-//! | The tasks are no longer wanted, or other work took the room; or none joined | Neither | Nothing |
+//! | They are sick, or can't hold those tasks; or none runs there after 30 minutes (five, for queued jobs), or managed scaling lowers the group while they wait | Unused | A back-off |
+//! | The tasks are no longer wanted and were not refused, or other work took the room; or none joined | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
 
@@ -55,13 +55,24 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// Whether the host may be of a launch that has not been used, so far or in the end.
-pub(super) fn may_be_in_vain(group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    let joined_at = host.registration().registered_at;
-    group.memory.ledger.iter().any(|entry| {
-        entry.open.is_some_and(|it| joined_at > it.at)
-            || entry.unused.is_some_and(|it| it.spans(joined_at))
-    })
+/// The hosts that have joined since the first unused launch for these tasks, and have room for one. They
+/// are unused however much other work ECS spreads over them.
+pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {
+    let unused =
+        group.memory.ledger.iter().filter(|it| it.unused.is_some() && it.cause.is_for(need));
+    let Some(since) = unused.filter_map(|it| Some(it.unused?.since)).next() else { return 0 };
+    let need = Need { refused_until: None, ..need.clone() };
+    let is_new = |host: &&Host<'_>| host.is_sound() && host.registration().registered_at > since;
+    let new = scene.members(group, State::serves).filter(is_new);
+    new.filter(|host| scene.site(host).fit(&need).is_ok()).count() as u32
+}
+
+pub(super) fn may_be_a_guess(group: &GroupView<'_>, host: &Host<'_>) -> bool {
+    group
+        .memory
+        .ledger
+        .iter()
+        .any(|entry| entry.may_have_guessed(host.registration().registered_at))
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.
@@ -116,13 +127,13 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
     ledger.retain(|entry| {
         let says_something = entry.open.is_some() || entry.is_proven || entry.back_off.is_some();
         // Forgotten, its idle hosts would seem to have been there anyway.
-        let has_hosts = |unused: Unused| {
+        let has_hosts = || {
             let is_idle = |host: &&Host<'_>| group.keeps_idle(host) && !scene.fleet.has_work(host);
             let mut idle = scene.members(group, State::serves).filter(is_idle);
-            idle.any(|it| unused.spans(it.registration().registered_at))
+            idle.any(|it| entry.may_have_guessed(it.registration().registered_at))
         };
         let is_recent = now.duration_since(entry.changed_at) < FORGOTTEN_AFTER;
-        says_something && (is_recent || entry.unused.is_some_and(has_hosts))
+        says_something && (is_recent || has_hosts())
     });
     ledger
 }
@@ -141,6 +152,7 @@ pub(super) fn record(
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
         entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *guess > 0 });
+        entry.guessed_since = entry.guessed_since.or((*guess > 0).then_some(now));
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }
     // Those that hold a launch back matter most, and then the newest. Families of jobs can be countless.
@@ -228,6 +240,12 @@ impl<'s, 'a> Case<'s, 'a> {
         let more_will_come = own.len() < launch.hosts as usize
             && (!group.booting.is_empty() || group.size() < group.desired);
         own.retain(|host| scene.state(host).serves());
+        let is_replacement = *self.cause == Cause::Replacement;
+        let is_still_wanted =
+            self.is_waiting || (is_replacement && own.len() < launch.hosts as usize);
+        if is_still_wanted && self.was_undone() {
+            return Some(Verdict::Unused);
+        }
         let is_used = |host: &&Host<'_>| {
             self.runs_on(host, None) || (host.is_sound() && self.has_emptied_a_host(launch))
         };
@@ -249,19 +267,9 @@ impl<'s, 'a> Case<'s, 'a> {
                 || group.has_failed(host)
                 || time.is_some_and(|time| time >= BRIEF_DISCONNECTION)
         };
-        // Managed scaling may end a guess or a replacement before it is judged, and nothing else
-        // would slow the next.
-        let has_lost_a_replacement = *self.cause == Cause::Replacement
-            && group.is_managed()
-            && own.len() < launch.hosts as usize;
-        let Some(newest) = own.last().filter(|_| !more_will_come && !has_lost_a_replacement) else {
-            let was_in_vain = *self.cause == Cause::Replacement
-                || (group.is_managed() && launch.is_guess && self.is_waiting);
-            return (!more_will_come).then_some(if was_in_vain {
-                Verdict::Unused
-            } else {
-                Verdict::Neither
-            });
+        let Some(newest) = own.last().filter(|_| !more_will_come) else {
+            let verdict = if is_replacement { Verdict::Unused } else { Verdict::Neither };
+            return (!more_will_come).then_some(verdict);
         };
         let time = match self.cause {
             Cause::WorkBack | Cause::Replacement => {
@@ -280,10 +288,20 @@ impl<'s, 'a> Case<'s, 'a> {
         } else if *self.cause == Cause::Headroom {
             (newest.age(scene.now) >= BOOT_TIME).then_some(Verdict::Used)
         } else if !own.iter().any(|host| self.is_awaited_on(host)) {
-            Some(Verdict::Neither)
+            // Where ECS refuses room that seems to fit, nothing says that these hosts would have done.
+            let is_refused =
+                |need: &Need<'_>| scene.wait(need.workload).is_some_and(|it| it.refusal.is_some());
+            let is_unanswered = !self.is_waiting && self.tasks.iter().any(is_refused);
+            Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
         } else {
             has_had_its_time.then_some(Verdict::Unused)
         }
+    }
+
+    /// Whether managed scaling has lowered the group again. It may do so at once, and each time.
+    fn was_undone(&self) -> bool {
+        let group = self.group;
+        group.is_managed() && group.memory.resized.is_some_and(|it| group.desired < it.desired)
     }
 
     /// The groups whose hosts it was to empty, if it was for a move by choice.

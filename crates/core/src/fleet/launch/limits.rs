@@ -82,7 +82,7 @@ pub(super) fn may_withdraw(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
 /// A run sees what the one before it did and learned, such as a place under the maximum that has come
 /// free. It leaves that to the next scheduled run, unless the services have something new to say.
 pub(super) fn was_just_resized(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    group.memory.resized.is_some_and(|Resized { at, wanted }| {
+    group.memory.resized.is_some_and(|Resized { at, wanted, .. }| {
         let is_old = |it: &Wait| it.short_since.max(it.complained_at) <= Some(at);
         scene.now.duration_since(at) < SAME_MOMENT
             && scene.fleet.wanted_tasks() <= wanted

@@ -44,10 +44,8 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
         let refusal = known.and_then(|wait| wait.refusal).filter(|r| stands(r, index, scene));
         let mut needs = demand.startable(index);
         needs.iter_mut().for_each(|need| need.refused_until = refusal.map(|r| r.hosts_until));
-        // The event is the service's, so one from before this revision was short is another's.
         let short_since = known.and_then(|it| it.short_since);
-        let fails =
-            short_since.is_some() && workload.service.events.fails_to_start_at >= short_since;
+        let fails = fails_to_start(workload, short_since);
         let never_starts = (fails || known.is_some_and(|it| it.never_starts))
             && !workload.tasks.iter().any(|(_, task)| has_run(task, scene.now));
         let mut wait = Wait { refusal, never_starts, ..Wait::default() };
@@ -70,6 +68,14 @@ pub(crate) fn watch(scene: &Scene<'_>) -> (BTreeMap<String, Wait>, Limits) {
         }
     }
     (waits, limits)
+}
+
+/// Whether ECS's event about failed starts is of this revision. It is the service's, so it must have come
+/// while the revision was short; or during its deployment, as it isn't short while a task is PENDING.
+fn fails_to_start(workload: &Workload<'_>, short_since: Option<Timestamp>) -> bool {
+    let Workload { service, version, .. } = workload;
+    let deployed_at = version.created_at.filter(|_| version.primary && service.is_deploying());
+    deployed_at.or(short_since).is_some_and(|at| service.events.fails_to_start_at >= Some(at))
 }
 
 /// A capacity provider's queue takes a task with no event, so a task that stays there is a complaint too.

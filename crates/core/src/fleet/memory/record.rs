@@ -107,6 +107,9 @@ pub(crate) struct Resized {
     pub(crate) at: Timestamp,
     /// The tasks that the services and the queue then wanted.
     pub(crate) wanted: u64,
+    /// The desired capacity that it left, or 0 if that is not known.
+    #[serde(default)]
+    pub(crate) desired: u32,
 }
 
 /// How a group's launches for one cause have gone.
@@ -124,6 +127,9 @@ pub(crate) struct Entry {
     pub(crate) back_off: Option<BackOff>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unused: Option<Unused>,
+    /// When its first guess was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) guessed_since: Option<Timestamp>,
 }
 
 /// The launches that have brought a back-off.
@@ -135,10 +141,11 @@ pub(crate) struct Unused {
     pub(crate) judged_at: Timestamp,
 }
 
-impl Unused {
-    /// Whether a host that joined then may be of theirs.
-    pub(crate) fn spans(&self, joined_at: Timestamp) -> bool {
-        self.since < joined_at && joined_at <= self.judged_at
+impl Entry {
+    /// Whether a host that joined then may be of one of its guesses.
+    pub(crate) fn may_have_guessed(&self, joined_at: Timestamp) -> bool {
+        self.guessed_since.is_some_and(|since| since < joined_at)
+            && (self.open.is_some() || joined_at <= self.changed_at)
     }
 }
 

@@ -43,7 +43,7 @@ fn it_declines_a_target_that_is_under_100_or_not_known() {
     let unread = |world: World| world.edit(|snapshot| snapshot.providers = None).plan();
     assert!(unread(direct(short())).effects.is_empty());
     assert_eq!(unread(direct(short())).findings, [Finding::UnknownTarget]);
-    assert_eq!(unread(direct(short()).then_at(60)).effects.raise_to, Some(2));
+    assert_eq!(unread(direct(hosts(&[4])).then_at(60).want("web", 4)).effects.raise_to, Some(2));
 }
 
 #[test]
@@ -116,9 +116,21 @@ fn jobs_that_stay_queued_beside_their_new_host_bring_a_back_off_for_their_family
 fn a_job_that_is_slow_to_start_on_its_new_host_brings_no_back_off() {
     let world = direct(hosts(&[3]).job("a", "arm", 128, 0)).out_only();
     let joined = queue(queue(world, "arm"), "arm").then_at(90).joins("b").joins("c");
+    let joined = joined.edit(|snapshot| drop(snapshot.queued.pop()));
     let joined = joined.job("b", "arm", 2048, 0).host("b", |b| {
         let job = &mut b.tasks.as_mut().unwrap()[0];
         (job.starting, job.shape) = (true, shape(2048, 128));
     });
     assert_eq!(joined.then_at(600).planned().memory.groups["hosts"].ledger[0].back_off, None);
+}
+
+#[test]
+fn a_raise_that_managed_scaling_undoes_brings_a_back_off_and_one_that_failed_is_made_again() {
+    let short = direct(hosts(&[4]).want("web", 8)).out_only();
+    let mut world = short.clone().then_at(180);
+    assert_eq!(world.plan().hosts_added, 0);
+    let mut failed = short.planned();
+    failed.was_applied_in_part();
+    world.memory = failed.memory;
+    assert_eq!(world.plan().hosts_added, 2);
 }

@@ -175,3 +175,22 @@ fn a_limit_is_forgotten_once_a_host_holds_more() {
     assert_eq!(limits(learned.clone()), [1]);
     assert_eq!(limits(learned.run("a", "api", 1)), [0; 0]);
 }
+
+#[test]
+fn a_guess_for_refused_tasks_is_unused_though_their_demand_pauses() {
+    let joined =
+        hosts(&[1]).want("web", 1).complains("web", 0).then_at(110).then_at(200).joins("b");
+    let paused = joined.then_at(260).service("web", |web| web.desired = 1);
+    assert!(paused.planned().memory.groups["hosts"].ledger[0].back_off.is_some());
+}
+
+#[test]
+fn no_guess_is_made_while_ecs_passes_over_three_new_hosts_that_have_other_work() {
+    let added = |ids: &[&str]| {
+        let world = hosts(&[1]).define("api", shape(128, 128)).want("web", 1).complains("web", 0);
+        let world = world.then_at(110).then_at(200);
+        let world = ids.iter().fold(world, |world, id| world.joins(id).run(id, "api", 1));
+        world.then_at(2000).then_at(2110).then_at(9000).out_only().plan().hosts_added
+    };
+    assert_eq!([&["b", "c"][..], &["b", "c", "d"]].map(added), [1, 0]);
+}
