@@ -288,8 +288,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         // The members plus the need, so that nothing is ever added to a request that is unfilled.
         let enough = (group.size() + hosts).max(group.min);
         let must_raise = hosts > 0 && enough > group.desired;
-        if must_raise && was_just_resized(scene, group) {
-            request.findings.push(Finding::JustResized);
+        if was_just_resized(scene, group) {
+            request.findings.extend(must_raise.then_some(Finding::JustResized));
         } else if must_raise || (enough < group.desired && may_withdraw(scene, group)) {
             request.desired = enough;
         }

@@ -133,7 +133,7 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
             idle.any(|it| entry.may_have_guessed(it.registration().registered_at))
         };
         let is_recent = now.duration_since(entry.changed_at) < FORGOTTEN_AFTER;
-        says_something && (is_recent || has_hosts())
+        (says_something && is_recent) || has_hosts()
     });
     ledger
 }

@@ -155,7 +155,9 @@ fn shows(
         let is_full = sizes.any(|size| !host.registration().remaining.covers(size));
         let may_yet =
             host.work.iter().any(|it| it.task.starting && (is_full || !it.role.is_work()));
-        let time = if may_yet { UNTRIED_FOR } else { SETTLED_AFTER };
+        // After failed starts on other hosts, ECS may pause before it tries this one.
+        let is_untried = host.ecs.failed_tasks.as_ref().is_none_or(Vec::is_empty);
+        let time = if may_yet || is_untried { UNTRIED_FOR } else { SETTLED_AFTER };
         return (age >= time).then_some(Err(Failure::NoDaemons));
     }
     let has_lasted =

@@ -187,3 +187,13 @@ fn a_request_that_stays_unfilled_has_failed_if_the_activities_cannot_be_read() {
     let filling = world.then_at(110).booting("d").group(|it| it.desired = 3);
     assert!(!filling.plan().launches_fail());
 }
+
+#[test]
+fn a_second_run_withdraws_none_of_the_first_ones_request() {
+    let raised = |second| {
+        let world = hosts(&[4]).want("web", 8).fails_to_launch(1).out_only().then_at(second);
+        let world = world.group(|it| it.desired = 3).service("web", |web| web.desired = 8);
+        world.plan().effects.is_empty()
+    };
+    assert_eq!([9, 10].map(raised), [true, false]);
+}

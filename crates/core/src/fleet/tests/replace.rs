@@ -147,7 +147,7 @@ fn a_host_without_its_daemons_gets_no_task_and_fails() {
         retired(&world.clone().host("a", |a| a.registration.status = Status::Active)),
         [""; 0]
     );
-    let plan = world.then_at(600).plan();
+    let plan = failures(world, &["logs"]).then_at(600).plan();
     assert!(plan.is_blocked());
     let verdicts = [Verdict::TakeBack(Undo::Unproven), Verdict::RetireFor(Due::Failed)];
     assert_eq!([&plan.verdicts["a"], &plan.verdicts["x"]], verdicts.each_ref());
@@ -260,7 +260,7 @@ fn a_task_that_is_starting_in_a_daemons_room_gets_its_30_minutes() {
     let world = outdated(1).stops("a").want("web", 3).daemon(64).then_at(90);
     let after = |tasks, seconds: i64| {
         let world = new_host(world.clone(), "x").run("x", "web", tasks);
-        stage(&world.starting("x", 90).at(90 + seconds)).unwrap()
+        stage(&failures(world, &["logs"]).starting("x", 90).at(90 + seconds)).unwrap()
     };
     assert!(matches!(after(3, 600), Stage::Failed { why: Failure::NoDaemons, .. }));
     assert_eq!(after(4, 1799), Stage::Proving);
@@ -288,4 +288,12 @@ fn above_its_minimum_a_managed_group_replaces_no_host_in_place() {
     let world = consolidate::managed(world).strategy("web", &[]).set("SCALING_MODE", "direct");
     let retired_at = |min| retired(&world.clone().group(|it| it.min = min)).len();
     assert_eq!([5, 4, 3].map(retired_at), [1, 1, 2]);
+}
+
+#[test]
+fn a_daemon_that_ecs_has_not_tried_on_the_new_host_gets_30_minutes() {
+    let world =
+        failures(new_host(outdated(1).stops("a").daemon(64).want("web", 3).then_at(90), "x"), &[]);
+    assert_eq!(stage(&world.clone().at(1889)), Some(Stage::Proving));
+    assert!(matches!(stage(&world.at(1890)), Some(Stage::Failed { why: Failure::NoDaemons, .. })));
 }
