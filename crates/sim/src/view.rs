@@ -108,8 +108,6 @@ pub struct ServiceView {
     pub hosts: Vec<String>,
     /// The instance of each of its RUNNING tasks.
     pub serving_hosts: Vec<String>,
-    /// When the last of those started.
-    pub started_at: Option<u64>,
 }
 
 /// A task that is somebody's work, and what may keep it on a draining host.
@@ -269,13 +267,6 @@ impl World {
                 || service.tasks.all.iter().any(is_doomed),
             hosts: service.tasks.all.iter().map(host).collect(),
             serving_hosts: service.tasks.all.iter().filter(runs).map(host).collect(),
-            started_at: service
-                .tasks
-                .all
-                .iter()
-                .filter(runs)
-                .filter_map(|&it| self.cluster.tasks[it].started_at)
-                .max(),
         }
     }
 

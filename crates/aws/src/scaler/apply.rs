@@ -19,6 +19,7 @@ struct Failures {
     errors: Vec<Error>,
     /// The registrations that a failed call was about.
     arns: Vec<String>,
+    has_dropped_a_plan: bool,
 }
 
 impl Failures {
@@ -31,13 +32,13 @@ impl Failures {
 }
 
 impl<A: Aws> Scaler<A> {
-    /// One group's failure doesn't keep the others from their plans.
+    /// One group's failure doesn't keep the others from their plans. False if one was dropped.
     pub(super) async fn apply(
         &self,
         Snapshot { hosts, groups, .. }: &Snapshot,
         plans: &[Plan],
         log: &mut Log,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let mut failures = Failures::default();
         for (group, plan) in groups.iter().zip(plans) {
             let applied = self.apply_one((hosts, group), plan, &mut failures, log).await;
@@ -46,7 +47,7 @@ impl<A: Aws> Scaler<A> {
         let mut errors = failures.errors.into_iter();
         let first = errors.next();
         errors.for_each(|error| log.say(Decision::new(Level::Error, "fail", error)));
-        first.map_or(Ok(()), Err)
+        first.map_or(Ok(!failures.has_dropped_a_plan), Err)
     }
 
     /// Takes back the hosts of groups that are no longer named. `former` is left with those that the
@@ -63,7 +64,8 @@ impl<A: Aws> Scaler<A> {
             return Ok(());
         }
         let left = former.unfinished(read_groups(&*self.aws, &names).await?, hosts);
-        self.apply(&left, &fleet::take_back(&Fleet::new(&left), self.aws.now()), log).await
+        self.apply(&left, &fleet::take_back(&Fleet::new(&left), self.aws.now()), log).await?;
+        Ok(())
     }
 
     async fn apply_one(
@@ -84,6 +86,7 @@ impl<A: Aws> Scaler<A> {
                 "{name} or one of its hosts changed during the run, so the plan is dropped"
             );
             log.say(Decision::new(Level::Info, "report", reason));
+            failures.has_dropped_a_plan = true;
             return Ok(());
         }
         plan.decisions().into_iter().for_each(|decision| log.say(decision));

@@ -214,7 +214,7 @@ impl<A: Aws> Scaler<A> {
 
         let act = async {
             let applied = self.apply(snapshot, &planned.plans, log).await;
-            if applied.is_err() {
+            if !matches!(applied, Ok(true)) {
                 planned.was_applied_in_part();
             }
             let mut former = FormerGroups::of(memory, &self.settings, planned.at);

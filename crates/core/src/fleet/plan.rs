@@ -26,7 +26,7 @@ pub struct Planned {
 }
 
 impl Planned {
-    /// Notes that a change has failed. A raise that was never made would seem to have been undone.
+    /// Notes that a change has failed or was dropped. A raise that was never made would seem to have been undone.
     pub fn was_applied_in_part(&mut self) {
         let resized = self.memory.groups.values_mut().filter_map(|it| it.resized.as_mut());
         resized.filter(|it| it.at == self.at).for_each(|it| it.desired = 0);

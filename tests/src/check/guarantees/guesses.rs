@@ -60,16 +60,26 @@ impl<'a> Guesses<'a> {
     }
 
     /// In slots of this size. A percentage is of those that the highest load would take.
-    fn headroom(&self, look: &Look<'_>, size: [u32; 2]) -> u32 {
+    fn headroom(&self, look: &Look<'_>, group: &Group, size: [u32; 2]) -> u32 {
         let percent =
             self.terms.scenario.setting("HEADROOM").and_then(|t| t.trim().strip_suffix('%'));
         match percent.and_then(|percent| percent.trim().parse::<u32>().ok()) {
             Some(percent) => {
-                let slots = |nth: usize| {
-                    let load = look.services.iter().map(|it| self.peaks[&it.name] * it.size[nth]);
-                    load.sum::<u32>().checked_div(size[nth]).unwrap_or(0)
+                let load = |nth: usize| {
+                    f64::from(
+                        look.services
+                            .iter()
+                            .map(|it| self.peaks[&it.name] * it.size[nth])
+                            .sum::<u32>(),
+                    )
                 };
-                (slots(0).max(slots(1)) * percent).div_ceil(100)
+                let slots = group.types.iter().map(|kind| {
+                    let host = [kind.cpu, kind.memory_mib];
+                    let hosts = (load(0) / f64::from(host[0])).max(load(1) / f64::from(host[1]));
+                    let each = (0..2).filter_map(|nth| host[nth].checked_div(size[nth])).min();
+                    (hosts * f64::from(each.unwrap_or(0) * percent) / 100.0).ceil() as u32
+                });
+                slots.max().unwrap_or(0)
             }
             None => self.terms.setting("HEADROOM", 2) as u32,
         }
@@ -78,7 +88,7 @@ impl<'a> Guesses<'a> {
     fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<BTreeSet<Kind>> {
         let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
         let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
-        let headroom = self.headroom(look, [slot.cpu, slot.memory_mib]);
+        let headroom = self.headroom(look, group, [slot.cpu, slot.memory_mib]);
         // Work is brought back from the less preferred groups, so their hosts are no room.
         // Nor are those that are to be replaced.
         let later = Vec::from_iter(
@@ -96,7 +106,7 @@ impl<'a> Guesses<'a> {
         };
         let wanted = |name: &str| {
             let service = look.services.iter().find(|it| it.name == name);
-            service.map_or(0, |it| self.peaks[name] + self.headroom(look, it.size))
+            service.map_or(0, |it| self.peaks[name] + self.headroom(look, group, it.size))
         };
         // To take the operator's word is no guess.
         let interfaces = self.terms.setting("AWSVPC_TASKS_PER_HOST", u32::MAX.into()) as u32;

@@ -131,13 +131,7 @@ impl Check for Moves<'_> {
             };
             let shown = service.serving_hosts.iter().filter(seems_alive).count() as u32;
             let shown_before = self.shown.get(&service.name).copied().unwrap_or(shown);
-            // So was one that got its last task, and was then drained.
-            let got_its_last_task = running + 1 == service.desired
-                && service.running < running
-                && service.started_at.is_some_and(|at| at + LOOK_SECONDS > look.now);
-            has_scaled_in
-                || got_its_last_task
-                || (shown_before < service.desired && shown >= service.desired)
+            has_scaled_in || (shown_before < service.desired && shown >= service.desired)
         };
         let short = look.services.iter().filter(|it| it.running < it.desired && !was_whole(it));
         self.short.update(look.now, short.map(|service| &service.name));

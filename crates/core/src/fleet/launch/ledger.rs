@@ -18,7 +18,7 @@ use super::refusals::{UNTRIED_FOR, has_run};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BRIEF_DISCONNECTION, BackOff, Cause, Entry, Known, Launch, Unused};
 use crate::fleet::observed::{Host, Role, State, Work};
-use crate::fleet::placement::{Headroom, Need, Packing};
+use crate::fleet::placement::{Headroom, Need, Packing, interfaces};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{BOOT_TIME, Retirement};
 
@@ -55,16 +55,23 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// The hosts that have joined since the first unused launch for these tasks, and have room for one. They
-/// are unused however much other work ECS spreads over them.
+/// The hosts that have joined since the first unused launch for these tasks, and surely have room for
+/// one, whatever other work ECS has spread over them. After six hours, another is tried all the same.
 pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {
-    let unused =
+    let mut its =
         group.memory.ledger.iter().filter(|it| it.unused.is_some() && it.cause.is_for(need));
-    let Some(since) = unused.filter_map(|it| Some(it.unused?.since)).next() else { return 0 };
+    let is_recent =
+        |it: &Unused| scene.now.duration_since(it.judged_at) < LONGEST_FOR_THE_SAME_HOST;
+    let Some(Unused { since, .. }) = its.find_map(|it| it.unused).filter(is_recent) else {
+        return 0;
+    };
     let need = Need { refused_until: None, ..need.clone() };
     let is_new = |host: &&Host<'_>| host.is_sound() && host.registration().registered_at > since;
-    let new = scene.members(group, State::serves).filter(is_new);
-    new.filter(|host| scene.site(host).fit(&need).is_ok()).count() as u32
+    // Other tasks may have taken the last network interface, as the limit is only an estimate.
+    let has_room = |host: &&Host<'_>| {
+        scene.site(host).fit(&need).is_ok() && !(need.shape.awsvpc && interfaces::in_use(host) > 0)
+    };
+    scene.members(group, State::serves).filter(is_new).filter(has_room).count() as u32
 }
 
 pub(super) fn may_be_a_guess(group: &GroupView<'_>, host: &Host<'_>) -> bool {
@@ -121,6 +128,9 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
             Some(Verdict::Neither) | None => {}
         }
         if verdict.is_some() {
+            if entry.open.is_some_and(|launch| launch.is_guess) {
+                entry.guessed = entry.guessed.map(|(since, _)| (since, now));
+            }
             (entry.open, entry.changed_at) = (None, now);
         }
     }
@@ -152,7 +162,7 @@ pub(super) fn record(
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
         entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *guess > 0 });
-        entry.guessed_since = entry.guessed_since.or((*guess > 0).then_some(now));
+        entry.guessed = entry.guessed.or((*guess > 0).then_some((now, now)));
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }
     // Those that hold a launch back matter most, and then the newest. Families of jobs can be countless.
@@ -291,7 +301,13 @@ impl<'s, 'a> Case<'s, 'a> {
             // Where ECS refuses room that seems to fit, nothing says that these hosts would have done.
             let is_refused =
                 |need: &Need<'_>| scene.wait(need.workload).is_some_and(|it| it.refusal.is_some());
-            let is_unanswered = !self.is_waiting && self.tasks.iter().any(is_refused);
+            let mut tasks =
+                self.tasks.iter().filter_map(|need| need.workload).flat_map(|it| &it.tasks);
+            let was_served = tasks.any(|(_, task)| task.created_at > Some(launch.at));
+            let is_unanswered = launch.is_guess
+                && !self.is_waiting
+                && !was_served
+                && self.tasks.iter().any(is_refused);
             Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
         } else {
             has_had_its_time.then_some(Verdict::Unused)

@@ -127,9 +127,9 @@ pub(crate) struct Entry {
     pub(crate) back_off: Option<BackOff>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unused: Option<Unused>,
-    /// When its first guess was made.
+    /// From when its first guess was made, until its last was judged.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) guessed_since: Option<Timestamp>,
+    pub(crate) guessed: Option<(Timestamp, Timestamp)>,
 }
 
 /// The launches that have brought a back-off.
@@ -144,8 +144,9 @@ pub(crate) struct Unused {
 impl Entry {
     /// Whether a host that joined then may be of one of its guesses.
     pub(crate) fn may_have_guessed(&self, joined_at: Timestamp) -> bool {
-        self.guessed_since.is_some_and(|since| since < joined_at)
-            && (self.open.is_some() || joined_at <= self.changed_at)
+        let goes_on = self.open.is_some_and(|launch| launch.is_guess);
+        self.guessed
+            .is_some_and(|(since, until)| since < joined_at && (goes_on || joined_at <= until))
     }
 }
 

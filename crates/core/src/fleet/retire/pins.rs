@@ -16,6 +16,9 @@ use crate::settings::CapacitySettings;
 /// Until then its hosts stay spare, and only wait. Runs drift, so it is under two minutes.
 const STAYS_SHORT_AFTER: SignedDuration = SignedDuration::from_secs(110);
 
+/// A host whose standalone tasks are all older gets no new ones, and they may never end.
+const JOBS_STILL_COME_FOR: SignedDuration = SignedDuration::from_hours(6);
+
 /// A pin in the host itself. Its tasks need not have been read.
 pub(crate) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
     let (registration, attributes) = (host.registration(), &host.registration().attributes);
@@ -99,10 +102,12 @@ impl<'s, 'a> Pins<'s, 'a> {
     /// A host whose jobs overlap may never be without one, unless it is drained. Such hosts are
     /// replaced a round at a time, as each waits beside its successor.
     fn is_drained_for_its_jobs(&self, host: &Host<'_>) -> bool {
+        let is_recent = |at| self.scene.now.duration_since(at) < JOBS_STILL_COME_FOR;
         let is_open =
             |group: &GroupView<'_>| group.is_proven() && !self.waits_for_jobs[group.index];
         self.scene.due(host).is_some()
             && host.jobs().nth(1).is_some()
+            && host.jobs().filter_map(|job| job.task.created_at).any(is_recent)
             && self.scene.group_of(host).is_some_and(is_open)
     }
 

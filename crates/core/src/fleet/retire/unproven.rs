@@ -26,7 +26,10 @@ pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>, going: usize)
     let is_between_tries = |group: &GroupView<'_>| {
         group.memory.replacement.as_ref().is_some_and(|it| {
             let holds_no_work = it.failure.is_some_and(|(why, _)| why != Failure::NoDaemons);
-            let makes_way = it.may_launch(scene.now) && group.size() >= group.max && going == 0;
+            let makes_way = it.may_launch(scene.now)
+                && group.size() >= group.max
+                && going == 0
+                && !scene.is_replacing(group);
             holds_no_work && !scene.is_proving(group) && !makes_way
         })
     };

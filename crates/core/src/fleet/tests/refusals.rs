@@ -186,11 +186,20 @@ fn a_guess_for_refused_tasks_is_unused_though_their_demand_pauses() {
 
 #[test]
 fn no_guess_is_made_while_ecs_passes_over_three_new_hosts_that_have_other_work() {
-    let added = |ids: &[&str]| {
+    let added = |(ids, second): (&[&str], i64)| {
         let world = hosts(&[1]).define("api", shape(128, 128)).want("web", 1).complains("web", 0);
         let world = world.then_at(110).then_at(200);
         let world = ids.iter().fold(world, |world, id| world.joins(id).run(id, "api", 1));
-        world.then_at(2000).then_at(2110).then_at(9000).out_only().plan().hosts_added
+        world
+            .then_at(2000)
+            .then_at(2110)
+            .then_at(second - 200)
+            .complains("web", second - 200)
+            .then_at(second)
+            .out_only()
+            .plan()
+            .hosts_added
     };
-    assert_eq!([&["b", "c"][..], &["b", "c", "d"]].map(added), [1, 0]);
+    let (two, three) = (&["b", "c"][..], &["b", "c", "d"][..]);
+    assert_eq!([(two, 9000), (three, 9000), (three, 24_000)].map(added), [1, 0, 1]);
 }
