@@ -65,7 +65,7 @@ impl<A: Aws> Scaler<A> {
         } else if self.settings.groups.len() > 1 || attributes.any(Attributes::are_of_a_retirement)
         {
             groups?;
-            self.apply(snapshot, &fleet::take_back(&fleet, self.aws.now()), log).await?;
+            self.apply(snapshot, &fleet::take_back(&fleet, self.aws.now()), |_| (), log).await?;
         }
         observer.read_more_definitions().await;
         published.and(count)

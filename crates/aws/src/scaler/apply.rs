@@ -19,7 +19,6 @@ struct Failures {
     errors: Vec<Error>,
     /// The registrations that a failed call was about.
     arns: Vec<String>,
-    has_dropped_a_plan: bool,
 }
 
 impl Failures {
@@ -32,22 +31,27 @@ impl Failures {
 }
 
 impl<A: Aws> Scaler<A> {
-    /// One group's failure doesn't keep the others from their plans. False if one was dropped.
+    /// One group's failure doesn't keep the others from their plans. `not_resized` is told of
+    /// each group whose desired capacity may not be as planned.
     pub(super) async fn apply(
         &self,
         Snapshot { hosts, groups, .. }: &Snapshot,
         plans: &[Plan],
+        mut not_resized: impl FnMut(&str),
         log: &mut Log,
-    ) -> Result<bool, Error> {
+    ) -> Result<(), Error> {
         let mut failures = Failures::default();
         for (group, plan) in groups.iter().zip(plans) {
             let applied = self.apply_one((hosts, group), plan, &mut failures, log).await;
-            failures.keep(applied, []);
+            if !matches!(applied, Ok(true)) {
+                not_resized(&group.name);
+            }
+            failures.keep(applied.map(drop), []);
         }
         let mut errors = failures.errors.into_iter();
         let first = errors.next();
         errors.for_each(|error| log.say(Decision::new(Level::Error, "fail", error)));
-        first.map_or(Ok(!failures.has_dropped_a_plan), Err)
+        first.map_or(Ok(()), Err)
     }
 
     /// Takes back the hosts of groups that are no longer named. `former` is left with those that the
@@ -64,17 +68,17 @@ impl<A: Aws> Scaler<A> {
             return Ok(());
         }
         let left = former.unfinished(read_groups(&*self.aws, &names).await?, hosts);
-        self.apply(&left, &fleet::take_back(&Fleet::new(&left), self.aws.now()), log).await?;
-        Ok(())
+        self.apply(&left, &fleet::take_back(&Fleet::new(&left), self.aws.now()), |_| (), log).await
     }
 
+    /// False if the plan was dropped, or its desired capacity was refused.
     async fn apply_one(
         &self,
         (hosts, planned): (&[Host], &Group),
         plan: &Plan,
         failures: &mut Failures,
         log: &mut Log,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let (name, effects) = (&planned.name, &plan.effects);
         let has_changed =
             |now: Group| now.paused != planned.paused || !effects.still_hold(planned, &now);
@@ -86,20 +90,22 @@ impl<A: Aws> Scaler<A> {
                 "{name} or one of its hosts changed during the run, so the plan is dropped"
             );
             log.say(Decision::new(Level::Info, "report", reason));
-            failures.has_dropped_a_plan = true;
-            return Ok(());
+            return Ok(false);
         }
         plan.decisions().into_iter().for_each(|decision| log.say(decision));
         // The group's own changes come first, while its second reading is fresh.
-        if let Some(desired) = effects.raise_to.or(effects.withdraw_to) {
-            failures.keep(self.aws.set_desired_capacity(name, desired).await, []);
-        }
+        let resized = match effects.raise_to.or(effects.withdraw_to) {
+            Some(desired) => self.aws.set_desired_capacity(name, desired).await,
+            None => Ok(()),
+        };
+        let is_as_planned = resized.is_ok();
+        failures.keep(resized, []);
         match may_end {
             Ok(_) => self.terminate(effects, failures).await,
             Err(error) => failures.keep(Err(error), []),
         }
         self.change_hosts(effects, failures).await;
-        Ok(())
+        Ok(is_as_planned)
     }
 
     /// Reads the hosts that are to be terminated again, as a large cluster's run takes a minute.

@@ -213,10 +213,8 @@ impl<A: Aws> Scaler<A> {
         advised.iter().for_each(|advised| self.add_advice(&mut values, &advised.groups, log));
 
         let act = async {
-            let applied = self.apply(snapshot, &planned.plans, log).await;
-            if !matches!(applied, Ok(true)) {
-                planned.was_applied_in_part();
-            }
+            let plans = std::mem::take(&mut planned.plans);
+            let applied = self.apply(snapshot, &plans, |it| planned.was_not_resized(it), log).await;
             let mut former = FormerGroups::of(memory, &self.settings, planned.at);
             let taken_back = self.take_back_from(&mut former, &snapshot.hosts, log).await;
             former.keep_in(&mut planned.memory);

@@ -26,10 +26,10 @@ pub struct Planned {
 }
 
 impl Planned {
-    /// Notes that a change has failed or was dropped. A raise that was never made would seem to have been undone.
-    pub fn was_applied_in_part(&mut self) {
-        let resized = self.memory.groups.values_mut().filter_map(|it| it.resized.as_mut());
-        resized.filter(|it| it.at == self.at).for_each(|it| it.desired = 0);
+    /// Notes that the group's desired capacity was not set. A raise that was never made would seem to have been undone.
+    pub fn was_not_resized(&mut self, group: &str) {
+        let resized = self.memory.groups.get_mut(group).and_then(|it| it.resized.as_mut());
+        resized.into_iter().filter(|it| it.at == self.at).for_each(|it| it.desired = 0);
     }
 }
 

@@ -130,7 +130,7 @@ fn a_raise_that_managed_scaling_undoes_brings_a_back_off_and_one_that_failed_is_
     let mut world = short.clone().then_at(180);
     assert_eq!(world.plan().hosts_added, 0);
     let mut failed = short.planned();
-    failed.was_applied_in_part();
+    failed.was_not_resized("hosts");
     world.memory = failed.memory;
     assert_eq!(world.plan().hosts_added, 2);
 }
