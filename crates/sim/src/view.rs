@@ -108,6 +108,8 @@ pub struct ServiceView {
     pub hosts: Vec<String>,
     /// The instance of each of its RUNNING tasks.
     pub serving_hosts: Vec<String>,
+    /// When a task last began to run, and left it with all that it wants.
+    pub filled_at: Option<u64>,
 }
 
 /// A task that is somebody's work, and what may keep it on a draining host.
@@ -267,6 +269,7 @@ impl World {
                 || service.tasks.all.iter().any(is_doomed),
             hosts: service.tasks.all.iter().map(host).collect(),
             serving_hosts: service.tasks.all.iter().filter(runs).map(host).collect(),
+            filled_at: service.filled_at,
         }
     }
 

@@ -46,6 +46,8 @@ pub(crate) struct Service {
     pub(crate) tasks: Tasks,
     pub(crate) events: Events,
     pub(super) moves: Moves,
+    /// When a task last began to run, and left it with all that it wants.
+    pub(crate) filled_at: Option<u64>,
     /// Each second at which CloudWatch was given a new count of its tasks, and the count.
     pub(crate) published: Vec<(u64, u32)>,
     /// Since when every try to place a task has failed.
@@ -119,6 +121,7 @@ impl World {
             tasks: Tasks::default(),
             events: Events::default(),
             moves: Moves::default(),
+            filled_at: None,
             published: Vec::new(),
             failing_since: None,
             pause: None,

@@ -284,8 +284,13 @@ impl World {
         let task = &self.cluster.tasks[index];
         let Owner::Service { service, deployment } = task.owner else { return };
         let most_lag_ms = MOST_STALE_MS + 1000 * self.unknowns.service_counts_lag_seconds;
-        let (service, phase) = (&mut self.cluster.services[service], task.phase());
-        service.tasks.update(index, before, phase);
+        let phase = task.phase();
+        self.cluster.services[service].tasks.update(index, before, phase);
+        let its = &self.cluster.services[service];
+        if phase == Phase::Running && self.cluster.serving(its) >= its.spec.desired {
+            self.cluster.services[service].filled_at = Some(self.now());
+        }
+        let service = &mut self.cluster.services[service];
         service.follow_moves(index, before, phase);
         if let Some(deployment) = service.deployments.iter_mut().find(|d| d.id == deployment) {
             deployment.tasks.update(index, before, phase);

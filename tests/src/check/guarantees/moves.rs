@@ -131,7 +131,10 @@ impl Check for Moves<'_> {
             };
             let shown = service.serving_hosts.iter().filter(seems_alive).count() as u32;
             let shown_before = self.shown.get(&service.name).copied().unwrap_or(shown);
-            has_scaled_in || (shown_before < service.desired && shown >= service.desired)
+            let was_filled = service.filled_at.is_some_and(|at| at + LOOK_SECONDS > look.now);
+            has_scaled_in
+                || was_filled
+                || (shown_before < service.desired && shown >= service.desired)
         };
         let short = look.services.iter().filter(|it| it.running < it.desired && !was_whole(it));
         self.short.update(look.now, short.map(|service| &service.name));
