@@ -13,7 +13,7 @@ use super::pool;
 use super::pool::Pool;
 use super::rises::is_within;
 use crate::fleet::memory::{History, Load, Rise, Rises};
-use crate::fleet::observed::{Host, State};
+use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::{Headroom, Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
@@ -101,8 +101,10 @@ pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<
 fn is_of_use<'a>(scene: &Scene<'a>, host: &Host<'a>) -> bool {
     let tasks = Vec::from_iter(scene.fleet.replicas().filter_map(|it| Need::of(it, None)));
     let (site, group) = (scene.vacated(host), scene.group_of(host));
+    let is_a_job = |it: &Work<'_>| it.role == Role::Standalone && !scene.fleet.came_with(host, it);
+    let when_new = site.without(scene.fleet, host, is_a_job);
     let is_too_large = |need: &Need<'_>| {
-        !host.registration().registered.covers(need.shape.size)
+        !when_new.room.free.covers(need.shape.size)
             && group.is_some_and(|group| pool::may_hold(scene, group, need))
     };
     let holds_one = tasks.is_empty() || tasks.iter().any(|need| site.fit(need).is_ok());

@@ -401,7 +401,15 @@ impl<'s, 'a> Case<'s, 'a> {
         } else if *self.cause == Cause::Replacement {
             return scene.members(self.group, State::serves).any(|it| scene.due(it).is_some());
         }
-        host.work.iter().any(|work| self.is_its(work)) || self.waits_beside(host)
+        // A revision that never starts lacks no room while its tasks are PENDING, and is no better off.
+        let never_starts = |need: &Need<'_>| {
+            scene.wait(need.workload).is_some_and(|it| it.never_starts)
+                && need.workload.is_some_and(|it| it.keeps_up() > 0)
+                && scene.site(host).fit(need).is_ok()
+        };
+        host.work.iter().any(|work| self.is_its(work))
+            || self.waits_beside(host)
+            || self.tasks.iter().any(never_starts)
     }
 
     /// Whether ECS has yet to place some of its tasks, though the host has room for one.
