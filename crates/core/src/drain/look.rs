@@ -85,7 +85,16 @@ impl Chain {
         };
         // With `auto`, any host's agent may disconnect, and that changes its deadline.
         let may_change = settings.deadline_follows_tasks() || self.progress.disconnected;
-        (due && (may_change || seen.tasks.iter().any(should_go))) || self.outlives_warning(now)
+        (due && (may_change || seen.tasks.iter().any(should_go)))
+            || self.outlives_warning(now)
+            || self.may_have_reconnected(seen)
+    }
+
+    /// Whether work has gone from a host that is stuck for its agent. If that is back, so is its time.
+    fn may_have_reconnected(&self, seen: &Seen) -> bool {
+        self.progress.disconnected
+            && self.progress.stuck_since.is_some()
+            && self.has_lost_work(seen)
     }
 
     /// The ARNs of the registrations to list, or `None` if there are none or it is too early: ECS may

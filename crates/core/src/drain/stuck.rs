@@ -50,9 +50,12 @@ impl Chain {
 
     /// Whether some work is stopping, or has gone since the last look, as when its service scales in.
     fn is_emptying(&self, seen: &Seen, work: &[&Task]) -> bool {
+        work.iter().any(|task| task.stopping) || self.has_lost_work(seen)
+    }
+
+    pub(super) fn has_lost_work(&self, seen: &Seen) -> bool {
         let mut carried = self.progress.tasks.iter().filter(|(_, cause)| cause.is_work());
-        work.iter().any(|task| task.stopping)
-            || carried.any(|(id, _)| seen.tasks.iter().all(|task| task.id != *id))
+        carried.any(|(id, _)| seen.tasks.iter().all(|task| task.id != *id))
     }
 
     fn why_stuck(
