@@ -144,7 +144,10 @@ impl Check for Size<'_> {
         });
         self.short.update(look.now, short.map(|service| &service.name));
         for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
-            history.count_reversals(look, group, &self.short, self.keeps_headroom);
+            let is_replaced = |host| self.terms.replaces(host, look.now);
+            let may_want_a_type =
+                self.keeps_headroom || look.members(group.name()).any(is_replaced);
+            history.count_reversals(look, group, &self.short, may_want_a_type);
         }
         if !look.is_on_the_minute() {
             return;
@@ -184,7 +187,7 @@ impl History {
         look: &Look<'_>,
         group: &Group,
         short: &Spells,
-        keeps_headroom: bool,
+        may_want_a_type: bool,
     ) {
         for ending in look.endings {
             let past = look.past(&ending.host);
@@ -213,9 +216,9 @@ impl History {
         let last = std::mem::replace(&mut self.launched_at, at);
         let is_new = self.reversals.last().is_none_or(|(r, _)| at >= r + ONE_CORRECTION_SECONDS);
         if std::mem::take(&mut self.has_shrunk) && is_new {
-            // No call chooses among a group's types, so even its headroom may take several tries.
+            // No call chooses among a group's types, so its headroom or a replacement may take several tries.
             let is_a_try = short.since(Some(last)).next().is_some()
-                || (keeps_headroom && group.types.len() > 1);
+                || (may_want_a_type && group.types.len() > 1);
             self.reversals.push((at, is_a_try));
         }
     }
