@@ -164,6 +164,8 @@ pub enum Stay {
         "its tasks would fit elsewhere if packed tightly, but not the way that ECS places them"
     )]
     Gaps,
+    #[error("its tasks could take the last room for a task of {0} that ECS has yet to place")]
+    LastRoom(String),
     #[error("the last moves of {service} had to be undone, so none is moved until {until:.0}")]
     Undone { service: String, until: Timestamp },
     #[error("moved tasks of {0} are still not back, so no task is moved that ECS would stop first")]

@@ -96,11 +96,9 @@ impl<'s, 'a> Gate<'s, 'a> {
             .or_else(|| self.round.group_needs(host))
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
-            .or_else(|| self.holds_its_room(host));
+            .or_else(|| self.holds_its_room(host))
+            .or_else(|| (is_tight && is_busy).then(|| self.round.as_ecs_places(host))?);
         hold.map_or(Ok(()), Err)?;
-        if is_tight && is_busy && !self.round.ecs_would_fit(host) {
-            return Err(Stay::Gaps);
-        }
         // Packing is not monotonic, so the round must fit as a set of its own.
         self.round.admit(&[host])?;
         self.budget -= usize::from(is_busy);

@@ -182,17 +182,20 @@ impl<'s, 'a> Remainder<'s, 'a> {
         self.going.push(host);
     }
 
-    /// Whether all would still fit without this host too, when ECS and not the packing places them.
-    pub(crate) fn ecs_would_fit(&self, host: &'a Host<'a>) -> bool {
+    /// Why not all would still fit without this host too, when ECS and not the packing places them.
+    pub(crate) fn as_ecs_places(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (sites, all_have_room) = self.landing(&[host]);
         let mut headroom = Packing::of_headroom(self.scene.headroom);
         // A replacement waits only for room that its own group's new hosts can give.
         if let Some(group) = self.scene.due(host).and(self.scene.group_of(host)) {
             headroom.headroom.retain(|(it, _)| it.groups.contains(&group.index));
         }
-        all_have_room
-            && !self.has_promised_room()
-            && !self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
+        if !all_have_room
+            || self.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
+        {
+            return Some(Stay::Gaps);
+        }
+        self.counts_on_last_room(&sites).map(|service| Stay::LastRoom(service.into()))
     }
 
     /// The group's zones, once this host has gone too.
@@ -202,12 +205,18 @@ impl<'s, 'a> Remainder<'s, 'a> {
         zones
     }
 
-    /// Whether choosy tasks that ECS has yet to place count on free room. It may give that to a moved task first.
-    fn has_promised_room(&self) -> bool {
-        self.demand.packing().waiting.iter().filter(|need| !need.by_choice).any(|need| {
+    /// A service whose choosy tasks ECS has yet to place, and that count on the last free room. ECS may
+    /// give that to a moved task first. `sites` have been given all of them.
+    fn counts_on_last_room(&self, sites: &Sites<'_, 'a>) -> Option<&'a str> {
+        let missing = self.demand.packing().waiting;
+        let need = missing.iter().filter(|need| !need.by_choice).find(|need| {
             let never_starts = self.scene.wait(need.workload).is_some_and(|it| it.never_starts);
-            need.workload.is_some_and(is_choosy) && !never_starts && self.is_worse_off(need)
-        })
+            need.workload.is_some_and(is_choosy)
+                && !never_starts
+                && self.is_worse_off(need)
+                && sites.iter().all(|(_, site)| site.fit(need).is_err())
+        });
+        need?.workload.map(Workload::name)
     }
 
     /// The hosts that stay, once ECS has given them the tasks of these and of the others that are

@@ -159,19 +159,16 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     is_ours && scene.group_of(host).is_some() && !is_set_aside && !only_waits_for_jobs
 }
 
-/// How many of them the gate would hold for want of room. It asks for more than the packing does.
+/// How many of them the gate would hold for want of room that a new host gives. It asks for more than the packing does.
 fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
     let freezes = vec![None; pins.scene.groups.len()];
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
-    let lacks_room = |why: &Stay| {
-        matches!(
-            why,
-            Stay::InUse { .. }
-                | Stay::Overflows(_)
-                | Stay::Gaps
-                | Stay::Room(_)
-                | Stay::Irreplaceable
-        )
+    let binpacks = |index: usize| pins.scene.fleet.workloads[index].service.placement.binpacks;
+    let lacks_room = |(host, answer): &&(&Host<'_>, _)| match answer {
+        Err(Stay::InUse { .. } | Stay::Gaps | Stay::Room(_) | Stay::Irreplaceable) => true,
+        // With `binpack`, ECS would pass a new host over.
+        Err(Stay::Overflows(_)) => !host.replicas().any(binpacks),
+        _ => false,
     };
-    answers.iter().filter(|(_, answer)| answer.as_ref().is_err_and(lacks_room)).count() as u32
+    answers.iter().filter(lacks_room).count() as u32
 }

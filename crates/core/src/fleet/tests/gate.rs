@@ -311,6 +311,6 @@ fn a_host_stays_if_ecs_would_give_its_task_the_room_that_a_missing_one_needs() {
     let world = world.define("api", shape(2048, 2048)).want("api", 1);
     assert_eq!(
         world.member_of("api", "attribute:colour == blue").plan().verdicts["a"],
-        Verdict::Stay(Stay::Gaps)
+        Verdict::Stay(Stay::LastRoom("api".into()))
     );
 }
