@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
-use super::ledger;
 use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
+use super::{ledger, verdict};
 use crate::fleet::memory::{Cause, Entry, Replacement};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Need, Packing};
@@ -233,7 +233,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             !entry.is_proven && self.group.memory.replacement.as_ref().is_some_and(has_failed);
         // A request that EC2 has yet to fill is only made again.
         let has_hosts = |launch| {
-            self.group.coming() > 0 || !ledger::hosts(self.scene, self.group, launch).is_empty()
+            self.group.coming() > 0 || !verdict::hosts(self.scene, self.group, launch).is_empty()
         };
         match entry.back_off {
             Some(it) if self.scene.now < it.until => Grant::Nothing(NoLaunch::BackOff(it.until)),

@@ -9,6 +9,7 @@ mod limits;
 pub(crate) mod proof;
 pub(crate) mod refusals;
 mod route;
+mod verdict;
 
 use super::demand::Demand;
 use super::observed::{Role, Work};
