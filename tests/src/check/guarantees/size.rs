@@ -144,9 +144,11 @@ impl Check for Size<'_> {
         });
         self.short.update(look.now, short.map(|service| &service.name));
         for (history, group) in self.groups.iter_mut().zip(look.world.groups.iter()) {
-            let is_replaced = |host| self.terms.replaces(host, look.now);
-            let may_want_a_type =
-                self.keeps_headroom || look.members(group.name()).any(is_replaced);
+            let is_replaced = |host: &HostView| {
+                self.terms.replaces(host, look.now) && !host.attributes.contains_key("ballast.keep")
+            };
+            let may_want_a_type = self.terms.mode == Some(Mode::Direct)
+                && (self.keeps_headroom || look.members(group.name()).any(is_replaced));
             history.count_reversals(look, group, &self.short, may_want_a_type);
         }
         if !look.is_on_the_minute() {
