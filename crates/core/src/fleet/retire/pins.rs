@@ -45,7 +45,7 @@ pub(crate) struct Pins<'s, 'a> {
     /// By the index of a workload: what pins each host that has a task of it.
     of_workloads: Vec<Option<Stay>>,
     unjudged: BTreeMap<usize, String>,
-    /// By the index of a group: an old host is retiring, and has a recent standalone task.
+    /// By the index of a group: an old host is retiring, and has a standalone task.
     waits_for_jobs: Vec<bool>,
 }
 
@@ -58,7 +58,7 @@ impl<'s, 'a> Pins<'s, 'a> {
         let workloads = scene.fleet.workloads.iter();
         let of_workloads =
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
-        let waits = |group| scene.old_and_retiring(group).any(|it| has_a_recent_job(scene, it));
+        let waits = |group| scene.old_and_retiring(group).any(|it| it.jobs().next().is_some());
         let waits_for_jobs = scene.groups.iter().map(waits).collect();
         Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene), waits_for_jobs }
     }
@@ -102,11 +102,12 @@ impl<'s, 'a> Pins<'s, 'a> {
     /// A host whose jobs overlap may never be without one, unless it is drained. Such hosts are
     /// replaced a round at a time, as each waits beside its successor.
     fn is_drained_for_its_jobs(&self, host: &Host<'_>) -> bool {
+        let is_recent = |at| self.scene.now.duration_since(at) < JOBS_STILL_COME_FOR;
         let is_open =
             |group: &GroupView<'_>| group.is_proven() && !self.waits_for_jobs[group.index];
         self.scene.due(host).is_some()
             && host.jobs().nth(1).is_some()
-            && has_a_recent_job(self.scene, host)
+            && host.jobs().filter_map(|job| job.task.created_at).any(is_recent)
             && self.scene.group_of(host).is_some_and(is_open)
     }
 
@@ -125,11 +126,6 @@ impl<'s, 'a> Pins<'s, 'a> {
             until.map(|until| Stay::JobRuns { family: family.into(), until })
         }
     }
-}
-
-fn has_a_recent_job(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    let mut created = host.jobs().filter_map(|job| job.task.created_at);
-    created.any(|at| scene.now.duration_since(at) < JOBS_STILL_COME_FOR)
 }
 
 fn of_workload(scene: &Scene<'_>, workload: &Workload<'_>, running: &Running) -> Option<Stay> {

@@ -222,6 +222,15 @@ impl<'s, 'a> Remainder<'s, 'a> {
     /// The hosts that stay, once ECS has given them the tasks of these and of the others that are
     /// out; and whether each found room. Others may take the room that a constrained task needs.
     pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
+        self.landing_beside(without, &[])
+    }
+
+    /// The same, if these `new` hosts were there too. Their indexes follow those of the others.
+    pub(super) fn landing_beside(
+        &self,
+        without: &[&'a Host<'a>],
+        new: &'s [Site<'a>],
+    ) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
         without.iter().for_each(|host| demand.retire(scene, host));
         let (needs, stays) =
@@ -229,7 +238,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
         let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };
-        let (sites, spreads) = landing.play(sites, is_choosy);
+        let (sites, spreads) = landing.play(sites.chain((stays.len()..).zip(new)), is_choosy);
         (sites, spreads.iter().all(|(_, spread)| !spread.is_short))
     }
 

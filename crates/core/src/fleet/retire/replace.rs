@@ -10,7 +10,7 @@ use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
-use super::{budget, unproven};
+use super::{budget, unproven, utilization};
 use crate::fleet::launch::{most_at_once, proof};
 use crate::fleet::memory::Proof;
 use crate::fleet::observed::{Host, State};
@@ -53,6 +53,15 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
         round.waits.extend(with_jobs.map(|host| (host.index, Stay::Standalone)));
     }
     hosts.truncate(MOST_CANDIDATES);
+    if scene.fleet.snapshot.utilization.is_some() && !group.prospects.is_empty() {
+        // No launch helps where ECS would pass new hosts over, so those must not take the others' turn.
+        let alone = Remainder::new(scene);
+        hosts.retain(|host| {
+            let hold = utilization::of_hosts(&alone, host, &group.prospects);
+            round.waits.extend(hold.clone().map(|why| (host.index, why)));
+            hold.is_none()
+        });
+    }
     if hosts.is_empty() {
         return round;
     }
@@ -72,8 +81,9 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     if is_in_place && round.ready.is_empty() {
         (round.ready, _) = admit(Remainder::of_a_round(scene, size));
     }
-    let may_go = || !round.ready.is_empty() && held_for_room(pins, &round.ready) == 0;
-    if group.size() >= group.max || (is_in_place && may_go()) {
+    let held_for_room = held_for_room(pins, &round.ready);
+    let may_go = !round.ready.is_empty() && held_for_room == 0;
+    if group.size() >= group.max || (is_in_place && may_go) {
         if round.ready.is_empty() {
             round.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
@@ -86,7 +96,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
         let least = [0].into_iter().chain(fewer).chain(size + 1..size + zones);
         let mut tries = least.map(|least| admit(start.with_offer(group, least, most)));
         let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
-        round.launches = launches.max(held_for_room(pins, &round.ready));
+        round.launches = launches.max(held_for_room);
         if going.is_empty() {
             round.waits.extend(answers);
         }
@@ -159,16 +169,19 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     is_ours && scene.group_of(host).is_some() && !is_set_aside && !only_waits_for_jobs
 }
 
-/// How many of them the gate would hold for want of room that a new host gives. It asks for more than the packing does.
+/// How many of them the gate would hold for want of room. It asks for more than the packing does.
 fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
     let freezes = vec![None; pins.scene.groups.len()];
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
-    let binpacks = |index: usize| pins.scene.fleet.workloads[index].service.placement.binpacks;
-    let lacks_room = |(host, answer): &&(&Host<'_>, _)| match answer {
-        Err(Stay::InUse { .. } | Stay::Gaps | Stay::Room(_) | Stay::Irreplaceable) => true,
-        // With `binpack`, ECS would pass a new host over.
-        Err(Stay::Overflows(_)) => !host.replicas().any(binpacks),
-        _ => false,
+    let lacks_room = |why: &Stay| {
+        matches!(
+            why,
+            Stay::InUse { .. }
+                | Stay::Overflows(_)
+                | Stay::Gaps
+                | Stay::Room(_)
+                | Stay::Irreplaceable
+        )
     };
-    answers.iter().filter(lacks_room).count() as u32
+    answers.into_iter().filter_map(|(_, answer)| answer.err()).filter(lacks_room).count() as u32
 }

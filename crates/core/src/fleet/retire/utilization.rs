@@ -25,7 +25,7 @@ pub(crate) fn is_unread(scene: &Scene<'_>) -> bool {
 pub(crate) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     round.scene.fleet.snapshot.utilization.as_ref()?;
     let of_cluster = of_cluster(round.scene, &round.going, host);
-    of_cluster.filter(|_| !is_a_swap(round, host)).or_else(|| of_hosts(round, host))
+    of_cluster.filter(|_| !is_a_swap(round, host)).or_else(|| of_hosts(round, host, &[]))
 }
 
 /// Whether it is to be replaced, and idle hosts that stay are as large as the whole round. That raises no use.
@@ -83,18 +83,28 @@ pub(crate) fn of_cluster<'a>(
 }
 
 /// ECS places by what tasks reserve, so one host can run out of memory while the cluster has some.
-fn of_hosts<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+/// It is taken to have the `new` hosts to choose from too.
+pub(super) fn of_hosts<'s, 'a>(
+    round: &Remainder<'s, 'a>,
+    host: &'a Host<'a>,
+    new: &'s [Site<'a>],
+) -> Option<Stay> {
     let scene = round.scene;
     let is_on = scene.settings.max_utilization_percent > 0;
     let utilization = scene.fleet.snapshot.utilization.as_ref().filter(|_| is_on)?;
     let memory = in_use(scene, &utilization.memory, |size| size.memory_mib);
     let used_for_each_reserved = memory / f64::from(reserved(&scene.fleet.hosts).memory_mib.max(1));
     let overflows = |(index, site): &(usize, Cow<'_, Site<'a>>)| {
-        let size = scene.fleet.hosts[*index].registration().registered.memory_mib;
+        let Some(host) = scene.fleet.hosts.get(*index) else { return false };
+        let size = host.registration().registered.memory_mib;
         let reserved = f64::from(size.saturating_sub(site.room.free.memory_mib));
         matches!(site, Cow::Owned(_)) && reserved * used_for_each_reserved > f64::from(size)
     };
-    let landing = if used_for_each_reserved > 1.0 { round.landing(&[host]).0 } else { Vec::new() };
+    let landing = if used_for_each_reserved > 1.0 {
+        round.landing_beside(&[host], new).0
+    } else {
+        Vec::new()
+    };
     let (index, _) = landing.iter().find(|site| overflows(site))?;
     Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
 }
