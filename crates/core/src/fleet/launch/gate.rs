@@ -84,8 +84,13 @@ impl<'s, 'a> Gate<'s, 'a> {
             let why = if is_protected { NoLaunch::SameLoad } else { NoLaunch::Unprotected };
             request.admit(Cause::Headroom, Grant::Nothing(why), |_| 0);
         }
-        let guess = request.guess();
-        let wanted = |most| fill_next(scene, group, sure.clone(), most).0 + guess;
+        // The hosts of a guess for tasks may turn out to be the headroom, so they share with it.
+        let (guess, tasks) = (request.guess(), Packing::new(sure.waiting.clone(), Vec::new()));
+        let hosts = |of: &Packing<'a>, most| fill_next(scene, group, of.clone(), most).0;
+        let wanted = |most| match guess {
+            0 => hosts(&sure, most),
+            _ => hosts(&sure, most).max(hosts(&tasks, most) + guess),
+        };
         if wanted(u32::MAX) > 0 {
             return self.limit(request, wanted);
         }
