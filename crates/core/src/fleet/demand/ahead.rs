@@ -79,17 +79,17 @@ fn find(
         let batches = batches.map(|(period, batch)| {
             (period, batch, pattern.batches.at(batch.at).map(|it| it.to).unwrap_or_default())
         });
-        let both = rises.map(|it| (it, true)).chain(batches.map(|it| (it, false)));
-        for ((period, rise, present), is_net) in both {
+        for (period, rise, present) in rises.chain(batches) {
             let tasks = tasks_to_come(&rise, *times.end(), present, host);
             let parts = parts_of_a_task(scene, rise.size(), host);
             let slots = tasks.saturating_add((rise.size().tasks / TASKS_PER_GAP) as u32);
-            let slot =
-                average_task(Level { tasks: rise.size().tasks * u64::from(parts), ..rise.size() });
             its.extend((tasks > 0).then(|| Ahead {
                 expected: Expected { at: rise.at, tasks, period },
                 groups: groups.clone().map(|group| group.index).collect(),
-                shape: if is_net && slot.awsvpc { at_most_the_largest(scene, slot) } else { slot },
+                shape: average_task(Level {
+                    tasks: rise.size().tasks * u64::from(parts),
+                    ..rise.size()
+                }),
                 until: rise.until,
                 slots: slots.saturating_mul(parts),
             }));
@@ -174,7 +174,16 @@ fn tasks_to_come(rise: &SteepRise, by: Timestamp, present: Level, host: Load) ->
 /// unless the tasks are all alike, a slot is a quarter of a host at most, or else the smallest task.
 fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     let average = average_task(size);
-    let sizes = Vec::from_iter(task_sizes(scene).flatten());
+    let jobs = scene.memory.patterns.values().flat_map(|it| &it.jobs).map(|job| job.size);
+    let sizes = Vec::from_iter(
+        scene
+            .fleet
+            .workloads
+            .iter()
+            .filter(|it| !it.service.daemon)
+            .filter_map(|it| Some(it.shape()?.size))
+            .chain(jobs),
+    );
     if sizes.contains(&average.size) || average.awsvpc || average.size.gpus > 0 {
         return 1;
     }
@@ -186,22 +195,6 @@ fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     let share = in_hosts(average.size);
     // Each of its tasks fits a host. The average may not, as small tasks that end meanwhile lower the count.
     (4.0 * share).ceil().min(share / smallest).max(share.ceil()).max(1.0) as u32
-}
-
-/// Tasks that end during a rise lower its count, so its average can be larger than any real task. Only
-/// a new host might have such a slot, and ECS would spread other tasks over each. An `awsvpc` slot
-/// can't be split instead, as each part would take an interface.
-fn at_most_the_largest(scene: &Scene<'_>, mut slot: Shape) -> Shape {
-    let largest = task_sizes(scene).reduce(|a, b| Some(a?.zip(b?, u32::max))).flatten();
-    slot.size = largest.map_or(slot.size, |largest| slot.size.zip(largest, u32::min));
-    slot
-}
-
-/// Those of the services, if they were read, and of the jobs.
-fn task_sizes(scene: &Scene<'_>) -> impl Iterator<Item = Option<Resources>> {
-    let jobs = scene.memory.patterns.values().flat_map(|it| &it.jobs).map(|job| Some(job.size));
-    let replicas = scene.fleet.workloads.iter().filter(|it| !it.service.daemon);
-    replicas.map(|it| Some(it.shape()?.size)).chain(jobs)
 }
 
 fn average_task(Level { tasks, load }: Level) -> Shape {
