@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::demand::{Demand, headroom, patterns, pool};
 use super::launch;
-use super::memory::{Cause, Memory, learn};
+use super::memory::{Memory, learn};
 use super::observed::Fleet;
 use super::reading::{Lacks, Scope};
 use super::report::{self, Plan};
@@ -75,9 +75,7 @@ pub fn plan(
     let transitions = retire::transitions(undone, pins.as_ref(), rounds, &requests);
 
     let memory = remember(scene, &transitions, &requests);
-    let is_by_choice = |cause: &Cause| matches!(cause, Cause::WorkBack | Cause::Replacement);
-    let prepares_moves = requests.iter().any(|it| it.causes().any(is_by_choice));
-    let lacks = Lacks::of(scene, &transitions, prepares_moves || scope == Scope::Explained);
+    let lacks = Lacks::of(scene, &transitions, &requests, scope);
     let plans = report::plans(scene, &left, pins.as_ref(), sick, requests, &transitions);
     Planned { plans, memory, at: now, lacks }
 }

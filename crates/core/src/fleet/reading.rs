@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::demand::Demand;
-use super::launch::proof;
-use super::memory::{Memory, learn};
+use super::launch::{Request, proof};
+use super::memory::{Cause, Memory, learn};
 use super::observed::{Fleet, State};
 use super::placement::{Interfaces, Site};
 use super::reasons::Stay;
@@ -88,19 +88,25 @@ pub struct Lacks {
     /// The names of the services that seem short. They were read before the hosts, so a task that
     /// was placed in between would count twice: as missing, and as room that is gone.
     pub services: Vec<String>,
-    /// The cluster's utilization. Each read of it is billed, so only a host that is due asks for it.
+    /// The cluster's utilization. Each read of it is billed, so only a host that is due, or
+    /// a launch to replace one, asks for it.
     pub utilization: bool,
     /// The ids of the new hosts on which it matters whether tasks have failed.
     pub failures: Vec<String>,
 }
 
 impl Lacks {
-    /// `every_pin_matters` where the plan rests on hosts that it neither retires nor finds spare.
     pub(crate) fn of(
         scene: &Scene<'_>,
         transitions: &Transitions<'_>,
-        every_pin_matters: bool,
+        requests: &[Request],
+        scope: Scope,
     ) -> Self {
+        let launches_for = |cause| requests.iter().flat_map(Request::causes).any(|it| *it == cause);
+        let replaces = launches_for(Cause::Replacement);
+        // Such a plan rests on hosts that it neither retires nor finds spare.
+        let every_pin_matters =
+            replaces || launches_for(Cause::WorkBack) || scope == Scope::Explained;
         let busy = || transitions.iter().filter(|(host, _)| scene.fleet.is_busy(host));
         let due = busy().filter(|(host, it)| match it {
             Transition::Stay(Stay::NotExamined) => scene.due(host).is_some(),
@@ -133,7 +139,7 @@ impl Lacks {
         Self {
             protection,
             services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
-            utilization: due.count() > 0 && utilization::is_unread(scene),
+            utilization: (replaces || due.count() > 0) && utilization::is_unread(scene),
             failures: ids(witnesses.map(|host| host.ecs)),
         }
     }

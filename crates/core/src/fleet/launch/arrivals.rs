@@ -95,9 +95,8 @@ pub(crate) fn arrivals<'s, 'a>(
         let alike = |host: &&Host<'_>| {
             kind.is_like(&host.registration().instance_type, host.registration().registered)
         };
-        // A type that the group lists, and has never launched, will probably not be next.
-        let is_passed_over = kind.is_estimate && kinds.iter().any(|other| !other.is_estimate);
-        scene.members(group, |_| true).filter(alike).count().max(usize::from(!is_passed_over))
+        let is_likely = group.memory.template.next.is_likely(kind);
+        scene.members(group, |_| true).filter(alike).count().max(is_likely.into())
     };
     let mut mix: Vec<_> = kinds.iter().map(|kind| (share(kind), 0_usize)).collect();
     let mut zones = scene.zones_without(group, |_| false);

@@ -171,6 +171,13 @@ impl Template {
     }
 }
 
+impl Next {
+    /// A type that the group lists, and has never launched, will probably not be next.
+    pub(crate) fn is_likely(&self, kind: &Kind) -> bool {
+        !kind.is_estimate || self.kinds.iter().all(|it| it.is_estimate)
+    }
+}
+
 impl LaunchTemplate {
     /// Whether the host was launched from this, as far as its group says.
     pub(crate) fn gave(&self, host: &Host<'_>, group: &Group) -> bool {

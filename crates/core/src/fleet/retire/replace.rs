@@ -48,19 +48,23 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
         hold.is_none()
     });
     // A job can't be moved, so its host goes last.
-    if hosts.iter().any(|host| host.jobs().next().is_none()) {
-        let with_jobs = hosts.extract_if(.., |host| host.jobs().next().is_some());
-        round.waits.extend(with_jobs.map(|host| (host.index, Stay::Standalone)));
-    }
+    let has_a_job = |host: &Host<'_>| host.jobs().next().is_some();
+    hosts.sort_by_key(|host| has_a_job(host));
     hosts.truncate(MOST_CANDIDATES);
     if scene.fleet.snapshot.utilization.is_some() && !group.prospects.is_empty() {
         // No launch helps where ECS would pass new hosts over, so those must not take the others' turn.
+        let likely = group.kinds().filter(|(kind, _)| group.memory.template.next.is_likely(kind));
+        let new = Vec::from_iter(likely.flat_map(|(_, sites)| sites).cloned());
         let alone = Remainder::new(scene);
         hosts.retain(|host| {
-            let hold = utilization::of_hosts(&alone, host, &group.prospects);
+            let hold = utilization::of_hosts(&alone, host, &new);
             round.waits.extend(hold.clone().map(|why| (host.index, why)));
             hold.is_none()
         });
+    }
+    if hosts.first().is_some_and(|host| !has_a_job(host)) {
+        let with_jobs = hosts.extract_if(.., |host| has_a_job(host));
+        round.waits.extend(with_jobs.map(|host| (host.index, Stay::Standalone)));
     }
     if hosts.is_empty() {
         return round;
