@@ -184,7 +184,10 @@ fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
             .filter_map(|it| Some(it.shape()?.size))
             .chain(jobs),
     );
-    if sizes.contains(&average.size) || average.awsvpc || average.size.gpus > 0 {
+    // Parts take no interface, so an `awsvpc` average stays whole if a real task is as large.
+    let is_real =
+        |size: &Resources| *size == average.size || (average.awsvpc && size.covers(average.size));
+    if sizes.iter().any(is_real) || average.size.gpus > 0 {
         return 1;
     }
     let in_hosts = |size| {

@@ -81,10 +81,8 @@ impl Level {
 }
 
 impl SteepRise {
-    /// Tasks that end meanwhile lower the count, but each interface that it adds is a task.
     pub(crate) fn size(&self) -> Level {
-        let Level { tasks, load: load @ [.., interfaces] } = self.to.above(self.from);
-        Level { tasks: tasks.max(interfaces), load }
+        self.to.above(self.from)
     }
 }
 
