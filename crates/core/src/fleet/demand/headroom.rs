@@ -10,12 +10,15 @@ use crate::fleet::memory::Level;
 use crate::fleet::observed::Workload;
 use crate::fleet::placement::Headroom;
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::Shape;
+use crate::model::{Shape, Task};
 use crate::settings;
 
 /// Managed scaling removes a host that stays empty for 15 minutes, so room that lacks later than this
 /// after a rise may be what it has removed.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(8);
+/// A job that takes a whole host gives its slot back when it ends. Only a longer one gets a second
+/// host, as its next run may overlap it.
+const BRIEF_JOB: SignedDuration = SignedDuration::from_mins(15);
 
 /// Each counts on the same free room, so the largest is what is kept.
 pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<Headroom> {
@@ -111,10 +114,12 @@ fn for_jobs(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<H
         let groups = Vec::from_iter(groups.filter(|&index| keeps_any(scene, &[index])));
         for job in &pattern.jobs {
             let shape = Shape { size: job.size, awsvpc: job.awsvpc, ..Shape::default() };
-            // A slot that is an idle host is not kept beside the job that has taken it.
+            let has_just_taken_it = |task: &&Task| {
+                task.shape.size == job.size && scene.now.duration_since(job.began_at) < BRIEF_JOB
+            };
             let its = pools.iter().filter(|pool| pool.groups.iter().any(|it| groups.contains(it)));
             let mut running = its.flat_map(|pool| &pool.jobs);
-            if !(is_large(scene, &groups, &shape) && running.any(|it| it.shape.size == job.size)) {
+            if !(is_large(scene, &groups, &shape) && running.any(has_just_taken_it)) {
                 all.push(so_many(scene, 1, &shape, &groups));
             }
         }

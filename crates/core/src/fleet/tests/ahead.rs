@@ -193,9 +193,9 @@ fn a_job_that_ecs_would_queue_keeps_none() {
 }
 
 #[test]
-fn a_slot_that_is_a_whole_host_is_not_kept_beside_its_job() {
+fn a_slot_that_is_a_whole_host_is_kept_beside_its_job_only_once_that_runs_long() {
     let running = hosts(&[3, 0]).set("HEADROOM", 1).job("b", "report", 1536, 0);
-    assert_eq!(launched(&running, 1), 0);
+    assert_eq!((launched(&running, 1), launched(&running, 16)), (0, 1));
     let smaller_first =
         hosts(&[3, 0]).set("HEADROOM", 1).job("b", "mail", 1024, -60).then_at(0).stops("b");
     assert_eq!(launched(&smaller_first.job("b", "report", 1536, 0), 1), 1);
