@@ -17,6 +17,10 @@ use crate::error::{Kind, within};
 pub(crate) struct Definitions(RefCell<BTreeMap<String, Arc<Definition>>>);
 
 impl Definitions {
+    pub(crate) fn all(&self) -> BTreeMap<String, Arc<Definition>> {
+        self.0.borrow().clone()
+    }
+
     /// Gives each version that lacks its definition the one that is known, if one is.
     pub(crate) fn give_to(&self, services: &mut [Service]) {
         let versions = services.iter_mut().flat_map(|service| &mut service.versions);
@@ -66,11 +70,24 @@ impl<A: Aws> Ecs<A> {
             );
         }
         versions.sort();
-        let in_use = BTreeSet::from_iter(versions.iter().map(|(_, arn)| *arn));
+        let arns = Vec::from_iter(versions.into_iter().map(|(_, arn)| arn));
+        let outcome = self.keep_definitions(&arns, known, deadline).await;
+        known.give_to(services);
+        outcome
+    }
+
+    /// Leaves just these `known`, and reads them in this order.
+    pub(crate) async fn keep_definitions(
+        &self,
+        arns: &[&String],
+        known: &Definitions,
+        deadline: Option<Instant>,
+    ) -> Result<(), Error> {
+        let in_use = BTreeSet::from_iter(arns.iter().copied());
         known.0.borrow_mut().retain(|arn, _| in_use.contains(arn));
 
         let mut outcome = Ok(());
-        for (_, arn) in versions.iter().filter(|(_, arn)| !known.0.borrow().contains_key(*arn)) {
+        for &arn in arns.iter().filter(|arn| !known.0.borrow().contains_key(**arn)) {
             let read = async {
                 self.pace(Bucket::Definitions).await;
                 self.aws.describe_task_definition(arn).await
@@ -80,9 +97,7 @@ impl<A: Aws> Ecs<A> {
                 None => read.await,
             };
             match read {
-                Ok(definition) => {
-                    drop(known.0.borrow_mut().insert((*arn).clone(), definition.into()))
-                }
+                Ok(definition) => drop(known.0.borrow_mut().insert(arn.clone(), definition.into())),
                 Err(error) if error.kind == Kind::Other => outcome = outcome.and(Err(error)),
                 Err(error) => {
                     // Running out of time says less than the failure that used it up.
@@ -92,7 +107,6 @@ impl<A: Aws> Ecs<A> {
                 }
             }
         }
-        known.give_to(services);
         outcome
     }
 }

@@ -66,6 +66,7 @@ pub struct Scaler<A = Sdk> {
     aws: Rc<A>,
     ecs: Ecs<A>,
     definitions: Definitions,
+    job_definitions: Definitions,
     record: Record,
     denied_roles: hooks::DeniedRoles,
     facts: facts::KnownFacts,
@@ -92,7 +93,7 @@ impl Scaler {
 impl<A: Aws> Scaler<A> {
     pub fn on(aws: A, settings: CapacitySettings) -> Self {
         let (aws, record) = (Rc::new(aws), Record::new(&settings));
-        let (definitions, watch, jobs, next_listing) = Default::default();
+        let (definitions, job_definitions, watch, jobs, next_listing) = Default::default();
         Self {
             settings,
             denied_roles: hooks::DeniedRoles::default(),
@@ -100,6 +101,7 @@ impl<A: Aws> Scaler<A> {
             ecs: Ecs::new(&aws),
             aws,
             definitions,
+            job_definitions,
             record,
             watch,
             jobs,

@@ -75,7 +75,7 @@ pub fn plan(
     let transitions = retire::transitions(undone, pins.as_ref(), rounds, &requests);
 
     let memory = remember(scene, &transitions, &requests);
-    let lacks = Lacks::of(scene, &transitions, &requests, scope);
+    let lacks = Lacks::of(scene, &transitions, &requests, &replacements, scope);
     let plans = report::plans(scene, &left, pins.as_ref(), sick, requests, &transitions);
     Planned { plans, memory, at: now, lacks }
 }

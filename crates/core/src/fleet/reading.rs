@@ -13,8 +13,8 @@ use super::placement::{Interfaces, Site};
 use super::reasons::Stay;
 use super::report::{counted_hosts, shapes_to_count};
 use super::retire::{
-    MOST_CANDIDATES, Transition, Transitions, belongs_in, candidates, open_groups, replace,
-    utilization,
+    MOST_CANDIDATES, Transition, Transitions, belongs_in, candidates, open_groups, outgrown,
+    replace, utilization,
 };
 use super::scene::Scene;
 use crate::model::{Group, Host, Room, Shape, Snapshot};
@@ -89,10 +89,12 @@ pub struct Lacks {
     /// was placed in between would count twice: as missing, and as room that is gone.
     pub services: Vec<String>,
     /// The cluster's utilization. Each read of it is billed, so only a host that is due, or
-    /// a launch to replace one, asks for it.
+    /// a round that wants new hosts, asks for it.
     pub utilization: bool,
     /// The ids of the new hosts on which it matters whether tasks have failed.
     pub failures: Vec<String>,
+    /// The ARNs of the task definitions of recent jobs, in groups that have hosts to replace.
+    pub job_definitions: Vec<String>,
 }
 
 impl Lacks {
@@ -100,13 +102,14 @@ impl Lacks {
         scene: &Scene<'_>,
         transitions: &Transitions<'_>,
         requests: &[Request],
+        replacements: &[u32],
         scope: Scope,
     ) -> Self {
-        let launches_for = |cause| requests.iter().flat_map(Request::causes).any(|it| *it == cause);
-        let replaces = launches_for(Cause::Replacement);
         // Such a plan rests on hosts that it neither retires nor finds spare.
-        let every_pin_matters =
-            replaces || launches_for(Cause::WorkBack) || scope == Scope::Explained;
+        let is_by_choice = |cause: &Cause| matches!(cause, Cause::WorkBack | Cause::Replacement);
+        let every_pin_matters = scope == Scope::Explained
+            || requests.iter().flat_map(Request::causes).any(is_by_choice);
+        let replaces = replacements.iter().any(|&launches| launches > 0);
         let busy = || transitions.iter().filter(|(host, _)| scene.fleet.is_busy(host));
         let due = busy().filter(|(host, it)| match it {
             Transition::Stay(Stay::NotExamined) => scene.due(host).is_some(),
@@ -141,6 +144,7 @@ impl Lacks {
             services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
             utilization: (replaces || due.count() > 0) && utilization::is_unread(scene),
             failures: ids(witnesses.map(|host| host.ecs)),
+            job_definitions: outgrown::unread_definitions(scene),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! All that was read of a cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{BootTasks, Facts, Group, Host, Provider, Service, Task, Utilization};
+use super::{BootTasks, Definition, Facts, Group, Host, Provider, Service, Task, Utilization};
 
 /// What was observed. No step of a plan changes it.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +24,8 @@ pub struct Snapshot {
     pub boot_tasks: Vec<BootTasks>,
     /// `None` if it was not read. It has no points if the role may not read it.
     pub utilization: Option<Utilization>,
+    /// Those of recent standalone tasks, by ARN, where a plan has asked for them.
+    pub job_definitions: BTreeMap<String, Arc<Definition>>,
     pub facts: Facts,
     /// What only scale-in needs, and could not be read.
     pub unread: Vec<String>,

@@ -10,7 +10,7 @@ use crate::api::{Aws, Stop, all_pages};
 use crate::error::{Kind, within};
 
 /// What is read can hold a host, and the one that takes its place then lacks a read too.
-const MOST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 5;
 
 /// What this run has asked for. No read is repeated, whether or not it succeeded.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub(super) struct Asked {
     services: bool,
     utilization: bool,
     failures: bool,
+    job_definitions: bool,
     /// All the reads of protection share this deadline.
     protection_by: Option<Instant>,
     protection_failed: bool,
@@ -46,6 +47,10 @@ impl<A: Aws> Observer<'_, A> {
         let services = !lacks.services.is_empty() && !self.asked.services;
         let utilization = lacks.utilization && !self.asked.utilization;
         let failures = !lacks.failures.is_empty() && !self.asked.failures;
+        let job_definitions = !lacks.job_definitions.is_empty() && !self.asked.job_definitions;
+        if job_definitions {
+            self.read_job_definitions(&lacks.job_definitions).await;
+        }
         if protection {
             self.read_protection(&lacks.protection).await;
         }
@@ -58,7 +63,15 @@ impl<A: Aws> Observer<'_, A> {
         if failures {
             self.read_failures(&lacks.failures).await;
         }
-        protection || services || utilization || failures
+        protection || services || utilization || failures || job_definitions
+    }
+
+    /// A job's definition may have been deleted since. That holds only the hosts that are to be replaced.
+    async fn read_job_definitions(&mut self, arns: &[String]) {
+        self.asked.job_definitions = true;
+        let known = &self.scaler.job_definitions;
+        drop(self.ecs.keep_definitions(&Vec::from_iter(arns), known, Some(self.soon())).await);
+        self.snapshot.job_definitions = known.all();
     }
 
     async fn read_failures(&mut self, ids: &[String]) {

@@ -6,13 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::pool::{self, Pool};
 use super::rises::{self, LONGEST_BREAK, STEEP_WITHIN, is_within};
-use crate::fleet::memory::{JobSize, Level, Load, Pattern, Rises};
+use crate::fleet::memory::{JobSize, Level, Load, Pattern, Rises, jobs};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
 
 const DEPLOYMENTS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(3);
-/// A daily job is remembered until it runs again.
-const JOBS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(25);
 /// These keep the record small. The pools share the rises.
 pub(super) const MOST_POOLS: usize = 20;
 const MOST_RISES: usize = 100;
@@ -92,7 +90,7 @@ impl Pattern {
         for task in &pool.jobs {
             let Some(began_at) = task.created_at else { continue };
             let job = JobSize { size: task.shape.size, awsvpc: task.shape.awsvpc, began_at };
-            // A job of over half a host has no slot while it runs, so it can't stand for a small one.
+            // A job of over half a host has no slot just after it begins, so it can't stand for a small one.
             let is_large = |it: &JobSize| {
                 let amounts = [it.size.cpu, it.size.memory_mib, it.size.gpus];
                 amounts.into_iter().zip(host).any(|(job, host)| u64::from(job) * 2 > host)
@@ -105,7 +103,7 @@ impl Pattern {
                 self.jobs.push(job);
             }
         }
-        self.jobs.retain(|job| is_within(job.began_at, JOBS_KEPT_FOR, now));
+        self.jobs.retain(|job| is_within(job.began_at, jobs::RECENT_FOR, now));
         self.jobs.sort_by_key(|job| std::cmp::Reverse((job.size, job.began_at)));
         self.jobs.truncate(MOST_JOBS);
     }

@@ -5,6 +5,7 @@
 //! | Runs its daemons, and another task has run on it for five minutes | It is proven for good |
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
+//! | Runs no task after 30 minutes, and a job has failed to start on it | It has failed |
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -179,6 +180,16 @@ fn shows(
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
     let stopped = stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_AFTER));
+    // ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.
+    let is_a_job = |definition| {
+        scene
+            .fleet
+            .workloads
+            .iter()
+            .all(|it| family(&it.version.definition_arn) != family(definition))
+    };
+    let has_lost_a_job =
+        stopped.clone().any(|it| it.only_pending_for.is_none() && is_a_job(&it.definition_arn));
     let stopped = Vec::from_iter(
         stopped.filter_map(|it| blames(scene, host, &it.definition_arn, it.only_pending_for)),
     );
@@ -189,8 +200,13 @@ fn shows(
         let has_failed = (has_had_its_time && running.is_empty()) || age >= LONGEST_START;
         return has_failed.then_some(Err(Failure::NoTasks));
     }
-    let is_untried = starting.is_empty() && hung.is_empty() && stopped.is_empty();
-    (age >= UNTRIED_FOR && is_untried).then_some(Ok(Proof::Daemons))
+    if age < UNTRIED_FOR || !starting.is_empty() || !hung.is_empty() {
+        None
+    } else if has_lost_a_job {
+        running.is_empty().then_some(Err(Failure::NoTasks))
+    } else {
+        stopped.is_empty().then_some(Ok(Proof::Daemons))
+    }
 }
 
 /// Whether a task was starting when the host's version was given up, and none is slower than elsewhere.

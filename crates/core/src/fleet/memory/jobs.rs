@@ -1,12 +1,14 @@
-//! How long a standalone task will probably still run, by what its family took before.
+//! The standalone tasks that ran before: which may come again, and how long one will probably take.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::moves::PATIENCE;
-use super::record::{JobFamily, Memory};
+use super::record::{JobFamily, Memory, RecentJob};
 use crate::fleet::observed::{Fleet, Host, Work};
+use crate::model::family;
 
 /// A standalone task older than this is not expected to end soon.
 const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
@@ -14,6 +16,31 @@ const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
 const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(35 * 24);
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_FAMILIES: usize = 100;
+const MOST_RECENT: usize = 50;
+/// A daily job is remembered until it runs again.
+pub(crate) const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
+
+/// Notes the last task of each family in each group.
+pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: Timestamp) {
+    for group in &fleet.snapshot.groups {
+        let jobs = group.members.keys().filter_map(|id| fleet.host(id)).flat_map(Host::jobs);
+        recent.extend(jobs.filter_map(|Work { task, .. }| {
+            Some(RecentJob {
+                group: group.name.clone(),
+                definition_arn: task.definition_arn.clone(),
+                size: task.shape.size,
+                began_at: task.created_at?,
+            })
+        }));
+    }
+    recent.sort_by_key(|job| Reverse((job.began_at, job.size)));
+    let mut seen = BTreeSet::new();
+    recent.retain(|job| {
+        now.duration_since(job.began_at).abs() < RECENT_FOR
+            && seen.insert((job.group.clone(), family(&job.definition_arn).to_owned()))
+    });
+    recent.truncate(MOST_RECENT);
+}
 
 /// Follows each family's oldest task, and notes how long it took once it has gone.
 pub(crate) fn watch(families: &mut BTreeMap<String, JobFamily>, fleet: &Fleet<'_>, now: Timestamp) {

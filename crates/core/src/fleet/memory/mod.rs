@@ -25,8 +25,8 @@ pub(crate) use pattern::{JobSize, Level, Load, Pattern, SteepRise, SteepRises};
 use record::ClusterSize;
 pub use record::Memory;
 pub(crate) use record::{
-    Cause, Entry, GroupMemory, History, Kind, Known, Launch, Limit, Refusal, Resized, Rise, Rises,
-    Template, Unused, Wait,
+    Cause, Entry, GroupMemory, History, Kind, Known, Launch, Limit, RecentJob, Refusal, Resized,
+    Rise, Rises, Template, Unused, Wait,
 };
 pub(crate) use replacement::{Proof, Replacement};
 pub(crate) use template::kinds_of;
@@ -54,6 +54,7 @@ pub(crate) fn learn(
     }
     memory.moves.watch(fleet, known.sizes.is_empty(), now);
     jobs::watch(&mut memory.jobs, fleet, now);
+    jobs::watch_recent(&mut memory.recent_jobs, fleet, now);
     watch_size(&mut memory.sizes, fleet, now);
     memory
 }

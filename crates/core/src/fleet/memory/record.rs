@@ -41,6 +41,9 @@ pub struct Memory {
     /// By the family of a task definition.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) jobs: BTreeMap<String, JobFamily>,
+    /// The newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) recent_jobs: Vec<RecentJob>,
     /// The oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) sizes: Vec<ClusterSize>,
@@ -386,6 +389,16 @@ pub(crate) struct JobFamily {
     pub(crate) running_since: Option<Timestamp>,
     /// The start and the end of the last that was followed to its end.
     pub(crate) last_run: Option<(Timestamp, Timestamp)>,
+}
+
+/// The last standalone task of a family that began in a group.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RecentJob {
+    pub(crate) group: String,
+    pub(crate) definition_arn: String,
+    /// RunTask can override that of the definition.
+    pub(crate) size: Resources,
+    pub(crate) began_at: Timestamp,
 }
 
 /// What all the cluster's hosts have registered.

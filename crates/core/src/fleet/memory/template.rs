@@ -216,8 +216,10 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
         let newest = hosts.iter().max_by_key(|host| host.registration().registered_at)?;
         let mut labels = newest.labels().clone();
         labels.attributes.retain(|name, _| name != Labels::ZONE && name != Labels::SUBNET);
-        let needed = fleet.workloads.iter().flat_map(|workload| &workload.capabilities);
-        let lacks = needed.filter(|&&name| !newest.registration().capabilities.contains(name));
+        let of_jobs = fleet.snapshot.job_definitions.values().flat_map(|it| &it.capabilities);
+        let needed = fleet.workloads.iter().flat_map(|workload| &workload.capabilities).copied();
+        let needed = needed.chain(of_jobs.map(String::as_str));
+        let lacks = needed.filter(|&name| !newest.registration().capabilities.contains(name));
         // The very newest may not have started its own yet.
         // Those of a draining host may have been stopped.
         let booted =
@@ -232,7 +234,7 @@ pub(crate) fn kinds_of(fleet: &Fleet<'_>, hosts: &[&Host<'_>], now: Timestamp) -
             size: newest.registration().registered,
             labels,
             reserved_ports: reserved_ports(fleet, &hosts),
-            lacks: lacks.map(|&name| name.to_owned()).collect(),
+            lacks: lacks.map(str::to_owned).collect(),
             boot_tasks: boot_tasks().map(|work| work.task.shape.size).sum(),
             boot_tasks_unproven: boot_tasks().any(|work| work.role != Role::Boot),
             boot_tasks_unknown: booted.is_none(),

@@ -12,5 +12,5 @@ mod workload;
 pub(crate) use host::{Host, Role, Work};
 pub use index::Fleet;
 pub(crate) use lifecycle::{COOLDOWN, RETIREMENT_SETTLES_IN, RUNS_OVERLAP_FOR, SAME_MOMENT, State};
-pub(crate) use query::{Fact, TASK_GROUP};
+pub(crate) use query::{Fact, Query, TASK_GROUP};
 pub(crate) use workload::Workload;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::site::Site;
-use crate::fleet::observed::{Fact, TASK_GROUP, Workload};
+use crate::fleet::observed::{Fact, Query, TASK_GROUP, Workload};
 use crate::fleet::reasons::WhyNot;
-use crate::model::{Labels, Task};
+use crate::model::{Definition, Labels, Task};
 
 /// Whether constraints allow a task on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +22,7 @@ impl Site<'_> {
         if !shares.is_empty() && !shares.iter().any(|(name, _)| Some(*name) == provider) {
             return Allowed::No(WhyNot::CapacityProvider);
         }
-        let mut platform = workload.definition().into_iter().flat_map(|r| &r.platform);
-        // Old agents don't report their platform.
-        if platform
-            .any(|&(name, wanted)| self.labels.attributes.get(name).is_some_and(|v| v != wanted))
-        {
+        if workload.definition().is_some_and(|it| self.is_another_platform(it)) {
             return Allowed::No(WhyNot::Platform);
         }
         // The subnets are those of its newest version, and an older one may have had others.
@@ -36,8 +32,7 @@ impl Site<'_> {
         }
         let mut allowed = Allowed::Yes;
         for &name in &workload.capabilities {
-            let was_lacked = self.lacks.is_some_and(|lacks| lacks.contains(name));
-            match self.capabilities.map(|all| all.contains(name)).or(was_lacked.then_some(false)) {
+            match self.has_capability(name) {
                 Some(true) => {}
                 Some(false) => return Allowed::No(WhyNot::Capability),
                 None => allowed = Allowed::Perhaps,
@@ -51,6 +46,34 @@ impl Site<'_> {
             }
         }
         allowed
+    }
+
+    /// What surely rules out tasks of this definition, whatever else runs here.
+    pub(crate) fn rules_out(&self, definition: &Definition) -> Option<WhyNot> {
+        let attribute = |subject: &str| match subject.starts_with("attribute:") {
+            true => self.fact(subject),
+            false => Fact::Unknown,
+        };
+        let fails = |text: &String| Query::parse(text).judge(&attribute) == Some(false);
+        if self.is_another_platform(definition) {
+            Some(WhyNot::Platform)
+        } else if definition.capabilities.iter().any(|it| self.has_capability(it) == Some(false)) {
+            Some(WhyNot::Capability)
+        } else {
+            definition.member_of.iter().any(fails).then_some(WhyNot::MemberOf)
+        }
+    }
+
+    /// Old agents don't report their platform.
+    fn is_another_platform(&self, definition: &Definition) -> bool {
+        let mut platform = definition.platform.iter();
+        platform
+            .any(|&(name, wanted)| self.labels.attributes.get(name).is_some_and(|v| v != wanted))
+    }
+
+    fn has_capability(&self, name: &str) -> Option<bool> {
+        let was_lacked = self.lacks.is_some_and(|lacks| lacks.contains(name));
+        self.capabilities.map(|all| all.contains(name)).or(was_lacked.then_some(false))
     }
 
     pub(crate) fn fact(&self, subject: &str) -> Fact<'_> {

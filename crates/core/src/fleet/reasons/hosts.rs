@@ -210,6 +210,12 @@ pub enum Stay {
         "tasks have failed on what its group launches, and ECS would stop those of {0} first, so it waits for a new version of the launch template"
     )]
     NoTry(String),
+    #[error(
+        "a standalone task of {family} began within 25 hours, and no new host could run it: {why}"
+    )]
+    NoHostForJob { family: String, why: WhyNot },
+    #[error("the task definition of {0} could not be read, so a new host may not run that job")]
+    JobUnread(String),
 }
 
 fn outside_the_hours(service: Option<&str>, next: Option<Timestamp>) -> String {

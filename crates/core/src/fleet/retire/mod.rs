@@ -7,6 +7,7 @@ pub(crate) mod fallback;
 mod freeze;
 mod gate;
 mod never_registered;
+pub(crate) mod outgrown;
 pub(crate) mod pins;
 mod remainder;
 pub(crate) mod replace;

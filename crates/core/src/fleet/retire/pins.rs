@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::outgrown;
 use crate::fleet::launch::ledger;
 use crate::fleet::memory::{PATIENCE, Running, jobs};
 use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
@@ -44,7 +45,9 @@ pub(crate) struct Pins<'s, 'a> {
     running: Running,
     /// By the index of a workload: what pins each host that has a task of it.
     of_workloads: Vec<Option<Stay>>,
+    /// Both by the index of a host.
     unjudged: BTreeMap<usize, String>,
+    for_jobs: BTreeMap<usize, Stay>,
     /// By the index of a group: an old host is retiring, and has a standalone task.
     waits_for_jobs: Vec<bool>,
 }
@@ -60,14 +63,15 @@ impl<'s, 'a> Pins<'s, 'a> {
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
         let waits = |group| scene.old_and_retiring(group).any(|it| it.jobs().next().is_some());
         let waits_for_jobs = scene.groups.iter().map(waits).collect();
-        Self { scene, running, of_workloads, unjudged: ledger::unjudged(scene), waits_for_jobs }
+        let (unjudged, for_jobs) = (ledger::unjudged(scene), outgrown::pins(scene));
+        Self { scene, running, of_workloads, unjudged, for_jobs, waits_for_jobs }
     }
 
     pub(crate) fn of(&self, host: &Host<'_>) -> Option<Stay> {
         of_host(self.scene, host).or_else(|| self.of_tasks(host))
     }
 
-    /// A pin in one of its tasks, or in one that it was launched for.
+    /// A pin in one of its tasks, or in one that it is there for.
     pub(crate) fn of_tasks(&self, host: &Host<'_>) -> Option<Stay> {
         self.all_of_tasks(host).next()
     }
@@ -75,6 +79,7 @@ impl<'s, 'a> Pins<'s, 'a> {
     pub(crate) fn all_of_tasks<'h>(&'h self, host: &'h Host<'h>) -> impl Iterator<Item = Stay> {
         let unread = host.is_unread().then_some(Stay::NotExamined);
         (unread.into_iter())
+            .chain(self.for_jobs.get(&host.index).cloned())
             .chain(host.work.iter().filter_map(|work| self.of_task(host, work)))
             .chain(self.unjudged.get(&host.index).cloned().map(Stay::Unjudged))
     }

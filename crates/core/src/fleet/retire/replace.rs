@@ -62,51 +62,72 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
             hold.is_none()
         });
     }
-    if hosts.first().is_some_and(|host| !has_a_job(host)) {
-        let with_jobs = hosts.extract_if(.., |host| has_a_job(host));
-        round.waits.extend(with_jobs.map(|host| (host.index, Stay::Standalone)));
-    }
-    if hosts.is_empty() {
-        return round;
-    }
-    let size = if group.is_proven() { budget::for_a_round(scene, group) } else { 1 };
-    let size = size.min(hosts.len());
-    let closed = scene.without_room_on_due_hosts();
-    let start = Remainder::of_a_round(&closed, size);
-    let mut answers = BTreeMap::new();
-    let mut admit = |mut remainder: Remainder<'_, 'a>| {
-        answers = remainder.admit_each(&mut hosts.clone());
-        (remainder.going, remainder.launches as u32)
-    };
-    (round.ready, _) = admit(start.clone());
-
-    let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
-    let is_in_place = group.may_not_keep_one_more();
-    if is_in_place && round.ready.is_empty() {
-        (round.ready, _) = admit(Remainder::of_a_round(scene, size));
-    }
-    let held_for_room = held_for_room(pins, &round.ready);
-    let may_go = !round.ready.is_empty() && held_for_room == 0;
-    if group.size() >= group.max || (is_in_place && may_go) {
-        if round.ready.is_empty() {
-            round.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
-        }
-    } else if group.can_launch && group.prospects.is_empty() {
-        round.launches = round.ready.is_empty().into();
-    } else if group.can_launch {
-        // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
-        let zones = group.zones.len();
-        let fewer = (1..=size).rev().take(zones);
-        let least = [0].into_iter().chain(fewer).chain(size + 1..size + zones);
-        let mut tries = least.map(|least| admit(start.with_offer(group, least, most)));
-        let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
-        round.launches = launches.max(held_for_room);
-        if going.is_empty() {
-            round.waits.extend(answers);
-        }
+    let (without_jobs, with_jobs) = hosts.split_at(hosts.partition_point(|it| !has_a_job(it)));
+    round.take(pins, group, without_jobs);
+    if round.launches > 0 || !round.ready.is_empty() {
+        round.waits.extend(with_jobs.iter().map(|host| (host.index, Stay::Standalone)));
+    } else if !with_jobs.is_empty() {
+        // The others may be waiting for these, as when one of these is in the fullest zone.
+        round.take(pins, group, &hosts);
     }
     round.is_moving |= !round.ready.is_empty();
     round
+}
+
+impl<'a> Round<'a> {
+    /// Finds which of the `hosts` are ready, and what the next ones need launched.
+    fn take<'s>(&mut self, pins: &Pins<'s, 'a>, group: &'s GroupView<'a>, hosts: &[&'a Host<'a>]) {
+        if hosts.is_empty() {
+            return;
+        }
+        let scene = pins.scene;
+        let size = if group.is_proven() { budget::for_a_round(scene, group) } else { 1 };
+        let size = size.min(hosts.len());
+        let closed = scene.without_room_on_due_hosts();
+        let start = Remainder::of_a_round(&closed, size);
+        let mut answers = BTreeMap::new();
+        let mut admit = |mut remainder: Remainder<'_, 'a>| {
+            answers = remainder.admit_each(&mut hosts.to_vec());
+            (remainder.going, remainder.launches as u32)
+        };
+        (self.ready, _) = admit(start.clone());
+
+        let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
+        let is_in_place = group.may_not_keep_one_more();
+        if is_in_place && self.ready.is_empty() {
+            (self.ready, _) = admit(Remainder::of_a_round(scene, size));
+        }
+        let held_for_room = held_for_room(pins, &self.ready);
+        let may_go = !self.ready.is_empty() && held_for_room == 0;
+        if group.size() >= group.max || (is_in_place && may_go) {
+            if self.ready.is_empty() {
+                self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+            }
+        } else if group.can_launch && group.prospects.is_empty() {
+            self.launches = self.ready.is_empty().into();
+        } else if group.can_launch {
+            // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
+            let zones = group.zones.len();
+            let fewer = (1..=size).rev().take(zones);
+            let least = [0].into_iter().chain(fewer).chain(size + 1..size + zones);
+            let mut tries = least.map(|least| admit(start.with_offer(group, least, most)));
+            let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
+            self.launches = launches.max(held_for_room);
+            if going.is_empty() {
+                // The maximum keeps it from evening its zones, but there they hold no host.
+                if most == group.below_maximum() as usize && most < size + zones - 1 {
+                    let at_most = start.with_offer(group, most, most);
+                    let fits = |&host: &_| at_most.clone().admit(&[host]).is_ok();
+                    if group.is_proven() && hosts.iter().any(fits) {
+                        self.launches = most as u32;
+                        return;
+                    }
+                    self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+                }
+                self.waits.extend(answers);
+            }
+        }
+    }
 }
 
 /// The group's hosts that are to be replaced, in their order. Until a task has run on a new host, the

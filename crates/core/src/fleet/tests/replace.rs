@@ -1,7 +1,7 @@
 //! Replacing sound hosts.
 
 use super::*;
-use crate::model::FailedTask;
+use crate::model::{Definition, FailedTask};
 
 /// Full hosts of version 1, in a group that now launches version 2.
 fn outdated(count: usize) -> World {
@@ -90,13 +90,15 @@ fn an_emptied_host_is_kept_until_the_proof() {
 }
 
 #[test]
-fn after_30_minutes_the_daemons_suffice_unless_a_task_has_failed_that_runs_elsewhere() {
+fn after_30_minutes_the_daemons_suffice_unless_a_job_has_failed_or_a_task_that_runs_elsewhere() {
     let after = |seconds: i64, failed: &[&str]| {
         stage(&failures(on_trial(3).at(90 + seconds), failed)).unwrap()
     };
     let web = &hosts(&[1]).cluster.hosts[0].known_tasks()[0].definition_arn.clone();
     assert_eq!([after(1799, &[]), after(1800, &[])], [Stage::Proving, Stage::Proven]);
-    assert_eq!(after(1800, &["broken:1"]), Stage::Proven);
+    assert_eq!(after(1800, &["web:99"]), Stage::Proven);
+    let failed = Stage::Failed { why: Failure::NoTasks, until: at(1890 + 3600) };
+    assert_eq!([after(1799, &["job:1"]), after(1800, &["job:1"])], [Stage::Proving, failed]);
     assert_eq!(after(600, &[web]), Stage::Failed { why: Failure::NoTasks, until: at(690 + 3600) });
     // What is not read proves nothing.
     let unread = on_trial(3).at(1890).planned();
@@ -104,6 +106,18 @@ fn after_30_minutes_the_daemons_suffice_unless_a_task_has_failed_that_runs_elsew
         (stage(&on_trial(3).at(1890)), unread.lacks.failures),
         (Some(Stage::Proving), vec!["x".into()])
     );
+}
+
+#[test]
+fn old_hosts_stay_until_a_recent_job_is_known_to_suit_a_new_one_or_is_forgotten() {
+    let with_room = outdated(3).stops("a").service("web", |it| it.desired -= 1);
+    let ran = with_room.job("a", "report", 256, 0).then_at(60).stops("a");
+    assert_eq!(ran.planned().lacks.job_definitions, ["report:1"]);
+    let read = ran.clone().edit(|it| {
+        it.job_definitions.insert("report:1".into(), Definition::default().into());
+    });
+    let launched = [&ran, &read, &ran.clone().at(25 * 3600)].map(|it| it.plan().hosts_added);
+    assert_eq!(launched, [0, 1, 1]);
 }
 
 #[test]
