@@ -17,7 +17,7 @@ pub struct Error {
 pub(crate) enum Kind {
     /// The role lacks the action.
     Denied,
-    /// The lifecycle action or the registration no longer exists.
+    /// The lifecycle action, the registration or the task definition no longer exists.
     Gone,
     NoCluster,
     /// No such table, queue, role, function, topic, launch template or instance type.
@@ -85,6 +85,7 @@ impl Error {
             "InvalidParameterException" | "ClientException" if names_lost_host(message) => {
                 Kind::Gone
             }
+            "ClientException" if message.starts_with("Unable to describe task def") => Kind::Gone,
             _ => Kind::Other,
         };
         Self { action, kind, message: format!("{code}: {message}") }
@@ -118,6 +119,7 @@ mod tests {
             ("ValidationError", "No active Lifecycle Action found with instance ID i", Kind::Gone),
             ("ValidationError", "AutoScalingGroup name not found", Kind::Other),
             ("ClientException", "Referenced container instance x not found.", Kind::Gone),
+            ("ClientException", "Unable to describe task definition.", Kind::Gone),
             ("ClientException", "Cluster not found.", Kind::Other),
             ("InvalidParameterException", "Container instance cannot be empty.", Kind::Other),
             ("AccessDenied", "", Kind::Denied),

@@ -70,24 +70,11 @@ impl<A: Aws> Ecs<A> {
             );
         }
         versions.sort();
-        let arns = Vec::from_iter(versions.into_iter().map(|(_, arn)| arn));
-        let outcome = self.keep_definitions(&arns, known, deadline).await;
-        known.give_to(services);
-        outcome
-    }
-
-    /// Leaves just these `known`, and reads them in this order.
-    pub(crate) async fn keep_definitions(
-        &self,
-        arns: &[&String],
-        known: &Definitions,
-        deadline: Option<Instant>,
-    ) -> Result<(), Error> {
-        let in_use = BTreeSet::from_iter(arns.iter().copied());
+        let in_use = BTreeSet::from_iter(versions.iter().map(|(_, arn)| *arn));
         known.0.borrow_mut().retain(|arn, _| in_use.contains(arn));
 
         let mut outcome = Ok(());
-        for &arn in arns.iter().filter(|arn| !known.0.borrow().contains_key(**arn)) {
+        for (_, arn) in versions.iter().filter(|(_, arn)| !known.0.borrow().contains_key(*arn)) {
             let read = async {
                 self.pace(Bucket::Definitions).await;
                 self.aws.describe_task_definition(arn).await
@@ -97,8 +84,12 @@ impl<A: Aws> Ecs<A> {
                 None => read.await,
             };
             match read {
-                Ok(definition) => drop(known.0.borrow_mut().insert(arn.clone(), definition.into())),
-                Err(error) if error.kind == Kind::Other => outcome = outcome.and(Err(error)),
+                Ok(definition) => {
+                    drop(known.0.borrow_mut().insert((*arn).clone(), definition.into()))
+                }
+                Err(error) if matches!(error.kind, Kind::Other | Kind::Gone) => {
+                    outcome = outcome.and(Err(error))
+                }
                 Err(error) => {
                     // Running out of time says less than the failure that used it up.
                     outcome =
@@ -107,6 +98,26 @@ impl<A: Aws> Ecs<A> {
                 }
             }
         }
+        known.give_to(services);
         outcome
+    }
+
+    /// Leaves just these `known`.
+    pub(crate) async fn read_job_definitions(
+        &self,
+        arns: &[String],
+        known: &Definitions,
+    ) -> Result<(), Error> {
+        known.0.borrow_mut().retain(|arn, _| arns.contains(arn));
+        for arn in arns.iter().filter(|arn| !known.0.borrow().contains_key(*arn)) {
+            self.pace(Bucket::Definitions).await;
+            let definition = match self.aws.describe_task_definition(arn).await {
+                // A pipeline may delete it after each run. Only the task's size is then known.
+                Err(error) if error.kind == Kind::Gone => Definition::default(),
+                read => read?,
+            };
+            known.0.borrow_mut().insert(arn.clone(), definition.into());
+        }
+        Ok(())
     }
 }

@@ -13,8 +13,8 @@ use super::placement::{Interfaces, Site};
 use super::reasons::Stay;
 use super::report::{counted_hosts, shapes_to_count};
 use super::retire::{
-    MOST_CANDIDATES, Transition, Transitions, belongs_in, candidates, open_groups, outgrown,
-    replace, utilization,
+    MOST_CANDIDATES, Transition, Transitions, belongs_in, candidates, open_groups, replace,
+    utilization,
 };
 use super::scene::Scene;
 use crate::model::{Group, Host, Room, Shape, Snapshot};
@@ -93,7 +93,7 @@ pub struct Lacks {
     pub utilization: bool,
     /// The ids of the new hosts on which it matters whether tasks have failed.
     pub failures: Vec<String>,
-    /// The ARNs of the task definitions of recent jobs, in groups that have hosts to replace.
+    /// The ARNs of the task definitions of all recent jobs, if one of them was not read.
     pub job_definitions: Vec<String>,
 }
 
@@ -139,12 +139,18 @@ impl Lacks {
         let waiting = Demand::of(scene).packing().waiting;
         let short =
             BTreeSet::from_iter(waiting.iter().filter_map(|need| Some(need.workload?.name())));
+        let arns =
+            BTreeSet::from_iter(scene.memory.recent_jobs.iter().map(|it| &it.definition_arn));
+        let is_known =
+            arns.iter().all(|arn| scene.fleet.snapshot.job_definitions.contains_key(*arn));
+        let is_needed = !is_known && scope != Scope::OutOnly;
+        let job_definitions = arns.into_iter().filter(|_| is_needed).cloned().collect();
         Self {
             protection,
             services: short.into_iter().take(MOST_SERVICES).map(Into::into).collect(),
             utilization: (replaces || due.count() > 0) && utilization::is_unread(scene),
             failures: ids(witnesses.map(|host| host.ecs)),
-            job_definitions: outgrown::unread_definitions(scene),
+            job_definitions,
         }
     }
 }

@@ -24,7 +24,7 @@ pub struct Snapshot {
     pub boot_tasks: Vec<BootTasks>,
     /// `None` if it was not read. It has no points if the role may not read it.
     pub utilization: Option<Utilization>,
-    /// Those of recent standalone tasks, by ARN, where a plan has asked for them.
+    /// Those of recent standalone tasks, by ARN, once a plan has asked for them.
     pub job_definitions: BTreeMap<String, Arc<Definition>>,
     pub facts: Facts,
     /// What only scale-in needs, and could not be read.

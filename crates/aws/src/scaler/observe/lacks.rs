@@ -66,12 +66,13 @@ impl<A: Aws> Observer<'_, A> {
         protection || services || utilization || failures || job_definitions
     }
 
-    /// A job's definition may have been deleted since. That holds only the hosts that are to be replaced.
     async fn read_job_definitions(&mut self, arns: &[String]) {
         self.asked.job_definitions = true;
         let known = &self.scaler.job_definitions;
-        drop(self.ecs.keep_definitions(&Vec::from_iter(arns), known, Some(self.soon())).await);
+        let read = self.ecs.read_job_definitions(arns, known);
+        let read = within(self.soon(), "reading the task definitions of jobs", read).await;
         self.snapshot.job_definitions = known.all();
+        self.optional(read);
     }
 
     async fn read_failures(&mut self, ids: &[String]) {

@@ -66,7 +66,10 @@ impl<'a, A: Aws> Observer<'a, A> {
             ecs: Ecs::paced(&scaler.aws),
             start,
             time,
-            snapshot: Snapshot::default(),
+            snapshot: Snapshot {
+                job_definitions: scaler.job_definitions.all(),
+                ..Snapshot::default()
+            },
             failures: Vec::new(),
             has_listed_all: false,
             cannot_tell_managed_instances: false,

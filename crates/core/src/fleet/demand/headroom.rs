@@ -85,7 +85,7 @@ fn tag(scene: &Scene<'_>, groups: &[usize]) -> Option<settings::Headroom> {
     groups.first().and_then(|&index| scene.groups[index].headroom())
 }
 
-pub(super) fn keeps_any(scene: &Scene<'_>, groups: &[usize]) -> bool {
+pub(crate) fn keeps_any(scene: &Scene<'_>, groups: &[usize]) -> bool {
     use settings::Headroom::{Percent, Slots};
     !matches!(tag(scene, groups).unwrap_or(scene.settings.headroom), Slots(0) | Percent(0))
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::memory::{Level, Load};
 use crate::fleet::observed::Workload;
-use crate::fleet::placement::Need;
+use crate::fleet::placement::{Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resources, Room, Shape, Task};
 
@@ -96,7 +96,15 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     for host in &scene.fleet.hosts {
         for job in host.jobs().filter(|_| scene.group_of(host).is_some()) {
             let need = Need::standalone(job.task, false);
-            let pool = pools.entry(groups_for(&need)).or_default();
+            let definition = scene.fleet.snapshot.job_definitions.get(&job.task.definition_arn);
+            let suits =
+                |site: &Site<'_>| site.rules_out(None, definition.map(|it| &**it)).is_none();
+            let mut groups = groups_for(&need);
+            groups.retain(|&index| {
+                let sites = &scene.groups[index].prospects;
+                sites.is_empty() || sites.iter().any(suits)
+            });
+            let pool = pools.entry(groups).or_default();
             pool.level.add(need.shape, 1);
             pool.sure_level.add(need.shape, is_sure(&need).into());
             let is_queued =

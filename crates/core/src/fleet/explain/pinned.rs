@@ -58,5 +58,7 @@ fn is_a_pin(stay: &Stay) -> bool {
     );
     let of_a_service =
         matches!(stay, Deploying(_) | Immovable(_) | Short(_) | MoveFailed { .. } | Hours { .. });
-    of_a_task || of_a_service || matches!(stay, Kept | Protected | Crowded | MayLandOn(_))
+    of_a_task
+        || of_a_service
+        || matches!(stay, Kept | Protected | Crowded | MayLandOn(_) | NoHostForJob { .. })
 }

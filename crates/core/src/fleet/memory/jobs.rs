@@ -1,7 +1,7 @@
 //! The standalone tasks that ran before: which may come again, and how long one will probably take.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -20,7 +20,7 @@ const MOST_RECENT: usize = 50;
 /// A daily job is remembered until it runs again.
 pub(crate) const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
 
-/// Notes the last task of each family in each group.
+/// Notes the standalone tasks that run now, and forgets those that others stand for.
 pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: Timestamp) {
     for group in &fleet.snapshot.groups {
         let jobs = group.members.keys().filter_map(|id| fleet.host(id)).flat_map(Host::jobs);
@@ -28,18 +28,24 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
             Some(RecentJob {
                 group: group.name.clone(),
                 definition_arn: task.definition_arn.clone(),
+                provider: task.capacity_provider.clone(),
                 size: task.shape.size,
                 began_at: task.created_at?,
             })
         }));
     }
     recent.sort_by_key(|job| Reverse((job.began_at, job.size)));
-    let mut seen = BTreeSet::new();
-    recent.retain(|job| {
-        now.duration_since(job.began_at).abs() < RECENT_FOR
-            && seen.insert((job.group.clone(), family(&job.definition_arn).to_owned()))
-    });
-    recent.truncate(MOST_RECENT);
+    for job in std::mem::take(recent) {
+        let stands_for_it = |later: &RecentJob| {
+            (&later.group, family(&later.definition_arn))
+                == (&job.group, family(&job.definition_arn))
+                && later.size.covers(job.size)
+        };
+        let is_recent = now.duration_since(job.began_at).abs() < RECENT_FOR;
+        if is_recent && recent.len() < MOST_RECENT && !recent.iter().any(stands_for_it) {
+            recent.push(job);
+        }
+    }
 }
 
 /// Follows each family's oldest task, and notes how long it took once it has gone.

@@ -391,11 +391,13 @@ pub(crate) struct JobFamily {
     pub(crate) last_run: Option<(Timestamp, Timestamp)>,
 }
 
-/// The last standalone task of a family that began in a group.
+/// A standalone task that began in a group. No later one of its family there was as large.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RecentJob {
     pub(crate) group: String,
     pub(crate) definition_arn: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) provider: Option<String>,
     /// RunTask can override that of the definition.
     pub(crate) size: Resources,
     pub(crate) began_at: Timestamp,

@@ -48,8 +48,16 @@ impl Site<'_> {
         allowed
     }
 
-    /// What surely rules out tasks of this definition, whatever else runs here.
-    pub(crate) fn rules_out(&self, definition: &Definition) -> Option<WhyNot> {
+    /// What surely rules out a standalone task, whatever else runs here.
+    pub(crate) fn rules_out(
+        &self,
+        provider: Option<&str>,
+        definition: Option<&Definition>,
+    ) -> Option<WhyNot> {
+        if provider.is_some_and(|name| self.labels.capacity_provider.as_deref() != Some(name)) {
+            return Some(WhyNot::CapacityProvider);
+        }
+        let definition = definition?;
         let attribute = |subject: &str| match subject.starts_with("attribute:") {
             true => self.fact(subject),
             false => Fact::Unknown,

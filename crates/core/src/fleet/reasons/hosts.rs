@@ -214,8 +214,6 @@ pub enum Stay {
         "a standalone task of {family} began within 25 hours, and no new host could run it: {why}"
     )]
     NoHostForJob { family: String, why: WhyNot },
-    #[error("the task definition of {0} could not be read, so a new host may not run that job")]
-    JobUnread(String),
 }
 
 fn outside_the_hours(service: Option<&str>, next: Option<Timestamp>) -> String {
@@ -262,7 +260,7 @@ impl Freeze {
     }
 }
 
-/// What free room is left for, as a launch could not bring it back. Each names a service.
+/// What free room is left for, as a launch could not bring it back. Each names a service or a family.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum RoomFor {
     #[error("a deployment of {0} could trip its circuit breaker before a new host joins")]
@@ -271,4 +269,6 @@ pub enum RoomFor {
         "{0} could not grow in its zone, as the group's maximum would keep a new host from there"
     )]
     Zone(String),
+    #[error("no host that can run a standalone task of {0} would have room for the next one")]
+    Job(String),
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::outgrown;
+use super::jobs::{choosy, outgrown};
 use crate::fleet::launch::ledger;
-use crate::fleet::memory::{PATIENCE, Running, jobs};
+use crate::fleet::memory::{PATIENCE, RecentJob, Running, jobs};
 use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
 use crate::fleet::placement::{Allowed, Need};
 use crate::fleet::reasons::{Finding, Stay};
@@ -48,6 +48,8 @@ pub(crate) struct Pins<'s, 'a> {
     /// Both by the index of a host.
     unjudged: BTreeMap<usize, String>,
     for_jobs: BTreeMap<usize, Stay>,
+    /// The recent jobs that the headroom may not suit.
+    pub(super) choosy_jobs: Vec<&'a RecentJob>,
     /// By the index of a group: an old host is retiring, and has a standalone task.
     waits_for_jobs: Vec<bool>,
 }
@@ -63,8 +65,16 @@ impl<'s, 'a> Pins<'s, 'a> {
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
         let waits = |group| scene.old_and_retiring(group).any(|it| it.jobs().next().is_some());
         let waits_for_jobs = scene.groups.iter().map(waits).collect();
-        let (unjudged, for_jobs) = (ledger::unjudged(scene), outgrown::pins(scene));
-        Self { scene, running, of_workloads, unjudged, for_jobs, waits_for_jobs }
+        let (unjudged, for_jobs) = (ledger::unjudged(scene), outgrown(scene));
+        Self {
+            scene,
+            running,
+            of_workloads,
+            unjudged,
+            for_jobs,
+            choosy_jobs: choosy(scene),
+            waits_for_jobs,
+        }
     }
 
     pub(crate) fn of(&self, host: &Host<'_>) -> Option<Stay> {

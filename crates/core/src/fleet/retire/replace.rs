@@ -53,8 +53,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     hosts.truncate(MOST_CANDIDATES);
     if scene.fleet.snapshot.utilization.is_some() && !group.prospects.is_empty() {
         // No launch helps where ECS would pass new hosts over, so those must not take the others' turn.
-        let likely = group.kinds().filter(|(kind, _)| group.memory.template.next.is_likely(kind));
-        let new = Vec::from_iter(likely.flat_map(|(_, sites)| sites).cloned());
+        let new = Vec::from_iter(group.likely_kinds().flat_map(|(_, sites)| sites).cloned());
         let alone = Remainder::new(scene);
         hosts.retain(|host| {
             let hold = utilization::of_hosts(&alone, host, &new);

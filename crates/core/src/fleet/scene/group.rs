@@ -191,6 +191,11 @@ impl<'a> GroupView<'a> {
         self.memory.template.next.kinds.iter().zip(self.prospects.chunks(self.zones.len()))
     }
 
+    /// The same, without those that will probably not come.
+    pub(crate) fn likely_kinds(&self) -> impl Iterator<Item = (&'a Kind, &[Site<'a>])> {
+        self.kinds().filter(|(kind, _)| self.memory.template.next.is_likely(kind))
+    }
+
     /// Its prospects, with all the room that they may turn out to have.
     pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
         self.kinds()

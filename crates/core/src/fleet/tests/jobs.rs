@@ -100,3 +100,14 @@ fn a_boot_time_task_goes_with_its_host_and_one_that_is_only_suspected_keeps_it()
         ],
     );
 }
+
+#[test]
+fn a_jobs_definition_is_asked_for_until_it_is_read_or_25_hours_have_passed() {
+    let ran = hosts(&[1]).job("a", "report", 256, 0).then_at(60).stops("a");
+    let read = ran.clone().edit(|it| {
+        it.job_definitions.insert("report:1".into(), Default::default());
+    });
+    let lacks = |world: World| world.planned().lacks.job_definitions;
+    assert_eq!(lacks(ran.clone().at(25 * 3600 - 1)), ["report:1"]);
+    assert_eq!([lacks(read).len(), lacks(ran.at(25 * 3600)).len()], [0, 0]);
+}

@@ -1,7 +1,7 @@
 //! Replacing sound hosts.
 
 use super::*;
-use crate::model::{Definition, FailedTask};
+use crate::model::FailedTask;
 
 /// Full hosts of version 1, in a group that now launches version 2.
 fn outdated(count: usize) -> World {
@@ -106,18 +106,6 @@ fn after_30_minutes_the_daemons_suffice_unless_a_job_has_failed_or_a_task_that_r
         (stage(&on_trial(3).at(1890)), unread.lacks.failures),
         (Some(Stage::Proving), vec!["x".into()])
     );
-}
-
-#[test]
-fn old_hosts_stay_until_a_recent_job_is_known_to_suit_a_new_one_or_is_forgotten() {
-    let with_room = outdated(3).stops("a").service("web", |it| it.desired -= 1);
-    let ran = with_room.job("a", "report", 256, 0).then_at(60).stops("a");
-    assert_eq!(ran.planned().lacks.job_definitions, ["report:1"]);
-    let read = ran.clone().edit(|it| {
-        it.job_definitions.insert("report:1".into(), Definition::default().into());
-    });
-    let launched = [&ran, &read, &ran.clone().at(25 * 3600)].map(|it| it.plan().hosts_added);
-    assert_eq!(launched, [0, 1, 1]);
 }
 
 #[test]
