@@ -3,7 +3,7 @@
 //! | A new host | Then |
 //! |---|---|
 //! | Runs its daemons, and another task has run on it for five minutes | It is proven for good |
-//! | Runs a job and has failed none, in a group with no service task, once tasks have failed on another | The same |
+//! | Runs a job at 30 to 45 minutes and has failed none, in a group with no service task, once tasks have failed on another | The same |
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
 //! | Runs no task after 30 minutes, and a job has failed to start on it | It has failed |
@@ -203,13 +203,14 @@ fn shows(
     }
     // Once tasks have failed the daemons prove nothing, and a group's jobs may all be brief.
     let needs_a_task = group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task);
+    let ran_a_job = || scene.memory.recent_jobs.iter().any(|job| job.group == group.name());
     let has_only_jobs = || scene.members(group, |_| true).all(|it| !scene.fleet.is_busy(it));
-    if needs_a_task && !has_lost_a_job && !running.is_empty() && has_only_jobs() {
-        Some(Ok(Proof::Task))
-    } else if age < UNTRIED_FOR || !starting.is_empty() || !hung.is_empty() {
+    if age < UNTRIED_FOR || !starting.is_empty() || !hung.is_empty() {
         None
     } else if has_lost_a_job {
         running.is_empty().then_some(Err(Failure::NoTasks))
+    } else if needs_a_task && age < LONGEST_START && ran_a_job() && has_only_jobs() {
+        (!running.is_empty()).then_some(Ok(Proof::Task))
     } else {
         stopped.is_empty().then_some(Ok(Proof::Daemons))
     }

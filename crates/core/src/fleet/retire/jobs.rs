@@ -35,7 +35,7 @@ pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
             && headroom::keeps_any(scene, &[group.index])
             && (!largest.any(|it| it.size.covers(job.size))
                 || group.at_best().any(|site| why_not(scene, &site, job).is_some())
-                || scene.open_hosts().any(|host| !can_run(scene, host, job)))
+                || scene.open_hosts().any(|it| rules_out(scene, scene.site(it), job).is_some()))
     };
     recent(scene).filter(is_choosy).map(|(_, job)| job).collect()
 }
@@ -53,7 +53,12 @@ pub(super) fn holds<'a>(
         sites.iter().any(|(_, site)| why_not(scene, site, job).is_none())
     };
     let job = jobs.iter().find(|job| {
-        !has_a_slot(&without, job) && (can_run(scene, host, job) || has_a_slot(&with, job))
+        let is_its_own = scene.group_of(host).is_some_and(|group| group.name() == job.group);
+        let could_run_it = can_run(scene, host, job);
+        // Its successor need not suit another group's job, and would be launched in vain.
+        (is_its_own || !could_run_it || scene.due(host).is_none())
+            && !has_a_slot(&without, job)
+            && ((is_its_own && could_run_it) || has_a_slot(&with, job))
     })?;
     Some(Stay::Room(RoomFor::Job(family(&job.definition_arn).into())))
 }

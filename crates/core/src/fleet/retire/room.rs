@@ -5,8 +5,6 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::freeze::pause;
-use super::jobs;
-use super::pins::Pins;
 use super::remainder::Remainder;
 use crate::fleet::demand::breakers;
 use crate::fleet::launch::{depends_on_zone, ledger};
@@ -99,17 +97,13 @@ pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Op
 
 /// Takes those out of `spare` that the gate would hold for this. Their `SCALE_IN_AFTER` must not run
 /// meanwhile, or a minute's dip in the load would end them.
-pub(super) fn keep<'a>(
-    pins: &Pins<'_, 'a>,
-    spare: &mut Vec<&'a Host<'a>>,
-) -> BTreeMap<usize, Stay> {
-    let (scene, choosy_jobs) = (pins.scene, &pins.choosy_jobs);
+pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
     let may_hold = |group| {
         !breakers::at_risk(scene, group, 1).is_empty()
             || bound_to_zones(scene, group).next().is_some()
     };
     let mut kept = BTreeMap::new();
-    if spare.is_empty() || (choosy_jobs.is_empty() && !scene.groups.iter().any(may_hold)) {
+    if spare.is_empty() || !scene.groups.iter().any(may_hold) {
         return kept;
     }
     let is_paused = |host| scene.group_of(host).and_then(|group| pause(scene, group)).is_some();
@@ -117,7 +111,7 @@ pub(super) fn keep<'a>(
     hosts.sort_by_key(|host| scene.fleet.is_busy(host));
     let mut remainder = Remainder::new(scene);
     for host in hosts {
-        match holds(&remainder, host).or_else(|| jobs::holds(&remainder, choosy_jobs, host)) {
+        match holds(&remainder, host) {
             Some(why) => drop(kept.insert(host.index, why)),
             // If this part of the set doesn't fit, the gate says so.
             None => remainder.assume_gone(host),

@@ -30,7 +30,7 @@ pub(crate) fn consolidate<'a>(
     let needed_again =
         [history::keep(scene, &mut spare), within_margin(scene, &mut spare)].concat();
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
-    why_not.extend(room::keep(pins, &mut spare));
+    why_not.extend(room::keep(scene, &mut spare));
 
     let serving = scene.hosts(|state| state == State::Serving);
     let mut replaced = Vec::from_iter(serving.filter(|host| unproven::must_go(scene, host)));
