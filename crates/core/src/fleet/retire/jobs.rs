@@ -1,5 +1,6 @@
 //! The hosts that recent jobs need. A RunTask that finds no host is lost work, and Ballast can't see it.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
@@ -7,7 +8,7 @@ use super::remainder::Remainder;
 use crate::fleet::demand::headroom;
 use crate::fleet::memory::RecentJob;
 use crate::fleet::observed::Host;
-use crate::fleet::placement::{Site, Sites};
+use crate::fleet::placement::Site;
 use crate::fleet::reasons::{RoomFor, Stay, WhyNot};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Shape, family};
@@ -31,11 +32,16 @@ pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
         let is_queued = job.provider.is_some() && group.is_managed();
         // The headroom has slots for only the few largest, and where every new host would give one.
         let mut largest = scene.memory.patterns.values().flat_map(|it| &it.jobs);
+        // Its slot is launched again if moved tasks take it, but not at the maximum.
+        let may_mislead = |host: &Host<'_>| match group.size() < group.max {
+            true => rules_out(scene, scene.site(host), job).is_some(),
+            false => !can_run(scene, host, job),
+        };
         !is_queued
             && headroom::keeps_any(scene, &[group.index])
             && (!largest.any(|it| it.size.covers(job.size))
                 || group.at_best().any(|site| why_not(scene, &site, job).is_some())
-                || scene.open_hosts().any(|it| rules_out(scene, scene.site(it), job).is_some()))
+                || scene.open_hosts().any(may_mislead))
     };
     recent(scene).filter(is_choosy).map(|(_, job)| job).collect()
 }
@@ -49,18 +55,48 @@ pub(super) fn holds<'a>(
     let scene = remainder.scene;
     let with = LazyCell::new(|| remainder.landing(&[]).0);
     let without = LazyCell::new(|| remainder.landing(&[host]).0);
-    let has_a_slot = |sites: &Sites<'_, 'a>, job| {
-        sites.iter().any(|(_, site)| why_not(scene, site, job).is_none())
-    };
+    let has_a_slot =
+        |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
     let job = jobs.iter().find(|job| {
-        let is_its_own = scene.group_of(host).is_some_and(|group| group.name() == job.group);
-        let could_run_it = can_run(scene, host, job);
-        // Its successor need not suit another group's job, and would be launched in vain.
-        (is_its_own || !could_run_it || scene.due(host).is_none())
-            && !has_a_slot(&without, job)
-            && ((is_its_own && could_run_it) || has_a_slot(&with, job))
+        // The successor of a host need not suit another group's job, and would be launched in vain.
+        let gives_it_up = scene.due(host).is_some() && !is_of_its_group(scene, host, job);
+        let before = || with.iter().filter(|(index, _)| !(gives_it_up && *index == host.index));
+        !without.iter().any(|it| has_a_slot(it, job))
+            && (is_home_to(scene, host, job) || before().any(|it| has_a_slot(it, job)))
     })?;
-    Some(Stay::Room(RoomFor::Job(family(&job.definition_arn).into())))
+    Some(stay_for(job))
+}
+
+/// Takes those out of `spare` that are the last place for one of those `jobs`. Their `SCALE_IN_AFTER`
+/// must not run meanwhile, or a minute's dip in the load would end them.
+pub(super) fn keep<'a>(
+    scene: &Scene<'a>,
+    jobs: &[&RecentJob],
+    spare: &mut Vec<&'a Host<'a>>,
+) -> BTreeMap<usize, Stay> {
+    let mut kept = BTreeMap::new();
+    for job in jobs {
+        let with_a_slot =
+            scene.open_hosts().filter(|it| why_not(scene, scene.site(it), job).is_none());
+        let with_a_slot = Vec::from_iter(with_a_slot.take(2));
+        let is_the_last = |host: &mut &Host<'_>| {
+            is_home_to(scene, host, job) && with_a_slot.iter().all(|it| it.index == host.index)
+        };
+        kept.extend(spare.extract_if(.., is_the_last).map(|host| (host.index, stay_for(job))));
+    }
+    kept
+}
+
+fn stay_for(job: &RecentJob) -> Stay {
+    Stay::Room(RoomFor::Job(family(&job.definition_arn).into()))
+}
+
+fn is_home_to(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
+    is_of_its_group(scene, host, job) && can_run(scene, host, job)
+}
+
+fn is_of_its_group(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
+    scene.group_of(host).is_some_and(|group| group.name() == job.group)
 }
 
 fn recent<'s, 'a>(

@@ -8,7 +8,7 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::replace::Round;
 use super::transition::{Transition, Transitions};
-use super::{pins, room, timing, unproven};
+use super::{jobs, pins, room, timing, unproven};
 use crate::fleet::demand::history;
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
@@ -31,6 +31,7 @@ pub(crate) fn consolidate<'a>(
         [history::keep(scene, &mut spare), within_margin(scene, &mut spare)].concat();
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
     why_not.extend(room::keep(scene, &mut spare));
+    why_not.extend(jobs::keep(scene, &pins.choosy_jobs, &mut spare));
 
     let serving = scene.hosts(|state| state == State::Serving);
     let mut replaced = Vec::from_iter(serving.filter(|host| unproven::must_go(scene, host)));
