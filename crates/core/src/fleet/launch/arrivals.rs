@@ -27,10 +27,13 @@ pub(crate) fn fill_next<'a>(
         if left.is_done() || offered == most || offered - hosts > MOST_USELESS {
             break;
         }
-        // Which zone of a round comes first can't be known, so a part of one helps only if any would do.
+        // Which zone of a round comes first can't be known, so a part of one helps only if it has more
+        // hosts than there are zones that won't do.
         if round.len() as u32 > most - offered {
-            let any_will_do = |need: &Need<'_>| round.iter().all(|site| site.fit(need).is_ok());
-            let lost = left.waiting.extract_if(.., |it| depends_on_zone(it) && !any_will_do(it));
+            let may_miss = |need: &Need<'_>| {
+                round.iter().filter(|site| site.fit(need).is_err()).count() as u32 >= most - offered
+            };
+            let lost = left.waiting.extract_if(.., |it| depends_on_zone(it) && may_miss(it));
             out_of_reach.extend(lost);
             round.truncate((most - offered) as usize);
         }
@@ -58,10 +61,10 @@ pub(super) fn to_reach_its_zone<'a>(
     let zones = Vec::from_iter(holding.map(Site::zone));
     let mut hosts = 0;
     for round in arrivals(scene, group).take_while(|_| !zones.is_empty()) {
-        let will_do = |site: &&Site<'_>| zones.contains(&site.zone());
-        hosts += if round.iter().all(will_do) { 1 } else { round.len() as u32 };
-        if round.iter().any(will_do) {
-            break;
+        let misses = round.iter().filter(|site| !zones.contains(&site.zone())).count();
+        hosts += misses as u32;
+        if misses < round.len() {
+            return hosts + 1;
         }
     }
     hosts
