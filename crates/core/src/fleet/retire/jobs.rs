@@ -79,12 +79,19 @@ pub(super) fn keep<'a>(
         let with_a_slot =
             scene.open_hosts().filter(|it| why_not(scene, scene.site(it), job).is_none());
         let with_a_slot = Vec::from_iter(with_a_slot.take(2));
-        let is_the_last = |host: &mut &Host<'_>| {
-            is_home_to(scene, host, job) && with_a_slot.iter().all(|it| it.index == host.index)
-        };
+        // With no slot it is probably running, and a frequent job would let no host be spare for long.
+        let [last] = with_a_slot[..] else { continue };
+        let is_the_last =
+            |host: &mut &Host<'_>| host.index == last.index && is_home_to(scene, host, job);
         kept.extend(spare.extract_if(.., is_the_last).map(|host| (host.index, stay_for(job))));
     }
     kept
+}
+
+/// Whether another group's job is why it stays, which no launch in its own would change.
+pub(super) fn is_held_from_outside(scene: &Scene<'_>, host: &Host<'_>, why: &Stay) -> bool {
+    let mut jobs = scene.memory.recent_jobs.iter().filter(|job| stay_for(job) == *why).peekable();
+    jobs.peek().is_some() && jobs.all(|job| !is_of_its_group(scene, host, job))
 }
 
 fn stay_for(job: &RecentJob) -> Stay {

@@ -10,7 +10,7 @@ use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
-use super::{budget, unproven, utilization};
+use super::{budget, jobs, unproven, utilization};
 use crate::fleet::launch::{most_at_once, proof};
 use crate::fleet::memory::Proof;
 use crate::fleet::observed::{Host, State};
@@ -207,5 +207,7 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
                 | Stay::Irreplaceable
         )
     };
-    answers.into_iter().filter_map(|(_, answer)| answer.err()).filter(lacks_room).count() as u32
+    let held = answers.iter().filter_map(|(host, answer)| Some((host, answer.as_ref().err()?)));
+    held.filter(|(host, why)| lacks_room(why) && !jobs::is_held_from_outside(pins.scene, host, why))
+        .count() as u32
 }
