@@ -278,7 +278,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
     }
 }
 
-fn has_job(host: &Host<'_>) -> bool {
+pub(super) fn has_job(host: &Host<'_>) -> bool {
     host.jobs().next().is_some()
 }
 

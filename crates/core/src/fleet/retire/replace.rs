@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::freeze::pause;
 use super::gate::Gate;
 use super::pins::Pins;
-use super::remainder::Remainder;
+use super::remainder::{Remainder, has_job};
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
 use super::{budget, jobs, unproven, utilization};
 use crate::fleet::launch::{most_at_once, proof};
@@ -48,8 +48,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
         hold.is_none()
     });
     // A job can't be moved, so its host goes last.
-    let has_a_job = |host: &Host<'_>| host.jobs().next().is_some();
-    hosts.sort_by_key(|host| has_a_job(host));
+    hosts.sort_by_key(|host| has_job(host));
     hosts.truncate(MOST_CANDIDATES);
     if scene.fleet.snapshot.utilization.is_some() && !group.prospects.is_empty() {
         // No launch helps where ECS would pass new hosts over, so those must not take the others' turn.
@@ -61,7 +60,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
             hold.is_none()
         });
     }
-    let (without_jobs, with_jobs) = hosts.split_at(hosts.partition_point(|it| !has_a_job(it)));
+    let (without_jobs, with_jobs) = hosts.split_at(hosts.partition_point(|it| !has_job(it)));
     round.take(pins, group, without_jobs);
     if round.launches > 0 || !round.ready.is_empty() {
         round.waits.extend(with_jobs.iter().map(|host| (host.index, Stay::Standalone)));
@@ -113,7 +112,7 @@ impl<'a> Round<'a> {
             let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
             self.launches = launches.max(held_for_room);
             if going.is_empty() {
-                // The maximum keeps it from evening its zones, but there they hold no host.
+                // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
                 if most == group.below_maximum() as usize && most < size + zones - 1 {
                     let at_most = start.with_offer(group, most, most);
                     let fits = |&host: &_| at_most.clone().admit(&[host]).is_ok();
