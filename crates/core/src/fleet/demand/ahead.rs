@@ -174,7 +174,7 @@ fn tasks_to_come(rise: &SteepRise, by: Timestamp, present: Level, host: Load) ->
 /// unless the tasks are all alike, a slot is a quarter of a host at most, or else the smallest task.
 fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     let average = average_task(size);
-    let jobs = scene.memory.patterns.values().flat_map(|it| &it.jobs).map(|job| job.size);
+    let jobs = scene.memory.recent_jobs.iter().filter(|job| !job.is_suspected).map(|job| job.size);
     let sizes = Vec::from_iter(
         scene
             .fleet

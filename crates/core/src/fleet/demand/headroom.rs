@@ -1,5 +1,7 @@
 //! The room that should be free now: the headroom, a slot for the largest job, and what is expected.
 
+use std::cmp::Reverse;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::patterns::Patterns;
@@ -7,10 +9,10 @@ use super::pool::Pool;
 use super::shapes::shapes;
 use super::{ahead, history, pool};
 use crate::fleet::memory::Level;
-use crate::fleet::observed::Workload;
+use crate::fleet::observed::{Host, Workload};
 use crate::fleet::placement::Headroom;
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{Shape, Task};
+use crate::model::Shape;
 use crate::settings;
 
 /// Managed scaling removes a host that stays empty for 15 minutes, so room that lacks later than this
@@ -33,7 +35,7 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
         all.extend(by_tag(scene, &whole).iter().flat_map(|pool| of_pool(scene, pool, &[])));
     }
     all.extend(pools.iter().flat_map(|pool| for_circuit_breakers(scene, pool)));
-    all.extend(for_jobs(scene, &pools, patterns));
+    all.extend(for_jobs(scene));
 
     for headroom in &mut all {
         headroom.rose_at = rose_at(scene, whole_pools, headroom);
@@ -107,21 +109,32 @@ fn for_circuit_breakers(scene: &Scene<'_>, pool: &Pool<'_>) -> Vec<Headroom> {
 }
 
 /// A RunTask that finds no room is lost work, and Ballast can't see it.
-fn for_jobs(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<Headroom> {
-    let mut all = Vec::new();
-    for (key, pattern) in patterns {
-        let groups = pool::groups_of(scene, key).map(|group| group.index);
-        let groups = Vec::from_iter(groups.filter(|&index| keeps_any(scene, &[index])));
-        for job in &pattern.jobs {
-            let shape = Shape { size: job.size, awsvpc: job.awsvpc, ..Shape::default() };
-            let has_just_taken_it = |task: &&Task| {
-                task.shape.size == job.size && scene.now.duration_since(job.began_at) < BRIEF_JOB
-            };
-            let its = pools.iter().filter(|pool| pool.groups.iter().any(|it| groups.contains(it)));
-            let mut running = its.flat_map(|pool| &pool.jobs);
-            if !(is_large(scene, &groups, &shape) && running.any(has_just_taken_it)) {
-                all.push(so_many(scene, 1, &shape, &groups));
-            }
+fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
+    // If each host starts one for itself, no launch would ever give a slot for it.
+    let jobs = scene.recent_jobs().filter(|(_, job)| !job.is_suspected);
+    let jobs = jobs.filter(|(group, job)| !group.queues(job.provider.as_deref()));
+    let mut jobs = Vec::from_iter(jobs.map(|(_, job)| job));
+    jobs.sort_by_key(|job| Reverse((job.size, job.awsvpc)));
+    let mut all: Vec<Headroom> = Vec::new();
+    for job in jobs {
+        let (shape, provider) = (job.shape(), job.provider.as_deref());
+        let groups = scene.groups.iter().filter(|group| {
+            keeps_any(scene, &[group.index])
+                && pool::may_suit(scene, group, provider, &job.definition_arn)
+        });
+        let groups = Vec::from_iter(groups.map(|group| group.index));
+        let mut running = scene.fleet.hosts.iter().flat_map(Host::jobs);
+        let is_its_own_slot = is_large(scene, &groups, &shape)
+            && scene.now.duration_since(job.began_at) < BRIEF_JOB
+            && running.any(|it| it.task.shape.size == job.size);
+        let slot = so_many(scene, 1, &shape, &groups);
+        let gives_it = |larger: &Headroom| {
+            larger.groups == slot.groups
+                && larger.shape.size.covers(job.size)
+                && larger.shape.awsvpc >= job.awsvpc
+        };
+        if !is_its_own_slot && !all.iter().any(gives_it) {
+            all.push(slot);
         }
     }
     all

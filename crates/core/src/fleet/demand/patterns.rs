@@ -1,4 +1,4 @@
-//! Keeps each pool's pattern up to date: its steep rises, its deployments and its largest jobs.
+//! Keeps each pool's pattern up to date: its steep rises, its batches of jobs and its deployments.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::pool::{self, Pool};
 use super::rises::{self, LONGEST_BREAK, STEEP_WITHIN, is_within};
-use crate::fleet::memory::{JobSize, Level, Load, Pattern, Rises, jobs};
+use crate::fleet::memory::{Level, Load, Pattern, Rises};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
 
@@ -15,7 +15,6 @@ const DEPLOYMENTS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(3);
 pub(super) const MOST_POOLS: usize = 20;
 const MOST_RISES: usize = 100;
 const MOST_BATCHES: usize = 60;
-const MOST_JOBS: usize = 6;
 
 /// By the key of a pool.
 pub(crate) type Patterns = BTreeMap<String, Pattern>;
@@ -44,7 +43,6 @@ pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Patterns {
         let pool = pools.get(key).copied().unwrap_or(&no_load);
         let host = pool::host_of(scene, key);
         pattern.add_level(pool.sure_level, host, now);
-        pattern.add_jobs(pool, host, now);
         pattern.add_batch(pool, now);
         pattern.rises.forget(MOST_RISES / sharing, host, now);
         pattern.batches.forget(MOST_BATCHES / sharing, host, now);
@@ -82,29 +80,5 @@ impl Pattern {
             let largest = new.map(|task| pool::of_tasks(&task.shape, 1)).max().unwrap_or_default();
             self.batches.add_batch(at, jobs, largest);
         }
-    }
-
-    fn add_jobs(&mut self, pool: &Pool<'_>, host: Load, now: Timestamp) {
-        // If each host starts one for itself, no launch would ever give a slot for it.
-        self.jobs.retain(|job| pool.agents.iter().all(|agent| agent.shape.size != job.size));
-        for task in &pool.jobs {
-            let Some(began_at) = task.created_at else { continue };
-            let job = JobSize { size: task.shape.size, awsvpc: task.shape.awsvpc, began_at };
-            // A job of over half a host has no slot just after it begins, so it can't stand for a small one.
-            let is_large = |it: &JobSize| {
-                let amounts = [it.size.cpu, it.size.memory_mib, it.size.gpus];
-                amounts.into_iter().zip(host).any(|(job, host)| u64::from(job) * 2 > host)
-            };
-            let stands_for = |a: &JobSize, b: &JobSize| {
-                a.covers(b) && a.began_at >= b.began_at && is_large(a) == is_large(b)
-            };
-            if !self.jobs.iter().any(|other| stands_for(other, &job)) {
-                self.jobs.retain(|other| !stands_for(&job, other));
-                self.jobs.push(job);
-            }
-        }
-        self.jobs.retain(|job| is_within(job.began_at, jobs::RECENT_FOR, now));
-        self.jobs.sort_by_key(|job| std::cmp::Reverse((job.size, job.began_at)));
-        self.jobs.truncate(MOST_JOBS);
     }
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::memory::{Level, Load};
 use crate::fleet::observed::Workload;
-use crate::fleet::placement::{Need, Site};
+use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resources, Room, Shape, Task};
 
@@ -25,14 +25,10 @@ pub(crate) struct Pool<'a> {
     pub(crate) deploying: Level,
     /// Those that they still want.
     pub(crate) extra: Level,
-    /// Its standalone tasks that are suspected to be boot-time tasks.
-    pub(crate) agents: Vec<&'a Task>,
-    /// The others, unless ECS would queue them.
-    pub(crate) jobs: Vec<&'a Task>,
     /// The part of `level` that every kind of new host would hold. A launch for the rest is a guess,
     /// which only a task that waits can judge, so none is made ahead.
     pub(crate) sure_level: Level,
-    /// The same part of `jobs` and `agents`.
+    /// The same part of its standalone tasks, without those that ECS would queue.
     pub(crate) sure_jobs: Vec<&'a Task>,
 }
 
@@ -96,26 +92,13 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     for host in &scene.fleet.hosts {
         for job in host.jobs().filter(|_| scene.group_of(host).is_some()) {
             let need = Need::standalone(job.task, false);
-            let definition = scene.fleet.snapshot.job_definitions.get(&job.task.definition_arn);
-            let suits =
-                |site: &Site<'_>| site.rules_out(None, definition.map(|it| &**it)).is_none();
-            let mut groups = groups_for(&need);
-            groups.retain(|&index| {
-                let sites = &scene.groups[index].prospects;
-                sites.is_empty() || sites.iter().any(suits)
-            });
+            let (mut groups, arn) = (groups_for(&need), &job.task.definition_arn);
+            groups.retain(|&index| may_suit(scene, &scene.groups[index], need.provider, arn));
             let pool = pools.entry(groups).or_default();
             pool.level.add(need.shape, 1);
             pool.sure_level.add(need.shape, is_sure(&need).into());
-            let is_queued =
-                need.provider.is_some() && scene.group_of(host).is_some_and(GroupView::is_managed);
-            let boot_tasks = scene.fleet.snapshot.boot_tasks_of(host.ecs);
-            match boot_tasks.is_some_and(|it| it.suspects(host.ecs, job.task)) {
-                true => pool.agents.push(job.task),
-                false if is_queued => continue,
-                false => pool.jobs.push(job.task),
-            }
-            pool.sure_jobs.extend(is_sure(&need).then_some(job.task));
+            let is_queued = scene.group_of(host).is_some_and(|it| it.queues(need.provider));
+            pool.sure_jobs.extend((is_sure(&need) && !is_queued).then_some(job.task));
         }
     }
     pools.remove(&Vec::new());
@@ -139,6 +122,18 @@ fn extra_tasks(workload: &Workload<'_>, now: Timestamp) -> (u32, u32) {
 pub(crate) fn may_hold(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> bool {
     let holds = group.prospects.iter().any(|site| site.fit(need).is_ok());
     holds || (group.prospects.is_empty() && !scene.is_foreign(need.provider, group))
+}
+
+/// Whether a new host of the group may suit a standalone task, whatever its size.
+pub(super) fn may_suit(
+    scene: &Scene<'_>,
+    group: &GroupView<'_>,
+    provider: Option<&str>,
+    definition_arn: &str,
+) -> bool {
+    let definition = scene.fleet.snapshot.job_definitions.get(definition_arn).map(|it| &**it);
+    group.prospects.iter().any(|site| site.rules_out(provider, definition).is_none())
+        || (group.prospects.is_empty() && !scene.is_foreign(provider, group))
 }
 
 pub(crate) fn of_tasks(shape: &Shape, tasks: u32) -> Load {

@@ -1,14 +1,14 @@
 //! The standalone tasks that ran before: which may come again, and how long one will probably take.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::moves::PATIENCE;
 use super::record::{JobFamily, Memory, RecentJob};
 use crate::fleet::observed::{Fleet, Host, Work};
-use crate::model::family;
+use crate::model::{Shape, family};
 
 /// A standalone task older than this is not expected to end soon.
 const SHORT_JOB: SignedDuration = SignedDuration::from_hours(1);
@@ -18,33 +18,58 @@ const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(35 * 24);
 const MOST_FAMILIES: usize = 100;
 const MOST_RECENT: usize = 50;
 /// A daily job is remembered until it runs again.
-pub(crate) const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
+const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
 
 /// Notes the standalone tasks that run now, and forgets those that others stand for.
 pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: Timestamp) {
-    for group in &fleet.snapshot.groups {
-        let jobs = group.members.keys().filter_map(|id| fleet.host(id)).flat_map(Host::jobs);
-        recent.extend(jobs.filter_map(|Work { task, .. }| {
-            Some(RecentJob {
-                group: group.name.clone(),
-                definition_arn: task.definition_arn.clone(),
-                provider: task.capacity_provider.clone(),
-                size: task.shape.size,
-                began_at: task.created_at?,
-            })
-        }));
+    let mut all = Vec::new();
+    // A read of only some hosts would clear a suspected boot-time task.
+    for group in fleet.snapshot.groups.iter().filter(|_| fleet.snapshot.unread.is_empty()) {
+        for host in group.members.keys().filter_map(|id| fleet.host(id)) {
+            all.extend(host.jobs().filter_map(|job @ Work { task, .. }| {
+                Some(RecentJob {
+                    group: group.name.clone(),
+                    definition_arn: task.definition_arn.clone(),
+                    provider: task.capacity_provider.clone(),
+                    size: task.shape.size,
+                    awsvpc: task.shape.awsvpc,
+                    is_suspected: fleet.came_with(host, job),
+                    began_at: task.created_at?,
+                })
+            }));
+        }
     }
-    recent.sort_by_key(|job| Reverse((job.began_at, job.size)));
-    for job in std::mem::take(recent) {
-        let stands_for_it = |later: &RecentJob| {
-            (&later.group, family(&later.definition_arn))
-                == (&job.group, family(&job.definition_arn))
-                && later.size.covers(job.size)
-        };
-        let is_recent = now.duration_since(job.began_at).abs() < RECENT_FOR;
-        if is_recent && recent.len() < MOST_RECENT && !recent.iter().any(stands_for_it) {
+    let suspected = all.iter().filter(|it| it.is_suspected).map(|it| it.family().to_owned());
+    let suspected = BTreeSet::from_iter(suspected);
+    all.append(recent);
+    all.iter_mut().for_each(|job| job.is_suspected |= suspected.contains(job.family()));
+    all.retain(|job| now.duration_since(job.began_at).abs() < RECENT_FOR);
+    all.sort_by_key(|job| Reverse((job.began_at, job.size)));
+    for job in all {
+        let is_its_successor = |later: &RecentJob| later.family() == job.family();
+        if !recent.iter().any(|later| later.covers(&job) && is_its_successor(later)) {
             recent.push(job);
         }
+        if recent.len() > MOST_RECENT {
+            // Frequent small jobs must not push out a large daily one.
+            let is_covered = |&nth: &usize| recent[..nth].iter().any(|it| it.covers(&recent[nth]));
+            recent.remove((0..recent.len()).rfind(is_covered).unwrap_or(MOST_RECENT));
+        }
+    }
+}
+
+impl RecentJob {
+    pub(crate) fn family(&self) -> &str {
+        family(&self.definition_arn)
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
+    }
+
+    /// Whether it ran in the same group, and was as large.
+    fn covers(&self, other: &Self) -> bool {
+        self.group == other.group && self.size.covers(other.size) && self.awsvpc >= other.awsvpc
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) use back_off::BackOff;
 pub use former::FormerGroups;
 pub(crate) use health::BRIEF_DISCONNECTION;
 pub(crate) use moves::{LONGEST_START, PATIENCE, Running, SCHEDULE_DRIFT};
-pub(crate) use pattern::{JobSize, Level, Load, Pattern, SteepRise, SteepRises};
+pub(crate) use pattern::{Level, Load, Pattern, SteepRise, SteepRises};
 use record::ClusterSize;
 pub use record::Memory;
 pub(crate) use record::{

@@ -1,10 +1,9 @@
-//! What is remembered of a load in order to keep room for it: its steep rises, deployments and jobs.
+//! What is remembered of a load in order to keep room for it: its steep rises, batches and deployments.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::History;
-use crate::model::Resources;
 
 /// CPU units, MiB, GPUs and network interfaces.
 pub(crate) type Load = [u64; 4];
@@ -25,9 +24,6 @@ pub(crate) struct Pattern {
     /// Those that they want now.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) extra: Load,
-    /// Each standalone task that no later one was as large as.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) jobs: Vec<JobSize>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -54,13 +50,6 @@ pub(crate) struct SteepRise {
     pub(crate) to: Level,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct JobSize {
-    pub(crate) size: Resources,
-    pub(crate) awsvpc: bool,
-    pub(crate) began_at: Timestamp,
-}
-
 impl Level {
     /// What it has beyond `other`.
     pub(crate) fn above(self, other: Self) -> Self {
@@ -83,11 +72,5 @@ impl Level {
 impl SteepRise {
     pub(crate) fn size(&self) -> Level {
         self.to.above(self.from)
-    }
-}
-
-impl JobSize {
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.size.covers(other.size) && self.awsvpc >= other.awsvpc
     }
 }

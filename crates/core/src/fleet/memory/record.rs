@@ -400,6 +400,11 @@ pub(crate) struct RecentJob {
     pub(crate) provider: Option<String>,
     /// RunTask can override that of the definition.
     pub(crate) size: Resources,
+    #[serde(default)]
+    pub(crate) awsvpc: bool,
+    /// Each host seemed to start one of its family for itself.
+    #[serde(default)]
+    pub(crate) is_suspected: bool,
     pub(crate) began_at: Timestamp,
 }
 

@@ -11,15 +11,15 @@ use crate::fleet::observed::Host;
 use crate::fleet::placement::Site;
 use crate::fleet::reasons::{RoomFor, Stay, WhyNot};
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{Shape, family};
+use crate::model::Shape;
 
 /// By index, the hosts that are to be replaced, and can run a job of their group that no new host could.
 pub(super) fn outgrown(scene: &Scene<'_>) -> BTreeMap<usize, Stay> {
     let mut pins = BTreeMap::new();
-    for (group, job) in recent(scene) {
+    for (group, job) in scene.recent_jobs() {
         let answers = new_sites(group).map(|site| why_not(scene, &site, job));
         let Some(why) = answers.reduce(Option::and).flatten() else { continue };
-        let stay = Stay::NoHostForJob { family: family(&job.definition_arn).into(), why };
+        let stay = Stay::NoHostForJob { family: job.family().into(), why };
         let old = scene.members(group, |_| true).filter(|host| scene.due(host).is_some());
         pins.extend(old.filter(|it| can_run(scene, it, job)).map(|it| (it.index, stay.clone())));
     }
@@ -29,21 +29,17 @@ pub(super) fn outgrown(scene: &Scene<'_>) -> BTreeMap<usize, Stay> {
 /// The jobs that the headroom may not suit, and that no queue would hold until a host comes.
 pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
     let is_choosy = |(group, job): &(&GroupView<'a>, &RecentJob)| {
-        let is_queued = job.provider.is_some() && group.is_managed();
-        // The headroom has slots for only the few largest, and where every new host would give one.
-        let mut largest = scene.memory.patterns.values().flat_map(|it| &it.jobs);
         // Its slot is launched again if moved tasks take it, but not at the maximum.
         let may_mislead = |host: &Host<'_>| match group.size() < group.max {
             true => rules_out(scene, scene.site(host), job).is_some(),
             false => !can_run(scene, host, job),
         };
-        !is_queued
+        !group.queues(job.provider.as_deref())
             && headroom::keeps_any(scene, &[group.index])
-            && (!largest.any(|it| it.size.covers(job.size))
-                || group.at_best().any(|site| why_not(scene, &site, job).is_some())
+            && (group.at_best().any(|site| why_not(scene, &site, job).is_some())
                 || scene.open_hosts().any(may_mislead))
     };
-    recent(scene).filter(is_choosy).map(|(_, job)| job).collect()
+    scene.recent_jobs().filter(is_choosy).map(|(_, job)| job).collect()
 }
 
 /// Why the host may not go too: one of those `jobs` would have no slot, and it could give it one.
@@ -95,7 +91,7 @@ pub(super) fn is_held_from_outside(scene: &Scene<'_>, host: &Host<'_>, why: &Sta
 }
 
 fn stay_for(job: &RecentJob) -> Stay {
-    Stay::Room(RoomFor::Job(family(&job.definition_arn).into()))
+    Stay::Room(RoomFor::Job(job.family().into()))
 }
 
 fn is_home_to(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
@@ -104,13 +100,6 @@ fn is_home_to(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
 
 fn is_of_its_group(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
     scene.group_of(host).is_some_and(|group| group.name() == job.group)
-}
-
-fn recent<'s, 'a>(
-    scene: &'s Scene<'a>,
-) -> impl Iterator<Item = (&'s GroupView<'a>, &'a RecentJob)> {
-    let group = |job: &RecentJob| scene.groups.iter().find(|group| group.name() == job.group);
-    scene.memory.recent_jobs.iter().filter_map(move |job| Some((group(job)?, job)))
 }
 
 /// The hosts that the group will probably launch, with all the room that they may have.

@@ -144,6 +144,11 @@ impl<'a> GroupView<'a> {
         self.memory.managed_target.is_some()
     }
 
+    /// Whether a task that names this capacity provider, or none, would wait for its next host.
+    pub(crate) fn queues(&self, provider: Option<&str>) -> bool {
+        provider.is_some() && self.is_managed()
+    }
+
     /// Whether someone has protected the member from scale-in, and means it.
     pub(crate) fn protects(&self, member: &Member) -> bool {
         member.protected && !self.memory.protected_by_ecs

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::memory::{BRIEF_DISCONNECTION, Memory, Wait};
+use super::memory::{BRIEF_DISCONNECTION, Memory, RecentJob, Wait};
 use super::observed::{Fleet, Host, State, Workload, due};
 use super::placement::{Headroom, Interfaces, Site, Zones};
 use super::reasons::Due;
@@ -225,6 +225,12 @@ impl<'a> Scene<'a> {
     pub(crate) fn is_foreign(&self, provider: Option<&str>, group: &GroupView<'_>) -> bool {
         let provider = provider.and_then(|name| self.fleet.snapshot.providers.as_ref()?.get(name));
         provider.is_some_and(|provider| provider.group != group.name())
+    }
+
+    /// The standalone tasks of the last day, each with the group that ran it.
+    pub(crate) fn recent_jobs(&self) -> impl Iterator<Item = (&GroupView<'a>, &'a RecentJob)> {
+        let group = |job: &RecentJob| self.groups.iter().find(|group| group.name() == job.group);
+        self.memory.recent_jobs.iter().filter_map(move |job| Some((group(job)?, job)))
     }
 
     pub(crate) fn wait(&self, workload: Option<&Workload<'_>>) -> Option<&'a Wait> {

@@ -176,20 +176,33 @@ fn the_largest_job_keeps_a_slot_for_25_hours() {
 
 #[test]
 fn a_task_that_turns_out_to_come_with_each_host_keeps_none() {
-    let jobs = |world: &World| world.planned().memory.patterns["hosts"].jobs.len();
+    let is_suspected = |world: &World| world.planned().memory.recent_jobs[0].is_suspected;
     let one = hosts(&[]).joins("a").job("a", "agent", 1600, 5).at(200);
     let two = one.clone().then_at(290).joins("b").job("b", "agent", 1600, 295).at(420);
-    assert_eq!((jobs(&one), jobs(&two.edit(|it| it.find_boot_tasks(&[], at(420))))), (1, 0));
+    let two = two.edit(|it| it.find_boot_tasks(&[], at(420)));
+    assert_eq!((is_suspected(&one), is_suspected(&two)), (false, true));
 }
 
 #[test]
 fn a_job_that_ecs_would_queue_keeps_none() {
-    let world = consolidate::managed(hosts(&[4, 0])).set("HEADROOM", 1).job("b", "report", 1536, 0);
-    let jobs = |world: World| world.planned().memory.patterns["hosts"].jobs.len();
+    let world = consolidate::managed(hosts(&[1, 0])).set("HEADROOM", 1).job("b", "report", 1536, 0);
+    let is_spare = |world: World| {
+        let later = world.then_at(60).stops("b").run("a", "web", 1);
+        later.plan().verdicts["b"] == Verdict::Spare
+    };
     let queued = world.clone().host("b", |host| {
         host.tasks.as_mut().unwrap()[0].capacity_provider = Some("hosts".into());
     });
-    assert_eq!((jobs(world), jobs(queued)), (1, 0));
+    assert_eq!((is_spare(world), is_spare(queued)), (false, true));
+}
+
+#[test]
+fn many_families_of_small_jobs_push_out_no_large_one() {
+    let small = |world: World, nth: i64| {
+        world.job("b", &format!("ping-{nth}"), 16, 60 + nth).at(60 + nth).then_at(0).stops("b")
+    };
+    let world = (0..60).fold(after_a_job(hosts(&[4, 0]).set("HEADROOM", 1)), small);
+    assert_eq!((world.memory.recent_jobs.len(), launched(&world, HOUR)), (50, 1));
 }
 
 #[test]
@@ -227,8 +240,9 @@ fn a_batch_of_jobs_that_was_refused_in_part_is_expected_whole() {
 #[test]
 fn a_record_from_the_future_is_forgotten() {
     let world = after_a_job(after([nine(5)]).joins("b").set("HEADROOM", 1)).at(-DAY * 60);
-    let pattern = &world.planned().memory.patterns["hosts"];
-    assert_eq!((pattern.rises.0.len(), pattern.jobs.len(), pattern.recent.len()), (0, 0, 1));
+    let memory = world.planned().memory;
+    let pattern = &memory.patterns["hosts"];
+    assert_eq!((pattern.rises.0.len(), memory.recent_jobs.len(), pattern.recent.len()), (0, 0, 1));
 }
 
 #[test]
