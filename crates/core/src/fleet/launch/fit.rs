@@ -38,11 +38,7 @@ impl Fit {
             _ if known == Known::None => Self::Maybe,
             None if need.refused_until.is_some() => Self::Maybe,
             None if need.family.is_some_and(|it| !group.families.contains(it)) => Self::Maybe,
-            None if !scene.fleet.snapshot.unread.is_empty()
-                && group.kinds().any(may_be_in_the_way) =>
-            {
-                Self::Maybe
-            }
+            None if may_have_agents(scene) && group.kinds().any(may_be_in_the_way) => Self::Maybe,
             None if group.kinds().all(|(_, sites)| sites.iter().any(surely_holds)) => Self::Yes,
             None => Self::Maybe,
             Some(_) if known == Known::Some => Self::Unlikely,
@@ -55,6 +51,13 @@ impl Fit {
             Some(why) => Self::No(why),
         }
     }
+}
+
+/// Whether some group's hosts start tasks for themselves, or a read lacks that could show it.
+fn may_have_agents(scene: &Scene<'_>) -> bool {
+    let mut kinds = scene.groups.iter().flat_map(GroupView::kinds);
+    !scene.fleet.snapshot.unread.is_empty()
+        || kinds.any(|(kind, _)| kind.boot_tasks != Resources::default())
 }
 
 /// How many of the group's kinds of host seem to hold the task.

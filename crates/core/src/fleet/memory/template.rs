@@ -97,7 +97,7 @@ fn next(fleet: &Fleet<'_>, group: &Group, seen: &[Kind], outdated: bool, now: Ti
 fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, kinds: &[Kind]) -> Kind {
     let is_akin = |kind: &Kind| kind.labels.architecture() == Some(&facts.architecture);
     let like = kinds.iter().max_by_key(|kind| (is_akin(kind), kind.registered_at));
-    let like = like.cloned().unwrap_or_default();
+    let like = like.cloned().unwrap_or(Kind { boot_tasks_unknown: true, ..Kind::default() });
     // Trunking is a setting of the account. With no host to show it, too few are better than too many.
     let has_trunk = fleet.hosts.is_empty() || fleet.hosts.iter().any(|h| h.labels().has_trunk());
     let shared = like.labels.attributes.iter().filter(|_| is_akin(&like));
