@@ -152,7 +152,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             return self.idle();
         }
         // Some new hosts would hold them, so they must not wait for ever for idle ones that can't go.
-        let counts = |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_a_guess(group, it);
+        let counts =
+            |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_a_guess(scene, group, it);
         *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
     }
 

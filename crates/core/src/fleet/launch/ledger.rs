@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 
 use super::arrivals::depends_on_zone;
+use super::refusals::UNTRIED_FOR;
 use super::verdict::{Case, Verdict, hosts};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch, Unused};
@@ -55,12 +56,11 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     scene.members(group, State::serves).filter(is_new).filter(has_room).count() as u32
 }
 
-pub(super) fn may_be_a_guess(group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    group
-        .memory
-        .ledger
-        .iter()
-        .any(|entry| entry.may_have_guessed(host.registration().registered_at))
+/// A host that has just joined may be, whatever the ledger says: the record can be lost or unread.
+pub(super) fn may_be_a_guess(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> bool {
+    let mut entries = group.memory.ledger.iter();
+    host.age(scene.now) < UNTRIED_FOR
+        || entries.any(|entry| entry.may_have_guessed(host.registration().registered_at))
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.

@@ -279,7 +279,8 @@ fn idle_hosts_that_cannot_go_hold_back_no_first_guess_for_a_larger_type() {
     let second_try = paused.then_at(90).joins("e").joins("f").then_at(690);
     assert_eq!(added(&second_try), 1);
     let later = ["x", "y"].iter().fold(second_try.clone(), |world, id| world.joins(id));
-    assert_eq!(added(&later), 1, "hosts that joined after the verdict are not of that launch");
+    assert_eq!(added(&later), 0, "new hosts may be of a launch that the record lacks");
+    assert_eq!(added(&later.at(690 + 1800)), 1, "the record has no launch that they may be of");
     let third_try = second_try.then_at(780).joins("g").then_at(9000);
     assert_eq!(hold(&third_try), Some(NoLaunch::Idle(3)));
     assert_eq!(hold(&third_try.then_at(100_000)), Some(NoLaunch::Idle(3)));
