@@ -106,11 +106,16 @@ impl<'a> Round<'a> {
         } else if group.can_launch {
             // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
             let zones = group.zones.len();
-            let fewer = (1..=size).rev().take(zones);
-            let least = [0].into_iter().chain(fewer).chain(size + 1..size + zones);
-            let mut tries = least.map(|least| admit(start.with_offer(group, least, most)));
-            let (going, launches) = tries.find(|(going, _)| !going.is_empty()).unwrap_or_default();
-            self.launches = launches.max(held_for_room);
+            let mut with = |least| admit(start.with_offer(group, least, most));
+            let first = held_for_room..held_for_room + if held_for_room > 0 { zones } else { 1 };
+            let least = first.chain((1..=size).rev().take(zones)).chain(size + 1..size + zones);
+            let tried = least.map(&mut with).find(|(going, _)| !going.is_empty());
+            let (going, launches) = tried.unwrap_or_default();
+            // Where the zones let only a few go, the hosts for a whole round would stay idle.
+            let fewer = (going.len()..launches as usize).take(zones);
+            let fewer = fewer.filter(|_| launches as usize >= going.len() + zones);
+            let enough = fewer.map(with).find(|(others, _)| others.len() >= going.len());
+            self.launches = enough.map_or(launches, |it| it.1).max(held_for_room as u32);
             if going.is_empty() {
                 // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
                 if most == group.below_maximum() as usize && most < size + zones - 1 {
@@ -193,20 +198,14 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 /// How many of them the gate would hold for want of room. It asks for more than the packing does.
-fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> u32 {
-    let freezes = vec![None; pins.scene.groups.len()];
+fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> usize {
+    let (scene, freezes) = (pins.scene, vec![None; pins.scene.groups.len()]);
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
-    let lacks_room = |why: &Stay| {
-        matches!(
-            why,
-            Stay::InUse { .. }
-                | Stay::Overflows(_)
-                | Stay::Gaps
-                | Stay::Room(_)
-                | Stay::Irreplaceable
-        )
+    let lacks_room = |host: &Host<'_>, why: &Stay| match why {
+        Stay::InUse { .. } | Stay::Overflows(_) => !utilization::may_be_overstated(scene),
+        Stay::Gaps | Stay::Irreplaceable => true,
+        Stay::Room(_) => !jobs::is_held_from_outside(scene, host, why),
+        _ => false,
     };
-    let held = answers.iter().filter_map(|(host, answer)| Some((host, answer.as_ref().err()?)));
-    held.filter(|(host, why)| lacks_room(why) && !jobs::is_held_from_outside(pins.scene, host, why))
-        .count() as u32
+    answers.iter().filter(|(host, it)| it.as_ref().is_err_and(|why| lacks_room(host, why))).count()
 }

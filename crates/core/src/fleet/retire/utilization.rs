@@ -21,6 +21,14 @@ pub(crate) fn is_unread(scene: &Scene<'_>) -> bool {
     scene.settings.max_utilization_percent > 0 && scene.fleet.snapshot.utilization.is_none()
 }
 
+/// Whether the cluster's size changed in the minute of one of the newest points, which then counts at the larger.
+pub(super) fn may_be_overstated(scene: &Scene<'_>) -> bool {
+    let points = scene.fleet.snapshot.utilization.iter().flat_map(|it| it.memory.keys());
+    let oldest = points.rev().take(POINTS).last();
+    let changed_at = scene.memory.sizes.iter().skip(1).map(|it| &it.since).next_back();
+    changed_at.zip(oldest).is_some_and(|(changed_at, oldest)| changed_at > oldest)
+}
+
 /// Why real use, if it was read, forbids retiring the host beside those that are out of the `round`.
 pub(crate) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     round.scene.fleet.snapshot.utilization.as_ref()?;
