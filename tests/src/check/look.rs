@@ -48,7 +48,7 @@ pub(super) struct HostPast {
     pub(super) spot_warning_at: Option<u64>,
     /// When a function first set it to DRAINING.
     pub(super) drained_at: Option<u64>,
-    /// The scaler has drained or terminated it.
+    /// The scaler has drained or terminated it, and not taken it back.
     pub(super) was_removed: bool,
     /// When it was last seen disconnected, impaired or with an image that starts no task.
     pub(super) sick_at: Option<u64>,
@@ -170,6 +170,7 @@ impl Past {
         let new = || HostPast { group: host.group.clone(), ..HostPast::default() };
         let past = self.hosts.entry(host.id.clone()).or_insert_with(new);
         past.was_launched = host.launched_at.is_some();
+        past.was_removed &= host.status() != Some("ACTIVE") || is_terminating(host);
         past.notice_at = past.notice_at.or(host.notice_at);
         past.spot_warning_at = past.spot_warning_at.or(host.spot_warning_at);
         past.sick_at = past.sick_at.max(is_sick(host).then_some(at));

@@ -53,6 +53,8 @@ struct History {
     growth: Growth,
     has_shrunk: bool,
     was_touched: bool,
+    /// When managed scaling last took the group to its minimum.
+    emptied_at: Option<u64>,
     /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
     reversals: Vec<(u64, bool)>,
     launched_at: u64,
@@ -191,6 +193,15 @@ impl History {
         short: &Spells,
         may_want_a_type: bool,
     ) {
+        let is_ended_by_ecs = |host: &&HostView| {
+            let is_its = group.managed.is_some() && host.group.as_deref() == Some(group.name());
+            is_its && is_terminating(host) && !look.past(&host.id).was_removed
+        };
+        let mut ended_by_ecs = look.hosts.iter().filter(is_ended_by_ecs);
+        if group.desired <= group.min {
+            let began_at = ended_by_ecs.clone().filter_map(|host| host.notice_at).max();
+            self.emptied_at = self.emptied_at.max(began_at);
+        }
         for ending in look.endings {
             let past = look.past(&ending.host);
             let was_sound = !past.never_joined && !look.was_sick(&ending.host, ending.at);
@@ -199,18 +210,12 @@ impl History {
             }
             // Managed scaling can shrink and grow for ever by itself. Once it has taken a group to
             // its minimum, it would launch again whatever Ballast had removed.
-            let is_ballasts = group.managed.is_none() || past.was_removed;
+            let is_the_last = Some(past.notice_at.unwrap_or(ending.at)) >= self.emptied_at;
+            let is_ballasts = group.managed.is_none() || (past.was_removed && is_the_last);
             self.has_shrunk = is_ballasts || (self.has_shrunk && group.desired > group.min);
         }
         // So it would for the tasks of a host that it ends itself, if it has no termination protection.
-        let is_ended_by_ecs = |host: &HostView| {
-            let is_its = group.managed.is_some() && host.group.as_deref() == Some(group.name());
-            is_its
-                && is_terminating(host)
-                && host.service_tasks > 0
-                && !look.past(&host.id).was_removed
-        };
-        self.has_shrunk &= !look.hosts.iter().any(is_ended_by_ecs);
+        self.has_shrunk &= !ended_by_ecs.any(|host| host.service_tasks > 0);
         self.was_touched |= look.members(group.name()).any(|it| look.past(&it.id).was_removed);
         self.was_touched |= raises(look, group).next().is_some();
         let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
