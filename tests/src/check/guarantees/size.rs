@@ -53,7 +53,7 @@ struct History {
     growth: Growth,
     has_shrunk: bool,
     was_touched: bool,
-    /// When managed scaling last took the group to its minimum.
+    /// When the last termination began that was not the scaler's, and left a managed group at its minimum.
     emptied_at: Option<u64>,
     /// When it grew again after shrinking, and whether that may have been a try for tasks that wait.
     reversals: Vec<(u64, bool)>,

@@ -110,19 +110,15 @@ fn for_circuit_breakers(scene: &Scene<'_>, pool: &Pool<'_>) -> Vec<Headroom> {
 
 /// A RunTask that finds no room is lost work, and Ballast can't see it.
 fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
+    let mut jobs = Vec::from_iter(scene.recent_jobs());
     // If each host starts one for itself, no launch would ever give a slot for it.
-    let jobs = scene.recent_jobs().filter(|(_, job)| !job.is_suspected);
-    let jobs = jobs.filter(|(group, job)| !group.queues(job.provider.as_deref()));
-    let mut jobs = Vec::from_iter(jobs.map(|(_, job)| job));
-    jobs.sort_by_key(|job| Reverse((job.size, job.awsvpc)));
+    jobs.retain(|(group, job)| !job.is_suspected && !group.queues(job.provider.as_deref()));
+    jobs.sort_by_key(|(_, job)| Reverse((job.size, job.awsvpc)));
     let mut all: Vec<Headroom> = Vec::new();
-    for job in jobs {
+    for (_, job) in jobs {
         let (shape, provider) = (job.shape(), job.provider.as_deref());
-        let groups = scene.groups.iter().filter(|group| {
-            keeps_any(scene, &[group.index])
-                && pool::may_suit(scene, group, provider, &job.definition_arn)
-        });
-        let groups = Vec::from_iter(groups.map(|group| group.index));
+        let mut groups = pool::groups_for_job(scene, &shape, provider, &job.definition_arn);
+        groups.retain(|&index| keeps_any(scene, &[index]));
         let mut running = scene.fleet.hosts.iter().flat_map(Host::jobs);
         let is_its_own_slot = is_large(scene, &groups, &shape)
             && scene.now.duration_since(job.began_at) < BRIEF_JOB

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::memory::{Level, Load};
 use crate::fleet::observed::Workload;
-use crate::fleet::placement::Need;
+use crate::fleet::placement::{Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resources, Room, Shape, Task};
 
@@ -92,8 +92,7 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     for host in &scene.fleet.hosts {
         for job in host.jobs().filter(|_| scene.group_of(host).is_some()) {
             let need = Need::standalone(job.task, false);
-            let (mut groups, arn) = (groups_for(&need), &job.task.definition_arn);
-            groups.retain(|&index| may_suit(scene, &scene.groups[index], need.provider, arn));
+            let groups = groups_for_job(scene, need.shape, need.provider, &job.task.definition_arn);
             let pool = pools.entry(groups).or_default();
             pool.level.add(need.shape, 1);
             pool.sure_level.add(need.shape, is_sure(&need).into());
@@ -124,16 +123,22 @@ pub(crate) fn may_hold(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>
     holds || (group.prospects.is_empty() && !scene.is_foreign(need.provider, group))
 }
 
-/// Whether a new host of the group may suit a standalone task, whatever its size.
-pub(super) fn may_suit(
+/// The indices of the groups of which that is true for a standalone task of this task definition.
+pub(super) fn groups_for_job(
     scene: &Scene<'_>,
-    group: &GroupView<'_>,
+    shape: &Shape,
     provider: Option<&str>,
     definition_arn: &str,
-) -> bool {
+) -> Vec<usize> {
     let definition = scene.fleet.snapshot.job_definitions.get(definition_arn).map(|it| &**it);
-    group.prospects.iter().any(|site| site.rules_out(provider, definition).is_none())
-        || (group.prospects.is_empty() && !scene.is_foreign(provider, group))
+    let holds = |site: &Site<'_>| {
+        site.room.slots(shape) > 0 && site.rules_out(provider, definition).is_none()
+    };
+    let groups = scene.groups.iter().filter(|group| {
+        group.prospects.iter().any(holds)
+            || (group.prospects.is_empty() && !scene.is_foreign(provider, group))
+    });
+    groups.map(|group| group.index).collect()
 }
 
 pub(crate) fn of_tasks(shape: &Shape, tasks: u32) -> Load {

@@ -20,11 +20,10 @@ const MOST_RECENT: usize = 50;
 /// A daily job is remembered until it runs again.
 const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
 
-/// Notes the standalone tasks that run now, and forgets those that others stand for.
+/// Notes the standalone tasks that run now, in place of their earlier runs.
 pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: Timestamp) {
     let mut all = Vec::new();
-    // A read of only some hosts would clear a suspected boot-time task.
-    for group in fleet.snapshot.groups.iter().filter(|_| fleet.snapshot.unread.is_empty()) {
+    for group in &fleet.snapshot.groups {
         for host in group.members.keys().filter_map(|id| fleet.host(id)) {
             all.extend(host.jobs().filter_map(|job @ Work { task, .. }| {
                 Some(RecentJob {
@@ -39,15 +38,17 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
             }));
         }
     }
-    let suspected = all.iter().filter(|it| it.is_suspected).map(|it| it.family().to_owned());
-    let suspected = BTreeSet::from_iter(suspected);
+    // Only a read of all the hosts can clear a suspected boot-time task.
+    let is_partial = fleet.hosts.iter().any(Host::is_unread);
+    let suspected = all.iter().chain(recent.iter().filter(|_| is_partial));
+    let key = |job: &RecentJob| (job.group.clone(), job.family().to_owned());
+    let suspected = BTreeSet::from_iter(suspected.filter(|it| it.is_suspected).map(key));
     all.append(recent);
-    all.iter_mut().for_each(|job| job.is_suspected |= suspected.contains(job.family()));
+    all.iter_mut().for_each(|job| job.is_suspected |= suspected.contains(&key(job)));
     all.retain(|job| now.duration_since(job.began_at).abs() < RECENT_FOR);
     all.sort_by_key(|job| Reverse((job.began_at, job.size)));
     for job in all {
-        let is_its_successor = |later: &RecentJob| later.family() == job.family();
-        if !recent.iter().any(|later| later.covers(&job) && is_its_successor(later)) {
+        if !recent.iter().any(|later| later.is_a_run_of(&job)) {
             recent.push(job);
         }
         if recent.len() > MOST_RECENT {
@@ -67,9 +68,17 @@ impl RecentJob {
         Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
     }
 
-    /// Whether it ran in the same group, and was as large.
+    fn is_a_run_of(&self, other: &Self) -> bool {
+        (&self.group, &self.provider, self.size, self.family())
+            == (&other.group, &other.provider, other.size, other.family())
+    }
+
+    /// Whether its slot would do for the other.
     fn covers(&self, other: &Self) -> bool {
-        self.group == other.group && self.size.covers(other.size) && self.awsvpc >= other.awsvpc
+        (&self.group, &self.provider) == (&other.group, &other.provider)
+            && self.size.covers(other.size)
+            && self.awsvpc >= other.awsvpc
+            && self.is_suspected <= other.is_suspected
     }
 }
 

@@ -391,7 +391,7 @@ pub(crate) struct JobFamily {
     pub(crate) last_run: Option<(Timestamp, Timestamp)>,
 }
 
-/// A standalone task that began in a group. No later one of its family there was as large.
+/// The last standalone task of a family and a size that began in a group.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RecentJob {
     pub(crate) group: String,

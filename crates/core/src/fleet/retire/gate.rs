@@ -97,7 +97,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
             .or_else(|| self.holds_its_room(host))
-            .or_else(|| jobs::holds(&self.round, &self.pins.choosy_jobs, host))
+            .or_else(|| jobs::holds(&self.round, &self.pins.choosy_jobs, host, &[]))
             .or_else(|| (is_tight && is_busy).then(|| self.round.as_ecs_places(host))?);
         hold.map_or(Ok(()), Err)?;
         // Packing is not monotonic, so the round must fit as a set of its own.

@@ -36,21 +36,24 @@ pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
         };
         !group.queues(job.provider.as_deref())
             && headroom::keeps_any(scene, &[group.index])
-            && (group.at_best().any(|site| why_not(scene, &site, job).is_some())
+            && (job.is_suspected
+                || group.prospects.iter().any(|site| why_not(scene, site, job).is_some())
                 || scene.open_hosts().any(may_mislead))
     };
     scene.recent_jobs().filter(is_choosy).map(|(_, job)| job).collect()
 }
 
 /// Why the host may not go too: one of those `jobs` would have no slot, and it could give it one.
-pub(super) fn holds<'a>(
-    remainder: &Remainder<'_, 'a>,
+/// ECS is taken to have the `new` hosts to choose from too.
+pub(super) fn holds<'s, 'a>(
+    remainder: &Remainder<'s, 'a>,
     jobs: &[&RecentJob],
     host: &'a Host<'a>,
+    new: &'s [Site<'a>],
 ) -> Option<Stay> {
     let scene = remainder.scene;
     let with = LazyCell::new(|| remainder.landing(&[]).0);
-    let without = LazyCell::new(|| remainder.landing(&[host]).0);
+    let without = LazyCell::new(|| remainder.landing_beside(&[host], new).0);
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
     let job = jobs.iter().find(|job| {
@@ -84,10 +87,12 @@ pub(super) fn keep<'a>(
     kept
 }
 
-/// Whether another group's job is why it stays, which no launch in its own would change.
-pub(super) fn is_held_from_outside(scene: &Scene<'_>, host: &Host<'_>, why: &Stay) -> bool {
-    let mut jobs = scene.memory.recent_jobs.iter().filter(|job| stay_for(job) == *why).peekable();
-    jobs.peek().is_some() && jobs.all(|job| !is_of_its_group(scene, host, job))
+/// Whether another group's job is `why` it stays, and new hosts in its own would not draw its tasks away.
+pub(super) fn is_held_from_outside<'a>(scene: &Scene<'a>, host: &'a Host<'a>, why: &Stay) -> bool {
+    let jobs = Vec::from_iter(scene.memory.recent_jobs.iter().filter(|job| stay_for(job) == *why));
+    let new = Vec::from_iter(scene.group_of(host).into_iter().flat_map(new_sites));
+    jobs.iter().all(|job| !is_of_its_group(scene, host, job))
+        && holds(&Remainder::new(scene), &jobs, host, &new).is_some()
 }
 
 fn stay_for(job: &RecentJob) -> Stay {

@@ -95,7 +95,7 @@ impl<'a> Round<'a> {
         if is_in_place && self.ready.is_empty() {
             (self.ready, _) = admit(Remainder::of_a_round(scene, size));
         }
-        let held_for_room = held_for_room(pins, &self.ready);
+        let held_for_room = held_for_room(pins, group, &self.ready);
         let may_go = !self.ready.is_empty() && held_for_room == 0;
         if group.size() >= group.max || (is_in_place && may_go) {
             if self.ready.is_empty() {
@@ -110,12 +110,13 @@ impl<'a> Round<'a> {
             let first = held_for_room..held_for_room + if held_for_room > 0 { zones } else { 1 };
             let least = first.chain((1..=size).rev().take(zones)).chain(size + 1..size + zones);
             let tried = least.map(&mut with).find(|(going, _)| !going.is_empty());
-            let (going, launches) = tried.unwrap_or_default();
+            let (going, mut launches) = tried.unwrap_or_default();
             // Where the zones let only a few go, the hosts for a whole round would stay idle.
-            let fewer = (going.len()..launches as usize).take(zones);
-            let fewer = fewer.filter(|_| launches as usize >= going.len() + zones);
-            let enough = fewer.map(with).find(|(others, _)| others.len() >= going.len());
-            self.launches = enough.map_or(launches, |it| it.1).max(held_for_room as u32);
+            if launches as usize >= going.len() + zones {
+                let mut fewer = (going.len()..going.len() + zones).map(with);
+                launches = fewer.find(|it| it.0.len() >= going.len()).map_or(launches, |it| it.1);
+            }
+            self.launches = launches.max(held_for_room as u32);
             if going.is_empty() {
                 // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
                 if most == group.below_maximum() as usize && most < size + zones - 1 {
@@ -198,11 +199,11 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 /// How many of them the gate would hold for want of room. It asks for more than the packing does.
-fn held_for_room<'a>(pins: &Pins<'_, 'a>, ready: &[&'a Host<'a>]) -> usize {
+fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Host<'a>]) -> usize {
     let (scene, freezes) = (pins.scene, vec![None; pins.scene.groups.len()]);
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
-    let lacks_room = |host: &Host<'_>, why: &Stay| match why {
-        Stay::InUse { .. } | Stay::Overflows(_) => !utilization::may_be_overstated(scene),
+    let lacks_room = |host: &'a Host<'a>, why: &Stay| match why {
+        Stay::InUse { .. } | Stay::Overflows(_) => !utilization::may_be_overstated(scene, group),
         Stay::Gaps | Stay::Irreplaceable => true,
         Stay::Room(_) => !jobs::is_held_from_outside(scene, host, why),
         _ => false,

@@ -9,24 +9,25 @@ use super::remainder::Remainder;
 use crate::fleet::observed::{Fleet, Host};
 use crate::fleet::placement::{Allowed, Site};
 use crate::fleet::reasons::Stay;
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resource, Resources};
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 /// The newest points, of which the highest counts.
 const POINTS: usize = 5;
+/// CloudWatch has a point a minute or two late.
+const AMONG_THE_POINTS_FOR: SignedDuration = SignedDuration::from_mins(POINTS as i64 + 2);
 
 /// Whether it is limited, and has not been read.
 pub(crate) fn is_unread(scene: &Scene<'_>) -> bool {
     scene.settings.max_utilization_percent > 0 && scene.fleet.snapshot.utilization.is_none()
 }
 
-/// Whether the cluster's size changed in the minute of one of the newest points, which then counts at the larger.
-pub(super) fn may_be_overstated(scene: &Scene<'_>) -> bool {
-    let points = scene.fleet.snapshot.utilization.iter().flat_map(|it| it.memory.keys());
-    let oldest = points.rev().take(POINTS).last();
-    let changed_at = scene.memory.sizes.iter().skip(1).map(|it| &it.since).next_back();
-    changed_at.zip(oldest).is_some_and(|(changed_at, oldest)| changed_at > oldest)
+/// Whether the group has just gained or lost a host. A point of that minute counts at the larger size.
+pub(super) fn may_be_overstated(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let joined = scene.members(group, |_| true).map(|host| host.registration().registered_at);
+    let changed_at = joined.chain(group.memory.resized.map(|it| it.at)).max();
+    changed_at.is_some_and(|at| scene.now.duration_since(at) < AMONG_THE_POINTS_FOR)
 }
 
 /// Why real use, if it was read, forbids retiring the host beside those that are out of the `round`.
