@@ -60,5 +60,12 @@ fn is_a_pin(stay: &Stay) -> bool {
         matches!(stay, Deploying(_) | Immovable(_) | Short(_) | MoveFailed { .. } | Hours { .. });
     of_a_task
         || of_a_service
-        || matches!(stay, Kept | Protected | Crowded | MayLandOn(_) | NoHostForJob { .. })
+        || matches!(
+            stay,
+            Kept | Protected
+                | Crowded
+                | MayLandOn(_)
+                | NoHostForJob { .. }
+                | NoHostForService { .. }
+        )
 }

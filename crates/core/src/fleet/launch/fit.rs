@@ -53,6 +53,14 @@ impl Fit {
     }
 }
 
+/// Why no group's new host would hold the task, if that is sure.
+pub(crate) fn no_group_holds(scene: &Scene<'_>, need: &Need<'_>) -> Option<WhyNot> {
+    scene.groups.iter().try_fold(WhyNot::NoHost, |closest, group| {
+        let Fit::No(why) = Fit::of(scene, group, need) else { return None };
+        Some(closest.max(why))
+    })
+}
+
 /// Whether some group's hosts start tasks for themselves, or a read lacks that could show it.
 fn may_have_agents(scene: &Scene<'_>) -> bool {
     let mut kinds = scene.groups.iter().flat_map(GroupView::kinds);

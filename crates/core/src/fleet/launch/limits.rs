@@ -32,7 +32,9 @@ pub(super) fn idle_hosts<'a>(
             && !is_pinned
             && (may_be_idle || !fleet.has_work(host))
     };
-    let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
+    let (mut idle, mut others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
+    // The room of the hosts that are being replaced won't last.
+    others.retain(|it| !(group.is_proven() && scene.is_in(it, group) && scene.due(it).is_some()));
     let deployments = breakers::at_risk(scene, group, 1).into_iter();
     let to_keep = deployments.map(|(_, tasks)| Packing::new(tasks, Vec::new()));
     let to_keep = to_keep.chain([Packing::of_headroom(scene.headroom)]);

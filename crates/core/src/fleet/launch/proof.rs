@@ -202,26 +202,25 @@ fn shows(
         return has_failed.then_some(Err(Failure::NoTasks));
     }
     // Once tasks have failed the daemons prove nothing, and a group's jobs may all be brief.
-    let needs_a_task = group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task);
     let ran_a_job = || scene.memory.recent_jobs.iter().any(|job| job.group == group.name());
     let has_only_jobs = || scene.members(group, |_| true).all(|it| !scene.fleet.is_busy(it));
     if age < UNTRIED_FOR || !starting.is_empty() || !hung.is_empty() {
         None
     } else if has_lost_a_job {
         running.is_empty().then_some(Err(Failure::NoTasks))
-    } else if needs_a_task && age < LONGEST_START && ran_a_job() && has_only_jobs() {
+    } else if group.runs_no_task() && age < LONGEST_START && ran_a_job() && has_only_jobs() {
         (!running.is_empty()).then_some(Ok(Proof::Task))
     } else {
         stopped.is_empty().then_some(Ok(Proof::Daemons))
     }
 }
 
-/// Whether a task was starting when the host's version was given up, and none is slower than elsewhere.
-/// The host has then shown no fault, and to drain it would only begin that task again.
+/// Whether a task was starting when the host was given up for some other fault, and none is slower than
+/// elsewhere. To drain the host would only begin that task again.
 pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let memory = scene.group_of(host).and_then(|group| group.memory.replacement.as_ref());
-    // A failure is of the present version, and says nothing of an earlier one's host.
-    let memory = memory.filter(|it| it.failure.is_none() || scene.due(host).is_some());
+    // Failed tasks are of the present version, and say nothing of an earlier one's host.
+    let memory = memory.filter(|it| !it.runs_no_task || scene.due(host).is_some());
     let given_up_at = memory.and_then(|it| it.failed_at);
     // A task that hangs is given another host in the end, unless it hangs on one that runs others too.
     let hangs_on_a_sound_host = |task: &Task| {

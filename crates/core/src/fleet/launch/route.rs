@@ -1,7 +1,7 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
 use super::arrivals::fill_next;
-use super::fit::{Fit, kinds_that_hold};
+use super::fit::{Fit, kinds_that_hold, no_group_holds};
 use super::gate::Gate;
 use super::limits::most_at_once;
 use crate::fleet::placement::{Need, Packing};
@@ -19,12 +19,12 @@ pub(super) fn shares<'a>(
     // Tasks that move by choice get their host back instead.
     left.waiting.retain(|need| !need.by_choice);
     let mut shares = vec![Packing::default(); scene.groups.len()];
-    // A group that is unlikely to hold a task is tried only when no other one takes it.
+    // A group that is unlikely to hold a task, or to run it, is tried only when no other one takes it.
     for is_last_resort in [false, true] {
         for gate @ Gate { group, .. } in gates {
             let is_its = |need: &mut Need<'a>| match Fit::of(scene, group, need) {
                 Fit::No(_) => false,
-                fit => (fit == Fit::Unlikely) == is_last_resort,
+                fit => (fit == Fit::Unlikely || group.runs_no_task()) == is_last_resort,
             };
             let waiting = left.waiting.extract_if(.., is_its).collect();
             let headroom = left.headroom.extract_if(.., |(headroom, _)| {
@@ -60,11 +60,7 @@ fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) ->
 pub(crate) fn fit_nowhere(scene: &Scene<'_>, left: &Packing<'_>) -> Vec<Finding> {
     let finding = |need: &Need<'_>| {
         let service = need.workload.filter(|_| !need.by_choice)?.name().to_owned();
-        let closest = scene.groups.iter().try_fold(WhyNot::NoHost, |closest, group| {
-            let Fit::No(why) = Fit::of(scene, group, need) else { return None };
-            Some(closest.max(why))
-        });
-        Some(match closest? {
+        Some(match no_group_holds(scene, need)? {
             WhyNot::Lacks(_) => Finding::TooLarge { service, shape: need.shape.clone() },
             why => Finding::NoHostMatches { service, why },
         })

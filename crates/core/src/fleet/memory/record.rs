@@ -227,7 +227,7 @@ pub(crate) struct Kind {
     pub(crate) boot_tasks: Resources,
     /// Some of those are only suspected, and may be ordinary jobs that came early.
     pub(crate) boot_tasks_unproven: bool,
-    /// No host of it has shown them: each was too new, draining, or not read.
+    /// No host of it has shown them: there was none, or each was too new, draining, or not read.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) boot_tasks_unknown: bool,
     /// No host of it has been launched from the present template.

@@ -214,6 +214,8 @@ pub enum Stay {
         "a standalone task of {family} began within 25 hours, and no new host could run it: {why}"
     )]
     NoHostForJob { family: String, why: WhyNot },
+    #[error("it can run the tasks of {service}, and no new host could: {why}")]
+    NoHostForService { service: String, why: WhyNot },
 }
 
 fn outside_the_hours(service: Option<&str>, next: Option<Timestamp>) -> String {

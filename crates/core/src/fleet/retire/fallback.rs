@@ -80,6 +80,7 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
         && !group.is_managed()
         && !scene.hosts(|state| !state.serves()).any(is_being_removed)
         && group.can_launch
+        && !group.runs_no_task()
         && group.coming() + group.unlaunched() == 0
         && !has_an_overdue_instance
         && group.below_maximum() > 0

@@ -125,12 +125,15 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.round.going.iter().filter(|it| self.pins.scene.is_in(it, group)).count()
     }
 
-    /// A host that is replaced needs only a new one in its place, and in a full group the first goes without.
+    /// A host that is replaced needs only as much in new ones, and in a full group the first goes without.
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let successors =
-            ledger::replacements(group).unwrap_or(group.may_not_keep_one_more().into());
-        if scene.due(host).is_some() && self.going_from(group) < successors as usize {
+        let going = self.round.going.iter().copied().filter(|it| scene.is_in(it, group));
+        let has_successors = match ledger::replacements(group) {
+            Some(new) => going.chain([host]).map(|it| group.hosts_to_match(it)).sum::<u32>() <= new,
+            None => group.may_not_keep_one_more() && going.count() == 0,
+        };
+        if scene.due(host).is_some() && has_successors {
             return None;
         }
         room::holds(&self.round, host)

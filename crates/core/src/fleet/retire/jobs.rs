@@ -13,19 +13,6 @@ use crate::fleet::reasons::{RoomFor, Stay, WhyNot};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Shape;
 
-/// By index, the hosts that are to be replaced, and can run a job of their group that no new host could.
-pub(super) fn outgrown(scene: &Scene<'_>) -> BTreeMap<usize, Stay> {
-    let mut pins = BTreeMap::new();
-    for (group, job) in scene.recent_jobs() {
-        let answers = new_sites(group).map(|site| why_not(scene, &site, job));
-        let Some(why) = answers.reduce(Option::and).flatten() else { continue };
-        let stay = Stay::NoHostForJob { family: job.family().into(), why };
-        let old = scene.members(group, |_| true).filter(|host| scene.due(host).is_some());
-        pins.extend(old.filter(|it| can_run(scene, it, job)).map(|it| (it.index, stay.clone())));
-    }
-    pins
-}
-
 /// The jobs that the headroom may not suit, and that no queue would hold until a host comes.
 pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
     let is_choosy = |(group, job): &(&GroupView<'a>, &RecentJob)| {
@@ -108,18 +95,18 @@ fn is_of_its_group(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool 
 }
 
 /// The hosts that the group will probably launch, with all the room that they may have.
-fn new_sites<'a>(group: &GroupView<'a>) -> impl Iterator<Item = Site<'a>> {
+pub(super) fn new_sites<'a>(group: &GroupView<'a>) -> impl Iterator<Item = Site<'a>> {
     let kinds = group.likely_kinds();
     kinds.flat_map(|(kind, sites)| sites.iter().map(|it| it.with_more(kind.unsure_room())))
 }
 
 /// Whether it could if it were empty.
-fn can_run(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
+pub(super) fn can_run(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
     host.registration().registered.covers(job.size)
         && rules_out(scene, scene.site(host), job).is_none()
 }
 
-fn why_not(scene: &Scene<'_>, site: &Site<'_>, job: &RecentJob) -> Option<WhyNot> {
+pub(super) fn why_not(scene: &Scene<'_>, site: &Site<'_>, job: &RecentJob) -> Option<WhyNot> {
     let (slots, scarcest) = site.room.limit(&Shape { size: job.size, ..Shape::default() });
     rules_out(scene, site, job).or((slots == 0).then_some(WhyNot::Lacks(scarcest)))
 }

@@ -8,6 +8,7 @@ mod freeze;
 mod gate;
 mod jobs;
 mod never_registered;
+mod outgrown;
 pub(crate) mod pins;
 mod remainder;
 pub(crate) mod replace;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::jobs::{choosy, outgrown};
+use super::jobs::choosy;
+use super::outgrown;
 use crate::fleet::launch::ledger;
 use crate::fleet::memory::{PATIENCE, RecentJob, Running, jobs};
 use crate::fleet::observed::{Fleet, Host, Role, Work, Workload};
@@ -47,7 +48,7 @@ pub(crate) struct Pins<'s, 'a> {
     of_workloads: Vec<Option<Stay>>,
     /// Both by the index of a host.
     unjudged: BTreeMap<usize, String>,
-    for_jobs: BTreeMap<usize, Stay>,
+    outgrown: BTreeMap<usize, Stay>,
     /// The recent jobs that the headroom may not suit.
     pub(super) choosy_jobs: Vec<&'a RecentJob>,
     /// By the index of a group: an old host is retiring, and has a standalone task.
@@ -65,13 +66,13 @@ impl<'s, 'a> Pins<'s, 'a> {
             workloads.map(|workload| of_workload(scene, workload, &running)).collect();
         let waits = |group| scene.old_and_retiring(group).any(|it| it.jobs().next().is_some());
         let waits_for_jobs = scene.groups.iter().map(waits).collect();
-        let (unjudged, for_jobs) = (ledger::unjudged(scene), outgrown(scene));
+        let (unjudged, outgrown) = (ledger::unjudged(scene), outgrown::find(scene));
         Self {
             scene,
             running,
             of_workloads,
             unjudged,
-            for_jobs,
+            outgrown,
             choosy_jobs: choosy(scene),
             waits_for_jobs,
         }
@@ -89,7 +90,7 @@ impl<'s, 'a> Pins<'s, 'a> {
     pub(crate) fn all_of_tasks<'h>(&'h self, host: &'h Host<'h>) -> impl Iterator<Item = Stay> {
         let unread = host.is_unread().then_some(Stay::NotExamined);
         (unread.into_iter())
-            .chain(self.for_jobs.get(&host.index).cloned())
+            .chain(self.outgrown.get(&host.index).cloned())
             .chain(host.work.iter().filter_map(|work| self.of_task(host, work)))
             .chain(self.unjudged.get(&host.index).cloned().map(Stay::Unjudged))
     }

@@ -38,11 +38,11 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     }
     round.is_moving = scene.is_replacing(group);
     let obstacle = obstacle(scene, group);
-    let runs_no_task = group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task);
     hosts.retain(|host| {
         // Each try would leave such a service short until its verdict.
-        let at_risk =
-            stops_first(scene, host).filter(|_| runs_no_task).map(|it| Stay::NoTry(it.into()));
+        let at_risk = stops_first(scene, host)
+            .filter(|_| group.runs_no_task())
+            .map(|it| Stay::NoTry(it.into()));
         let hold = pins.of(host).or_else(|| obstacle.clone()).or(at_risk);
         round.waits.insert(host.index, hold.clone().unwrap_or(Stay::AwaitsRoom));
         hold.is_none()
@@ -107,7 +107,8 @@ impl<'a> Round<'a> {
             // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
             let zones = group.zones.len();
             let mut with = |least| admit(start.with_offer(group, least, most));
-            let first = held_for_room..held_for_room + if held_for_room > 0 { zones } else { 1 };
+            let held = held_for_room as usize;
+            let first = held..held + if held > 0 { zones } else { 1 };
             let least = first.chain((1..=size).rev().take(zones)).chain(size + 1..size + zones);
             let tried = least.map(&mut with).find(|(going, _)| !going.is_empty());
             let (going, mut launches) = tried.unwrap_or_default();
@@ -116,7 +117,7 @@ impl<'a> Round<'a> {
                 let mut fewer = (going.len()..going.len() + zones).map(with);
                 launches = fewer.find(|it| it.0.len() >= going.len()).map_or(launches, |it| it.1);
             }
-            self.launches = launches.max(held_for_room as u32);
+            self.launches = launches.max(held_for_room);
             if going.is_empty() {
                 // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
                 if most == group.below_maximum() as usize && most < size + zones - 1 {
@@ -199,7 +200,7 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 /// How many of them the gate would hold for want of room. It asks for more than the packing does.
-fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Host<'a>]) -> usize {
+fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Host<'a>]) -> u32 {
     let (scene, freezes) = (pins.scene, vec![None; pins.scene.groups.len()]);
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
     let lacks_room = |host: &'a Host<'a>, why: &Stay| match why {
@@ -208,5 +209,7 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Ho
         Stay::Room(_) => !jobs::is_held_from_outside(scene, host, why),
         _ => false,
     };
-    answers.iter().filter(|(host, it)| it.as_ref().is_err_and(|why| lacks_room(host, why))).count()
+    let held =
+        answers.iter().filter(|(host, it)| it.as_ref().is_err_and(|why| lacks_room(host, why)));
+    held.count() as u32
 }

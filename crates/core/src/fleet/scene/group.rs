@@ -201,6 +201,16 @@ impl<'a> GroupView<'a> {
         self.kinds().filter(|(kind, _)| self.memory.template.next.is_likely(kind))
     }
 
+    /// About how many of its largest new hosts have this one's CPU and memory: one at least.
+    pub(crate) fn hosts_to_match(&self, host: &Host<'_>) -> u32 {
+        let old = host.registration().registered;
+        let ratio = |old: u32, new: u32| (f64::from(old) / f64::from(new.max(1))).round() as u32;
+        let of_kind = |(Kind { size, .. }, _): (&Kind, _)| {
+            ratio(old.cpu, size.cpu).max(ratio(old.memory_mib, size.memory_mib))
+        };
+        self.likely_kinds().map(of_kind).min().unwrap_or(1).max(1)
+    }
+
     /// Its prospects, with all the room that they may turn out to have.
     pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
         self.kinds()
@@ -220,6 +230,11 @@ impl<'a> GroupView<'a> {
     /// Whether some hosts are to be replaced, and a new one has proven what the group launches.
     pub(crate) fn is_proven(&self) -> bool {
         self.memory.replacement.as_ref().is_some_and(|it| it.stage() == Stage::Proven)
+    }
+
+    /// Whether its new hosts have joined and kept no task running.
+    pub(crate) fn runs_no_task(&self) -> bool {
+        self.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task)
     }
 
     /// Whether the host was new, and failed to prove itself.
