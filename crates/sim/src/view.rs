@@ -124,7 +124,7 @@ pub struct WorkView {
     pub cannot_move: bool,
     /// Its service has tasks that ECS has found no host for.
     pub lacks_room: bool,
-    /// Its service's deployment has failed, and ECS replaces none of its tasks.
+    /// Its service's deployment has failed, and it is of that deployment or ECS replaces no task.
     pub is_never_replaced: bool,
     /// Its service has a task that is starting, or more tasks than it wants.
     pub may_be_replaced: bool,
@@ -167,8 +167,11 @@ impl World {
                         && percent_of(spec.maximum_percent) / 100 <= spec.desired
                 }),
                 lacks_room: view.as_ref().is_some_and(|it| it.unplaced > 0),
-                is_never_replaced: self.unknowns.failed_deployment_replaces_nothing
-                    && service.is_some_and(|it| it.newest().rollout == Rollout::Failed),
+                is_never_replaced: service.map(|it| it.newest()).is_some_and(|newest| {
+                    let is_its = newest.tasks.all.contains(&index);
+                    newest.rollout == Rollout::Failed
+                        && (is_its || self.unknowns.failed_deployment_replaces_nothing)
+                }),
                 may_be_replaced: view.is_some_and(|it| it.pending > 0 || it.running > it.desired),
             }
         });
