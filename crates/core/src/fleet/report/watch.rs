@@ -154,10 +154,12 @@ fn unplaced(versions: &[Workload<'_>], nowhere: &[Nowhere], all_are_read: bool) 
         lacking = lacking.saturating_add(wanted.saturating_sub(staying));
         on_hosts = on_hosts.saturating_add(placed);
     }
-    match service.runs_side_by_side() {
+    let by_counts = match service.runs_side_by_side() {
         true => lacking,
         false => lacking.min(service.most_tasks().saturating_sub(on_hosts)),
-    }
+    };
+    // A task in the queue has no host, whatever counts that lag may say.
+    by_counts.max(nowhere.iter().map(|it| it.queued).sum())
 }
 
 /// The ids of the hosts that lack the daemon's task, and by Ballast's sums or ECS's word the room.

@@ -114,3 +114,10 @@ fn a_new_process_takes_a_shortage_that_it_sees_after_a_break_for_an_old_one() {
     };
     assert_eq!([60, 170].map(counted), [2, 0]);
 }
+
+#[test]
+fn a_task_in_the_queue_counts_though_the_counts_still_have_one_that_was_stopped() {
+    let lagging = hosts(&[1]).want("web", 1).service("web", |web| web.pending = 2);
+    assert_eq!(tasks(lagging.clone()), 0);
+    assert_eq!(tasks(lagging.edit(|it| it.queued.push(task("q", Some("web"))))), 1);
+}
