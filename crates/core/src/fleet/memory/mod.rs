@@ -52,7 +52,7 @@ pub(crate) fn learn(
         memory.health = health::watch(&memory.health, fleet, group, settings, now);
         memory.watch(group, fleet.snapshot.providers.as_ref(), settings, now);
     }
-    memory.moves.watch(fleet, known.sizes.is_empty(), now);
+    memory.moves.watch(fleet, &known.waits, known.sizes.is_empty(), now);
     jobs::watch(&mut memory.jobs, fleet, now);
     jobs::watch_recent(&mut memory.recent_jobs, fleet, now);
     watch_size(&mut memory.sizes, fleet, now);

@@ -4,14 +4,14 @@
 //! |---|---|
 //! | It is whole on the hosts that stay, or runs as many tasks there as it had | Its tasks have arrived. It is watched for five minutes |
 //! | A replacement is starting | That is progress, for 45 minutes |
-//! | A replacement has died, or nothing has happened for 15 minutes | The round's hosts are taken back, and the service gets a back-off |
+//! | A replacement has died, ECS refuses it the room that it was to have, or nothing has happened for 15 minutes | The round's hosts are taken back, and the service gets a back-off |
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::back_off::BackOff;
-use super::record::{Move, Moves};
+use super::record::{Move, Moves, Wait};
 use crate::fleet::observed::{Fleet, Host, Role, State, Workload};
 use crate::model::Service;
 
@@ -68,7 +68,13 @@ impl Running {
 
 impl Moves {
     /// Takes in what has become of the moved tasks.
-    pub(crate) fn watch(&mut self, fleet: &Fleet<'_>, is_first: bool, now: Timestamp) {
+    pub(crate) fn watch(
+        &mut self,
+        fleet: &Fleet<'_>,
+        waits: &BTreeMap<String, Wait>,
+        is_first: bool,
+        now: Timestamp,
+    ) {
         let state = |host: &Host<'_>| State::in_snapshot(fleet.snapshot, host.ecs, now);
         let retiring = Vec::from_iter(fleet.hosts.iter().filter(|h| state(h).is_retiring()));
         // The record may have been lost, or written by a run that overlapped.
@@ -113,6 +119,10 @@ impl Moves {
                 };
                 seen.has_old_tasks_back |= seen.undone && workload.tasks.iter().any(came_back);
                 seen.follow_replacements(fleet, workload, &stays);
+                // A launch would bring the tasks back, and the next round would repeat it all.
+                let refusal = waits.get(&workload.key()).and_then(|wait| wait.refusal);
+                seen.failed |=
+                    is_open && !seen.arrived && refusal.is_some_and(|it| it.at > seen.at);
                 seen.follow_progress(
                     workload.service,
                     running.of_service(workload),
