@@ -194,10 +194,6 @@ impl<'s, 'a> Gate<'s, 'a> {
     }
 
     pub(super) fn for_headroom(&self) -> Grant {
-        // Its free room would draw tasks that fail there.
-        if self.group.runs_no_task() {
-            return Grant::Nothing(NoLaunch::RunsNoTask);
-        }
         let (index, sites) = (self.group.index, &self.group.prospects);
         let is_sure = |_| {
             let mut its = self.scene.headroom.iter().filter(|it| it.groups.contains(&index));

@@ -28,7 +28,7 @@ pub(super) fn shares<'a>(
             };
             let waiting = left.waiting.extract_if(.., is_its).collect();
             let headroom = left.headroom.extract_if(.., |(headroom, _)| {
-                !is_last_resort && headroom.groups.contains(&group.index)
+                group.runs_no_task() == is_last_resort && headroom.groups.contains(&group.index)
             });
             let share = Packing { waiting, headroom: headroom.collect() };
             left = left.and(beyond(scene, gate, share.clone()));

@@ -52,8 +52,6 @@ pub enum NoLaunch {
     Idle(u32),
     #[error("ECS has not used their room on {} already", counted(.0, "new host"))]
     PassedOver(u32),
-    #[error("no task has stayed running on what the group launches")]
-    RunsNoTask,
     #[error("managed scaling removes empty hosts, so they are launched only as the load rises")]
     SameLoad,
     #[error(

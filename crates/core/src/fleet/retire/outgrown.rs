@@ -1,6 +1,6 @@
 //! Old hosts that can run what no new host could. No launch would bring their room back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::jobs;
 use crate::fleet::launch::no_group_holds;
@@ -36,15 +36,30 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<(usize, Stay)> {
     pins
 }
 
-/// The service needs free room too, to be deployed and to grow.
+/// A service needs free room too, to be deployed and to grow, and nothing says how much.
 fn for_services<'a>(scene: &Scene<'a>, old: &[&'a Host<'a>]) -> Vec<(usize, Stay)> {
+    let old = Vec::from_iter(old.iter().filter(|host| !is_in_the_way(scene, host)));
     let mut pins = Vec::new();
-    for workload in scene.fleet.replicas().filter(|it| it.wanted > 0) {
-        let Some(need) = Need::of(workload, None) else { continue };
-        let Some(why) = no_group_holds(scene, &need) else { continue };
-        let stay = Stay::NoHostForService { service: workload.name().into(), why };
-        let able = old.iter().filter(|host| scene.vacated(host).fit(&need).is_ok());
-        pins.extend(able.map(|host| (host.index, stay.clone())));
+    let on_old_hosts = BTreeSet::from_iter(old.iter().flat_map(|host| host.replicas()));
+    let workloads = on_old_hosts.into_iter().map(|index| &scene.fleet.workloads[index]);
+    for workload in workloads.filter(|it| it.wanted > 0) {
+        let shares = workload.shares.iter().map(|&(provider, _)| Some(provider));
+        let providers = shares.chain(workload.shares.is_empty().then_some(None));
+        for need in providers.filter_map(|it| Need::of(workload, it)) {
+            let Some(why) = no_group_holds(scene, &need) else { continue };
+            let stay = Stay::NoHostForService { service: workload.name().into(), why };
+            let emptied =
+                |host| scene.site(host).without(scene.fleet, host, |it| it.role.is_work());
+            let able = old.iter().filter(|host| emptied(host).fit(&need).is_ok());
+            pins.extend(able.map(|host| (host.index, stay.clone())));
+        }
     }
     pins
+}
+
+/// Whether it is idle, and has a place under its group's maximum that tasks may be waiting for.
+fn is_in_the_way(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    scene.group_of(host).is_some_and(|group| group.below_maximum() == 0)
+        && scene.memory.waits.values().any(|wait| wait.short_since.is_some())
+        && !scene.fleet.is_busy(host)
 }

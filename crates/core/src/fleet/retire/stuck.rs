@@ -22,7 +22,10 @@ pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
             scene.memory.moves.short_since.get(name).is_some_and(has_lasted)
         }
         Stay::SuspectedBootTask(_) => has_lasted(&host.registration().registered_at),
-        pin => matches!(pin, Stay::MoveFailed { .. } | Stay::MayLandOn(_)),
+        pin => matches!(
+            pin,
+            Stay::MoveFailed { .. } | Stay::MayLandOn(_) | Stay::NoHostForService { .. }
+        ),
     };
     let will_pass = |pin: &Stay| {
         matches!(
