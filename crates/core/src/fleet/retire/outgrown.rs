@@ -1,10 +1,12 @@
 //! Old hosts that can run what no new host could. No launch would bring their room back.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::jobs;
-use crate::fleet::launch::no_group_holds;
-use crate::fleet::observed::Host;
+use crate::fleet::demand::Demand;
+use crate::fleet::launch::{Fit, no_group_holds};
+use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
@@ -37,29 +39,49 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<(usize, Stay)> {
 }
 
 /// A service needs free room too, to be deployed and to grow, and nothing says how much.
-fn for_services<'a>(scene: &Scene<'a>, old: &[&'a Host<'a>]) -> Vec<(usize, Stay)> {
-    let old = Vec::from_iter(old.iter().filter(|host| !is_in_the_way(scene, host)));
-    let mut pins = Vec::new();
+fn for_services<'a>(scene: &Scene<'a>, old: &[&'a Host<'a>]) -> BTreeMap<usize, Stay> {
+    let (fleet, mut pins) = (scene.fleet, BTreeMap::new());
+    let is_read = old.iter().all(|host| !host.is_unread());
     let on_old_hosts = BTreeSet::from_iter(old.iter().flat_map(|host| host.replicas()));
-    let workloads = on_old_hosts.into_iter().map(|index| &scene.fleet.workloads[index]);
-    for workload in workloads.filter(|it| it.wanted > 0) {
-        let shares = workload.shares.iter().map(|&(provider, _)| Some(provider));
-        let providers = shares.chain(workload.shares.is_empty().then_some(None));
-        for need in providers.filter_map(|it| Need::of(workload, it)) {
+    let runs_elsewhere = |workload: &Workload<'_>| {
+        let versions = || workload.siblings.clone();
+        is_read
+            && versions().any(|index| !fleet.workloads[index].tasks.is_empty())
+            && versions().all(|index| !on_old_hosts.contains(&index))
+    };
+    for workload in fleet.replicas().filter(|it| !runs_elsewhere(it)) {
+        // A capacity provider's share never falls back to another.
+        let shares = workload.service.strategy.iter().filter(|it| it.weight > 0 || it.base > 0);
+        let providers = shares.map(|share| Some(share.provider.as_str()));
+        let providers = providers.chain(workload.shares.is_empty().then_some(None));
+        for need in providers.filter_map(|provider| Need::of(workload, provider)) {
             let Some(why) = no_group_holds(scene, &need) else { continue };
             let stay = Stay::NoHostForService { service: workload.name().into(), why };
-            let emptied =
-                |host| scene.site(host).without(scene.fleet, host, |it| it.role.is_work());
+            let emptied = |host| scene.site(host).without(fleet, host, |it| it.role.is_work());
             let able = old.iter().filter(|host| emptied(host).fit(&need).is_ok());
             pins.extend(able.map(|host| (host.index, stay.clone())));
         }
     }
+    for index in in_the_way(scene, &pins) {
+        pins.remove(&index);
+    }
     pins
 }
 
-/// Whether it is idle, and has a place under its group's maximum that tasks may be waiting for.
-fn is_in_the_way(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    scene.group_of(host).is_some_and(|group| group.below_maximum() == 0)
-        && scene.memory.waits.values().any(|wait| wait.short_since.is_some())
-        && !scene.fleet.is_busy(host)
+/// Where tasks wait for a place under a group's maximum: the emptiest of these hosts in each zone.
+fn in_the_way(scene: &Scene<'_>, pinned: &BTreeMap<usize, Stay>) -> Vec<usize> {
+    let waiting = LazyCell::new(|| Demand::of(scene).packing().onto(scene.open_sites()).waiting);
+    let mut indices = Vec::new();
+    for group in scene.groups.iter().filter(|it| it.below_maximum() == 0 && !pinned.is_empty()) {
+        let would_run = |need: &Need<'_>| {
+            !need.by_choice && matches!(Fit::of(scene, group, need), Fit::Yes | Fit::Maybe)
+        };
+        for zone in group.zones.iter().filter(|_| waiting.iter().any(would_run)) {
+            let hosts = scene.members(group, |state| state != State::Leaving);
+            let hosts =
+                hosts.filter(|it| pinned.contains_key(&it.index) && scene.zone(it) == *zone);
+            indices.extend(hosts.min_by_key(|it| it.registration().task_count).map(|it| it.index));
+        }
+    }
+    indices
 }
