@@ -123,7 +123,7 @@ pub(crate) fn may_hold(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>
     holds || (group.prospects.is_empty() && !scene.is_foreign(need.provider, group))
 }
 
-/// The indices of the groups of which that is true for a standalone task of this task definition.
+/// The indices of the groups whose new hosts could take a standalone task of this task definition.
 pub(super) fn groups_for_job(
     scene: &Scene<'_>,
     shape: &Shape,

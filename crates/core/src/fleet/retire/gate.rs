@@ -87,7 +87,7 @@ impl<'s, 'a> Gate<'s, 'a> {
                 .map_or(Ok(()), Err);
         }
         let is_busy = scene.fleet.is_busy(host);
-        let going = scene.group_of(host).map_or(0, |group| self.going_from(group));
+        let going = scene.group_of(host).map_or(0, |group| self.going_from(group).count());
         let hold = (freeze.map(Stay::Frozen))
             .or_else(|| self.awaits_proof(host).then_some(Stay::Proving))
             .or_else(|| {
@@ -116,19 +116,19 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_the_one = || {
             scene.due(host).is_some()
                 && replace::may_try_new_host(scene, group)
-                && self.going_from(group) == 0
+                && self.going_from(group).count() == 0
         };
         unproven::has_just_failed(scene, group) || (scene.is_proving(group) && !is_the_one())
     }
 
-    fn going_from(&self, group: &GroupView<'_>) -> usize {
-        self.round.going.iter().filter(|it| self.pins.scene.is_in(it, group)).count()
+    fn going_from(&self, group: &GroupView<'_>) -> impl Iterator<Item = &'a Host<'a>> {
+        self.round.going.iter().copied().filter(|it| self.pins.scene.is_in(it, group))
     }
 
     /// A host that is replaced needs only as much in new ones, and in a full group the first goes without.
     fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let going = self.round.going.iter().copied().filter(|it| scene.is_in(it, group));
+        let going = self.going_from(group);
         let has_successors = match ledger::replacements(group) {
             Some(new) => going.chain([host]).map(|it| group.hosts_to_match(it)).sum::<u32>() <= new,
             None => group.may_not_keep_one_more() && going.count() == 0,

@@ -78,7 +78,8 @@ pub(super) fn keep<'a>(
 pub(super) fn is_held_from_outside<'a>(scene: &Scene<'a>, host: &'a Host<'a>, why: &Stay) -> bool {
     let jobs = Vec::from_iter(scene.memory.recent_jobs.iter().filter(|job| stay_for(job) == *why));
     let new = Vec::from_iter(scene.group_of(host).into_iter().flat_map(new_sites));
-    jobs.iter().all(|job| !is_of_its_group(scene, host, job))
+    !jobs.is_empty()
+        && jobs.iter().all(|job| !is_of_its_group(scene, host, job))
         && holds(&Remainder::new(scene), &jobs, host, &new).is_some()
 }
 

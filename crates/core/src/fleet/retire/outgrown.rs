@@ -76,7 +76,10 @@ fn in_the_way(scene: &Scene<'_>, pinned: &BTreeMap<usize, Stay>) -> Vec<usize> {
         let would_run = |need: &Need<'_>| {
             !need.by_choice && matches!(Fit::of(scene, group, need), Fit::Yes | Fit::Maybe)
         };
-        for zone in group.zones.iter().filter(|_| waiting.iter().any(would_run)) {
+        if !waiting.iter().any(would_run) {
+            continue;
+        }
+        for zone in &group.zones {
             let hosts = scene.members(group, |state| state != State::Leaving);
             let hosts =
                 hosts.filter(|it| pinned.contains_key(&it.index) && scene.zone(it) == *zone);
