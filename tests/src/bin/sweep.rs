@@ -44,7 +44,7 @@ fn run(args: &[&str], out: &mut impl Write) -> Outcome {
     let number = |text: &str| text.parse::<u32>().map(u64::from).map_err(|_| USAGE);
     match *args {
         ["expect"] => writeln!(out, "wrote {}", expected::renew()?.display())?,
-        ["show", name, seed] => write!(out, "{}", target(name)?.draft(number(seed)?))?,
+        ["show", name, seed] => write!(out, "{}", target(name)?.play(number(seed)?).0)?,
         ["shrink", name, seed] => return write_shrunk(target(name)?, number(seed)?, out),
         ["check", file, ref rest @ ..] if rest.len() <= 2 => {
             let text = fs::read_to_string(file).map_err(|error| error.to_string());

@@ -156,6 +156,19 @@ fn a_group_that_leaves_its_bounds_grows_or_flaps_is_found() {
 }
 
 #[test]
+fn a_rise_may_take_one_more_host_to_level_off_but_may_not_go_on() {
+    let deploys = Vec::from_iter((0..1200).step_by(30));
+    let text =
+        format!("{FULL}deploy_at = {deploys:?}\nminimum_percent = 50\nmaximum_percent = 100");
+    for (later, minute) in [(&[400][..], None), (&[400, 900], Some(1200))] {
+        let creep = |now: u64, world: &mut World| {
+            raise(world, ((now % 25 == 4 && now < 240) || later.contains(&now)).into());
+        };
+        assert_eq!(minute_of(KeepsGrowing, 1200, &text, creep), minute, "{later:?}");
+    }
+}
+
+#[test]
 fn harm_to_a_service_is_found() {
     let retire = |at| {
         move |now, world: &mut World| {
@@ -254,6 +267,19 @@ fn a_guess_is_unused_unless_a_rise_uses_it_within_five_minutes() {
         let text = format!("settings.HEADROOM = 0\n{FULL}{work}");
         let launch = |now, world: &mut World| raise(world, if now == 2 { 4 } else { 0 });
         assert_eq!(minute_of(UnusedHosts, 15, &text, launch), minute, "{work}");
+    }
+}
+
+#[test]
+fn a_service_that_spreads_needs_a_second_host_in_place_of_an_old_one() {
+    for (placement, minute) in [("spread", None), ("binpack", Some(8))] {
+        let text = format!(
+            "settings.HEADROOM = 0\nhosts = [{{ count = 2 }}]
+            fault = [{{ kind = 'replace', at = 0, hosts = [2] }}]
+            [[service]]\nname = 'web'\ncpu = 512\ntasks = 2\nplacement = '{placement}'"
+        );
+        let launch = |now, world: &mut World| raise(world, if now == 2 { 5 } else { 0 });
+        assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{placement}");
     }
 }
 

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::placement::Refusal;
 use super::waiting::Waiting;
 use super::{Definition, Owner, Rules, Start, Used};
-use crate::{Group, HostType, TaskSpec, World};
+use crate::{Group, HostType, Placement, TaskSpec, World};
 
 const MINUTE: u64 = 60;
 
@@ -105,7 +105,7 @@ impl World {
         needs.push(Waiting { service: None, rules, count: slots });
         // The smallest first, as that packs worst: no better packer then launches without cause.
         needs.sort_by_key(|need| need.rules.definition.task.cpu);
-        needs.retain(|need| !self.pack(need, &mut room));
+        needs.retain(|need| self.lacks_a_second_host(need, &room) | !self.pack(need, &mut room));
         needs.extend(self.waiting_for_ec2());
 
         let mut current = self.running.iter().map(|&index| (&self.instances[index], index));
@@ -130,6 +130,22 @@ impl World {
             BTreeSet::from_iter(holding.map(|(kind, zone)| (kind.name.clone(), zone)))
         };
         needs.iter().map(of_need).filter(|kinds| !kinds.is_empty()).collect()
+    }
+
+    /// Whether its service spreads over two hosts or more, and could have only one of these.
+    fn lacks_a_second_host(&self, need: &Waiting<'_>, room: &[(usize, Used)]) -> bool {
+        let Some(service) = need.service.filter(|it| it.spec.placement == Placement::Spread) else {
+            return false;
+        };
+        let tasks = service.tasks.all.iter().map(|&task| &self.cluster.tasks[task]);
+        let hosts = BTreeSet::from_iter(tasks.filter_map(|task| task.host));
+        let would_do = |(host, used): &&(usize, Used)| {
+            hosts.contains(host)
+                || (self.permits(need.rules, self.candidate(*host))
+                    && used
+                        .leaves_room(&self.machine(*host).host_type, &need.rules.definition.task))
+        };
+        need.count > 0 && hosts.len() > 1 && room.iter().filter(would_do).count() < 2
     }
 
     /// A number that is the same for two minutes if the same is asked of the cluster in them.

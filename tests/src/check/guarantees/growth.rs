@@ -11,7 +11,7 @@ use crate::check::Look;
 const RECORDS: usize = 3;
 /// Guarantee 8 allows so many hosts that nothing needs.
 const GUESSES: usize = 3;
-/// A rise has ended if a peak is no higher so many hours later, and is below the group's maximum.
+/// A rise has ended if a peak is no higher than the group was so many hours before, and is below the group's maximum.
 pub(crate) const HOURS_TO_LEVEL_OFF: u32 = 12;
 
 #[derive(Default)]
@@ -66,10 +66,13 @@ impl Growth {
         self.minutes.push(Extent::of(look, group));
         let Some(rise) = &mut self.rise else { return };
         let peak = self.minutes.iter().rev().take(rise.window).fold(Extent::default(), Extent::max);
-        let is_due = self.minutes.len() >= rise.minute + HOURS_TO_LEVEL_OFF as usize * 60;
-        // As for a record, more hosts of a smaller type are no more room.
-        let is_no_higher = peak.hosts <= rise.top.hosts || peak.cpu <= rise.top.cpu;
-        rise.has_ended |= is_due && is_no_higher && peak.hosts < group.max as usize;
+        let long_ago = self.minutes.len().saturating_sub(HOURS_TO_LEVEL_OFF as usize * 60);
+        if let Some(since_it_was_seen) = self.minutes.get(rise.minute..long_ago) {
+            let top = since_it_was_seen.iter().fold(rise.top, Extent::max);
+            // As for a record, more hosts of a smaller type are no more room.
+            let is_no_higher = peak.hosts <= top.hosts || peak.cpu <= top.cpu;
+            rise.has_ended |= is_no_higher && peak.hosts < group.max as usize;
+        }
         rise.went_on |= peak.is_beyond(&rise.top, group.zones)
             || (rise.has_ended && peak.hosts >= group.max as usize);
     }
