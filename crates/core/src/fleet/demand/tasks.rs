@@ -50,12 +50,14 @@ impl<'a> Demand<'a> {
     pub(crate) fn of(scene: &Scene<'a>) -> Self {
         let fleet = scene.fleet;
         let queued = |index| fleet.queued.iter().filter(move |it| it.role == Role::Replica(index));
-        let of_wait = |(index, workload)| {
+        let of_wait = |(index, workload): (usize, &Workload<'_>)| {
             let wait = scene.wait(Some(workload));
             let since = wait.and_then(|it| it.complained_at.and(it.short_since));
             let is_stalled = since.is_some_and(|at| scene.now.duration_since(at) >= STALLED_AFTER)
                 && queued(index).next().is_none();
-            (wait.and_then(|it| Some(it.refusal?.hosts_until)), is_stalled)
+            let refusal = wait.and_then(|it| it.refusal);
+            let refusal = refusal.filter(|it| !scene.memory.moves.answers(workload, it, scene.now));
+            (refusal.map(|it| it.hosts_until), is_stalled)
         };
         let (refusals, stalled) = fleet.workloads.iter().enumerate().map(of_wait).unzip();
         let mut demand = Self {

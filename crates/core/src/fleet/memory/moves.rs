@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::back_off::BackOff;
-use super::record::{Move, Moves, Wait};
+use super::record::{Move, Moves, Refusal, Wait};
 use crate::fleet::observed::{Fleet, Host, Role, State, Workload};
 use crate::model::Service;
 
@@ -23,6 +23,8 @@ pub(crate) const SCHEDULE_DRIFT: SignedDuration = SignedDuration::from_secs(5);
 pub(crate) const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 /// The same while a replacement starts, or waits to pass its health checks.
 pub(crate) const LONGEST_START: SignedDuration = SignedDuration::from_mins(45);
+/// The run after a refusal takes the round's hosts back, and the next may not yet see their new tasks.
+const TAKEN_BACK_WITHIN: SignedDuration = SignedDuration::from_secs(170);
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(24);
 /// These two keep the record well within DynamoDB's 400 kB.
@@ -163,6 +165,19 @@ impl Moves {
     /// round that is undone says nothing: other work may have needed the room.
     pub(crate) fn undone_until(&self, service: &str, now: Timestamp) -> Option<Timestamp> {
         self.undone.get(service).filter(|it| it.failures > 1 && now < it.until).map(|it| it.until)
+    }
+
+    /// Whether the refusal is of moved tasks, whose own hosts are coming back. ECS could not try
+    /// those while they drained, so a launch has yet to be needed.
+    pub(crate) fn answers(
+        &self,
+        workload: &Workload<'_>,
+        refusal: &Refusal,
+        now: Timestamp,
+    ) -> bool {
+        let is_its = |it: &Move| !it.arrived && it.at < refusal.at;
+        now.duration_since(refusal.at) < TAKEN_BACK_WITHIN
+            && self.services.get(workload.name()).is_some_and(is_its)
     }
 
     /// Whether the host may have died: ECS shows it with its tasks for minutes after its group has let it go.
