@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::demand::Demand;
-use super::launch::{Request, proof};
+use super::launch::{Request, witness};
 use super::memory::{Cause, Memory, learn};
 use super::observed::{Fleet, State};
 use super::placement::{Interfaces, Site};
@@ -135,7 +135,7 @@ impl Lacks {
         });
 
         let witnesses =
-            proof::witnesses(scene).into_iter().filter(|it| proof::lacks_failures(scene, it));
+            witness::to_read(scene).into_iter().filter(|it| witness::lacks_failures(scene, it));
         let waiting = Demand::of(scene).packing().waiting;
         let short =
             BTreeSet::from_iter(waiting.iter().filter_map(|need| Some(need.workload?.name())));
@@ -176,7 +176,7 @@ fn hosts_concerned(scene: &Scene<'_>) -> Vec<String> {
     let open = open_groups(scene);
     let candidates = candidates(scene, |host| open.iter().any(|g| belongs_in(scene, host, g)));
     let due = scene.groups.iter().flat_map(|it| replace::due_hosts(scene, it).take(MOST_HOSTS / 2));
-    let candidates = proof::witnesses(scene)
+    let candidates = witness::to_read(scene)
         .into_iter()
         .chain(due)
         .chain(candidates)

@@ -117,10 +117,20 @@ fn extra_tasks(workload: &Workload<'_>, now: Timestamp) -> (u32, u32) {
     (most, most.min(old.fold(0, u32::saturating_add)))
 }
 
-/// Whether a new host of the group could take such a task. If none was ever seen, it might.
+/// Whether a new host of the group could take such a task.
 pub(crate) fn may_hold(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> bool {
-    let holds = group.prospects.iter().any(|site| site.fit(need).is_ok());
-    holds || (group.prospects.is_empty() && !scene.is_foreign(need.provider, group))
+    may_launch_one(scene, group, need.provider, |site| site.fit(need).is_ok())
+}
+
+/// If none of its hosts was ever seen, it might.
+fn may_launch_one(
+    scene: &Scene<'_>,
+    group: &GroupView<'_>,
+    provider: Option<&str>,
+    that_holds: impl Fn(&Site<'_>) -> bool,
+) -> bool {
+    group.prospects.iter().any(that_holds)
+        || (group.prospects.is_empty() && !scene.is_foreign(provider, group))
 }
 
 /// The indices of the groups whose new hosts could take a standalone task of this task definition.
@@ -130,14 +140,11 @@ pub(super) fn groups_for_job(
     provider: Option<&str>,
     definition_arn: &str,
 ) -> Vec<usize> {
-    let definition = scene.fleet.snapshot.job_definitions.get(definition_arn).map(|it| &**it);
     let holds = |site: &Site<'_>| {
-        site.room.slots(shape) > 0 && site.rules_out(provider, definition).is_none()
+        site.room.slots(shape) > 0
+            && site.rules_out(scene.fleet.snapshot, provider, definition_arn).is_none()
     };
-    let groups = scene.groups.iter().filter(|group| {
-        group.prospects.iter().any(holds)
-            || (group.prospects.is_empty() && !scene.is_foreign(provider, group))
-    });
+    let groups = scene.groups.iter().filter(|group| may_launch_one(scene, group, provider, holds));
     groups.map(|group| group.index).collect()
 }
 

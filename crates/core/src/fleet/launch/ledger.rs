@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 
 use super::arrivals::depends_on_zone;
+use super::fit::kinds_that_hold;
 use super::refusals::UNTRIED_FOR;
 use super::verdict::{Case, Verdict, hosts};
 use crate::fleet::demand::Demand;
@@ -37,8 +38,8 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// The hosts that have joined since the first unused launch for these tasks, and surely have room for
-/// one, whatever other work ECS has spread over them. After six hours, another is tried all the same.
+/// The hosts that have joined since the first unused launch for these tasks, and speak against another,
+/// whatever other work ECS has spread over them. After six hours, one is tried all the same.
 pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {
     let mut its =
         group.memory.ledger.iter().filter(|it| it.unused.is_some() && it.cause.is_for(need));
@@ -53,7 +54,13 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     let has_room = |host: &&Host<'_>| {
         scene.site(host).fit(&need).is_ok() && !(need.shape.awsvpc && interfaces::in_use(host) > 0)
     };
-    scene.members(group, State::serves).filter(is_new).filter(has_room).count() as u32
+    // No known host runs them, and one that can't go again would be added to each time.
+    let is_a_long_shot = kinds_that_hold(group, &need) == 0
+        || scene.wait(need.workload).is_some_and(|it| it.never_starts);
+    let stays =
+        |host: &Host<'_>| group.paused || host.jobs().any(|it| scene.fleet.came_with(host, it));
+    let counts = |host: &&Host<'_>| has_room(host) || (is_a_long_shot && stays(host));
+    scene.members(group, State::serves).filter(is_new).filter(counts).count() as u32
 }
 
 /// A host that has just joined may be, whatever the ledger says: the record can be lost or unread.

@@ -24,17 +24,17 @@ pub(super) fn idle_hosts<'a>(
     let fleet = scene.fleet;
     let tasks_if_idle = if fleet.snapshot.tasks_are_hidden { most_own_tasks(fleet) } else { 0 };
     let is_idle = |host: &&'a Host<'a>| {
-        let is_pinned = host.registration().attributes.keep || scene.is_protected(host);
         let may_be_idle = host.is_unread() && host.registration().task_count <= tasks_if_idle;
         scene.is_in(host, group)
             && group.is_current(host)
             && host.is_sound()
-            && !is_pinned
+            && !scene.is_kept(host)
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, mut others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
     // The room of the hosts that are being replaced won't last.
-    others.retain(|it| !(group.is_proven() && scene.is_in(it, group) && scene.due(it).is_some()));
+    others
+        .retain(|it| !(group.is_proven() && scene.is_in(it, group) && scene.will_be_replaced(it)));
     let deployments = breakers::at_risk(scene, group, 1).into_iter();
     let to_keep = deployments.map(|(_, tasks)| Packing::new(tasks, Vec::new()));
     let to_keep = to_keep.chain([Packing::of_headroom(scene.headroom)]);

@@ -10,6 +10,7 @@ pub(crate) mod proof;
 pub(crate) mod refusals;
 mod route;
 mod verdict;
+pub(crate) mod witness;
 
 use super::demand::Demand;
 use super::observed::{Role, Work};

@@ -224,7 +224,7 @@ impl<'s, 'a> Case<'s, 'a> {
         if *self.cause == Cause::WorkBack {
             return self.sources().iter().any(|group| group.size() > group.min);
         } else if *self.cause == Cause::Replacement {
-            return scene.members(self.group, State::serves).any(|it| scene.due(it).is_some());
+            return scene.members(self.group, State::serves).any(|it| scene.will_be_replaced(it));
         }
         // A revision that never starts lacks no room while its tasks are PENDING, and is no better off.
         let never_starts = |need: &Need<'_>| {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::site::Site;
 use crate::fleet::observed::{Fact, Query, TASK_GROUP, Workload};
 use crate::fleet::reasons::WhyNot;
-use crate::model::{Definition, Labels, Task};
+use crate::model::{Definition, Labels, Snapshot, Task};
 
 /// Whether constraints allow a task on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,13 +51,14 @@ impl Site<'_> {
     /// What surely rules out a standalone task, whatever else runs here.
     pub(crate) fn rules_out(
         &self,
+        snapshot: &Snapshot,
         provider: Option<&str>,
-        definition: Option<&Definition>,
+        definition_arn: &str,
     ) -> Option<WhyNot> {
         if provider.is_some_and(|name| self.labels.capacity_provider.as_deref() != Some(name)) {
             return Some(WhyNot::CapacityProvider);
         }
-        let definition = definition?;
+        let definition = snapshot.job_definitions.get(definition_arn)?;
         let attribute = |subject: &str| match subject.starts_with("attribute:") {
             true => self.fact(subject),
             false => Fact::Unknown,

@@ -61,6 +61,13 @@ impl<'a> Zones<'a> {
         round
     }
 
+    /// How many launches it takes until each of `open` surely has got one.
+    pub(crate) fn to_reach_each(&self, open: &[&str]) -> usize {
+        let sizes = || open.iter().map(|zone| self.counts.get(zone).copied().unwrap_or(0));
+        let most = sizes().max().unwrap_or(0);
+        sizes().map(|size| (most + 1 - size) as usize).sum()
+    }
+
     /// Those of `open` that surely get a host within `max`.
     pub(crate) fn within_reach(mut self, open: &[&'a str], max: u32) -> Vec<&'a str> {
         let mut reached = Vec::new();

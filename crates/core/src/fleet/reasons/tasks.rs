@@ -50,7 +50,7 @@ pub enum NoLaunch {
     Unjudged,
     #[error("they may not help, and the group has {} already", counted(.0, "idle host"))]
     Idle(u32),
-    #[error("ECS has not used their room on {} already", counted(.0, "new host"))]
+    #[error("ECS has run none of them on {} already", counted(.0, "new host"))]
     PassedOver(u32),
     #[error("managed scaling removes empty hosts, so they are launched only as the load rises")]
     SameLoad,

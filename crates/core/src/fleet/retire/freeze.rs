@@ -1,9 +1,11 @@
 //! What stops the scale-in of a whole group.
 
 use crate::fleet::launch::Request;
+use crate::fleet::memory::{Kind, Known};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::reasons::Freeze;
 use crate::fleet::scene::{GroupView, Scene};
+use crate::model::Task;
 
 /// Why none of the group's hosts may be ended now, whatever its size.
 pub(crate) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
@@ -39,8 +41,15 @@ pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
     asked().map(freeze).collect()
 }
 
-/// While tasks queue for it, managed scaling would launch a host for each that is removed.
-fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    let mut providers = scene.fleet.queued.iter().map(|work| &work.task.capacity_provider);
-    group.is_managed() && providers.any(|name| !scene.is_foreign(name.as_deref(), group))
+/// While tasks queue for it, managed scaling would launch a host for each that is removed. It leaves
+/// out a task that is larger than the group's hosts, and that may stay in the queue for days.
+pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let may_fit = |task: &Task| {
+        let holds = |(kind, _): (&Kind, _)| {
+            kind.size.zip(kind.unsure_room(), u32::saturating_add).covers(task.shape.size)
+        };
+        group.memory.template.next.known != Known::All || group.kinds().any(holds)
+    };
+    let is_its = |task: &Task| !scene.is_foreign(task.capacity_provider.as_deref(), group);
+    group.is_managed() && scene.fleet.queued.iter().any(|it| is_its(it.task) && may_fit(it.task))
 }

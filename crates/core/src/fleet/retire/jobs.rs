@@ -113,6 +113,5 @@ pub(super) fn why_not(scene: &Scene<'_>, site: &Site<'_>, job: &RecentJob) -> Op
 }
 
 fn rules_out(scene: &Scene<'_>, site: &Site<'_>, job: &RecentJob) -> Option<WhyNot> {
-    let definition = scene.fleet.snapshot.job_definitions.get(&job.definition_arn);
-    site.rules_out(job.provider.as_deref(), definition.map(|it| &**it))
+    site.rules_out(scene.fleet.snapshot, job.provider.as_deref(), &job.definition_arn)
 }

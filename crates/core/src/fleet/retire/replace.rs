@@ -5,16 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use super::freeze::pause;
+use super::freeze::{has_a_queue, pause};
 use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::{Remainder, has_job};
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
 use super::{budget, jobs, unproven, utilization};
-use crate::fleet::launch::{most_at_once, proof};
+use crate::fleet::launch::{most_at_once, witness};
 use crate::fleet::memory::Proof;
 use crate::fleet::observed::{Host, State};
-use crate::fleet::reasons::Stay;
+use crate::fleet::reasons::{Freeze, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// A group's next round.
@@ -83,20 +83,13 @@ impl<'a> Round<'a> {
         let size = size.min(hosts.len());
         let closed = scene.without_room_on_due_hosts();
         let start = Remainder::of_a_round(&closed, size);
-        let mut answers = BTreeMap::new();
-        let mut admit = |mut remainder: Remainder<'_, 'a>| {
-            answers = remainder.admit_each(&mut hosts.to_vec());
-            (remainder.going, remainder.launches as u32)
-        };
-        (self.ready, _) = admit(start.clone());
-
-        let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
+        self.ready = Outcome::of(start.clone(), hosts).going;
         let is_in_place = group.may_not_keep_one_more();
         if is_in_place && self.ready.is_empty() {
-            (self.ready, _) = admit(Remainder::of_a_round(scene, size));
+            self.ready = Outcome::of(Remainder::of_a_round(scene, size), hosts).going;
         }
-        let held_for_room = held_for_room(pins, group, &self.ready);
-        let may_go = !self.ready.is_empty() && held_for_room == 0;
+        let held = held_for_room(pins, group, &self.ready);
+        let may_go = !self.ready.is_empty() && held == 0;
         if group.size() >= group.max || (is_in_place && may_go) {
             if self.ready.is_empty() {
                 self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
@@ -104,34 +97,69 @@ impl<'a> Round<'a> {
         } else if group.can_launch && group.prospects.is_empty() {
             self.launches = self.ready.is_empty().into();
         } else if group.can_launch {
-            // The minimum size, the zones or a spread may take more hosts than the tasks do: at best a round.
-            let zones = group.zones.len();
-            let mut with = |least| admit(start.with_offer(group, least, most));
-            let held = held_for_room as usize;
-            let first = held..held + if held > 0 { zones } else { 1 };
-            let least = first.chain((1..=size).rev().take(zones)).chain(size + 1..size + zones);
-            let tried = least.map(&mut with).find(|(going, _)| !going.is_empty());
-            let (going, mut launches) = tried.unwrap_or_default();
-            // Where the zones let only a few go, the hosts for a whole round would stay idle.
-            if launches as usize >= going.len() + zones {
-                let mut fewer = (going.len()..going.len() + zones).map(with);
-                launches = fewer.find(|it| it.0.len() >= going.len()).map_or(launches, |it| it.1);
-            }
-            self.launches = launches.max(held_for_room);
-            if going.is_empty() {
-                // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
-                if most == group.below_maximum() as usize && most < size + zones - 1 {
-                    let at_most = start.with_offer(group, most, most);
-                    let fits = |&host: &_| at_most.clone().admit(&[host]).is_ok();
-                    if group.is_proven() && hosts.iter().any(fits) {
-                        self.launches = most as u32;
-                        return;
-                    }
-                    self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
-                }
-                self.waits.extend(answers);
-            }
+            self.launch(&start, group, hosts, size, held);
         }
+    }
+
+    /// Finds the launch that lets a round of this `size` go. The gate has `held` so many for room.
+    fn launch<'s>(
+        &mut self,
+        start: &Remainder<'s, 'a>,
+        group: &'s GroupView<'a>,
+        hosts: &[&'a Host<'a>],
+        size: usize,
+        held: usize,
+    ) {
+        let (scene, zones) = (start.scene, group.zones.len());
+        let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
+        let with = |least| Outcome::of(start.with_offer(group, least, most), hosts);
+        // The minimum size and the zones may take more hosts than the tasks do, and a spread one in the fullest zone.
+        let largest = size + zones - 1;
+        let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones);
+        let sizes = (held..held + if held > 0 { zones } else { 1 })
+            .chain((1..=size).rev().take(zones))
+            .chain(size + 1..=largest)
+            .chain(Some(to_each_zone).filter(|&it| it > largest));
+        let mut last_answers = BTreeMap::new();
+        for Outcome { going, launches, answers } in sizes.map(with) {
+            if going.is_empty() {
+                last_answers = answers;
+                continue;
+            }
+            // Where the zones let only a few go, the hosts for a whole round would stay idle.
+            let fewer =
+                (going.len()..going.len() + zones).filter(|_| launches >= going.len() + zones);
+            let fewer = fewer.map(with).find(|it| it.going.len() >= going.len());
+            self.launches = fewer.map_or(launches, |it| it.launches).max(held) as u32;
+            return;
+        }
+        self.launches = held as u32;
+        // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
+        if most == group.below_maximum() as usize && most < largest {
+            let at_most = start.with_offer(group, most, most);
+            let fits = |&host: &_| at_most.clone().admit(&[host]).is_ok();
+            if group.is_proven() && hosts.iter().any(fits) {
+                self.launches = most as u32;
+                return;
+            }
+            self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        }
+        self.waits.extend(last_answers);
+    }
+}
+
+/// Which of some hosts could go, and with how many launches.
+struct Outcome<'a> {
+    going: Vec<&'a Host<'a>>,
+    launches: usize,
+    /// By index, why not the others.
+    answers: BTreeMap<usize, Stay>,
+}
+
+impl<'a> Outcome<'a> {
+    fn of(mut remainder: Remainder<'_, 'a>, hosts: &[&'a Host<'a>]) -> Self {
+        let answers = remainder.admit_each(&mut hosts.to_vec());
+        Self { going: remainder.going, launches: remainder.launches, answers }
     }
 }
 
@@ -163,7 +191,8 @@ fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
 
 /// What holds all of the group's hosts that are to be replaced.
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
-    if let Some(freeze) = pause(scene, group) {
+    if let Some(freeze) = pause(scene, group).or(has_a_queue(scene, group).then_some(Freeze::Queue))
+    {
         Some(Stay::Frozen(freeze))
     } else if group.is_managed() && !group.memory.protected_by_ecs {
         Some(Stay::Unprotected)
@@ -180,7 +209,7 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
 /// Whether a new host is ready for its first tasks, and no old one is giving it some yet.
 pub(super) fn may_try_new_host(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let is_ready = |host: &Host<'_>| {
-        host.is_sound() && !group.has_failed(host) && proof::runs_its_daemons(scene, host)
+        host.is_sound() && !group.has_failed(host) && witness::runs_its_daemons(scene, host)
     };
     !has_a_round_under_way(scene, group) && scene.new_hosts(group).any(is_ready)
 }
@@ -200,7 +229,7 @@ pub(super) fn is_being_removed(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 /// How many of them the gate would hold for want of room. It asks for more than the packing does.
-fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Host<'a>]) -> u32 {
+fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Host<'a>]) -> usize {
     let (scene, freezes) = (pins.scene, vec![None; pins.scene.groups.len()]);
     let answers = Gate::new(pins, &freezes).pass_each(ready.to_vec());
     let lacks_room = |host: &'a Host<'a>, why: &Stay| match why {
@@ -211,5 +240,5 @@ fn held_for_room<'a>(pins: &Pins<'_, 'a>, group: &GroupView<'_>, ready: &[&'a Ho
     };
     let held =
         answers.iter().filter(|(host, it)| it.as_ref().is_err_and(|why| lacks_room(host, why)));
-    held.count() as u32
+    held.count()
 }

@@ -7,13 +7,31 @@ use jiff::{SignedDuration, Timestamp};
 use super::pins;
 use super::pins::Pins;
 use super::unneeded::spare_but_for_pins;
+use crate::fleet::launch::proof;
 use crate::fleet::observed::{Host, State};
-use crate::fleet::reasons::{Finding, Stay};
+use crate::fleet::reasons::{Due, Finding, Stay};
+use crate::fleet::scene::Scene;
 
 /// A deployment, a slow start or a job that came with its host has mostly ended by then.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(30);
+const REPLACED_WITHIN: SignedDuration = SignedDuration::from_hours(72);
 
-/// A finding for each cause.
+/// Whether it should have been replaced by now, whatever holds it.
+pub(crate) fn stays_outdated(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let due_since = || {
+        let group = scene.group_of(host)?;
+        group.memory.replacement.as_ref()?.due_since.get(&proof::origin(group, host))
+    };
+    match scene.due(host) {
+        Some(Due::Outdated(_) | Due::Requested) => {
+            due_since().is_some_and(|&since| scene.now.duration_since(since) >= REPLACED_WITHIN)
+        }
+        Some(Due::Old) => host.age(scene.now) >= scene.settings.max_host_age + REPLACED_WITHIN,
+        _ => false,
+    }
+}
+
+/// A finding for each cause that holds other hosts than those.
 pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
     let scene = pins.scene;
     let has_lasted = |since: &Timestamp| scene.now.duration_since(*since) >= STUCK_AFTER;
@@ -48,7 +66,8 @@ pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
         return Vec::new();
     }
     let mut hosts = BTreeMap::<Stay, u32>::new();
-    for why in spare_but_for_pins(pins, held).into_iter().filter_map(cause) {
+    let stuck = spare_but_for_pins(pins, held).into_iter().filter(|it| !stays_outdated(scene, it));
+    for why in stuck.filter_map(cause) {
         *hosts.entry(why).or_default() += 1;
     }
     hosts.into_iter().map(|(why, hosts)| Finding::Stuck { hosts, why }).collect()

@@ -100,7 +100,7 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
         jobs::is_long(job, scene.now)
             && (scene.due(host).is_none() || scene.fleet.came_with(host, job))
     };
-    if host.registration().attributes.keep || scene.is_protected(host) {
+    if scene.is_kept(host) {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
         Some(Undo::Paused)

@@ -116,8 +116,8 @@ impl<'a> Scene<'a> {
     /// The same, with no room for more tasks on the hosts that are to be replaced.
     pub(crate) fn without_room_on_due_hosts(&self) -> Self {
         let mut scene = self.clone();
-        let sites = scene.sites.iter_mut().zip(&self.dues);
-        sites.for_each(|(site, due)| site.takes_tasks &= due.is_none());
+        let sites = scene.sites.iter_mut().zip(&self.fleet.hosts);
+        sites.for_each(|(site, host)| site.takes_tasks &= !self.will_be_replaced(host));
         scene
     }
 
@@ -150,6 +150,11 @@ impl<'a> Scene<'a> {
     pub(crate) fn is_protected(&self, host: &Host<'_>) -> bool {
         self.memberships[host.index]
             .is_some_and(|(group, member)| self.groups[group].protects(member))
+    }
+
+    /// Whether an operator has pinned it, in either way.
+    pub(crate) fn is_kept(&self, host: &Host<'_>) -> bool {
+        host.registration().attributes.keep || self.is_protected(host)
     }
 
     /// Whether it is terminating, is sick and ends in this run, or has had a Spot interruption warning.

@@ -14,6 +14,11 @@ impl<'a> Scene<'a> {
         self.dues[host.index]
     }
 
+    /// Whether it is to be replaced, and no operator keeps it. Such a host's room won't last.
+    pub(crate) fn will_be_replaced(&self, host: &Host<'_>) -> bool {
+        self.due(host).is_some() && !self.is_kept(host)
+    }
+
     /// Whether it was new, and failed to prove what its group launches.
     pub(crate) fn has_failed(&self, host: &Host<'_>) -> bool {
         self.group_of(host).is_some_and(|group| group.has_failed(host))

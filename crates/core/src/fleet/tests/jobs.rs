@@ -99,6 +99,8 @@ fn a_boot_time_task_goes_with_its_host_and_one_that_is_only_suspected_keeps_it()
             "a b c: Stay(SuspectedBootTask(agent))",
         ],
     );
+    let old = with_agents(|_| "1".into(), &[]).set("MAX_HOST_AGE", 86_400).then_at(5 * 86_400);
+    assert_eq!(old.plan().hosts_stuck(), 3, "a host that is stuck for two reasons counts once");
 }
 
 #[test]

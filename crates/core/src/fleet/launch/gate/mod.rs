@@ -1,29 +1,24 @@
 //! The launch gate. No group is raised but through [`Gate::pass`], whatever asks for that.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+mod by_choice;
+mod request;
 
-use super::arrivals::{depends_on_zone, fill_next, to_reach_its_zone};
+use std::cell::OnceCell;
+
+use super::arrivals::{fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
 use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use super::{ledger, verdict};
 use crate::fleet::memory::{Cause, Entry, Replacement};
-use crate::fleet::observed::{Host, State};
+use crate::fleet::observed::Host;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, NoLaunch};
 use crate::fleet::scene::{GroupView, Scene};
+pub(crate) use request::Request;
 
 /// A group with so many idle hosts makes no guess.
 pub(crate) const MOST_IDLE: u32 = 3;
-
-/// What a group is asked for. Only the gate can make one that changes its size.
-pub(crate) struct Request {
-    desired: u32,
-    /// What the hosts that it wants are for, and the size of each one's guess.
-    causes: Vec<(Cause, u32)>,
-    pub(crate) findings: Vec<Finding>,
-}
 
 /// What one cause may have.
 pub(super) enum Grant {
@@ -103,44 +98,6 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.limit(request, |_| moving)
     }
 
-    /// They are a guess until one new host has proven what the group launches, or if only some of its
-    /// types would do.
-    fn for_replacements(&self, request: &mut Request, hosts: u32) -> u32 {
-        let memory = self.group.memory.replacement.as_ref();
-        if !memory.is_some_and(|it| it.may_launch(self.scene.now)) {
-            return 0;
-        }
-        let (scene, group) = (self.scene, self.group);
-        let old = || scene.members(group, State::serves).filter(|it| scene.due(it).is_some());
-        let is_sure = |_| {
-            let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
-            group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
-        };
-        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
-        let to_a_zone = if group.is_proven() { self.to_reach_their_zones(old()) } else { 0 };
-        let gets_all =
-            request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
-        if gets_all { hosts.max(to_a_zone) } else { request.guess() }
-    }
-
-    /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
-    fn to_reach_their_zones(&self, old: impl Iterator<Item = &'a Host<'a>>) -> u32 {
-        let scene = self.scene;
-        let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
-        let needs =
-            workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
-        let has_room = |need: &Need<'_>| {
-            scene.open_hosts().any(|it| scene.due(it).is_none() && scene.site(it).fit(need).is_ok())
-        };
-        let bound = needs.filter(|need| depends_on_zone(self.group, need));
-        let (roomy, lacking): (Vec<_>, Vec<_>) = bound.partition(has_room);
-        // After an unused launch that room is doubted, as other moved tasks may take it first.
-        let entry = ledger::entry(self.group, &Cause::Replacement);
-        let is_doubted = lacking.is_empty() && entry.is_some_and(|it| it.back_off.is_some());
-        let needs = if is_doubted { roomy } else { lacking };
-        needs.iter().map(|need| to_reach_its_zone(scene, self.group, need)).min().unwrap_or(0)
-    }
-
     fn idle(&self) -> u32 {
         *self.idle.get_or_init(|| idle_hosts(self.scene, self.group, |_| true))
     }
@@ -157,40 +114,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
     }
 
-    /// Moving work back is never urgent, and only the move gate can say whether it happens. So each
-    /// launch is judged before the next. `work_back` is told how many hosts are enough, and the most.
-    fn for_work_back(&self, request: &mut Request, work_back: impl Fn(u32, u32) -> u32) -> u32 {
-        let round = work_back(u32::MAX, u32::MAX);
-        if round == 0 {
-            return 0;
-        }
-        let later = self.scene.groups[self.group.index + 1..].iter();
-        let later = || later.clone().flat_map(|it| self.scene.members(it, |_| true));
-        let to_try = |most| match self.knows_what_holds(later()) {
-            true if self.is_proven(&Cause::WorkBack) => round,
-            true => work_back(most, u32::MAX),
-            false => work_back(most, most),
-        };
-        let grant = self.grant(&Cause::WorkBack, || self.idle(), |_| false);
-        request.admit(Cause::WorkBack, grant, to_try);
-        request.guess()
-    }
-
     /// Whether the last guess for the cause was used.
     fn is_proven(&self, cause: &Cause) -> bool {
         ledger::entry(self.group, cause).is_some_and(|entry| entry.is_proven)
-    }
-
-    /// Whether it is known which of these hosts' tasks each new host would hold.
-    fn knows_what_holds(&self, hosts: impl Iterator<Item = &'a Host<'a>>) -> bool {
-        let (scene, group) = (self.scene, self.group);
-        let mut work = hosts.flat_map(Host::replicas);
-        work.all(|index| {
-            Need::of(&scene.fleet.workloads[index], None).is_some_and(|need| {
-                matches!(Fit::of(scene, group, &need), Fit::Yes | Fit::No(_))
-                    && !may_be_too_small(group, &need)
-            })
-        })
     }
 
     pub(super) fn for_headroom(&self) -> Grant {
@@ -300,50 +226,5 @@ impl<'s, 'a> Gate<'s, 'a> {
             request.desired = enough;
         }
         request
-    }
-}
-
-impl Request {
-    pub(super) fn unchanged(group: &GroupView<'_>) -> Self {
-        Self { desired: group.desired, causes: Vec::new(), findings: Vec::new() }
-    }
-
-    /// The group's desired capacity from now on.
-    pub(crate) fn desired(&self) -> u32 {
-        self.desired
-    }
-
-    /// The same, or one more if a raise is left to the next run.
-    pub(crate) fn heads_for(&self) -> u32 {
-        self.desired.saturating_add(self.findings.contains(&Finding::JustResized).into())
-    }
-
-    pub(crate) fn causes(&self) -> impl Iterator<Item = &Cause> {
-        self.causes.iter().map(|(cause, _)| cause)
-    }
-
-    /// The group's ledger, once this request has been made.
-    pub(crate) fn ledger(&self, scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Entry> {
-        ledger::record(scene, group, &self.causes, self.desired)
-    }
-
-    /// The guesses share their hosts.
-    fn guess(&self) -> u32 {
-        self.causes.iter().map(|(_, hosts)| *hosts).max().unwrap_or(0)
-    }
-
-    /// Notes the grant, and says whether the cause gets all that it needs. `to_try` sizes a guess.
-    fn admit(&mut self, cause: Cause, grant: Grant, to_try: impl Fn(u32) -> u32) -> bool {
-        match grant {
-            Grant::Nothing(why) => {
-                let (service, cause) = (cause.service().map(Into::into), cause.name());
-                let finding = Finding::NoLaunch { service, cause, why };
-                self.findings.extend(Some(finding).filter(|it| !self.findings.contains(it)));
-            }
-            _ if self.causes().any(|other| *other == cause) => {}
-            Grant::Guess(most) => self.causes.push((cause, to_try(most))),
-            Grant::All => self.causes.push((cause, 0)),
-        }
-        matches!(grant, Grant::All)
     }
 }

@@ -1,0 +1,88 @@
+//! The launches for moves by choice: to replace hosts, and to take work back from a fallback group.
+
+use std::collections::BTreeSet;
+
+use super::{Gate, MOST_IDLE, Request};
+use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
+use crate::fleet::launch::fit::{Fit, may_be_too_small};
+use crate::fleet::launch::ledger;
+use crate::fleet::memory::Cause;
+use crate::fleet::observed::{Host, State};
+use crate::fleet::placement::Need;
+
+impl<'a> Gate<'_, 'a> {
+    /// They are a guess until one new host has proven what the group launches, or if only some of its
+    /// types would do.
+    pub(super) fn for_replacements(&self, request: &mut Request, hosts: u32) -> u32 {
+        let memory = self.group.memory.replacement.as_ref();
+        if !memory.is_some_and(|it| it.may_launch(self.scene.now)) {
+            return 0;
+        }
+        let (scene, group) = (self.scene, self.group);
+        let old = || scene.members(group, State::serves).filter(|it| scene.will_be_replaced(it));
+        let is_sure = |_| {
+            let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
+            group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
+        };
+        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
+        let to_a_zone = if group.is_proven() { self.to_reach_their_zones(old()) } else { 0 };
+        let gets_all =
+            request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
+        if gets_all { hosts.max(to_a_zone) } else { request.guess() }
+    }
+
+    /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
+    fn to_reach_their_zones(&self, old: impl Iterator<Item = &'a Host<'a>>) -> u32 {
+        let scene = self.scene;
+        let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
+        let needs =
+            workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
+        let has_room = |need: &Need<'_>| {
+            scene
+                .open_hosts()
+                .any(|it| !scene.will_be_replaced(it) && scene.site(it).fit(need).is_ok())
+        };
+        let bound = needs.filter(|need| depends_on_zone(self.group, need));
+        let (roomy, lacking): (Vec<_>, Vec<_>) = bound.partition(has_room);
+        // After an unused launch that room is doubted, as other moved tasks may take it first.
+        let entry = ledger::entry(self.group, &Cause::Replacement);
+        let is_doubted = lacking.is_empty() && entry.is_some_and(|it| it.back_off.is_some());
+        let needs = if is_doubted { roomy } else { lacking };
+        needs.iter().map(|need| to_reach_its_zone(scene, self.group, need)).min().unwrap_or(0)
+    }
+
+    /// Moving work back is never urgent, and only the move gate can say whether it happens. So each
+    /// launch is judged before the next. `work_back` is told how many hosts are enough, and the most.
+    pub(super) fn for_work_back(
+        &self,
+        request: &mut Request,
+        work_back: impl Fn(u32, u32) -> u32,
+    ) -> u32 {
+        let round = work_back(u32::MAX, u32::MAX);
+        if round == 0 {
+            return 0;
+        }
+        let later = self.scene.groups[self.group.index + 1..].iter();
+        let later = || later.clone().flat_map(|it| self.scene.members(it, |_| true));
+        let to_try = |most| match self.knows_what_holds(later()) {
+            true if self.is_proven(&Cause::WorkBack) => round,
+            true => work_back(most, u32::MAX),
+            false => work_back(most, most),
+        };
+        let grant = self.grant(&Cause::WorkBack, || self.idle(), |_| false);
+        request.admit(Cause::WorkBack, grant, to_try);
+        request.guess()
+    }
+
+    /// Whether it is known which of these hosts' tasks each new host would hold.
+    fn knows_what_holds(&self, hosts: impl Iterator<Item = &'a Host<'a>>) -> bool {
+        let (scene, group) = (self.scene, self.group);
+        let mut work = hosts.flat_map(Host::replicas);
+        work.all(|index| {
+            Need::of(&scene.fleet.workloads[index], None).is_some_and(|need| {
+                matches!(Fit::of(scene, group, &need), Fit::Yes | Fit::No(_))
+                    && !may_be_too_small(group, &need)
+            })
+        })
+    }
+}
