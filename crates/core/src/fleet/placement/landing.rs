@@ -1,7 +1,8 @@
 //! Where ECS itself would put moved tasks.
 //!
 //! Room somewhere is not enough: ECS puts each task where its own strategy likes it best, and may
-//! give the last room in a zone to another service. So a service that needs such room is placed last.
+//! give the last room in a zone, or the last large gap, to another service. So those that need such room
+//! are placed last.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -85,7 +86,9 @@ impl<'a> Landing<'_, 'a> {
         let open = sites.filter(|(_, site)| site.takes_tasks);
         let mut sites = Vec::from_iter(open.map(|(index, site)| (index, Cow::Borrowed(site))));
         let mut needs = Vec::from_iter(self.needs.iter().filter_map(|it| Some((it.workload?, it))));
-        needs.sort_by_key(|(it, _)| (goes_last(it), it.siblings.start, &it.version.id));
+        needs.sort_by_key(|(it, need)| {
+            (goes_last(it), need.shape.size.weight(), it.siblings.start, &it.version.id)
+        });
         let mut by_zone = BTreeMap::<_, Vec<_>>::new();
         for (nth, (_, site)) in sites.iter().enumerate() {
             by_zone.entry(site.zone).or_default().push(nth);

@@ -2,7 +2,7 @@
 
 use crate::fleet::launch::Request;
 use crate::fleet::memory::{Kind, Known};
-use crate::fleet::observed::{Host, State};
+use crate::fleet::observed::{Host, State, Work};
 use crate::fleet::reasons::Freeze;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Task;
@@ -44,12 +44,13 @@ pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
 /// While tasks queue for it, managed scaling would launch a host for each that is removed. It leaves
 /// out a task that is larger than the group's hosts, and that may stay in the queue for days.
 pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    let may_fit = |task: &Task| {
+    let may_fit = |work: &Work<'_>| {
+        let size = scene.fleet.shape(work).unwrap_or(&work.task.shape).size;
         let holds = |(kind, _): (&Kind, _)| {
-            kind.size.zip(kind.unsure_room(), u32::saturating_add).covers(task.shape.size)
+            kind.size.zip(kind.unsure_room(), u32::saturating_add).covers(size)
         };
         group.memory.template.next.known != Known::All || group.kinds().any(holds)
     };
     let is_its = |task: &Task| !scene.is_foreign(task.capacity_provider.as_deref(), group);
-    group.is_managed() && scene.fleet.queued.iter().any(|it| is_its(it.task) && may_fit(it.task))
+    group.is_managed() && scene.fleet.queued.iter().any(|it| is_its(it.task) && may_fit(it))
 }

@@ -3,6 +3,7 @@
 //! ECS has no cordon, so a task may move to a host that goes next. Hence a round counts only on the
 //! room of hosts that stay, and takes the emptiest first, whose room would draw the most tasks.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::freeze::{has_a_queue, pause};
@@ -58,6 +59,12 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
             let hold = utilization::of_hosts(&alone, host, &new);
             round.waits.extend(hold.clone().map(|why| (host.index, why)));
             hold.is_none()
+        });
+    }
+    if scene.is_proving(group) {
+        let cluster = Remainder::new(scene);
+        hosts.sort_by_cached_key(|host| {
+            (has_job(host), as_first(scene, host), !gives_a_task(&cluster, group, host))
         });
     }
     let (without_jobs, with_jobs) = hosts.split_at(hosts.partition_point(|it| !has_job(it)));
@@ -123,7 +130,7 @@ impl<'a> Round<'a> {
         let mut last_answers = BTreeMap::new();
         for Outcome { going, launches, answers } in sizes.map(with) {
             if going.is_empty() {
-                last_answers = answers;
+                last_answers.extend(answers);
                 continue;
             }
             // Where the zones let only a few go, the hosts for a whole round would stay idle.
@@ -145,6 +152,10 @@ impl<'a> Round<'a> {
             self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
         self.waits.extend(last_answers);
+        if to_each_zone > group.below_maximum() as usize {
+            let beyond = Outcome::of(start.with_offer(group, to_each_zone, to_each_zone), hosts);
+            self.waits.extend(beyond.going.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        }
     }
 }
 
@@ -163,8 +174,7 @@ impl<'a> Outcome<'a> {
     }
 }
 
-/// The group's hosts that are to be replaced, in their order. Until a task has run on a new host, the
-/// first must give it one, and do no harm if that fails.
+/// The group's hosts that are to be replaced, in their order.
 pub(crate) fn due_hosts<'a>(
     scene: &Scene<'a>,
     group: &GroupView<'_>,
@@ -176,11 +186,26 @@ pub(crate) fn due_hosts<'a>(
     hosts.sort_by_cached_key(|host| {
         let is_tried =
             group.memory.replacement.as_ref().is_some_and(|it| it.proof == Some(Proof::Task));
-        let as_first =
-            (!is_tried).then(|| (!scene.fleet.is_busy(host), stops_first(scene, host).is_some()));
-        (as_first, moves_for_its_size(scene.fleet, host))
+        ((!is_tried).then(|| as_first(scene, host)), moves_for_its_size(scene.fleet, host))
     });
     hosts.into_iter()
+}
+
+/// Until a task has run on a new host, the first to go must give it one, and do no harm if that fails.
+fn as_first(scene: &Scene<'_>, host: &Host<'_>) -> (bool, bool) {
+    (!scene.fleet.is_busy(host), stops_first(scene, host).is_some())
+}
+
+/// Whether ECS would put one of its tasks on a new host. If not, to drain it proves nothing.
+fn gives_a_task<'a>(
+    cluster: &Remainder<'_, 'a>,
+    group: &GroupView<'_>,
+    host: &'a Host<'a>,
+) -> bool {
+    let (sites, _) = cluster.landing(&[host]);
+    let mut given = sites.iter().filter(|(_, site)| matches!(site, Cow::Owned(_)));
+    let new = Vec::from_iter(cluster.scene.new_hosts(group).map(|it| it.index));
+    given.any(|(index, _)| new.contains(index))
 }
 
 /// A service of which ECS may stop one of its tasks before the replacement runs.

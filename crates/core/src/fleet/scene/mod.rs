@@ -28,7 +28,8 @@ pub(crate) struct Scene<'a> {
     states: Vec<State>,
     dues: Vec<Option<Due>>,
     sites: Vec<Site<'a>>,
-    /// The hosts, fullest first. Filling them in that order leaves the largest room for last.
+    /// The hosts, fullest first. Filling them in that order leaves the largest room for last. Those that
+    /// will be replaced follow the others, so that what fits without their room also fits with it.
     by_fullness: Vec<usize>,
     /// The hosts that are connected, and that ECS calls IMPAIRED.
     pub(crate) impaired: Vec<&'a Host<'a>>,
@@ -81,12 +82,10 @@ impl<'a> Scene<'a> {
             }
             site
         }));
-        let mut by_fullness = Vec::from_iter(0..sites.len());
-        by_fullness.sort_by_key(|&index| sites[index].room.free);
         let is_impaired =
             |it: &&Host<'_>| it.registration().connected && it.registration().impaired;
         let (impaired, headroom) = (fleet.hosts.iter().filter(is_impaired).collect(), &[]);
-        Self {
+        let mut scene = Self {
             fleet,
             groups,
             memory,
@@ -96,10 +95,14 @@ impl<'a> Scene<'a> {
             states,
             dues,
             sites,
-            by_fullness,
+            by_fullness: Vec::new(),
             impaired,
             headroom,
-        }
+        };
+        let mut hosts = Vec::from_iter(&fleet.hosts);
+        hosts.sort_by_cached_key(|it| (scene.will_be_replaced(it), scene.site(it).room.free));
+        scene.by_fullness = hosts.iter().map(|host| host.index).collect();
+        scene
     }
 
     /// The same, with these hosts in another state.

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::{Gate, MOST_IDLE, Request};
+use jiff::SignedDuration;
+
+use super::{Gate, Grant, MOST_IDLE, Request};
 use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
 use crate::fleet::launch::fit::{Fit, may_be_too_small};
 use crate::fleet::launch::ledger;
 use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
+use crate::fleet::reasons::NoLaunch;
+
+/// A brief job or a deployment may hold, for so long, the one old host that the zones let go.
+const BRIEF_HOLD: SignedDuration = SignedDuration::from_mins(5);
 
 impl<'a> Gate<'_, 'a> {
     /// They are a guess until one new host has proven what the group launches, or if only some of its
@@ -24,11 +30,25 @@ impl<'a> Gate<'_, 'a> {
             let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
             group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
         };
-        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
-        let to_a_zone = if group.is_proven() { self.to_reach_their_zones(old()) } else { 0 };
+        let grant = match self.grant(&Cause::Replacement, || self.idle(), is_sure) {
+            waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
+            grant => grant,
+        };
+        let to_a_zone =
+            if group.is_proven() || hosts > 1 { self.to_reach_their_zones(old()) } else { 0 };
         let gets_all =
             request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
+    }
+
+    /// How many hosts may be added to the guess that is to prove a version. If its own let no old host
+    /// go, no task comes to prove them, and managed scaling removes them before their daemons do.
+    fn to_add(&self) -> Option<u32> {
+        let (scene, group) = (self.scene, self.group);
+        let oldest = scene.new_hosts(group).map(|host| host.age(scene.now)).max()?;
+        let unused = ledger::replacements(group)?.max(self.idle());
+        let more = self.most_unused().saturating_sub(unused);
+        (!group.is_proven() && oldest >= BRIEF_HOLD && more > 0).then_some(more)
     }
 
     /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
