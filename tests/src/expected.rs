@@ -1,10 +1,11 @@
 //! The list of expected failures: the cases and the first seeds that today's functions fail.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use crate::check::{Case, judge};
-use crate::sweep::{Target, by_breach, on_all_cores, sweep};
+use crate::check::{Case, Verdict, judge};
+use crate::sweep::{Target, on_all_cores, sweep};
 
 const PREAMBLE: &str = "\
 # What today's functions fail: each case of tests/cases with the guarantees and bounds that it
@@ -69,13 +70,8 @@ fn failing_cases() -> io::Result<Vec<(String, Vec<String>)>> {
     let failures = on_all_cores(&files, |file| {
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let verdict = Case::read(&fs::read_to_string(file)?).and_then(|case| judge(&case));
-        let mut verdict = verdict.map_err(|error| io::Error::other(format!("{name}: {error}")))?;
-        verdict.violations.sort_by_key(|violation| violation.breach);
-        let breaches = verdict.violations.iter().map(|violation| violation.breach.to_string());
-        Ok((
-            name,
-            Vec::from_iter(breaches.chain(verdict.misses.into_iter().map(|miss| miss.figure))),
-        ))
+        let verdict = verdict.map_err(|error| io::Error::other(format!("{name}: {error}")))?;
+        Ok((name, names_of_failures(verdict)))
     });
     let failures = failures.into_iter().collect::<io::Result<Vec<_>>>()?;
     Ok(failures.into_iter().filter(|(_, failures)| !failures.is_empty()).collect())
@@ -86,9 +82,19 @@ fn failing_seeds(target: Target) -> Vec<(String, Vec<String>)> {
         Target::Draining => 0..300,
         Target::Scaling => 0..40,
         Target::Rollouts => 0..10,
+        Target::Everyday => 0..20,
     };
-    let failures = by_breach(&sweep(target, seeds)).into_iter();
-    failures
-        .map(|(breach, seeds)| (breach.to_string(), seeds.iter().map(u64::to_string).collect()))
-        .collect()
+    let mut failures = BTreeMap::<_, Vec<_>>::new();
+    for (seed, verdict) in sweep(target, seeds) {
+        for name in names_of_failures(verdict) {
+            failures.entry(name).or_default().push(seed.to_string());
+        }
+    }
+    failures.into_iter().collect()
+}
+
+fn names_of_failures(mut verdict: Verdict) -> Vec<String> {
+    verdict.violations.sort_by_key(|violation| violation.breach);
+    let breaches = verdict.violations.iter().map(|violation| violation.breach.to_string());
+    breaches.chain(verdict.misses.into_iter().map(|miss| miss.figure)).collect()
 }

@@ -21,7 +21,7 @@ const USAGE: &str = "usage:
   sweep shrink SWEEP SEED          write a small file for each of a seed's breaches
   sweep check FILE [MODE [SEED]]   judge a scenario file, and print its timeline
   sweep expect                     renew tests/expected-failures.txt
-SWEEP is draining, scaling or rollouts.";
+SWEEP is draining, scaling, rollouts or everyday.";
 const SHRUNK: &str = "target/shrunk";
 
 /// Whether all passed.
@@ -68,6 +68,7 @@ fn run(args: &[&str], out: &mut impl Write) -> Outcome {
 fn summarise(verdicts: &[(u64, Verdict)], out: &mut impl Write) -> Outcome {
     for (seed, verdict) in verdicts {
         verdict.violations.iter().try_for_each(|found| writeln!(out, "seed {seed}: {found}"))?;
+        verdict.misses.iter().try_for_each(|miss| writeln!(out, "seed {seed}: {miss}"))?;
         if verdict.levelled_off {
             writeln!(out, "seed {seed}: a group's peak rose for hours, and then levelled off")?;
         }
@@ -82,7 +83,7 @@ fn summarise(verdicts: &[(u64, Verdict)], out: &mut impl Write) -> Outcome {
     }
     let sum =
         |of: fn(&Verdict) -> u64| verdicts.iter().map(|(_, verdict)| of(verdict)).sum::<u64>();
-    let failing = sum(|verdict| u64::from(!verdict.violations.is_empty()));
+    let failing = sum(|verdict| u64::from(!verdict.has_passed()));
     writeln!(
         out,
         "{failing} of {} seeds fail; {} calls, {} releases, {} cut by a late registration",
@@ -119,9 +120,8 @@ fn check(mut case: Case, out: &mut impl Write) -> Outcome {
     writeln!(out, "{timeline}")?;
     verdict.violations.iter().try_for_each(|found| writeln!(out, "breaks {found}"))?;
     verdict.misses.iter().try_for_each(|miss| writeln!(out, "misses a bound: {miss}"))?;
-    let passed = verdict.violations.is_empty() && verdict.misses.is_empty();
-    if passed {
+    if verdict.has_passed() {
         writeln!(out, "it breaks no guarantee and misses no bound")?;
     }
-    Ok(passed)
+    Ok(verdict.has_passed())
 }

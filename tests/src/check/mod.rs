@@ -48,6 +48,12 @@ pub struct Verdict {
     pub levelled_off: bool,
 }
 
+impl Verdict {
+    pub fn has_passed(&self) -> bool {
+        self.violations.is_empty() && self.misses.is_empty()
+    }
+}
+
 /// The error is what is wrong with the case itself.
 pub fn judge(case: &Case) -> Result<Verdict, String> {
     play(case, None, |_| {})

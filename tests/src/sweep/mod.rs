@@ -5,6 +5,7 @@ mod common;
 mod dice;
 mod draft;
 mod draining;
+mod everyday;
 mod scaling;
 mod shrink;
 
@@ -28,16 +29,19 @@ pub enum Target {
     Scaling,
     /// The same in `direct` mode, while hosts are replaced.
     Rollouts,
+    /// A rollout with no fault, which must finish.
+    Everyday,
 }
 
 impl Target {
-    pub const ALL: [Self; 3] = [Self::Draining, Self::Scaling, Self::Rollouts];
+    pub const ALL: [Self; 4] = [Self::Draining, Self::Scaling, Self::Rollouts, Self::Everyday];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Draining => "draining",
             Self::Scaling => "scaling",
             Self::Rollouts => "rollouts",
+            Self::Everyday => "everyday",
         }
     }
 
@@ -51,6 +55,7 @@ impl Target {
             Self::Draining => draining::draft(dice),
             Self::Scaling => scaling::draft(dice, false, more_hours),
             Self::Rollouts => scaling::draft(dice, true, more_hours),
+            Self::Everyday => everyday::draft(dice, more_hours),
         };
         draft.scenario["about"] = format!("from seed {seed} of the {} sweep", self.name()).into();
         draft.header["seed"] = seed.into();

@@ -35,6 +35,11 @@ fn the_rollouts_sweep_fails_only_as_listed() {
 }
 
 #[test]
+fn the_everyday_sweep_fails_only_as_listed() {
+    fails_as_listed(Part::Sweep(Target::Everyday));
+}
+
+#[test]
 fn a_seed_replays_alone() {
     for target in Target::ALL {
         let alone = Vec::from_iter((1..4).map(|seed| (seed, target.judge(seed))));

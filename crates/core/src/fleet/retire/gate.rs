@@ -146,6 +146,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             return Some(Stay::Budget);
         }
         (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
+            .or_else(|| undone(scene, host))
             .or_else(|| utilization::holds(&self.round, host))
     }
 
@@ -161,8 +162,6 @@ impl<'s, 'a> Gate<'s, 'a> {
         if !self.pins.is_whole(index) {
             let lacking = if service.is_deploying() { Stay::Deploying } else { Stay::Short };
             Some(if is_moving { Stay::Moving } else { lacking }(name.into()))
-        } else if let Some(until) = scene.memory.moves.undone_until(name, scene.now) {
-            Some(Stay::Undone { service: name.into(), until })
         } else if !service.can_stop_first() {
             // ECS stops none of its tasks until a replacement is healthy.
             None
@@ -173,4 +172,13 @@ impl<'s, 'a> Gate<'s, 'a> {
             scene.memory.moves.still_lost().map(|other| Stay::NotBack(other.into()))
         }
     }
+}
+
+/// The hold of a service whose last moves had to be undone. It is long, so no host is launched meanwhile.
+pub(super) fn undone(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
+    host.replicas().find_map(|index| {
+        let name = scene.fleet.workloads[index].name();
+        let until = scene.memory.moves.undone_until(name, scene.now)?;
+        Some(Stay::Undone { service: name.into(), until })
+    })
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::freeze::{has_a_queue, pause};
-use super::gate::Gate;
+use super::gate::{Gate, undone};
 use super::pins::Pins;
 use super::remainder::{Remainder, has_job};
 use super::unneeded::{MOST_CANDIDATES, moves_for_its_size};
@@ -44,7 +44,8 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
         let at_risk = stops_first(scene, host)
             .filter(|_| group.runs_no_task())
             .map(|it| Stay::NoTry(it.into()));
-        let hold = pins.of(host).or_else(|| obstacle.clone()).or(at_risk);
+        let hold =
+            pins.of(host).or_else(|| undone(scene, host)).or_else(|| obstacle.clone()).or(at_risk);
         round.waits.insert(host.index, hold.clone().unwrap_or(Stay::AwaitsRoom));
         hold.is_none()
     });

@@ -7,13 +7,13 @@ use jiff::SignedDuration;
 use super::{Gate, Grant, MOST_IDLE, Request};
 use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
 use crate::fleet::launch::fit::{Fit, may_be_too_small};
-use crate::fleet::launch::ledger;
+use crate::fleet::launch::{ledger, verdict};
 use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::NoLaunch;
 
-/// A brief job or a deployment may hold, for so long, the one old host that the zones let go.
+/// A brief job may hold the one old host that the zones let go. Until the proof, that is waited for.
 const BRIEF_HOLD: SignedDuration = SignedDuration::from_mins(5);
 
 impl<'a> Gate<'_, 'a> {
@@ -41,14 +41,14 @@ impl<'a> Gate<'_, 'a> {
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
     }
 
-    /// How many hosts may be added to the guess that is to prove a version. If its own let no old host
-    /// go, no task comes to prove them, and managed scaling removes them before their daemons do.
+    /// How many hosts may be added to a guess whose own let no old host go. No task then comes to use
+    /// them, and managed scaling removes them before they are judged.
     fn to_add(&self) -> Option<u32> {
         let (scene, group) = (self.scene, self.group);
-        let oldest = scene.new_hosts(group).map(|host| host.age(scene.now)).max()?;
-        let unused = ledger::replacements(group)?.max(self.idle());
-        let more = self.most_unused().saturating_sub(unused);
-        (!group.is_proven() && oldest >= BRIEF_HOLD && more > 0).then_some(more)
+        let launch = ledger::entry(group, &Cause::Replacement)?.open?;
+        let has_waited = verdict::hosts(scene, group, launch).first()?.age(scene.now) >= BRIEF_HOLD;
+        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
+        ((has_waited || group.is_proven()) && more > 0).then_some(more)
     }
 
     /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
