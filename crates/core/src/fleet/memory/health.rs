@@ -39,7 +39,9 @@ pub(crate) fn watch(
         health.disconnected_since.values_mut().for_each(|since| *since = now);
     }
 
-    let last_join = members().map(|host| host.registration().registered_at).max();
+    // One that joins while it is terminating was given too little time, and says nothing for the others.
+    let in_time = members().filter(|host| group.members[host.id()].counts());
+    let last_join = in_time.clone().map(|host| host.registration().registered_at).max();
     let has_joined = |zone: &str, since| {
         let mut there = members().filter(|host| group.members[host.id()].zone == zone);
         there.any(|host| host.registration().registered_at >= since)
@@ -51,8 +53,7 @@ pub(crate) fn watch(
     if known.hosts_fail_to_join() && health.zones.len() < known.zones.len() {
         health.zones.clear();
     }
-    let joined = members().filter(|host| group.members[host.id()].counts());
-    let joined = joined.filter_map(|host| Some((host, known.awaited.get(host.id())?)));
+    let joined = in_time.filter_map(|host| Some((host, known.awaited.get(host.id())?)));
     let took = joined.clone().map(|(host, awaited)| {
         host.registration().registered_at.duration_since(awaited.since).as_secs().max(0) as u32
     });
