@@ -75,8 +75,9 @@ impl<'s, 'a> Case<'s, 'a> {
             && (!group.booting.is_empty() || group.size() < group.desired);
         own.retain(|host| scene.state(host).serves());
         let is_replacement = *self.cause == Cause::Replacement;
-        let is_still_wanted =
-            self.is_waiting || (is_replacement && own.len() < launch.hosts as usize);
+        let has_let_none_go = || self.retired_for(launch).next().is_none();
+        let is_still_wanted = self.is_waiting
+            || (is_replacement && own.len() < launch.hosts as usize && has_let_none_go());
         if is_still_wanted && self.was_undone() {
             return Some(Verdict::Unused);
         }

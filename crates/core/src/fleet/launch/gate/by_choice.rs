@@ -30,14 +30,17 @@ impl<'a> Gate<'_, 'a> {
             let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
             group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
         };
+        // Managed scaling leaves the zones uneven, and a guess that stops short of the fullest lets no host go.
+        let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
+        let is_only_a_matter_of_zones = || hosts <= to_each_zone && is_sure(false);
         let grant = match self.grant(&Cause::Replacement, || self.idle(), is_sure) {
             waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
             grant => grant,
         };
         let to_a_zone =
             if group.is_proven() || hosts > 1 { self.to_reach_their_zones(old()) } else { 0 };
-        let gets_all =
-            request.admit(Cause::Replacement, grant, |most| hosts.min(most).max(to_a_zone));
+        let to_try = |most| if is_only_a_matter_of_zones() { hosts } else { hosts.min(most) };
+        let gets_all = request.admit(Cause::Replacement, grant, |most| to_try(most).max(to_a_zone));
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
     }
 
