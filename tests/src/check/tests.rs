@@ -156,7 +156,7 @@ fn a_group_that_leaves_its_bounds_grows_or_flaps_is_found() {
 }
 
 #[test]
-fn a_rise_may_take_one_more_host_to_level_off_but_may_not_go_on() {
+fn a_rise_has_levelled_off_twelve_hours_after_its_last_record() {
     let deploys = Vec::from_iter((0..1200).step_by(30));
     let text =
         format!("{FULL}deploy_at = {deploys:?}\nminimum_percent = 50\nmaximum_percent = 100");
@@ -271,15 +271,18 @@ fn a_guess_is_unused_unless_a_rise_uses_it_within_five_minutes() {
 }
 
 #[test]
-fn a_service_that_spreads_needs_a_second_host_in_place_of_an_old_one() {
-    for (placement, minute) in [("spread", None), ("binpack", Some(8))] {
+fn a_service_that_spreads_within_a_zone_needs_a_second_host_there() {
+    let in_one_zone = "subnet_zones = ['us-east-1a']";
+    let binpacks = format!("{in_one_zone}\nplacement = 'binpack'");
+    for (keys, minute) in [(in_one_zone, None), (&binpacks, Some(8)), ("", Some(8))] {
         let text = format!(
-            "settings.HEADROOM = 0\nhosts = [{{ count = 2 }}]
+            "settings.HEADROOM = 0\nhosts = [{{ count = 2, zone = 'us-east-1a' }}]
+            group.az_rebalance = false
             fault = [{{ kind = 'replace', at = 0, hosts = [2] }}]
-            [[service]]\nname = 'web'\ncpu = 512\ntasks = 2\nplacement = '{placement}'"
+            [[service]]\nname = 'web'\ncpu = 512\ntasks = 2\n{keys}"
         );
         let launch = |now, world: &mut World| raise(world, if now == 2 { 5 } else { 0 });
-        assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{placement}");
+        assert_eq!(minute_of(UnusedHosts, 10, &text, launch), minute, "{keys}");
     }
 }
 

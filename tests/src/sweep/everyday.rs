@@ -1,6 +1,7 @@
-//! One seed of a rollout on an ordinary cluster, with no fault.
+//! One seed of a rollout on an ordinary cluster, with no fault in AWS.
 //!
-//! To do nothing keeps most guarantees, so this one has bounds too: the rollout ends, and harms no service.
+//! To do nothing keeps most guarantees, so this one has bounds too: the rollout ends, with few launches,
+//! no task stopped, and every service whole. After a bad image, every service is whole too.
 
 use serde_json::{Value, json};
 
@@ -39,13 +40,37 @@ pub(super) fn draft(dice: &mut Dice, more_hours: u32) -> Draft {
         "job": Vec::from_iter(job(dice, provider)),
         "fault": Vec::from_iter(kept.clone()),
     });
+    // A wave launches hosts of its own, and may have just risen.
+    let is_level = services[0]["wave"].is_null();
     let at_most = json!({
         "last_outdated": u32::from(kept.is_some()),
-        // A wave may have just risen.
-        "last_tasks_short": services[0]["wave"].is_null().then_some(0),
+        "last_tasks_short": is_level.then_some(0),
+        // Two deployments may each double the group, and a zone may take five launches to reach.
+        "launches": is_level.then_some(3 * size + 20),
         "tasks_stopped": 0,
     });
-    Draft { header: json!({"mode": "direct", "twice_every": 7, "at_most": at_most}), scenario }
+    let header = json!({"mode": "direct", "twice_every": 7, "at_most": at_most});
+    let mut draft = Draft { header, scenario };
+    // Managed scaling ends the empty hosts itself, whatever would come in their place.
+    if provider.is_none() && dice.one_in(4) {
+        spoil(dice, size, &mut draft);
+    }
+    draft
+}
+
+/// Makes the new image a bad one. The load then falls and comes back, so it needs all the old hosts.
+fn spoil(dice: &mut Dice, size: u32, Draft { header, scenario }: &mut Draft) {
+    let defects =
+        [json!({"task_starts": "fail"}), json!({"task_starts": "hang"}), json!({"joins": false})];
+    let image = json!({"instance_type": "m5.large", "at": NEW_IMAGE_AT});
+    let image = merged(image, dice.pick(&defects));
+    scenario["hosts"].as_array_mut().into_iter().for_each(|all| all.push(image.clone()));
+    scenario["group"]["new_image_at"].take();
+    let web = &mut scenario["service"][0];
+    let tasks = web["tasks"].as_u64().unwrap_or(0);
+    web["steps"] = json!([{"at": 90, "tasks": tasks / 3 + 1}, {"at": 200, "tasks": tasks}]);
+    (web["wave"], web["deploy_at"]) = (Value::Null, Value::Null);
+    header["at_most"] = json!({"last_tasks_short": 0, "launches": size + 20});
 }
 
 /// Most of the load, for about so many hosts.

@@ -132,7 +132,8 @@ impl World {
         needs.iter().map(of_need).filter(|kinds| !kinds.is_empty()).collect()
     }
 
-    /// Whether its service spreads over two hosts or more, and could have only one of these.
+    /// Whether its service spreads over two hosts or more, and could have only one of these. If any
+    /// zone would do, one launch gives it another, and needs no excuse.
     fn lacks_a_second_host(&self, need: &Waiting<'_>, room: &[(usize, Used)]) -> bool {
         let Some(service) = need.service.filter(|it| it.spec.placement == Placement::Spread) else {
             return false;
@@ -145,7 +146,8 @@ impl World {
                     && used
                         .leaves_room(&self.machine(*host).host_type, &need.rules.definition.task))
         };
-        need.count > 0 && hosts.len() > 1 && room.iter().filter(would_do).count() < 2
+        let is_choosy = service.spec.subnet_zones.is_some() || !service.spec.member_of.is_empty();
+        is_choosy && need.count > 0 && hosts.len() > 1 && room.iter().filter(would_do).count() < 2
     }
 
     /// A number that is the same for two minutes if the same is asked of the cluster in them.

@@ -11,7 +11,7 @@ use crate::check::Look;
 const RECORDS: usize = 3;
 /// Guarantee 8 allows so many hosts that nothing needs.
 const GUESSES: usize = 3;
-/// A rise has ended if a peak is no higher than the group was so many hours before, and is below the group's maximum.
+/// A rise has ended if a peak is no higher than the highest until so many hours before, and is below the group's maximum.
 pub(crate) const HOURS_TO_LEVEL_OFF: u32 = 12;
 
 #[derive(Default)]

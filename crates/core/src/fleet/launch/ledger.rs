@@ -38,7 +38,7 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// The hosts that have joined since the first unused launch for these tasks, and speak against another,
+/// The hosts that have joined since the first unused launch for these tasks, and count against another guess,
 /// whatever other work ECS has spread over them. After six hours, one is tried all the same.
 pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {
     let mut its =
@@ -54,7 +54,7 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     let has_room = |host: &&Host<'_>| {
         scene.site(host).fit(&need).is_ok() && !(need.shape.awsvpc && interfaces::in_use(host) > 0)
     };
-    // No known host runs them, and one that can't go again would be added to each time.
+    // These tasks run on no known host, and hosts that can't be retired would pile up with each guess.
     let is_a_long_shot = kinds_that_hold(group, &need) == 0
         || scene.wait(need.workload).is_some_and(|it| it.never_starts);
     let stays =

@@ -121,8 +121,9 @@ impl<'s, 'a> Case<'s, 'a> {
         } else if !own.iter().any(|host| self.could_serve(host, launch)) {
             Some(Verdict::Useless)
         } else if *self.cause == Cause::Headroom {
-            // Where new hosts have run no task, this one may yet fail too.
-            (newest.age(scene.now) >= BOOT_TIME && !group.runs_no_task()).then_some(Verdict::Used)
+            // Where new hosts have failed their proof, this one may yet fail too.
+            let may_fail = group.memory.replacement.as_ref().is_some_and(|it| it.failure.is_some());
+            (newest.age(scene.now) >= BOOT_TIME && !may_fail).then_some(Verdict::Used)
         } else if !own.iter().any(|host| self.is_awaited_on(host)) {
             // Where ECS refuses room that seems to fit, nothing says that these hosts would have done.
             let is_refused =

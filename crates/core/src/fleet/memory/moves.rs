@@ -167,8 +167,8 @@ impl Moves {
         self.undone.get(service).filter(|it| it.failures > 1 && now < it.until).map(|it| it.until)
     }
 
-    /// Whether the refusal is of moved tasks, whose own hosts are coming back. ECS could not try
-    /// those while they drained, so a launch has yet to be needed.
+    /// Whether the refusal is a new one of moved tasks. The next run takes their hosts back, and ECS
+    /// could not try those while they drained, so a launch waits for that.
     pub(crate) fn answers(
         &self,
         workload: &Workload<'_>,

@@ -74,11 +74,12 @@ impl<'a> Landing<'_, 'a> {
         spreads.find(|(workload, after)| self.is_narrower(workload, after)).map(|(it, _)| it.name())
     }
 
-    /// The sites once the tasks are on them, and where each workload's tasks then are.
-    pub(crate) fn play<'s>(
+    /// The sites once the tasks are on them, and where each workload's tasks then are. Of those
+    /// that have the same `turn`, the smallest come first.
+    pub(crate) fn play<'s, Turn: Ord>(
         &self,
         sites: impl Iterator<Item = (usize, &'s Site<'a>)>,
-        goes_last: impl Fn(&Workload<'_>) -> bool,
+        turn: impl Fn(&Workload<'_>) -> Turn,
     ) -> (Sites<'s, 'a>, Vec<(&'a Workload<'a>, Spread<'a>)>)
     where
         'a: 's,
@@ -87,7 +88,7 @@ impl<'a> Landing<'_, 'a> {
         let mut sites = Vec::from_iter(open.map(|(index, site)| (index, Cow::Borrowed(site))));
         let mut needs = Vec::from_iter(self.needs.iter().filter_map(|it| Some((it.workload?, it))));
         needs.sort_by_key(|(it, need)| {
-            (goes_last(it), need.shape.size.weight(), it.siblings.start, &it.version.id)
+            (turn(it), need.shape.size.weight(), it.siblings.start, &it.version.id)
         });
         let mut by_zone = BTreeMap::<_, Vec<_>>::new();
         for (nth, (_, site)) in sites.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Whether the cluster could do without some hosts.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::fleet::demand::Demand;
@@ -238,7 +239,14 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
         let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };
-        let (sites, spreads) = landing.play(sites.chain((stays.len()..).zip(new)), is_choosy);
+        let all = Vec::from_iter(sites.chain((stays.len()..).zip(new)));
+        let (sites, mut spreads) = landing.play(all.iter().copied(), is_choosy);
+        // They may need the same room, and ECS's order is unknown.
+        if spreads.iter().filter(|(it, _)| is_choosy(it)).count() > 1 {
+            let in_reverse =
+                |it: &Workload<'_>| is_choosy(it).then_some(Reverse(it.siblings.start));
+            spreads.extend(landing.play(all.into_iter(), in_reverse).1);
+        }
         (sites, spreads.iter().all(|(_, spread)| !spread.is_short))
     }
 

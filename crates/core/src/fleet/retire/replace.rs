@@ -40,10 +40,7 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     round.is_moving = scene.is_replacing(group);
     let obstacle = obstacle(scene, group);
     hosts.retain(|host| {
-        // Each try would leave such a service short until its verdict.
-        let at_risk = stops_first(scene, host)
-            .filter(|_| group.runs_no_task())
-            .map(|it| Stay::NoTry(it.into()));
+        let at_risk = unproven::at_risk(scene, host).map(|it| Stay::NoTry(it.into()));
         let hold =
             pins.of(host).or_else(|| undone(scene, host)).or_else(|| obstacle.clone()).or(at_risk);
         round.waits.insert(host.index, hold.clone().unwrap_or(Stay::AwaitsRoom));
@@ -109,7 +106,7 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Finds the launch that lets a round of this `size` go. The gate has `held` so many for room.
+    /// Finds the launch that lets a round of this `size` go. `held` hosts are ready, but lack room at the gate.
     fn launch<'s>(
         &mut self,
         start: &Remainder<'s, 'a>,
@@ -121,17 +118,18 @@ impl<'a> Round<'a> {
         let (scene, zones) = (start.scene, group.zones.len());
         let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
         let with = |least| Outcome::of(start.with_offer(group, least, most), hosts);
-        // The minimum size and the zones may take more hosts than the tasks do, and a spread one in the fullest zone.
+        // The minimum size and the zones may take more hosts than the tasks do. A service that spreads may
+        // need one in the fullest zone.
         let largest = size + zones - 1;
         let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones);
         let sizes = (held..held + if held > 0 { zones } else { 1 })
             .chain((1..=size).rev().take(zones))
             .chain(size + 1..=largest)
             .chain(Some(to_each_zone).filter(|&it| it > largest));
-        let mut last_answers = BTreeMap::new();
+        let mut why_not = BTreeMap::new();
         for Outcome { going, launches, answers } in sizes.map(with) {
             if going.is_empty() {
-                last_answers.extend(answers);
+                why_not.extend(answers);
                 continue;
             }
             // Where the zones let only a few go, the hosts for a whole round would stay idle.
@@ -152,7 +150,7 @@ impl<'a> Round<'a> {
             }
             self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
-        self.waits.extend(last_answers);
+        self.waits.extend(why_not);
         if to_each_zone > group.below_maximum() as usize {
             let beyond = Outcome::of(start.with_offer(group, to_each_zone, to_each_zone), hosts);
             self.waits.extend(beyond.going.iter().map(|host| (host.index, Stay::NeedsOneMore)));
@@ -194,7 +192,7 @@ pub(crate) fn due_hosts<'a>(
 
 /// Until a task has run on a new host, the first to go must give it one, and do no harm if that fails.
 fn as_first(scene: &Scene<'_>, host: &Host<'_>) -> (bool, bool) {
-    (!scene.fleet.is_busy(host), stops_first(scene, host).is_some())
+    (!scene.fleet.is_busy(host), unproven::stops_first(scene, host).is_some())
 }
 
 /// Whether ECS would put one of its tasks on a new host. If not, to drain it proves nothing.
@@ -209,14 +207,10 @@ fn gives_a_task<'a>(
     given.any(|(index, _)| new.contains(index))
 }
 
-/// A service of which ECS may stop one of its tasks before the replacement runs.
-fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
-    let mut services = host.replicas().map(|index| scene.fleet.workloads[index].service);
-    services.find(|it| it.can_stop_first()).map(|it| it.name.as_str())
-}
-
 /// What holds all of the group's hosts that are to be replaced.
 fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
+    // At the minimum, managed scaling answers each launch by removing an empty host.
+    let may_lose_an_old_host = group.is_managed() && group.size() == group.min;
     if let Some(freeze) = pause(scene, group).or(has_a_queue(scene, group).then_some(Freeze::Queue))
     {
         Some(Stay::Frozen(freeze))
@@ -224,7 +218,7 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
         Some(Stay::Unprotected)
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
         Some(Stay::NoReplacement)
-    } else if scene.is_proving(group) && !may_try_new_host(scene, group) {
+    } else if scene.is_proving(group) && (may_lose_an_old_host || !may_try_new_host(scene, group)) {
         Some(Stay::Proving)
     } else {
         (group.coming() + group.unlaunched() > 0 || has_a_round_under_way(scene, group))

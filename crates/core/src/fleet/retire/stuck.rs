@@ -31,7 +31,7 @@ pub(crate) fn stays_outdated(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     }
 }
 
-/// A finding for each cause that holds other hosts than those.
+/// A finding for each cause. It leaves out the hosts that [`stays_outdated`] counts.
 pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
     let scene = pins.scene;
     let has_lasted = |since: &Timestamp| scene.now.duration_since(*since) >= STUCK_AFTER;

@@ -1,6 +1,7 @@
 //! New hosts that have failed to prove what their group launches. They are retired and not terminated,
 //! as one may have work after all. Without any, nothing but a pause or a pin holds them.
 
+use crate::fleet::launch::refusals::has_run;
 use crate::fleet::launch::witness;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::Failure;
@@ -20,18 +21,29 @@ pub(super) fn has_just_failed(scene: &Scene<'_>, group: &GroupView<'_>) -> bool 
         && !scene.is_proving(group)
 }
 
-/// Whether it is an old host of a group whose new ones can run no work, and the next try doesn't need it: to
+/// Whether it is an old host of a group whose new ones may run no work, and the next try doesn't need it: to
 /// give a new host tasks, or for its place under the maximum, beside those that are `going`.
 pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>, going: usize) -> bool {
-    let is_between_tries = |group: &GroupView<'_>| {
-        group.memory.replacement.as_ref().is_some_and(|it| {
-            let holds_no_work = it.failure.is_some_and(|(why, _)| why != Failure::NoDaemons);
-            let makes_way = it.may_launch(scene.now)
-                && group.size() >= group.max
-                && going == 0
-                && !scene.is_replacing(group);
-            holds_no_work && !scene.is_proving(group) && !makes_way
-        })
-    };
-    scene.due(host).is_some() && scene.group_of(host).is_some_and(is_between_tries)
+    let Some(group) = scene.due(host).and(scene.group_of(host)) else { return false };
+    let Some(memory) = &group.memory.replacement else { return false };
+    let Some((why, _)) = memory.failure else { return false };
+    // On an image that runs nothing, the daemons fail first.
+    let runs_work = |new| scene.given_to(new).any(|task| has_run(task, scene.now));
+    let only_lacks_a_daemon = why == Failure::NoDaemons && scene.new_hosts(group).any(runs_work);
+    let makes_way = group.size() >= group.max && going == 0 && !scene.is_replacing(group);
+    let is_for_a_try = memory.may_launch(scene.now)
+        && (scene.is_proving(group) || makes_way)
+        && at_risk(scene, host).is_none();
+    !only_lacks_a_daemon && !is_for_a_try
+}
+
+/// A service of the host that each try would leave short until its verdict.
+pub(super) fn at_risk<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
+    stops_first(scene, host).filter(|_| scene.group_of(host).is_some_and(GroupView::runs_no_task))
+}
+
+/// A service of which ECS may stop one of its tasks before the replacement runs.
+pub(super) fn stops_first<'a>(scene: &Scene<'a>, host: &Host<'_>) -> Option<&'a str> {
+    let mut services = host.replicas().map(|index| scene.fleet.workloads[index].service);
+    services.find(|it| it.can_stop_first()).map(|it| it.name.as_str())
 }

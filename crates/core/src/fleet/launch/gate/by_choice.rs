@@ -13,7 +13,7 @@ use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::NoLaunch;
 
-/// A brief job may hold the one old host that the zones let go. Until the proof, that is waited for.
+/// A brief job may hold the one old host that the zones let go. Before the proof, no host is added sooner.
 const BRIEF_HOLD: SignedDuration = SignedDuration::from_mins(5);
 
 impl<'a> Gate<'_, 'a> {
@@ -37,8 +37,14 @@ impl<'a> Gate<'_, 'a> {
             waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
             grant => grant,
         };
-        let to_a_zone =
-            if group.is_proven() || hosts > 1 { self.to_reach_their_zones(old()) } else { 0 };
+        // Before the proof, only once smaller guesses have been too few, and never beyond even zones.
+        let to_a_zone = match group.is_proven() {
+            true => self.to_reach_their_zones(old()),
+            false if self.has_gone_unused() && memory.is_some_and(|it| it.failure.is_none()) => {
+                self.to_reach_their_zones(old()).min(2 * group.zones.len() as u32 - 1)
+            }
+            false => 0,
+        };
         let to_try = |most| if is_only_a_matter_of_zones() { hosts } else { hosts.min(most) };
         let gets_all = request.admit(Cause::Replacement, grant, |most| to_try(most).max(to_a_zone));
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
@@ -52,6 +58,10 @@ impl<'a> Gate<'_, 'a> {
         let has_waited = verdict::hosts(scene, group, launch).first()?.age(scene.now) >= BRIEF_HOLD;
         let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
         ((has_waited || group.is_proven()) && more > 0).then_some(more)
+    }
+
+    fn has_gone_unused(&self) -> bool {
+        ledger::entry(self.group, &Cause::Replacement).is_some_and(|it| it.back_off.is_some())
     }
 
     /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
@@ -68,8 +78,7 @@ impl<'a> Gate<'_, 'a> {
         let bound = needs.filter(|need| depends_on_zone(self.group, need));
         let (roomy, lacking): (Vec<_>, Vec<_>) = bound.partition(has_room);
         // After an unused launch that room is doubted, as other moved tasks may take it first.
-        let entry = ledger::entry(self.group, &Cause::Replacement);
-        let is_doubted = lacking.is_empty() && entry.is_some_and(|it| it.back_off.is_some());
+        let is_doubted = lacking.is_empty() && self.has_gone_unused();
         let needs = if is_doubted { roomy } else { lacking };
         needs.iter().map(|need| to_reach_its_zone(scene, self.group, need)).min().unwrap_or(0)
     }
