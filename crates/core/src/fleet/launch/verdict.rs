@@ -123,7 +123,10 @@ impl<'s, 'a> Case<'s, 'a> {
         } else if *self.cause == Cause::Headroom {
             // Where new hosts have failed their proof, this one may yet fail too.
             let may_fail = group.memory.replacement.as_ref().is_some_and(|it| it.failure.is_some());
-            (newest.age(scene.now) >= BOOT_TIME && !may_fail).then_some(Verdict::Used)
+            match may_fail {
+                true => has_had_its_time.then_some(Verdict::Neither),
+                false => (newest.age(scene.now) >= BOOT_TIME).then_some(Verdict::Used),
+            }
         } else if !own.iter().any(|host| self.is_awaited_on(host)) {
             // Where ECS refuses room that seems to fit, nothing says that these hosts would have done.
             let is_refused =

@@ -4,9 +4,10 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::jobs;
+use super::remainder::has_job;
 use crate::fleet::demand::Demand;
 use crate::fleet::launch::{Fit, no_group_holds};
-use crate::fleet::observed::{Host, Role, State, Work, Workload};
+use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
@@ -68,12 +69,12 @@ fn for_services<'a>(scene: &Scene<'a>, old: &[&'a Host<'a>]) -> BTreeMap<usize, 
     pins
 }
 
-/// Where tasks wait for a place under a group's maximum: in each zone, the emptiest of these hosts that could go.
+/// Where tasks wait for a place under a group's maximum: in each zone, the one of these hosts that can go soonest.
 fn in_the_way(scene: &Scene<'_>, pinned: &BTreeMap<usize, Stay>) -> Vec<usize> {
     let waiting = LazyCell::new(|| Demand::of(scene).packing().onto(scene.open_sites()).waiting);
-    let could_go = |host: &&Host<'_>| {
-        let holds_it = |work: &Work<'_>| work.task.protected || work.role == Role::Standalone;
-        !scene.is_kept(host) && !host.work.iter().any(holds_it)
+    let rank = |host: &&Host<'_>| {
+        let is_held = scene.is_kept(host) || host.work.iter().any(|work| work.task.protected);
+        (!scene.state(host).is_retiring(), is_held, has_job(host), host.registration().task_count)
     };
     let mut indices = Vec::new();
     for group in scene.groups.iter().filter(|it| it.below_maximum() == 0 && !pinned.is_empty()) {
@@ -85,10 +86,9 @@ fn in_the_way(scene: &Scene<'_>, pinned: &BTreeMap<usize, Stay>) -> Vec<usize> {
         }
         for zone in &group.zones {
             let hosts = scene.members(group, |state| state != State::Leaving);
-            let hosts = hosts
-                .filter(|it| pinned.contains_key(&it.index) && scene.zone(it) == *zone)
-                .filter(could_go);
-            indices.extend(hosts.min_by_key(|it| it.registration().task_count).map(|it| it.index));
+            let hosts =
+                hosts.filter(|it| pinned.contains_key(&it.index) && scene.zone(it) == *zone);
+            indices.extend(hosts.min_by_key(rank).map(|it| it.index));
         }
     }
     indices

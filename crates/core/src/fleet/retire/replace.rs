@@ -93,7 +93,12 @@ impl<'a> Round<'a> {
         if is_in_place && self.ready.is_empty() {
             self.ready = Outcome::of(Remainder::of_a_round(scene, size), hosts).going;
         }
-        let held = held_for_room(pins, group, &self.ready);
+        // Room on a kept host or outside the group would let old hosts end with no new one tried.
+        let lacks_a_new_host = !is_in_place && !group.is_proven() && !scene.is_proving(group);
+        let held = match lacks_a_new_host {
+            true => std::mem::take(&mut self.ready).len(),
+            false => held_for_room(pins, group, &self.ready),
+        };
         let may_go = !self.ready.is_empty() && held == 0;
         if group.size() >= group.max || (is_in_place && may_go) {
             if self.ready.is_empty() {
@@ -139,7 +144,8 @@ impl<'a> Round<'a> {
             self.launches = fewer.map_or(launches, |it| it.launches).max(held) as u32;
             return;
         }
-        self.launches = held as u32;
+        // While hosts come one at a time, that may let none go. But only one that joins ends the limit.
+        self.launches = if group.memory.health.hosts_fail_to_join() { most } else { held } as u32;
         // Its zones can't be evened within the maximum. Once there, it replaces hosts in place.
         if most == group.below_maximum() as usize && most < largest {
             let at_most = start.with_offer(group, most, most);

@@ -116,15 +116,11 @@ impl<'a> Scene<'a> {
         scene
     }
 
-    /// The same, with no room for more tasks on the hosts that are to be replaced. A kept one's counts
-    /// after the proof: before it, old hosts would be drained onto it and end with no new one tried.
+    /// The same, with no room for more tasks on the hosts that are to be replaced.
     pub(crate) fn without_room_on_due_hosts(&self) -> Self {
         let mut scene = self.clone();
         let sites = scene.sites.iter_mut().zip(&self.fleet.hosts);
-        let is_proven = |host| self.group_of(host).is_some_and(GroupView::is_proven);
-        for (site, host) in sites.filter(|(_, host)| self.due(host).is_some()) {
-            site.takes_tasks &= self.is_kept(host) && is_proven(host);
-        }
+        sites.for_each(|(site, host)| site.takes_tasks &= !self.will_be_replaced(host));
         scene
     }
 

@@ -37,10 +37,11 @@ impl<'a> Gate<'_, 'a> {
             waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
             grant => grant,
         };
-        // Before the proof, only once smaller guesses have been too few, and never beyond even zones.
+        // Before the proof, only once a guess has been too small and no new host has failed; and at most
+        // what reaches any zone where the zones are even.
         let to_a_zone = match group.is_proven() {
             true => self.to_reach_their_zones(old()),
-            false if self.has_gone_unused() && memory.is_some_and(|it| it.failure.is_none()) => {
+            false if self.has_gone_unused() && memory.is_some_and(|it| it.failed_at.is_none()) => {
                 self.to_reach_their_zones(old()).min(2 * group.zones.len() as u32 - 1)
             }
             false => 0,
