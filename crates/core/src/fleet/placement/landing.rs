@@ -74,8 +74,7 @@ impl<'a> Landing<'_, 'a> {
         spreads.find(|(workload, after)| self.is_narrower(workload, after)).map(|(it, _)| it.name())
     }
 
-    /// The sites once the tasks are on them, and where each workload's tasks then are. Of those
-    /// that have the same `turn`, the smallest come first.
+    /// The sites once the tasks are on them, and where each workload's tasks then are. The lowest `turn` is first.
     pub(crate) fn play<'s, Turn: Ord>(
         &self,
         sites: impl Iterator<Item = (usize, &'s Site<'a>)>,
@@ -87,9 +86,7 @@ impl<'a> Landing<'_, 'a> {
         let open = sites.filter(|(_, site)| site.takes_tasks);
         let mut sites = Vec::from_iter(open.map(|(index, site)| (index, Cow::Borrowed(site))));
         let mut needs = Vec::from_iter(self.needs.iter().filter_map(|it| Some((it.workload?, it))));
-        needs.sort_by_key(|(it, need)| {
-            (turn(it), need.shape.size.weight(), it.siblings.start, &it.version.id)
-        });
+        needs.sort_by_key(|(it, _)| (turn(it), it.siblings.start, &it.version.id));
         let mut by_zone = BTreeMap::<_, Vec<_>>::new();
         for (nth, (_, site)) in sites.iter().enumerate() {
             by_zone.entry(site.zone).or_default().push(nth);

@@ -39,8 +39,8 @@ pub(super) fn holds<'s, 'a>(
     new: &'s [Site<'a>],
 ) -> Option<Stay> {
     let scene = remainder.scene;
-    let with = LazyCell::new(|| remainder.landing(&[]).0);
-    let without = LazyCell::new(|| remainder.landing_beside(&[host], new).0);
+    let with = LazyCell::new(|| remainder.landing(&[]));
+    let without = LazyCell::new(|| remainder.landing_beside(&[host], new));
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
     let job = jobs.iter().find(|job| {

@@ -185,7 +185,15 @@ impl<'s, 'a> Remainder<'s, 'a> {
 
     /// Why not all would still fit without this host too, when ECS and not the packing places them.
     pub(crate) fn as_ecs_places(&self, host: &'a Host<'a>) -> Option<Stay> {
-        let (sites, all_have_room) = self.landing(&[host]);
+        let (sites, all_have_room) = self.play(&[host], &[], is_choosy);
+        // ECS's order is unknown, so try the largest last too, and the choosy ones the other way round.
+        let other_turn = |it: &Workload<'_>| {
+            (
+                is_choosy(it).then_some(Reverse(it.siblings.start)),
+                it.shape().map(|it| it.size.weight()),
+            )
+        };
+        let all_have_room = all_have_room && self.play(&[host], &[], other_turn).1;
         let mut headroom = Packing::of_headroom(self.scene.headroom);
         // A replacement waits only for room that its own group's new hosts can give.
         if let Some(group) = self.scene.due(host).and(self.scene.group_of(host)) {
@@ -221,8 +229,8 @@ impl<'s, 'a> Remainder<'s, 'a> {
     }
 
     /// The hosts that stay, once ECS has given them the tasks of these and of the others that are
-    /// out; and whether each found room. Others may take the room that a constrained task needs.
-    pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> (Sites<'s, 'a>, bool) {
+    /// out. Others may take the room that a constrained task needs.
+    pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> Sites<'s, 'a> {
         self.landing_beside(without, &[])
     }
 
@@ -231,6 +239,16 @@ impl<'s, 'a> Remainder<'s, 'a> {
         &self,
         without: &[&'a Host<'a>],
         new: &'s [Site<'a>],
+    ) -> Sites<'s, 'a> {
+        self.play(without, new, is_choosy).0
+    }
+
+    /// The same with the services in their `turn`, and whether each task found room.
+    fn play<Turn: Ord>(
+        &self,
+        without: &[&'a Host<'a>],
+        new: &'s [Site<'a>],
+        turn: impl Fn(&Workload<'_>) -> Turn,
     ) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
         without.iter().for_each(|host| demand.retire(scene, host));
@@ -239,14 +257,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
         let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };
-        let all = Vec::from_iter(sites.chain((stays.len()..).zip(new)));
-        let (sites, mut spreads) = landing.play(all.iter().copied(), is_choosy);
-        // They may need the same room, and ECS's order is unknown.
-        if spreads.iter().filter(|(it, _)| is_choosy(it)).count() > 1 {
-            let in_reverse =
-                |it: &Workload<'_>| is_choosy(it).then_some(Reverse(it.siblings.start));
-            spreads.extend(landing.play(all.into_iter(), in_reverse).1);
-        }
+        let (sites, spreads) = landing.play(sites.chain((stays.len()..).zip(new)), turn);
         (sites, spreads.iter().all(|(_, spread)| !spread.is_short))
     }
 

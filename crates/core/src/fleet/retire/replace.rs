@@ -207,7 +207,7 @@ fn gives_a_task<'a>(
     group: &GroupView<'_>,
     host: &'a Host<'a>,
 ) -> bool {
-    let (sites, _) = cluster.landing(&[host]);
+    let sites = cluster.landing(&[host]);
     let mut given = sites.iter().filter(|(_, site)| matches!(site, Cow::Owned(_)));
     let new = Vec::from_iter(cluster.scene.new_hosts(group).map(|it| it.index));
     given.any(|(index, _)| new.contains(index))

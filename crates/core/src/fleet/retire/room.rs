@@ -75,8 +75,8 @@ impl<'a> Reserve<'a> {
 /// Why the host may not go too, if there would then be less of that room.
 pub(super) fn holds<'a>(remainder: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, group) = (remainder.scene, remainder.scene.group_of(host)?);
-    let with = LazyCell::new(|| remainder.landing(&[]).0);
-    let without = LazyCell::new(|| remainder.landing(&[host]).0);
+    let with = LazyCell::new(|| remainder.landing(&[]));
+    let without = LazyCell::new(|| remainder.landing(&[host]));
     // A breaker's room is not launched for, so it must not grow by each launch that goes unused.
     let not_used = LazyCell::new(|| ledger::not_used(scene));
     let lost = |reserve: Reserve<'a>| {

@@ -109,11 +109,8 @@ pub(super) fn of_hosts<'s, 'a>(
         let reserved = f64::from(size.saturating_sub(site.room.free.memory_mib));
         matches!(site, Cow::Owned(_)) && reserved * used_for_each_reserved > f64::from(size)
     };
-    let landing = if used_for_each_reserved > 1.0 {
-        round.landing_beside(&[host], new).0
-    } else {
-        Vec::new()
-    };
+    let landing =
+        if used_for_each_reserved > 1.0 { round.landing_beside(&[host], new) } else { Vec::new() };
     let (index, _) = landing.iter().find(|site| overflows(site))?;
     Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
 }
