@@ -158,6 +158,8 @@ fn blames(
         true => Some(scene.now.duration_since(task.created_at?)).filter(|&it| it < LONGEST_START),
         false => Some(task.started_at?.duration_since(task.created_at?)),
     });
+    // A task from a capacity provider's queue is older than its host.
+    let pending_for = pending_for.map(|it| it.min(host.age(scene.now)));
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }
 
