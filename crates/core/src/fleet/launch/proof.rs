@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::witness::shows;
+use super::witness::{has_a_slow_task, shows};
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Due, Failure};
@@ -86,6 +86,11 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
             }
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
+    }
+    // Nor do they while a task may be hanging, whose verdict takes half an hour.
+    if scene.new_hosts(group).any(|host| has_a_slow_task(scene, host)) {
+        answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
+        memory.proof = None;
     }
     let proof = answers.iter().filter_map(|(_, answer)| answer.ok()).max();
     let is_ours = |id: &&String| {

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | A task that it was for runs there, or they gave the headroom | Used | The back-off ends |
 //! | They are sick, or can't hold those tasks; or none runs there after 30 minutes (five, for queued jobs), or managed scaling lowers the group while they wait | Unused | A back-off |
-//! | The tasks are no longer wanted and were not refused, or other work took the room; or none joined | Neither | Nothing |
+//! | The tasks are no longer wanted and were not refused, or other work took the room; or none joined; or they gave the headroom after a failed proof | Neither | Nothing |
 //!
 //! Hosts that don't join are not the fault of one cause, so `health` counts those, by zone.
 

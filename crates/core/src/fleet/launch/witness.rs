@@ -97,6 +97,15 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     }
 }
 
+/// Whether one has been starting there for much longer than on other hosts.
+pub(super) fn has_a_slow_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    scene.given_to(host).filter(|it| it.starting).any(|task| {
+        let pending_for = task.created_at.map(|at| scene.now.duration_since(at));
+        pending_for.is_some()
+            && blames(scene, host, &task.definition_arn, pending_for) == Some(true)
+    })
+}
+
 /// ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.
 fn is_a_lost_job(scene: &Scene<'_>, task: &FailedTask) -> bool {
     let mut of_services = scene.fleet.workloads.iter().map(|it| family(&it.version.definition_arn));
@@ -152,13 +161,21 @@ fn blames(
         let is_rolling = scene.group_of(other).is_some_and(|it| it.memory.replacement.is_some());
         (is_rolling && scene.due(other).is_none()) || scene.has_failed(other)
     };
+    // A task from a capacity provider's queue is older than its host.
+    // One that ran before its host registered again was not queued for it.
+    let placed_at = |other: &Host<'_>, task: &Task| {
+        let joined_at = Some(other.registration().registered_at);
+        let joined_at = joined_at.filter(|_| task.starting || joined_at < task.started_at);
+        task.created_at.map(|at| at.max(joined_at.unwrap_or(at)))
+    };
     let mut starts = alike.filter_map(|(other, task)| match task.starting {
         // On another new host it may hang for the same reason, and after so long for one of its own.
         true if is_new(other) => None,
-        true => Some(scene.now.duration_since(task.created_at?)).filter(|&it| it < LONGEST_START),
-        false => Some(task.started_at?.duration_since(task.created_at?)),
+        true => {
+            Some(scene.now.duration_since(placed_at(other, task)?)).filter(|&it| it < LONGEST_START)
+        }
+        false => Some(task.started_at?.duration_since(placed_at(other, task)?)),
     });
-    // A task from a capacity provider's queue is older than its host.
     let pending_for = pending_for.map(|it| it.min(host.age(scene.now)));
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }

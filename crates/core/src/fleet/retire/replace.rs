@@ -224,6 +224,9 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
         Some(Stay::Unprotected)
     } else if group.memory.replacement.as_ref().is_none_or(|it| !it.may_launch(scene.now)) {
         Some(Stay::NoReplacement)
+    } else if !group.is_proven() && group.size() >= group.max && scene.is_replacing(group) {
+        // One old host makes way for the first new one, even if it must wait for a job.
+        Some(Stay::Proving)
     } else if scene.is_proving(group) && (may_lose_an_old_host || !may_try_new_host(scene, group)) {
         Some(Stay::Proving)
     } else {

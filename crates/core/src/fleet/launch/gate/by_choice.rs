@@ -41,7 +41,10 @@ impl<'a> Gate<'_, 'a> {
         // what reaches any zone where the zones are even.
         let to_a_zone = match group.is_proven() {
             true => self.to_reach_their_zones(old()),
-            false if self.has_gone_unused() && memory.is_some_and(|it| it.failed_at.is_none()) => {
+            false
+                if self.has_gone_unused()
+                    && memory.is_some_and(|it| it.failure.and(it.failed_at).is_none()) =>
+            {
                 self.to_reach_their_zones(old()).min(2 * group.zones.len() as u32 - 1)
             }
             false => 0,
