@@ -243,7 +243,9 @@ fn a_slow_start_is_judged_by_any_other_host_but_not_by_a_task_that_is_stuck_ther
     let in_another_group = quick.joins("y").then_group("more", &["y"]).run("y", "web", 1);
     let in_another_group =
         in_another_group.last_group(|it| it.launch_template.version = "1".into());
-    assert!(!is_blamed(in_another_group.starting("y", 900)));
+    let pending = in_another_group.starting("y", 900);
+    assert!(is_blamed(pending.clone()), "it was in a queue until y joined");
+    assert!(!is_blamed(pending.host("y", |y| y.registration.registered_at = at(0))));
 }
 
 #[test]
