@@ -146,7 +146,9 @@ impl World {
                     && used
                         .leaves_room(&self.machine(*host).host_type, &need.rules.definition.task))
         };
-        let is_choosy = service.spec.subnet_zones.is_some() || !service.spec.member_of.is_empty();
+        let is_choosy = service.spec.subnet_zones.is_some()
+            || !service.spec.member_of.is_empty()
+            || !need.rules.definition.task.requires.member_of.is_empty();
         is_choosy && need.count > 0 && hosts.len() > 1 && room.iter().filter(would_do).count() < 2
     }
 
