@@ -1,8 +1,8 @@
 //! Where ECS itself would put moved tasks.
 //!
 //! Room somewhere is not enough: ECS puts each task where its own strategy likes it best, and may
-//! give the last room in a zone, or the last large gap, to another service. So those that need such room
-//! are placed last.
+//! give the last room in a zone, or the last large gap, to another service. So the caller chooses
+//! the services' order, with those that need such room last.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;

@@ -61,8 +61,9 @@ pub(crate) fn next_round<'s, 'a>(pins: &Pins<'s, 'a>, group: &'s GroupView<'a>) 
     }
     if scene.is_proving(group) {
         let cluster = Remainder::new(scene);
+        let new = Vec::from_iter(scene.new_hosts(group).map(|it| it.index));
         hosts.sort_by_cached_key(|host| {
-            (has_job(host), as_first(scene, host), !gives_a_task(&cluster, group, host))
+            (has_job(host), as_first(scene, host), !gives_a_task(&cluster, &new, host))
         });
     }
     let (without_jobs, with_jobs) = hosts.split_at(hosts.partition_point(|it| !has_job(it)));
@@ -201,15 +202,10 @@ fn as_first(scene: &Scene<'_>, host: &Host<'_>) -> (bool, bool) {
     (!scene.fleet.is_busy(host), unproven::stops_first(scene, host).is_some())
 }
 
-/// Whether ECS would put one of its tasks on a new host. If not, to drain it proves nothing.
-fn gives_a_task<'a>(
-    cluster: &Remainder<'_, 'a>,
-    group: &GroupView<'_>,
-    host: &'a Host<'a>,
-) -> bool {
+/// Whether ECS would put one of its tasks on a host with one of the `new` indexes. If not, to drain it proves nothing.
+fn gives_a_task<'a>(cluster: &Remainder<'_, 'a>, new: &[usize], host: &'a Host<'a>) -> bool {
     let sites = cluster.landing(&[host]);
     let mut given = sites.iter().filter(|(_, site)| matches!(site, Cow::Owned(_)));
-    let new = Vec::from_iter(cluster.scene.new_hosts(group).map(|it| it.index));
     given.any(|(index, _)| new.contains(index))
 }
 

@@ -31,23 +31,16 @@ impl<'a> Gate<'_, 'a> {
             group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
         };
         // Managed scaling leaves the zones uneven, and a guess that stops short of the fullest lets no host go.
-        let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
-        let is_only_a_matter_of_zones = || hosts <= to_each_zone && is_sure(false);
+        let to_each_zone =
+            || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
+        let is_only_a_matter_of_zones = || hosts <= to_each_zone() && is_sure(false);
         let grant = match self.grant(&Cause::Replacement, || self.idle(), is_sure) {
             waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
             grant => grant,
         };
-        // Before the proof, only once a guess has been too small and no new host has failed; and at most
-        // what reaches any zone where the zones are even.
-        let to_a_zone = match group.is_proven() {
-            true => self.to_reach_their_zones(old()),
-            false
-                if self.has_gone_unused()
-                    && memory.is_some_and(|it| it.failure.and(it.failed_at).is_none()) =>
-            {
-                self.to_reach_their_zones(old()).min(2 * group.zones.len() as u32 - 1)
-            }
-            false => 0,
+        let to_a_zone = match self.most_to_a_zone() {
+            0 => 0,
+            most => self.to_reach_their_zones(old()).min(most),
         };
         let to_try = |most| if is_only_a_matter_of_zones() { hosts } else { hosts.min(most) };
         let gets_all = request.admit(Cause::Replacement, grant, |most| to_try(most).max(to_a_zone));
@@ -62,6 +55,20 @@ impl<'a> Gate<'_, 'a> {
         let has_waited = verdict::hosts(scene, group, launch).first()?.age(scene.now) >= BRIEF_HOLD;
         let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
         ((has_waited || group.is_proven()) && more > 0).then_some(more)
+    }
+
+    /// The most hosts to launch on the way to a task's zone. Before the proof, that is none until a guess
+    /// has gone unused with no new host failing, and then what reaches any zone where the zones are even.
+    fn most_to_a_zone(&self) -> u32 {
+        let memory = self.group.memory.replacement.as_ref();
+        let has_failed = memory.is_some_and(|it| it.failure.is_some() && it.failed_at.is_some());
+        if self.group.is_proven() {
+            u32::MAX
+        } else if self.has_gone_unused() && !has_failed {
+            2 * self.group.zones.len() as u32 - 1
+        } else {
+            0
+        }
     }
 
     fn has_gone_unused(&self) -> bool {
