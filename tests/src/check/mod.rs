@@ -110,6 +110,7 @@ fn play(
         }
 
         let world = play.rig.world();
+        timeline.iter_mut().for_each(|lines| lines.add_cluster(terms.end(), &world));
         Ok(Verdict {
             violations: violations.found,
             misses: figures.misses(header, &world)?,

@@ -41,27 +41,31 @@ impl Timeline {
     /// Each one, with the cluster as it is now.
     pub(super) fn add_violations(&mut self, violations: &[Violation], world: &World) {
         for found in violations {
-            let services = world.services();
-            let hosts = world.hosts().into_iter().map(|host| {
-                let HostView { id, instance_type, zone, state, jobs, .. } = &host;
-                let (group, status) = (host.group.as_deref(), host.status());
-                let tasks = services.iter().flat_map(|service| {
-                    service.hosts.iter().filter(|it| *it == id).map(|_| service.name.as_str())
-                });
-                format!(
-                    "= {id} of {}: {instance_type} in zone {zone}, {state}, {}, {jobs} jobs, {:?}",
-                    group.unwrap_or("no group"),
-                    status.unwrap_or("not registered"),
-                    Vec::from_iter(tasks),
-                )
+            self.add_cluster(found.at, world);
+            self.lines.push((found.at, format!("!!! {found}")));
+        }
+    }
+
+    pub(super) fn add_cluster(&mut self, at: u64, world: &World) {
+        let services = world.services();
+        let hosts = world.hosts().into_iter().map(|host| {
+            let HostView { id, instance_type, zone, state, jobs, .. } = &host;
+            let (group, status) = (host.group.as_deref(), host.status());
+            let tasks = services.iter().flat_map(|service| {
+                service.hosts.iter().filter(|it| *it == id).map(|_| service.name.as_str())
             });
-            let counts = services.iter().map(|it| {
+            format!(
+                "= {id} of {}: {instance_type} in zone {zone}, {state}, {}, {jobs} jobs, {:?}",
+                group.unwrap_or("no group"),
+                status.unwrap_or("not registered"),
+                Vec::from_iter(tasks),
+            )
+        });
+        let counts = services.iter().map(|it| {
                 let ServiceView { name, desired, running, pending, unplaced, .. } = it;
                 format!("= {name}: {desired} desired, {running} running, {pending} pending, {unplaced} unplaced")
             });
-            let lines = hosts.chain(counts).chain([format!("!!! {found}")]);
-            self.lines.extend(lines.map(|line| (found.at, line)));
-        }
+        self.lines.extend(hosts.chain(counts).map(|line| (at, line)));
     }
 
     pub(super) fn into_text(mut self) -> String {
