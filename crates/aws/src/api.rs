@@ -12,7 +12,7 @@ use ballast_core::model::{
     AttributeChange, Definition, FailedTask, Group, InstanceId, InstanceType, Provider,
     Registration, Resource, Service, Task, TemplateVersion, TerminationHook,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::Error;
 
@@ -308,17 +308,19 @@ pub struct Stop {
     pub reason: String,
     /// It failed to start; or it was a service's, and exited or failed its health checks.
     pub has_failed: bool,
-    /// If it never ran: from when it was created until it was told to stop.
-    pub pending_for: Option<SignedDuration>,
+    /// If it never ran: when it was created, and when it was told to stop.
+    pub pending: Option<(Timestamp, Timestamp)>,
     /// When its last container exited, if the agent lived to report that.
     pub exited_at: Option<Timestamp>,
     pub stopped_at: Option<Timestamp>,
 }
 
 impl Stop {
-    /// What it may say against its host.
-    pub(crate) fn into_failure(self) -> Option<FailedTask> {
-        let only_pending_for = self.pending_for.filter(|_| !self.has_failed);
+    /// What it may say against its host. One from a capacity provider's queue can be older than that.
+    pub(crate) fn into_failure(self, host_joined_at: Timestamp) -> Option<FailedTask> {
+        let pending = self.pending.filter(|_| !self.has_failed);
+        let only_pending_for =
+            pending.map(|(from, to)| to.duration_since(from.max(host_joined_at)));
         (self.has_failed || only_pending_for.is_some())
             .then_some(FailedTask { definition_arn: self.definition_arn, only_pending_for })
     }

@@ -20,7 +20,7 @@ pub(super) fn stop(task: &types::Task) -> Option<Stop> {
         reason: task.stopped_reason().unwrap_or_default().to_owned(),
         definition_arn: task.task_definition_arn().unwrap_or_default().to_owned(),
         has_failed: has_failed(task),
-        pending_for: pending.map(|(from, to)| timestamp(to).duration_since(timestamp(from))),
+        pending: pending.map(|(from, to)| (timestamp(from), timestamp(to))),
         exited_at: task.execution_stopped_at().map(timestamp),
         stopped_at: task.stopped_at().map(timestamp),
     })
@@ -98,6 +98,19 @@ mod tests {
             ),
         ];
         assert_eq!(stops.map(failed), [false, true, true, true, false]);
+    }
+
+    #[test]
+    fn a_task_from_the_queue_was_pending_on_its_host_only_since_that_joined() {
+        let pending_for = |host_joined_at| {
+            let [created_at, stopping_at] =
+                [0, 600].map(aws_sdk_ecs::primitives::DateTime::from_secs);
+            let task = types::Task::builder().last_status("STOPPED").created_at(created_at);
+            let stop = stop(&task.stopping_at(stopping_at).build()).unwrap();
+            let failure = stop.into_failure(jiff::Timestamp::from_second(host_joined_at).unwrap());
+            failure.unwrap().only_pending_for.unwrap().as_secs()
+        };
+        assert_eq!([-100, 540].map(pending_for), [600, 60]);
     }
 
     #[test]

@@ -116,8 +116,8 @@ impl EcsApi for Direct {
                 reason: task.stopped_reason.unwrap_or_default(),
                 definition_arn: task.definition_arn.to_owned(),
                 has_failed: task.stop_code == Some("TaskFailedToStart"),
-                pending_for: (task.stopping_at.filter(|_| task.started_at.is_none()))
-                    .map(|at| at.duration_since(task.created_at)),
+                pending: (task.stopping_at.filter(|_| task.started_at.is_none()))
+                    .map(|at| (task.created_at, at)),
                 exited_at: None,
                 stopped_at: None,
             });

@@ -82,8 +82,8 @@ impl<A: Aws> Observer<'_, A> {
                 self.snapshot.hosts.iter_mut().filter(|it| ids.iter().any(|id| id == it.id()))
             {
                 let stops = self.ecs.some_stops_on(&host.registration.arn).await?;
-                host.failed_tasks =
-                    Some(stops.into_iter().filter_map(Stop::into_failure).collect());
+                let failure = |stop: Stop| stop.into_failure(host.registration.registered_at);
+                host.failed_tasks = Some(stops.into_iter().filter_map(failure).collect());
             }
             Ok(())
         });
