@@ -200,7 +200,8 @@ impl Moves {
                 let versions = fleet.workloads[newest.siblings.clone()].iter();
                 let wanted = versions.map(|it| it.wanted).fold(0, u32::saturating_add);
                 let had = Some(wanted.max(newest.service.desired));
-                let begun = Move { at, progress_at: at, had, ..Move::default() };
+                let desired = newest.service.desired;
+                let begun = Move { at, progress_at: at, had, desired, ..Move::default() };
                 self.services.insert(newest.name().into(), begun);
             }
             let is_idle = !host.is_unread() && self.hosts.get(host.id()) != Some(&at);

@@ -76,6 +76,18 @@ fn a_replacement_that_dies_ends_the_round_with_a_warning() {
 }
 
 #[test]
+fn a_scale_in_before_the_first_look_at_a_round_is_no_death() {
+    let world = hosts(&[1, 1, 2, 2, 2]).set("SCALE_IN_AFTER", 0).then_at(60);
+    let world = world.retiring("a", 0, 2).run("e", "web", 1).starting("e", 3);
+    let back_offs = |desired| {
+        let seen = world.clone().service("web", |web| web.desired = desired).then_at(120);
+        let stopped = seen.stops("e").service("web", |web| web.desired = desired);
+        stopped.planned().memory.moves.back_offs.len()
+    };
+    assert_eq!([8, 7].map(back_offs), [1, 0]);
+}
+
+#[test]
 fn each_failure_in_a_row_doubles_the_back_off() {
     let fails = |world: World| world.stops("e").planned().memory.moves.back_offs["web"];
     let world = after_a_round().then_at(120);
