@@ -1,11 +1,18 @@
 //! What stops the scale-in of a whole group.
 
-use crate::fleet::launch::Request;
-use crate::fleet::memory::{Kind, Known};
-use crate::fleet::observed::{Host, State, Work};
+use std::cell::LazyCell;
+
+use jiff::SignedDuration;
+
+use crate::fleet::launch::{Fit, Request};
+use crate::fleet::observed::{Host, Role, State, Work};
+use crate::fleet::placement::Need;
 use crate::fleet::reasons::Freeze;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Task;
+
+/// Managed scaling launches again once its last hosts have warmed up, which is after five minutes by default.
+const ECS_LAUNCHES_AGAIN_WITHIN: SignedDuration = SignedDuration::from_mins(15);
 
 /// Why none of the group's hosts may be ended now, whatever its size.
 pub(crate) fn pause(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Freeze> {
@@ -41,16 +48,22 @@ pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
     asked().map(freeze).collect()
 }
 
-/// While tasks queue for it, managed scaling would launch a host for each that is removed. It leaves
-/// out a task that is larger than the group's hosts, and that may stay in the queue for days.
+/// While tasks queue for it, managed scaling would launch a host for each that is removed. A task that no
+/// new host would hold may stay in the queue for days, and counts only while ECS is seen to launch hosts.
 pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let may_fit = |work: &Work<'_>| {
-        let size = scene.fleet.shape(work).unwrap_or(&work.task.shape).size;
-        let holds = |(kind, _): (&Kind, _)| {
-            kind.size.zip(kind.unsure_room(), u32::saturating_add).covers(size)
+        let need = match work.role {
+            Role::Replica(index) => Need::of(&scene.fleet.workloads[index], None),
+            _ => Some(Need::standalone(work.task, false)),
         };
-        group.memory.template.next.known != Known::All || group.kinds().any(holds)
+        need.is_none_or(|need| !matches!(Fit::of(scene, group, &need), Fit::No(_)))
     };
+    let is_growing = LazyCell::new(|| {
+        let is_new = |host: &Host<'_>| host.age(scene.now) < ECS_LAUNCHES_AGAIN_WITHIN;
+        group.memory.resized.is_none_or(|by_ballast| group.desired > by_ballast.desired)
+            && (!group.booting.is_empty() || scene.members(group, |_| true).any(is_new))
+    });
     let is_its = |task: &Task| !scene.is_foreign(task.capacity_provider.as_deref(), group);
-    group.is_managed() && scene.fleet.queued.iter().any(|it| is_its(it.task) && may_fit(it))
+    let mut queued = scene.fleet.queued.iter().filter(|it| is_its(it.task));
+    group.is_managed() && queued.any(|it| *is_growing || may_fit(it))
 }
