@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::jobs;
+use super::pins::may_never_move;
 use super::remainder::has_job;
 use crate::fleet::demand::Demand;
 use crate::fleet::launch::{Fit, no_group_holds};
@@ -73,7 +74,13 @@ fn for_services<'a>(scene: &Scene<'a>, old: &[&'a Host<'a>]) -> BTreeMap<usize, 
 fn in_the_way(scene: &Scene<'_>, pinned: &BTreeMap<usize, Stay>) -> Vec<usize> {
     let waiting = LazyCell::new(|| Demand::of(scene).packing().onto(scene.open_sites()).waiting);
     let rank = |host: &&Host<'_>| {
-        let is_held = scene.is_kept(host) || host.work.iter().any(|work| work.task.protected);
+        let never_moves = |index: usize| {
+            let workload = &scene.fleet.workloads[index];
+            !workload.service.can_move() || may_never_move(scene, workload)
+        };
+        let is_held = scene.is_kept(host)
+            || host.work.iter().any(|work| work.task.protected)
+            || host.replicas().any(never_moves);
         (!scene.state(host).is_retiring(), is_held, has_job(host), host.registration().task_count)
     };
     let mut indices = Vec::new();

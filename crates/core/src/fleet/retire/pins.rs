@@ -195,6 +195,12 @@ pub(crate) fn outside_its_hours(
     (next != Some(now)).then_some(Stay::Hours { service, next })
 }
 
+/// Whether its hours never come.
+pub(super) fn may_never_move(scene: &Scene<'_>, workload: &Workload<'_>) -> bool {
+    let hold = outside_its_hours(workload, scene.settings, scene.now);
+    matches!(hold, Some(Stay::Hours { next: None, .. }))
+}
+
 /// A finding for each tag that can't be read.
 pub(crate) fn bad_tags(fleet: &Fleet<'_>) -> impl Iterator<Item = Finding> {
     fleet.replica_services().filter_map(|workload| {
