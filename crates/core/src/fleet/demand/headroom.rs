@@ -10,7 +10,7 @@ use super::shapes::shapes;
 use super::{ahead, history, pool};
 use crate::fleet::memory::Level;
 use crate::fleet::observed::{Host, Workload};
-use crate::fleet::placement::Headroom;
+use crate::fleet::placement::{Headroom, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Shape;
 use crate::settings;
@@ -21,6 +21,7 @@ const NEW_FOR: SignedDuration = SignedDuration::from_mins(8);
 /// A job that takes a whole host gives its slot back when it ends. Only a longer one gets a second
 /// host, as its next run may overlap it.
 const BRIEF_JOB: SignedDuration = SignedDuration::from_mins(15);
+const URGENT_SLOT: (u32, Purpose) = (1, Purpose::TaskThatCannotWait);
 
 /// Each counts on the same free room, so the largest is what is kept.
 pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -> Vec<Headroom> {
@@ -42,8 +43,7 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
     }
     all.extend(ahead::due(scene, patterns).into_iter().map(|it| Headroom {
         rose_at: (scene.now <= it.until.max(it.expected.at + NEW_FOR)).then_some(scene.now),
-        is_expected: true,
-        ..so_many(scene, it.slots, &it.shape, &it.groups)
+        ..so_many(scene, (it.slots, Purpose::ExpectedRise), &it.shape, &it.groups)
     }));
     all.retain(|headroom| !headroom.groups.is_empty());
     all
@@ -105,7 +105,7 @@ fn for_circuit_breakers(scene: &Scene<'_>, pool: &Pool<'_>) -> Vec<Headroom> {
         may_trip && !it.one_per_host() && takes_a_host(scene, pool, it)
     });
     let shapes = at_risk.filter(|_| keeps_any(scene, &pool.groups)).filter_map(|it| it.shape());
-    shapes.map(|shape| so_many(scene, 1, shape, &pool.groups)).collect()
+    shapes.map(|shape| so_many(scene, URGENT_SLOT, shape, &pool.groups)).collect()
 }
 
 /// A RunTask that finds no room is lost work, and Ballast can't see it.
@@ -123,7 +123,7 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
         let is_its_own_slot = is_large(scene, &groups, &shape)
             && scene.now.duration_since(job.began_at) < BRIEF_JOB
             && running.any(|it| it.task.shape.size == job.size);
-        let slot = so_many(scene, 1, &shape, &groups);
+        let slot = so_many(scene, URGENT_SLOT, &shape, &groups);
         let gives_it = |larger: &Headroom| {
             larger.groups == slot.groups
                 && larger.shape.size.covers(job.size)
@@ -136,9 +136,14 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
     all
 }
 
-fn so_many(scene: &Scene<'_>, slots: u32, shape: &Shape, groups: &[usize]) -> Headroom {
+fn so_many(
+    scene: &Scene<'_>,
+    (slots, purpose): (u32, Purpose),
+    shape: &Shape,
+    groups: &[usize],
+) -> Headroom {
     let groups = holding(scene, groups, shape);
-    Headroom { shape: shape.clone(), slots, groups, rose_at: None, is_expected: false }
+    Headroom { shape: shape.clone(), slots, groups, rose_at: None, purpose }
 }
 
 /// Whether each slot for its tasks would be an idle host: they take over half of one, or can't share.
@@ -164,7 +169,11 @@ fn is_large(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> bool {
 fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> Vec<Headroom> {
     let fits = |shape: &Shape| !holding(scene, &pool.groups, shape).is_empty();
     let shapes = shapes(workloads.iter().copied(), scene.settings, fits).into_iter();
-    shapes.map(|(it, _)| so_many(scene, slots(scene, pool, &it), &it, &pool.groups)).collect()
+    shapes
+        .map(|(it, _)| {
+            so_many(scene, (slots(scene, pool, &it), Purpose::AnyTask), &it, &pool.groups)
+        })
+        .collect()
 }
 
 /// Those of the groups of which each new host may have a slot. Others would launch for it without end.

@@ -14,6 +14,7 @@ use super::pool::Pool;
 use super::rises::is_within;
 use crate::fleet::memory::{History, Load, Rise, Rises};
 use crate::fleet::observed::{Host, Role, State, Work};
+use crate::fleet::placement::Purpose::ExpectedRise;
 use crate::fleet::placement::{Headroom, Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
@@ -115,8 +116,10 @@ fn is_of_use<'a>(scene: &Scene<'a>, host: &Host<'a>) -> bool {
 fn room_to_keep(scene: &Scene<'_>, key: &str, history: &History) -> Load {
     let percent = if scene.settings.mode == ScalingMode::Consolidate { 100 } else { KEPT_PERCENT };
     let is_its = |group: &usize| names(key, &scene.groups[*group]);
-    let headroom =
-        scene.headroom.iter().filter(|it| !it.is_expected && it.groups.iter().any(is_its));
+    let headroom = scene
+        .headroom
+        .iter()
+        .filter(|it| it.purpose != ExpectedRise && it.groups.iter().any(is_its));
     let headroom = Vec::from_iter(headroom.map(|h| pool::of_tasks(&h.shape, h.slots)));
     std::array::from_fn(|nth| {
         let again = history[nth].to_come().saturating_mul(percent) / 100;
@@ -156,7 +159,7 @@ fn grain(scene: &Scene<'_>, key: &str, history: &History) -> Load {
 pub(crate) fn with_margin(scene: &Scene<'_>) -> Vec<Headroom> {
     let more = |headroom: &Headroom| {
         let groups = headroom.groups.iter().map(|&index| &scene.groups[index]);
-        let groups = groups.filter(|_| !headroom.is_expected);
+        let groups = groups.filter(|_| headroom.purpose != ExpectedRise);
         let wary = groups.clone().filter(|it| it.is_managed() || is_restless(scene, it));
         let hosts = wary.clone().map(|group| group.size()).sum::<u32>().min(HOSTS_PER_MARGIN);
         let slots = wary.flat_map(|it| &it.prospects).map(|it| it.room.slots(&headroom.shape));

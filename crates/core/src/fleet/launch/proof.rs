@@ -18,6 +18,12 @@ pub(crate) fn judge(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Replacem
     let due = Vec::from_iter(scene.members(group, |_| true).filter(|it| scene.due(it).is_some()));
     let mut memory = known.cloned().unwrap_or_default();
     memory.failed_hosts.retain(|id| group.members.contains_key(id));
+    // One whose version was given up can still show that it is sound. It is then outdated like any other.
+    for host in due.iter().filter(|it| group.has_failed(it)) {
+        if shows(scene, group, host) == Some(Ok(Proof::Task)) {
+            memory.failed_hosts.remove(host.id());
+        }
+    }
     // Hosts may be outdated unseen, and what was learned of the version must outlast that.
     let is_blind = known.is_some() && scene.is_blind_to_outdated(group);
     let is_abandoned = memory.launched.is_some() && memory.proof.is_none();

@@ -102,8 +102,18 @@ pub(crate) struct Headroom {
     pub(crate) groups: Vec<usize>,
     /// Beside managed scaling: when the load rose, if it has just. It is now if a rise is expected.
     pub(crate) rose_at: Option<Timestamp>,
-    /// It is for the tasks of a rise that recurs.
-    pub(crate) is_expected: bool,
+    pub(crate) purpose: Purpose,
+}
+
+/// What free slots are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Whatever tasks come. They can wait for a launch.
+    AnyTask,
+    /// A job, or a deployment under a circuit breaker, which would fail before a host had joined.
+    TaskThatCannotWait,
+    /// The tasks of a rise that recurs.
+    ExpectedRise,
 }
 
 /// Tasks that have found no room yet, and the slots still to be kept free after them.

@@ -22,6 +22,8 @@ pub(crate) struct Site<'a> {
     /// Some that it is known to lack, even so.
     pub(super) lacks: Option<&'a BTreeSet<String>>,
     pub(super) zone: &'a str,
+    /// All that it registers with ECS.
+    pub(crate) size: Resources,
     pub(crate) room: Room,
     /// The free network interfaces that a task which is moved by choice may count on.
     pub(super) trusted_interfaces: u32,
@@ -62,6 +64,7 @@ impl<'a> Site<'a> {
             capabilities: Some(&registration.capabilities),
             lacks: None,
             zone: &registration.zone,
+            size: registration.registered,
             room,
             trusted_interfaces: trusted.saturating_sub(most_in_use),
             holds: workloads.filter(|w| w.is_tracked).map(|w| w.name()).collect(),
@@ -89,6 +92,7 @@ impl<'a> Site<'a> {
             capabilities,
             lacks: Some(&kind.lacks),
             zone,
+            size: kind.size,
             room: Room {
                 free,
                 gpus_in_use: 0,

@@ -75,7 +75,7 @@ pub(super) fn by_real_use<'a>(
     let may_go = layout.places.iter().filter(|place| place.may_go);
     let mut hosts = Vec::from_iter(may_go.map(|place| place.host));
     hosts.sort_by_key(|host| Reverse(host.registration().registered));
-    let hold = |nth: usize| utilization::of_cluster(scene, &hosts[..nth], hosts[nth]);
+    let hold = |nth: usize| utilization::of_cluster(scene, &hosts[..nth], hosts[nth], []);
     let counts = Vec::from_iter(0..hosts.len().min(most as usize));
     let first_held = *counts.get(counts.partition_point(|&nth| hold(nth).is_none()))?;
     Some((first_held as u32, hold(first_held)?))

@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 
+use super::remainder::has_job;
 use super::transition::{Transition, Transitions};
 use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, State};
 use crate::fleet::reasons::{Freeze, Stay};
@@ -51,6 +52,7 @@ pub(crate) fn finish<'a>(
     let retiring = scene.members(group, |state| state == State::Retiring);
     let (mut empty, draining): (Vec<_>, Vec<_>) =
         retiring.partition(|host| has_been_empty(host, EMPTY_TRUSTED_AFTER));
+    let is_round_over = draining.iter().all(|host| has_job(host));
     let mut transitions =
         Vec::from_iter(draining.into_iter().map(|h| (h, Transition::KeepRetiring(None))));
     empty.retain(|&host| {
@@ -79,7 +81,14 @@ pub(crate) fn finish<'a>(
     };
     while freeze.is_none_or(waits_anyway) {
         let may_lose = |host| zones.total() > least && zones.may_lose(scene.zone(host));
-        let is_unneeded = |host| may_lose(host) || scene.is_replaced_in_place(host, &zones);
+        // Without a decrement, the group evens its zones itself. That is a launch, so the others go first.
+        // Above its desired capacity, managed scaling means to end the host whatever its zone.
+        let is_swapped = |host| {
+            let is_last = is_round_over && !empty.iter().any(|other| may_lose(other));
+            zones.total() > least && is_last && scene.has_a_sure_successor(host)
+        };
+        let is_unneeded =
+            |host| may_lose(host) || is_swapped(host) || scene.is_replaced_in_place(host, &zones);
         let may_go = |&host: &&'a Host<'a>| {
             is_due(host) && (is_tried_again(host) || (freeze.is_none() && is_unneeded(host)))
         };

@@ -8,7 +8,7 @@ use super::{budget, freeze, jobs, pins, replace, room, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
-use crate::fleet::scene::{GroupView, Scene};
+use crate::fleet::scene::Scene;
 
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_SERVICES_MOVING: usize = 200;
@@ -50,7 +50,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         'again: loop {
             let mut held = Vec::new();
             for (nth, &host) in hosts.iter().enumerate() {
-                match self.pass(host, hosts.len() <= LAST_FEW) {
+                match self.pass(host, hosts.len()) {
                     Ok(()) => {
                         retired.push((hosts.remove(nth), self.examine(host)));
                         continue 'again;
@@ -71,8 +71,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.is_examined.then_some(Passed(())).ok_or(Stay::NotExamined)
     }
 
-    /// Adds the host to the round, or says what holds it.
-    fn pass(&mut self, host: &'a Host<'a>, is_tight: bool) -> Result<(), Stay> {
+    /// Adds the host to the round, or says what holds it. So many are `left` to ask, with this one.
+    fn pass(&mut self, host: &'a Host<'a>, left: usize) -> Result<(), Stay> {
         let scene = self.pins.scene;
         // A run that overlaps may be erasing what a crash left, and would erase this run's too.
         if host.registration().attributes.retiring.is_some() {
@@ -87,18 +87,17 @@ impl<'s, 'a> Gate<'s, 'a> {
                 .map_or(Ok(()), Err);
         }
         let is_busy = scene.fleet.is_busy(host);
-        let going = scene.group_of(host).map_or(0, |group| self.going_from(group).count());
+        let going = scene.group_of(host).map_or(0, |group| self.round.going_from(group).count());
         let hold = (freeze.map(Stay::Frozen))
             .or_else(|| self.awaits_proof(host).then_some(Stay::Proving))
             .or_else(|| {
                 unproven::is_irreplaceable(scene, host, going).then_some(Stay::Irreplaceable)
             })
-            .or_else(|| self.round.group_needs(host))
+            .or_else(|| self.round.group_needs_until_replaced(host))
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
-            .or_else(|| self.holds_its_room(host))
-            .or_else(|| jobs::holds(&self.round, &self.pins.choosy_jobs, host, &[]))
-            .or_else(|| (is_tight && is_busy).then(|| self.round.as_ecs_places(host))?);
+            .or_else(|| is_busy.then(|| utilization::holds(&self.round, host))?)
+            .or_else(|| lacks_room(self.pins, &self.round, host, left));
         hold.map_or(Ok(()), Err)?;
         // Packing is not monotonic, so the round must fit as a set of its own.
         self.round.admit(&[host])?;
@@ -116,27 +115,9 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_the_one = || {
             scene.due(host).is_some()
                 && replace::may_try_new_host(scene, group)
-                && self.going_from(group).count() == 0
+                && self.round.going_from(group).count() == 0
         };
         unproven::has_just_failed(scene, group) || (scene.is_proving(group) && !is_the_one())
-    }
-
-    fn going_from(&self, group: &GroupView<'_>) -> impl Iterator<Item = &'a Host<'a>> {
-        self.round.going.iter().copied().filter(|it| self.pins.scene.is_in(it, group))
-    }
-
-    /// A host that is replaced needs only as much in new ones, and in a full group the first goes without.
-    fn holds_its_room(&self, host: &'a Host<'a>) -> Option<Stay> {
-        let (scene, group) = (self.pins.scene, self.pins.scene.group_of(host)?);
-        let going = self.going_from(group);
-        let has_successors = match ledger::replacements(group) {
-            Some(new) => going.chain([host]).map(|it| group.hosts_to_match(it)).sum::<u32>() <= new,
-            None => group.may_not_keep_one_more() && going.count() == 0,
-        };
-        if scene.due(host).is_some() && has_successors {
-            return None;
-        }
-        room::holds(&self.round, host)
     }
 
     /// Why the host's service tasks may not move in this round.
@@ -147,7 +128,6 @@ impl<'s, 'a> Gate<'s, 'a> {
         }
         (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
             .or_else(|| undone(scene, host))
-            .or_else(|| utilization::holds(&self.round, host))
     }
 
     fn holds_service(&self, scene: &Scene<'a>, host: &Host<'_>, index: usize) -> Option<Stay> {
@@ -172,6 +152,30 @@ impl<'s, 'a> Gate<'s, 'a> {
             scene.memory.moves.still_lost().map(|other| Stay::NotBack(other.into()))
         }
     }
+}
+
+/// The room that the cluster must have beyond the packing's, and would lack without this host too.
+pub(super) fn lacks_room<'a>(
+    pins: &Pins<'_, 'a>,
+    round: &Remainder<'_, 'a>,
+    host: &'a Host<'a>,
+    left: usize,
+) -> Option<Stay> {
+    let is_tight = left <= LAST_FEW && pins.scene.fleet.is_busy(host);
+    ((!has_successors(round, host)).then(|| room::holds(round, host)).flatten())
+        .or_else(|| jobs::holds(round, &pins.choosy_jobs, host))
+        .or_else(|| is_tight.then(|| round.as_ecs_places(host))?)
+}
+
+/// A host that is replaced needs only as much in new ones, and in a full group the first goes without.
+fn has_successors<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> bool {
+    round.scene.due(host).and(round.scene.group_of(host)).is_some_and(|group| {
+        let going = round.going_from(group);
+        match ledger::replacements(group).unwrap_or(0) + round.launches as u32 {
+            0 => group.may_not_keep_one_more() && going.count() == 0,
+            new => going.chain([host]).map(|it| group.hosts_to_match(it)).sum::<u32>() <= new,
+        }
+    })
 }
 
 /// The hold of a service whose last moves had to be undone. It is long, so no host is launched meanwhile.

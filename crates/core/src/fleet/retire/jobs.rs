@@ -31,19 +31,19 @@ pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
 }
 
 /// Why the host may not go too: one of those `jobs` would have no slot, and it could give it one.
-/// ECS is taken to have the `new` hosts to choose from too.
 pub(super) fn holds<'s, 'a>(
     remainder: &Remainder<'s, 'a>,
     jobs: &[&RecentJob],
     host: &'a Host<'a>,
-    new: &'s [Site<'a>],
 ) -> Option<Stay> {
     let scene = remainder.scene;
     let with = LazyCell::new(|| remainder.landing(&[]));
-    let without = LazyCell::new(|| remainder.landing_beside(&[host], new));
+    let without = LazyCell::new(|| remainder.landing(&[host]));
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
-    let job = jobs.iter().find(|job| {
+    // Some new host of its own group would do, or this one would be pinned. No call chooses the type.
+    let may_get_one = |job| remainder.launches > 0 && is_of_its_group(scene, host, job);
+    let job = jobs.iter().filter(|job| !may_get_one(job)).find(|job| {
         // The successor of a host need not suit another group's job, and would be launched in vain.
         let gives_it_up = scene.due(host).is_some() && !is_of_its_group(scene, host, job);
         let before = || with.iter().filter(|(index, _)| !(gives_it_up && *index == host.index));
@@ -72,15 +72,6 @@ pub(super) fn keep<'a>(
         kept.extend(spare.extract_if(.., is_the_last).map(|host| (host.index, stay_for(job))));
     }
     kept
-}
-
-/// Whether another group's job is `why` it stays, and new hosts in its own would not draw its tasks away.
-pub(super) fn is_held_from_outside<'a>(scene: &Scene<'a>, host: &'a Host<'a>, why: &Stay) -> bool {
-    let jobs = Vec::from_iter(scene.memory.recent_jobs.iter().filter(|job| stay_for(job) == *why));
-    let new = Vec::from_iter(scene.group_of(host).into_iter().flat_map(new_sites));
-    !jobs.is_empty()
-        && jobs.iter().all(|job| !is_of_its_group(scene, host, job))
-        && holds(&Remainder::new(scene), &jobs, host, &new).is_some()
 }
 
 fn stay_for(job: &RecentJob) -> Stay {

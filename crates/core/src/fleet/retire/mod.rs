@@ -13,6 +13,7 @@ pub(crate) mod pins;
 mod remainder;
 pub(crate) mod replace;
 pub(crate) mod room;
+mod round;
 pub(crate) mod sick;
 pub(crate) mod stuck;
 pub(crate) mod take_back;
@@ -33,7 +34,7 @@ pub(crate) use unneeded::{MOST_CANDIDATES, candidates, spare_but_for_each};
 pub(crate) fn transitions<'a>(
     undone: take_back::Undone<'a>,
     pins: Option<&Pins<'_, 'a>>,
-    rounds: Vec<replace::Round<'a>>,
+    rounds: Vec<round::Round<'a>>,
     requests: &[Request],
 ) -> Transitions<'a> {
     let mut all = Vec::from_iter(undone.into_iter().map(|(h, why)| (h, Transition::TakeBack(why))));

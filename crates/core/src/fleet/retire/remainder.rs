@@ -29,7 +29,8 @@ pub(crate) struct Remainder<'s, 'a> {
     least_launches: usize,
     /// With so many launches, or so many hosts out, it admits no more.
     pub(crate) enough: usize,
-    most_going: usize,
+    /// The size of the round, if it is one of hosts that are being replaced.
+    round: Option<usize>,
 }
 
 impl<'s, 'a> Remainder<'s, 'a> {
@@ -50,12 +51,12 @@ impl<'s, 'a> Remainder<'s, 'a> {
             launches: 0,
             least_launches: 0,
             enough: usize::MAX,
-            most_going: usize::MAX,
+            round: None,
         }
     }
 
-    pub(crate) fn of_a_round(scene: &'s Scene<'a>, most_going: usize) -> Self {
-        Self { most_going, ..Self::new(scene) }
+    pub(crate) fn of_a_round(scene: &'s Scene<'a>, size: usize) -> Self {
+        Self { round: Some(size), ..Self::new(scene) }
     }
 
     /// The same, where the group launches from `least` to `most` of its next hosts.
@@ -67,6 +68,16 @@ impl<'s, 'a> Remainder<'s, 'a> {
             remainder.zones_until_jobs_end[group.index].add(site.zone());
         }
         Self { on_offer, least_launches, ..remainder }
+    }
+
+    /// The hosts on offer that it takes.
+    pub(super) fn launched(&self) -> impl Iterator<Item = &'s Site<'a>> {
+        self.on_offer[..self.launches].iter().copied()
+    }
+
+    /// Those that are out, of one group.
+    pub(super) fn going_from(&self, group: &GroupView<'_>) -> impl Iterator<Item = &'a Host<'a>> {
+        self.going.iter().copied().filter(|it| self.scene.is_in(it, group))
     }
 
     /// What keeps the host's group from losing it, with the others that are out.
@@ -87,6 +98,18 @@ impl<'s, 'a> Remainder<'s, 'a> {
         }
     }
 
+    /// The same for a host that is being replaced, which its zone doesn't hold. If that can't lose a host,
+    /// the group launches another as this one is terminated. Until the proof, it is only drained.
+    pub(crate) fn group_needs_until_replaced(&self, host: &Host<'_>) -> Option<Stay> {
+        let scene = self.scene;
+        let is_on_trial = |group| scene.is_proving(group) || self.least_launches > 0;
+        let is_replaced = || {
+            scene.has_a_sure_successor(host)
+                || scene.due(host).and(scene.group_of(host)).is_some_and(is_on_trial)
+        };
+        self.group_needs(host).filter(|why| *why != Stay::Zone || !is_replaced())
+    }
+
     pub(crate) fn leave_zone(&mut self, host: &Host<'_>) {
         if let Some(group) = self.scene.group_of(host) {
             self.zones[group.index].remove(self.scene.zone(host));
@@ -103,9 +126,14 @@ impl<'s, 'a> Remainder<'s, 'a> {
         mut accept: impl FnMut(&mut Self, &'a Host<'a>) -> bool,
     ) -> Vec<&'a Host<'a>> {
         let mut taken = Vec::new();
-        while let Some(index) =
-            waiting.iter().position(|host| self.group_needs(host).is_none() && accept(self, host))
-        {
+        // One that its zone can't lose takes a further launch, so it goes only if no other can, and alone.
+        let rules = [Self::group_needs, Self::group_needs_until_replaced];
+        while let Some(index) = {
+            let may_swap = self.round.is_some() && self.going.is_empty();
+            rules[..=usize::from(may_swap)].iter().find_map(|needs| {
+                waiting.iter().position(|host| needs(self, host).is_none() && accept(self, host))
+            })
+        } {
             taken.push(waiting.remove(index));
         }
         taken
@@ -113,13 +141,21 @@ impl<'s, 'a> Remainder<'s, 'a> {
 
     /// Takes out all of `waiting` that can go, and returns why not the others, by their index.
     pub(crate) fn admit_each(&mut self, waiting: &mut Vec<&'a Host<'a>>) -> BTreeMap<usize, Stay> {
+        self.admit_each_if(waiting, |_, _| Ok(()))
+    }
+
+    /// The same, where each that fits must also be `approved`, with the launches that it would then take.
+    pub(super) fn admit_each_if(
+        &mut self,
+        waiting: &mut Vec<&'a Host<'a>>,
+        mut approved: impl FnMut(&'a Host<'a>, usize) -> Result<(), Stay>,
+    ) -> BTreeMap<usize, Stay> {
         // Each round tries a host once. They end when one adds none, so its answers are the last word.
         loop {
             let mut answers = BTreeMap::new();
             let taken = self.take_out(waiting, |remainder, host| {
                 !answers.contains_key(&host.index)
-                    && remainder
-                        .admit(&[host])
+                    && (remainder.admit_if(&[host], |launches| approved(host, launches)))
                         .map_err(|why| answers.insert(host.index, why))
                         .is_ok()
             });
@@ -132,7 +168,15 @@ impl<'s, 'a> Remainder<'s, 'a> {
     /// Takes these hosts out too, or says why they are needed. It packs from scratch, so the answer
     /// depends on which hosts are out and not on their order.
     pub(crate) fn admit(&mut self, hosts: &[&'a Host<'a>]) -> Result<(), Stay> {
-        if self.launches >= self.enough || self.going.len() >= self.most_going {
+        self.admit_if(hosts, |_| Ok(()))
+    }
+
+    fn admit_if(
+        &mut self,
+        hosts: &[&'a Host<'a>],
+        approved: impl FnOnce(usize) -> Result<(), Stay>,
+    ) -> Result<(), Stay> {
+        if self.launches >= self.enough || self.round.is_some_and(|size| self.going.len() >= size) {
             return Err(Stay::Budget);
         }
         let scene = self.scene;
@@ -171,6 +215,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         {
             return Err(Stay::Spread(service.into()));
         }
+        approved(launches)?;
         hosts.iter().for_each(|host| self.leave_zone(host));
         (self.demand, self.going, self.launches) = (demand, going, launches);
         Ok(())
@@ -185,7 +230,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
 
     /// Why not all would still fit without this host too, when ECS and not the packing places them.
     pub(crate) fn as_ecs_places(&self, host: &'a Host<'a>) -> Option<Stay> {
-        let (sites, all_have_room) = self.play(&[host], &[], is_choosy);
+        let (sites, all_have_room) = self.play(&[host], is_choosy);
         // ECS's order is unknown, so try the largest last too, and the choosy ones the other way round.
         let other_turn = |it: &Workload<'_>| {
             (
@@ -193,7 +238,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
                 it.shape().map(|it| it.size.weight()),
             )
         };
-        let all_have_room = all_have_room && self.play(&[host], &[], other_turn).1;
+        let all_have_room = all_have_room && self.play(&[host], other_turn).1;
         let mut headroom = Packing::of_headroom(self.scene.headroom);
         // A replacement waits only for room that its own group's new hosts can give.
         if let Some(group) = self.scene.due(host).and(self.scene.group_of(host)) {
@@ -228,26 +273,16 @@ impl<'s, 'a> Remainder<'s, 'a> {
         need?.workload.map(Workload::name)
     }
 
-    /// The hosts that stay, once ECS has given them the tasks of these and of the others that are
-    /// out. Others may take the room that a constrained task needs.
+    /// The hosts that stay and then those that are launched, once ECS has given them the tasks of these and
+    /// of the others that are out. Others may take the room that a constrained task needs.
     pub(super) fn landing(&self, without: &[&'a Host<'a>]) -> Sites<'s, 'a> {
-        self.landing_beside(without, &[])
-    }
-
-    /// The same, if these `new` hosts were there too. Their indexes follow those of the others.
-    pub(super) fn landing_beside(
-        &self,
-        without: &[&'a Host<'a>],
-        new: &'s [Site<'a>],
-    ) -> Sites<'s, 'a> {
-        self.play(without, new, is_choosy).0
+        self.play(without, is_choosy).0
     }
 
     /// The same with the services in their `turn`, and whether each task found room.
     fn play<Turn: Ord>(
         &self,
         without: &[&'a Host<'a>],
-        new: &'s [Site<'a>],
         turn: impl Fn(&Workload<'_>) -> Turn,
     ) -> (Sites<'s, 'a>, bool) {
         let (scene, mut demand) = (self.scene, self.demand.clone());
@@ -257,7 +292,8 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let sites = scene.open_hosts().filter(|host| stays[host.index]);
         let sites = sites.map(|host| (host.index, scene.site(host)));
         let landing = Landing { fleet: scene.fleet, needs: &needs, stays: &stays };
-        let (sites, spreads) = landing.play(sites.chain((stays.len()..).zip(new)), turn);
+        let (sites, spreads) =
+            landing.play(sites.chain((stays.len()..).zip(self.launched())), turn);
         (sites, spreads.iter().all(|(_, spread)| !spread.is_short))
     }
 

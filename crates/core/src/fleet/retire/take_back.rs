@@ -9,7 +9,8 @@ use crate::fleet::demand::Demand;
 use crate::fleet::launch::arrivals;
 use crate::fleet::memory::{LONGEST_START, PATIENCE, jobs};
 use crate::fleet::observed::{Host, RUNS_OVERLAP_FOR, Role, SAME_MOMENT, State, Work, Workload};
-use crate::fleet::reasons::{Stay, Undo};
+use crate::fleet::placement::Purpose;
+use crate::fleet::reasons::Undo;
 use crate::fleet::scene::Scene;
 use crate::model::{Retirement, Task};
 use crate::settings::ScalingMode;
@@ -91,10 +92,7 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     let moves = &scene.memory.moves;
     let workloads = || host.replicas().map(|index| &scene.fleet.workloads[index]);
     // A round that is under way when the hours end is finished, or its new tasks would start in vain.
-    let may_never_move = |workload: &&Workload<'_>| {
-        let hold = pins::outside_its_hours(workload, scene.settings, scene.now);
-        matches!(hold, Some(Stay::Hours { next: None, .. }))
-    };
+    let may_never_move = |workload: &&Workload<'_>| pins::may_never_move(scene, workload);
     // A host that is to be replaced waits for a job, but not for what may be its own agent.
     let may_never_end = |job: &Work<'_>| {
         jobs::is_long(job, scene.now)
@@ -167,6 +165,15 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     // The most preferred first, and then the busiest: its tasks then needn't move.
     let group = |host| scene.group_of(host).map(|group| group.index);
     retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
-    retiring.retain(|host| left.fill(&scene.vacated(host)));
+    retiring.retain(|host| {
+        let site = scene.vacated(host);
+        // ECS's own order of placing can take a slot, and would do so in each try. A launch gives it back.
+        let is_urgent = || {
+            let mut urgent = left.clone();
+            urgent.headroom.retain(|(it, _)| it.purpose != Purpose::AnyTask);
+            urgent.fill(&site)
+        };
+        (!scene.has_a_sure_successor(host) || is_urgent()) && left.fill(&site)
+    });
     retiring
 }

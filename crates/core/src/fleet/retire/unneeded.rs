@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::gate::Gate;
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::replace::Round;
+use super::round::Round;
 use super::transition::{Transition, Transitions};
 use super::{jobs, pins, room, timing, unproven};
 use crate::fleet::demand::history;

@@ -33,8 +33,8 @@ pub(super) fn may_be_overstated(scene: &Scene<'_>, group: &GroupView<'_>) -> boo
 /// Why real use, if it was read, forbids retiring the host beside those that are out of the `round`.
 pub(crate) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     round.scene.fleet.snapshot.utilization.as_ref()?;
-    let of_cluster = of_cluster(round.scene, &round.going, host);
-    of_cluster.filter(|_| !is_a_swap(round, host)).or_else(|| of_hosts(round, host, &[]))
+    let of_cluster = of_cluster(round.scene, &round.going, host, round.launched());
+    of_cluster.filter(|_| !is_a_swap(round, host)).or_else(|| of_hosts(round, host))
 }
 
 /// Whether it is to be replaced, and idle hosts that stay are as large as the whole round. That raises no use.
@@ -48,15 +48,18 @@ fn is_a_swap<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> bool {
     let is_beside =
         |it: &&Host<'_>| scene.group_of(host).is_some_and(|group| scene.is_in(it, group));
     let busy = round.going.iter().copied().filter(|it| scene.fleet.is_busy(it));
+    let idle =
+        idle.filter(is_beside).filter(stays).map(|it| scene.site(it)).chain(round.launched());
     scene.due(host).is_some()
-        && total(idle.filter(is_beside).filter(stays)).covers(total(busy.chain([host])))
+        && idle.map(|it| it.size).sum::<Resources>().covers(total(busy.chain([host])))
 }
 
-/// The same for the cluster as a whole, beside the hosts that are `going`.
-pub(crate) fn of_cluster<'a>(
+/// The same for the cluster as a whole, beside the hosts that are `going`, and with those that are `launched`.
+pub(crate) fn of_cluster<'s, 'a: 's>(
     scene: &Scene<'a>,
     going: &[&'a Host<'a>],
     host: &'a Host<'a>,
+    launched: impl IntoIterator<Item = &'s Site<'a>>,
 ) -> Option<Stay> {
     let most = f64::from(scene.settings.max_utilization_percent);
     if most == 0.0 {
@@ -70,12 +73,13 @@ pub(crate) fn of_cluster<'a>(
         scene.site(other).takes_tasks && going.iter().all(|host| host.index != other.index)
     };
     let own = BTreeSet::from_iter(host.replicas());
-    let may_take_them = |other: &&Host<'_>| {
-        own.iter().all(|&index| scene.site(other).allows(&workloads[index]) == Allowed::Yes)
-    };
+    let may_take_them =
+        |site: &Site<'_>| own.iter().all(|&index| site.allows(&workloads[index]) == Allowed::Yes);
     // A host that these tasks can't use gives them no room, and its own tasks need none of theirs.
     let (usable, others): (Vec<_>, Vec<_>) =
-        scene.open_hosts().filter(stays).partition(may_take_them);
+        scene.open_hosts().filter(stays).partition(|it| may_take_them(scene.site(it)));
+    let launched = launched.into_iter().filter(|it| may_take_them(it)).map(|it| it.size);
+    let size = launched.chain([total(usable)]).sum();
     let cpu: fn(Resources) -> u32 = |size| size.cpu;
     for (resource, points, amount) in [
         (Resource::Cpu, &utilization.cpu, cpu),
@@ -83,7 +87,7 @@ pub(crate) fn of_cluster<'a>(
     ] {
         let used = in_use(scene, points, amount);
         let used = used - used_on(&others, used, scene.fleet, amount);
-        let percent = 100.0 * used / f64::from(amount(total(usable.iter().copied())).max(1));
+        let percent = 100.0 * used / f64::from(amount(size).max(1));
         if percent > most {
             return Some(Stay::InUse { resource, percent: percent.ceil() as u32 });
         }
@@ -92,27 +96,20 @@ pub(crate) fn of_cluster<'a>(
 }
 
 /// ECS places by what tasks reserve, so one host can run out of memory while the cluster has some.
-/// It is taken to have the `new` hosts to choose from too.
-pub(super) fn of_hosts<'s, 'a>(
-    round: &Remainder<'s, 'a>,
-    host: &'a Host<'a>,
-    new: &'s [Site<'a>],
-) -> Option<Stay> {
+fn of_hosts<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let scene = round.scene;
     let is_on = scene.settings.max_utilization_percent > 0;
     let utilization = scene.fleet.snapshot.utilization.as_ref().filter(|_| is_on)?;
     let memory = in_use(scene, &utilization.memory, |size| size.memory_mib);
     let used_for_each_reserved = memory / f64::from(reserved(&scene.fleet.hosts).memory_mib.max(1));
-    let overflows = |(index, site): &(usize, Cow<'_, Site<'a>>)| {
-        let Some(host) = scene.fleet.hosts.get(*index) else { return false };
-        let size = host.registration().registered.memory_mib;
+    let overflows = |(_, site): &(usize, Cow<'_, Site<'a>>)| {
+        let size = site.size.memory_mib;
         let reserved = f64::from(size.saturating_sub(site.room.free.memory_mib));
         matches!(site, Cow::Owned(_)) && reserved * used_for_each_reserved > f64::from(size)
     };
-    let landing =
-        if used_for_each_reserved > 1.0 { round.landing_beside(&[host], new) } else { Vec::new() };
+    let landing = if used_for_each_reserved > 1.0 { round.landing(&[host]) } else { Vec::new() };
     let (index, _) = landing.iter().find(|site| overflows(site))?;
-    Some(Stay::Overflows(scene.fleet.hosts[*index].id().into()))
+    Some(Stay::Overflows(scene.fleet.hosts.get(*index).map_or("a new host", Host::id).into()))
 }
 
 /// How much of what the cluster has `used` is taken to be on these hosts. CloudWatch doesn't say, so

@@ -85,6 +85,11 @@ impl<'a> Scene<'a> {
         work.filter(|it| !self.fleet.came_with(host, it)).map(|it| it.task)
     }
 
+    /// Whether it is to be replaced, and its group can be relied on for a successor.
+    pub(crate) fn has_a_sure_successor(&self, host: &Host<'_>) -> bool {
+        self.due(host).and(self.group_of(host)).is_some_and(|it| it.is_proven() && it.delivers())
+    }
+
     /// Once what its group launches is proven, one host at a time may go whatever the minimum and the
     /// zones say, as the group itself launches another in that zone.
     pub(crate) fn is_replaced_in_place(&self, host: &Host<'_>, zones: &Zones<'_>) -> bool {

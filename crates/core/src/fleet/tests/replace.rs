@@ -271,7 +271,7 @@ fn a_task_that_is_starting_in_a_daemons_room_gets_its_30_minutes() {
 }
 
 #[test]
-fn a_zone_that_is_one_host_behind_gets_that_one_and_not_a_round_of_each() {
+fn a_host_outside_the_fullest_zone_is_replaced_alone_and_its_group_launches_the_successor() {
     let world = has_run(on_trial(2), 300).then_at(400).set("DISRUPTION_BUDGET", 100);
     let kept = |world: World, id| new_host(world, id).attributes(id, |it| it.keep = true);
     let world =
@@ -280,7 +280,19 @@ fn a_zone_that_is_one_host_behind_gets_that_one_and_not_a_round_of_each() {
         group.zones.push("zenith".into());
         ["a", "b"].iter().for_each(|id| group.members.get_mut(*id).unwrap().zone = "zenith".into());
     });
-    assert_eq!(world.plan().hosts_added, 1);
+    assert_eq!((world.plan().hosts_added, retired(&world).len()), (0, 1));
+    let emptied = (0..4).fold(world, |world, _| world.stops("a")).retiring("a", 60, 0);
+    let effects = emptied.plan().effects;
+    assert_eq!((effects.terminate, effects.replace), (vec![], vec!["a".to_owned()]));
+}
+
+#[test]
+fn a_host_of_a_version_that_was_given_up_is_only_outdated_once_it_has_run_a_task() {
+    let has_failed = |seconds| {
+        let world = has_run(launches(on_trial(2), "3").then_at(100), seconds).planned();
+        world.memory.groups["hosts"].replacement.as_ref().unwrap().failed_hosts.contains("x")
+    };
+    assert_eq!([299, 300].map(has_failed), [true, false]);
 }
 
 #[test]

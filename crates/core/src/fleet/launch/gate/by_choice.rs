@@ -13,7 +13,7 @@ use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::NoLaunch;
 
-/// A brief job may hold the one old host that the zones let go. Before the proof, no host is added sooner.
+/// A brief job may hold the one old host that could go. Before the proof, no host is added sooner.
 const BRIEF_HOLD: SignedDuration = SignedDuration::from_mins(5);
 
 impl<'a> Gate<'_, 'a> {
@@ -28,9 +28,12 @@ impl<'a> Gate<'_, 'a> {
         let old = || scene.members(group, State::serves).filter(|it| scene.will_be_replaced(it));
         let is_sure = |_| {
             let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
-            group.is_proven() && self.idle() < MOST_IDLE && !is_a_matter_of_type
+            // Idle hosts may be what makes the next launch reach a task's zone. Retired, they'd be launched again.
+            let last = ledger::entry(group, &Cause::Replacement);
+            let was_used = last.is_none_or(|it| it.open.is_none() && it.back_off.is_none());
+            group.is_proven() && (was_used || self.idle() < MOST_IDLE) && !is_a_matter_of_type
         };
-        // Managed scaling leaves the zones uneven, and a guess that stops short of the fullest lets no host go.
+        // Managed scaling leaves the zones uneven, and a service that spreads may need a host in the fullest.
         let to_each_zone =
             || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
         let is_only_a_matter_of_zones = || hosts <= to_each_zone() && is_sure(false);

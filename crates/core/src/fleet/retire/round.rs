@@ -1,0 +1,161 @@
+//! Which hosts one round replaces, and how many it launches for them.
+//!
+//! A launch is tried out first, against the move gate's rules on room. So it is as large as the gate will
+//! need, and none is made that would let no host go.
+
+use std::collections::BTreeMap;
+
+use super::gate::lacks_room;
+use super::pins::Pins;
+use super::remainder::Remainder;
+use super::{budget, unproven, utilization};
+use crate::fleet::launch::most_at_once;
+use crate::fleet::observed::Host;
+use crate::fleet::reasons::Stay;
+use crate::fleet::scene::GroupView;
+
+/// A group's next round.
+#[derive(Default)]
+pub(crate) struct Round<'a> {
+    /// The hosts to launch for it.
+    pub(crate) launches: u32,
+    /// The hosts whose tasks have room now, for the move gate.
+    pub(crate) ready: Vec<&'a Host<'a>>,
+    /// Hosts are being replaced, so the new ones' free room is about to be used.
+    pub(crate) is_moving: bool,
+    /// By index, what each of the others waits for.
+    pub(crate) waits: BTreeMap<usize, Stay>,
+}
+
+/// The hosts that a round may choose from.
+struct Choice<'s, 'a> {
+    pins: &'s Pins<'s, 'a>,
+    group: &'s GroupView<'a>,
+    hosts: &'s [&'a Host<'a>],
+    /// How many of them it may take.
+    size: usize,
+    /// The cluster as ECS sees it.
+    whole: Remainder<'s, 'a>,
+    /// The same, without the room of the hosts that are to be replaced.
+    lasting: Remainder<'s, 'a>,
+}
+
+/// Which hosts could go, and with how many launches.
+struct Outcome<'a> {
+    going: Vec<&'a Host<'a>>,
+    launches: usize,
+    /// By index, why not the others.
+    answers: BTreeMap<usize, Stay>,
+}
+
+impl<'a> Round<'a> {
+    /// Finds which of the `hosts` are ready, and what the next ones need launched.
+    pub(super) fn take(
+        &mut self,
+        pins: &Pins<'_, 'a>,
+        group: &GroupView<'a>,
+        hosts: &[&'a Host<'a>],
+    ) {
+        if hosts.is_empty() {
+            return;
+        }
+        let scene = pins.scene;
+        let size = if group.is_proven() { budget::for_a_round(scene, group) } else { 1 };
+        let (size, closed) = (size.min(hosts.len()), scene.without_room_on_due_hosts());
+        let [whole, lasting] = [scene, &closed].map(|it| Remainder::of_a_round(it, size));
+        let choice = Choice { pins, group, hosts, size, whole, lasting };
+
+        let is_in_place = group.may_not_keep_one_more();
+        // Room on a kept host or outside the group would let old hosts end with no new one tried.
+        let lacks_a_new_host = !is_in_place && !group.is_proven() && !scene.is_proving(group);
+        if !lacks_a_new_host {
+            self.ready = choice.outcome(choice.lasting.clone(), choice.whole.clone()).going;
+        }
+        if is_in_place && self.ready.is_empty() {
+            self.ready = choice.outcome(choice.whole.clone(), choice.whole.clone()).going;
+        }
+        let is_ready = !self.ready.is_empty();
+        if group.size() >= group.max && !is_ready {
+            self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        } else if group.can_launch && !(is_in_place && is_ready) && self.ready.len() < size {
+            match group.prospects.is_empty() {
+                true => self.launches = (!is_ready).into(),
+                false => self.launch(&choice, lacks_a_new_host.into()),
+            }
+        }
+    }
+
+    /// Finds the smallest launch that lets some hosts go, of `least` hosts or more.
+    fn launch(&mut self, choice: &Choice<'_, 'a>, least: usize) {
+        let &Choice { pins: Pins { scene, .. }, group, hosts, size, .. } = choice;
+        let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
+        let with = |least| choice.with_launches(least, most);
+        // The minimum size and the gate may take more hosts than the tasks do. A service that spreads may
+        // need one that the other tasks leave empty, in the fullest zone.
+        let alike = hosts[..size].iter().map(|it| group.hosts_to_match(it) as usize).sum::<usize>();
+        let zones = group.zones.len();
+        let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones);
+        let mut sizes = vec![least, size];
+        sizes.extend((alike..alike + zones.max(2)).chain([to_each_zone.max(alike + zones - 1)]));
+        sizes.sort_unstable();
+        sizes.dedup();
+        let mut why_not = BTreeMap::new();
+        for Outcome { going, launches, answers } in sizes.into_iter().map(with) {
+            if going.is_empty() {
+                why_not.extend(answers);
+                continue;
+            }
+            // The host that it tried first may need the fullest zone, where another needs one launch.
+            let fewer =
+                (going.len()..going.len() + zones).filter(|_| launches >= going.len() + zones);
+            let fewer = fewer.map(with).find(|it| it.going.len() >= going.len());
+            self.launches = fewer.map_or(launches, |it| it.launches) as u32;
+            return;
+        }
+        // While hosts come one at a time, that may let none go. But only one that joins ends the limit.
+        self.launches = if group.memory.health.hosts_fail_to_join() { most as u32 } else { 0 };
+        if most == group.below_maximum() as usize && most < alike + zones - 1 {
+            self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        }
+        self.waits.extend(why_not);
+        if to_each_zone > group.below_maximum() as usize {
+            let beyond = choice.with_launches(to_each_zone, to_each_zone).going;
+            self.waits.extend(beyond.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        }
+    }
+}
+
+impl<'s, 'a> Choice<'s, 'a> {
+    /// If the group launches from `least` to `most` of its next hosts.
+    fn with_launches(&self, least: usize, most: usize) -> Outcome<'a> {
+        let [lasting, whole] =
+            [&self.lasting, &self.whole].map(|it| it.with_offer(self.group, least, most));
+        self.outcome(lasting, whole)
+    }
+
+    /// The tasks must fit in what is `counted_on`. The gate's rules are about where ECS puts them in the `whole`.
+    fn outcome(
+        &self,
+        mut counted_on: Remainder<'s, 'a>,
+        mut whole: Remainder<'s, 'a>,
+    ) -> Outcome<'a> {
+        let answers = counted_on.admit_each_if(&mut self.hosts.to_vec(), |host, launches| {
+            whole.launches = launches;
+            self.holds(&whole, host).map_or(Ok(()), Err)?;
+            whole.assume_gone(host);
+            Ok(())
+        });
+        Outcome { going: counted_on.going, launches: counted_on.launches, answers }
+    }
+
+    /// What the gate would hold the host for, of what a launch can change.
+    fn holds(&self, round: &Remainder<'s, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+        let (scene, going) = (self.pins.scene, round.going.len());
+        let needs_a_try = round.launches == 0 && unproven::is_irreplaceable(scene, host, going);
+        let is_use_known =
+            scene.fleet.is_busy(host) && !utilization::may_be_overstated(scene, self.group);
+        (needs_a_try.then_some(Stay::Irreplaceable))
+            .or_else(|| is_use_known.then(|| utilization::holds(round, host))?)
+            .or_else(|| lacks_room(self.pins, round, host, self.size - going))
+    }
+}
