@@ -49,7 +49,7 @@ pub(crate) fn freezes(scene: &Scene<'_>, requests: &[Request]) -> Vec<Option<Fre
 }
 
 /// While tasks queue for it, managed scaling would launch a host for each that is removed. A task that no
-/// new host would hold may stay in the queue for days, and counts only while ECS is seen to launch hosts.
+/// new host would hold may stay in the queue for days, and counts only while ECS may be launching for it.
 pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let may_fit = |work: &Work<'_>| {
         let need = match work.role {
@@ -60,8 +60,11 @@ pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     };
     let is_growing = LazyCell::new(|| {
         let is_new = |host: &Host<'_>| host.age(scene.now) < ECS_LAUNCHES_AGAIN_WITHIN;
+        let is_capped = group.size() >= group.max && group.max > group.min;
         group.memory.resized.is_none_or(|by_ballast| group.desired > by_ballast.desired)
-            && (!group.booting.is_empty() || scene.members(group, |_| true).any(is_new))
+            && (!group.booting.is_empty()
+                || is_capped
+                || scene.members(group, |_| true).any(is_new))
     });
     let is_its = |task: &Task| !scene.is_foreign(task.capacity_provider.as_deref(), group);
     let mut queued = scene.fleet.queued.iter().filter(|it| is_its(it.task));

@@ -96,6 +96,17 @@ fn while_a_task_is_queued_no_host_goes_and_its_services_hosts_come_back() {
 }
 
 #[test]
+fn a_queued_task_that_no_host_holds_stops_scale_in_only_while_ecs_may_launch_for_it() {
+    let is_frozen = |(joined_ago, max): (i64, u32)| {
+        let world = managed(hosts(&[3, 1]).joins("c")).at(joined_ago).spare_for("b", 300);
+        let huge = Task { shape: shape(4096, 128), ..task("huge", None) };
+        let world = world.group(|it| it.max = max).edit(|snapshot| snapshot.queued.push(huge));
+        world.plan().verdicts["b"] == Verdict::Stay(Stay::Frozen(Freeze::Queue))
+    };
+    assert_eq!([(899, 9), (900, 9), (900, 3)].map(is_frozen), [true, false, true]);
+}
+
+#[test]
 fn a_run_that_cannot_read_the_providers_still_knows_whose_the_protection_is() {
     let world = managed(hosts(&[3, 1]).member("b", |b| b.protected = true).retiring("b", 60, 2));
     check(world.then_at(60).edit(|snapshot| snapshot.providers = None), &["b: Retiring"]);
