@@ -24,7 +24,7 @@ const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// A deployment or a scale-in may stop any task that is starting. It had hung if it took this much
 /// longer than on other hosts.
 const HUNG_AFTER: SignedDuration = SignedDuration::from_mins(5);
-/// Managed scaling removes a host that has been empty for 15 minutes, and it could then not be taken back.
+/// Managed scaling removes a host that has been empty for 15 minutes, which could then not be judged or taken back.
 const BEFORE_ECS_REMOVES_A_HOST: SignedDuration = SignedDuration::from_mins(10);
 /// So many failed tasks are enough at any age.
 const FAILURES_TO_FAIL: usize = 3;
@@ -40,13 +40,18 @@ pub(super) fn shows(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -
     } else if host.is_unread() {
         None
     } else if !runs_its_daemons(scene, host) {
-        (host.age(scene.now) >= time_for_daemons(scene, host)).then_some(Err(Failure::NoDaemons))
+        (host.age(scene.now) >= time_for_daemons(scene, group, host))
+            .then_some(Err(Failure::NoDaemons))
     } else {
         by_its_tasks(scene, group, host)
     }
 }
 
-fn time_for_daemons(scene: &Scene<'_>, host: &Host<'_>) -> SignedDuration {
+fn time_for_daemons(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> SignedDuration {
+    let mut own = host.work.iter().filter(|it| !it.role.is_work());
+    if group.is_managed() && own.any(|it| is_slow(scene, host, it.task)) {
+        return BEFORE_ECS_REMOVES_A_HOST;
+    }
     // A task that came first may have the daemon's room, and must not be stopped for that.
     let mut sizes = missing_daemons(scene, host).filter_map(|it| Some(it.shape()?.size));
     let is_full = sizes.any(|size| !host.registration().remaining.covers(size));
@@ -99,11 +104,13 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
 
 /// Whether one has been starting there for much longer than on other hosts.
 pub(super) fn has_a_slow_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    scene.given_to(host).filter(|it| it.starting).any(|task| {
-        let pending_for = task.created_at.map(|at| scene.now.duration_since(at));
-        pending_for.is_some()
-            && blames(scene, host, &task.definition_arn, pending_for) == Some(true)
-    })
+    scene.given_to(host).any(|task| is_slow(scene, host, task))
+}
+
+fn is_slow(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> bool {
+    let pending_for =
+        task.created_at.filter(|_| task.starting).map(|at| scene.now.duration_since(at));
+    pending_for.is_some() && blames(scene, host, &task.definition_arn, pending_for) == Some(true)
 }
 
 /// ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.
