@@ -14,7 +14,8 @@ const PROVIDER: &str = "main";
 const NEW_IMAGE_AT: u32 = 40;
 
 pub(super) fn draft(dice: &mut Dice, more_hours: u32) -> Draft {
-    let (zones, size) = (dice.pick(&[1, 2, 2, 3, 3, 3]), dice.pick(&[2, 3, 4, 5, 6, 8, 12, 20]));
+    let (zones, size) =
+        (dice.pick(&[1, 2, 2, 3, 3, 3]), dice.pick(&[2, 3, 4, 5, 6, 8, 12, 20, 32]));
     let provider = dice.rarely(3, PROVIDER);
     let strategy = provider.map(|name| json!([{"name": name, "weight": 1}]));
     let mut services = Vec::from_iter([web(dice, size)].into_iter().chain(others(dice, zones)));
@@ -68,8 +69,10 @@ fn spoil(dice: &mut Dice, size: u32, Draft { header, scenario }: &mut Draft) {
     scenario["group"]["new_image_at"].take();
     let web = &mut scenario["service"][0];
     let tasks = web["tasks"].as_u64().unwrap_or(0);
-    web["steps"] = json!([{"at": 90, "tasks": tasks / 3 + 1}, {"at": 200, "tasks": tasks}]);
+    // Hosts that were just enough are not if ECS packs them otherwise, or a job has taken the room meanwhile.
+    web["steps"] = json!([{"at": 90, "tasks": tasks / 3 + 1}, {"at": 200, "tasks": tasks - 1}]);
     (web["wave"], web["deploy_at"]) = (Value::Null, Value::Null);
+    scenario["job"].as_array_mut().into_iter().flatten().for_each(|job| job["until"] = json!(170));
     header["at_most"] = json!({"last_tasks_short": 0, "launches": size + 20});
 }
 
