@@ -15,7 +15,7 @@ use super::rises::is_within;
 use crate::fleet::memory::{History, Load, Rise, Rises};
 use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::Purpose::ExpectedRise;
-use crate::fleet::placement::{Headroom, Need, Site};
+use crate::fleet::placement::{Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
 
@@ -25,8 +25,6 @@ const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(3);
 const REMEMBERED_BESIDE_ECS: SignedDuration = SignedDuration::from_hours(12);
 /// The top of a peak is brief, and in `direct` launching for it costs less than keeping it.
 const KEPT_PERCENT: u64 = 70;
-/// The margin is one host from so many, and in proportion below.
-const HOSTS_PER_MARGIN: u32 = 25;
 /// Room is kept for deployments until this long after the last.
 const DEPLOYMENTS_GO_ON_FOR: SignedDuration = SignedDuration::from_hours(1);
 /// Keeps the record small.
@@ -151,26 +149,6 @@ fn grain(scene: &Scene<'_>, key: &str, history: &History) -> Load {
             tasks.iter().map(|task| task[nth]).filter(|&it| it > 0 && it <= host[nth]).min();
         smallest.filter(|_| for_deployments(scene, key, nth) > history[nth].to_come()).unwrap_or(1)
     })
-}
-
-/// The headroom, with a margin where the load goes up and down. Packed right up to the headroom, the
-/// cluster would need a host again at the next small rise, long before the moves had paid. Beside
-/// managed scaling there is always one, as headroom that is lost there may not be launched again.
-pub(crate) fn with_margin(scene: &Scene<'_>) -> Vec<Headroom> {
-    let more = |headroom: &Headroom| {
-        let groups = headroom.groups.iter().map(|&index| &scene.groups[index]);
-        let groups = groups.filter(|_| headroom.purpose != ExpectedRise);
-        let wary = groups.clone().filter(|it| it.is_managed() || is_restless(scene, it));
-        let hosts = wary.clone().map(|group| group.size()).sum::<u32>().min(HOSTS_PER_MARGIN);
-        let slots = wary.flat_map(|it| &it.prospects).map(|it| it.room.slots(&headroom.shape));
-        let of_a_host = slots.min().unwrap_or(0);
-        // Or a small cluster would launch a host whenever a ripple takes a part of a slot.
-        let needs_one =
-            headroom.slots > 0 && of_a_host > 1 && groups.clone().any(|it| is_restless(scene, it));
-        let margin = (of_a_host.saturating_mul(hosts) / HOSTS_PER_MARGIN).max(needs_one.into());
-        Headroom { slots: headroom.slots.saturating_add(margin), ..headroom.clone() }
-    };
-    scene.headroom.iter().map(more).collect()
 }
 
 /// When the `load` last rose by more than a ripple, if it has not fallen since: in some resource, by

@@ -2,6 +2,7 @@
 
 pub(crate) mod ahead;
 pub(crate) mod breakers;
+pub(crate) mod frequent_jobs;
 pub(crate) mod headroom;
 pub(crate) mod history;
 pub(crate) mod patterns;

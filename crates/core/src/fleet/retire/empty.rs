@@ -21,8 +21,8 @@ pub(crate) fn is_empty(host: &Host<'_>) -> bool {
         && host.registration().task_count as usize <= stay
 }
 
-/// While hosts are being replaced, an empty one may wait for its tasks, a new host's proof and another
-/// zone's turn. A proof may never come, so those share one long wait.
+/// While hosts are being replaced, an empty one may wait for its tasks, a new host's proof and the rest
+/// of its round. A proof may never come, so those share one long wait.
 pub(super) fn has_one_wait(group: &GroupView<'_>) -> bool {
     group.memory.replacement.is_some()
 }

@@ -13,7 +13,7 @@ use crate::fleet::scene::Scene;
 /// Keeps the record well within DynamoDB's 400 kB.
 const MOST_SERVICES_MOVING: usize = 200;
 /// While more hosts than this are spare, their room makes up for the gaps that ECS leaves.
-const LAST_FEW: usize = 3;
+pub(super) const LAST_FEW: usize = 3;
 
 /// Shows that a host has passed the gate.
 #[derive(Debug, Clone, PartialEq, Eq)]

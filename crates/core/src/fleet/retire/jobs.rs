@@ -41,8 +41,14 @@ pub(super) fn holds<'s, 'a>(
     let without = LazyCell::new(|| remainder.landing(&[host]));
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
-    // Some new host of its own group would do, or this one would be pinned. No call chooses the type.
-    let may_get_one = |job| remainder.launches > 0 && is_of_its_group(scene, host, job);
+    // No call chooses a launch's type, so any that may come to its zone is worth a try.
+    let may_get_one = |job| {
+        let new = scene.group_of(host).into_iter().flat_map(new_sites);
+        let mut new = new.filter(|it| remainder.launched().any(|site| site.zone() == it.zone()));
+        remainder.launches > 0
+            && is_of_its_group(scene, host, job)
+            && new.any(|site| why_not(scene, &site, job).is_none())
+    };
     let job = jobs.iter().filter(|job| !may_get_one(job)).find(|job| {
         // The successor of a host need not suit another group's job, and would be launched in vain.
         let gives_it_up = scene.due(host).is_some() && !is_of_its_group(scene, host, job);

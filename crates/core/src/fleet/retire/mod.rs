@@ -7,6 +7,7 @@ pub(crate) mod fallback;
 mod freeze;
 mod gate;
 mod jobs;
+mod margin;
 mod never_registered;
 mod outgrown;
 pub(crate) mod pins;

@@ -55,8 +55,9 @@ impl<'s, 'a> Remainder<'s, 'a> {
         }
     }
 
-    pub(crate) fn of_a_round(scene: &'s Scene<'a>, size: usize) -> Self {
-        Self { round: Some(size), ..Self::new(scene) }
+    /// The same, for a round that replaces so many hosts at most.
+    pub(crate) fn of_a_round(&self, size: usize) -> Self {
+        Self { round: Some(size), ..self.clone() }
     }
 
     /// The same, where the group launches from `least` to `most` of its next hosts.
@@ -98,16 +99,17 @@ impl<'s, 'a> Remainder<'s, 'a> {
         }
     }
 
-    /// The same for a host that is being replaced, which its zone doesn't hold. If that can't lose a host,
-    /// the group launches another as this one is terminated. Until the proof, it is only drained.
+    /// The same for a host that is being replaced. Its zone doesn't hold the first of a round, as the group can
+    /// launch another when this one is terminated. Until the proof, it is only drained.
     pub(crate) fn group_needs_until_replaced(&self, host: &Host<'_>) -> Option<Stay> {
         let scene = self.scene;
         let is_on_trial = |group| scene.is_proving(group) || self.least_launches > 0;
-        let is_replaced = || {
-            scene.has_a_sure_successor(host)
-                || scene.due(host).and(scene.group_of(host)).is_some_and(is_on_trial)
+        let may_go = |group| {
+            self.going_from(group).next().is_none()
+                && (scene.has_a_sure_successor(host) || is_on_trial(group))
         };
-        self.group_needs(host).filter(|why| *why != Stay::Zone || !is_replaced())
+        let is_exempt = || scene.due(host).and(scene.group_of(host)).is_some_and(may_go);
+        self.group_needs(host).filter(|why| *why != Stay::Zone || !is_exempt())
     }
 
     pub(crate) fn leave_zone(&mut self, host: &Host<'_>) {
@@ -126,14 +128,12 @@ impl<'s, 'a> Remainder<'s, 'a> {
         mut accept: impl FnMut(&mut Self, &'a Host<'a>) -> bool,
     ) -> Vec<&'a Host<'a>> {
         let mut taken = Vec::new();
-        // One that its zone can't lose takes a further launch, so it goes only if no other can, and alone.
+        // One that its zone can't lose takes a further launch, so it goes only if no other can.
         let rules = [Self::group_needs, Self::group_needs_until_replaced];
-        while let Some(index) = {
-            let may_swap = self.round.is_some() && self.going.is_empty();
-            rules[..=usize::from(may_swap)].iter().find_map(|needs| {
-                waiting.iter().position(|host| needs(self, host).is_none() && accept(self, host))
-            })
-        } {
+        let rules = &rules[..=usize::from(self.round.is_some())];
+        while let Some(index) = rules.iter().find_map(|needs| {
+            waiting.iter().position(|host| needs(self, host).is_none() && accept(self, host))
+        }) {
             taken.push(waiting.remove(index));
         }
         taken
@@ -315,7 +315,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         (left.and(Packing::new(missing, Vec::new())), launches)
     }
 
-    fn has_less_headroom(&self, left: &Packing<'_>) -> bool {
+    pub(super) fn has_less_headroom(&self, left: &Packing<'_>) -> bool {
         left.headroom.iter().any(|&(headroom, short)| {
             let mut before = self.left_anyway.headroom.iter();
             !before.any(|&(other, before)| std::ptr::eq(other, headroom) && short <= before)

@@ -1,7 +1,7 @@
 //! Which hosts one round replaces, and how many it launches for them.
 //!
-//! A launch is tried out first, against the move gate's rules on room. So it is as large as the gate will
-//! need, and none is made that would let no host go.
+//! A launch is tried out first, against the move gate's rules on room. The types and zones that come may
+//! differ from those of the trial, so the launch gate still judges it.
 
 use std::collections::BTreeMap;
 
@@ -62,17 +62,17 @@ impl<'a> Round<'a> {
         let scene = pins.scene;
         let size = if group.is_proven() { budget::for_a_round(scene, group) } else { 1 };
         let (size, closed) = (size.min(hosts.len()), scene.without_room_on_due_hosts());
-        let [whole, lasting] = [scene, &closed].map(|it| Remainder::of_a_round(it, size));
+        let [whole, lasting] = [scene, &closed].map(Remainder::new);
         let choice = Choice { pins, group, hosts, size, whole, lasting };
 
         let is_in_place = group.may_not_keep_one_more();
         // Room on a kept host or outside the group would let old hosts end with no new one tried.
         let lacks_a_new_host = !is_in_place && !group.is_proven() && !scene.is_proving(group);
         if !lacks_a_new_host {
-            self.ready = choice.outcome(choice.lasting.clone(), choice.whole.clone()).going;
+            self.ready = choice.outcome(&choice.lasting, &choice.whole).going;
         }
         if is_in_place && self.ready.is_empty() {
-            self.ready = choice.outcome(choice.whole.clone(), choice.whole.clone()).going;
+            self.ready = choice.outcome(&choice.whole, &choice.whole).going;
         }
         let is_ready = !self.ready.is_empty();
         if group.size() >= group.max && !is_ready {
@@ -130,32 +130,36 @@ impl<'s, 'a> Choice<'s, 'a> {
     fn with_launches(&self, least: usize, most: usize) -> Outcome<'a> {
         let [lasting, whole] =
             [&self.lasting, &self.whole].map(|it| it.with_offer(self.group, least, most));
-        self.outcome(lasting, whole)
+        self.outcome(&lasting, &whole)
     }
 
     /// The tasks must fit in what is `counted_on`. The gate's rules are about where ECS puts them in the `whole`.
-    fn outcome(
-        &self,
-        mut counted_on: Remainder<'s, 'a>,
-        mut whole: Remainder<'s, 'a>,
-    ) -> Outcome<'a> {
-        let answers = counted_on.admit_each_if(&mut self.hosts.to_vec(), |host, launches| {
-            whole.launches = launches;
-            self.holds(&whole, host).map_or(Ok(()), Err)?;
-            whole.assume_gone(host);
-            Ok(())
-        });
-        Outcome { going: counted_on.going, launches: counted_on.launches, answers }
+    fn outcome(&self, counted_on: &Remainder<'s, 'a>, whole: &Remainder<'s, 'a>) -> Outcome<'a> {
+        let mut size = self.size;
+        loop {
+            let (mut round, mut whole) = (counted_on.of_a_round(size), whole.clone());
+            let answers = round.admit_each_if(&mut self.hosts.to_vec(), |host, launches| {
+                whole.launches = launches;
+                self.holds(&whole, host, size).map_or(Ok(()), Err)?;
+                whole.assume_gone(host);
+                Ok(())
+            });
+            // The gate asks more of a round's last hosts, so a smaller round is tried again as that.
+            if round.going.is_empty() || round.going.len() == size {
+                return Outcome { going: round.going, launches: round.launches, answers };
+            }
+            size = round.going.len();
+        }
     }
 
     /// What the gate would hold the host for, of what a launch can change.
-    fn holds(&self, round: &Remainder<'s, 'a>, host: &'a Host<'a>) -> Option<Stay> {
+    fn holds(&self, round: &Remainder<'s, 'a>, host: &'a Host<'a>, size: usize) -> Option<Stay> {
         let (scene, going) = (self.pins.scene, round.going.len());
         let needs_a_try = round.launches == 0 && unproven::is_irreplaceable(scene, host, going);
         let is_use_known =
             scene.fleet.is_busy(host) && !utilization::may_be_overstated(scene, self.group);
         (needs_a_try.then_some(Stay::Irreplaceable))
             .or_else(|| is_use_known.then(|| utilization::holds(round, host))?)
-            .or_else(|| lacks_room(self.pins, round, host, self.size - going))
+            .or_else(|| lacks_room(self.pins, round, host, size - going))
     }
 }

@@ -167,13 +167,14 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
     retiring.retain(|host| {
         let site = scene.vacated(host);
-        // ECS's own order of placing can take a slot, and would do so in each try. A launch gives it back.
+        // ECS's own order of placing can take a slot, and would do so in each try. The next launch gives it back.
+        let can_launch = scene.group_of(host).is_some_and(|group| group.below_maximum() > 0);
         let is_urgent = || {
             let mut urgent = left.clone();
             urgent.headroom.retain(|(it, _)| it.purpose != Purpose::AnyTask);
             urgent.fill(&site)
         };
-        (!scene.has_a_sure_successor(host) || is_urgent()) && left.fill(&site)
+        (!(can_launch && scene.has_a_sure_successor(host)) || is_urgent()) && left.fill(&site)
     });
     retiring
 }

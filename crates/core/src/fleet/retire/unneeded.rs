@@ -8,7 +8,7 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::round::Round;
 use super::transition::{Transition, Transitions};
-use super::{jobs, pins, room, timing, unproven};
+use super::{jobs, margin, pins, room, timing, unproven};
 use crate::fleet::demand::history;
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
@@ -27,8 +27,7 @@ pub(crate) fn consolidate<'a>(
 ) -> Transitions<'a> {
     let scene = pins.scene;
     let (mut spare, mut why_not) = find_spare(&Remainder::new(scene), pins);
-    let needed_again =
-        [history::keep(scene, &mut spare), within_margin(scene, &mut spare)].concat();
+    let needed_again = [history::keep(scene, &mut spare), margin::keep(scene, &mut spare)].concat();
     why_not.extend(needed_again.iter().map(|host| (host.index, Stay::NeededAgain)));
     why_not.extend(room::keep(scene, &mut spare));
     why_not.extend(jobs::keep(scene, &pins.choosy_jobs, &mut spare));
@@ -63,17 +62,6 @@ pub(crate) fn consolidate<'a>(
         staying.filter_map(|host| Some((host, Transition::Stay(why_not.remove(&host.index)?)))),
     );
     transitions
-}
-
-/// Takes those out of `spare` without which the cluster would lack its margin.
-fn within_margin<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
-    let headroom = history::with_margin(scene);
-    if spare.is_empty() || headroom == scene.headroom {
-        return Vec::new();
-    }
-    let roomier = scene.with_headroom(&headroom);
-    let kept = Remainder::new(&roomier).admit_each(&mut spare.clone());
-    spare.extract_if(.., |host| kept.contains_key(&host.index)).collect()
 }
 
 /// Those of the `pinned` hosts that would be spare too, were it not for their pins.

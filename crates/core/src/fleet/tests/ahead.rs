@@ -184,16 +184,17 @@ fn a_task_that_turns_out_to_come_with_each_host_keeps_none() {
 }
 
 #[test]
-fn a_job_that_ecs_would_queue_keeps_none() {
+fn a_job_that_ecs_would_queue_keeps_its_slot_only_for_15_minutes() {
     let world = consolidate::managed(hosts(&[1, 0])).set("HEADROOM", 1).job("b", "report", 1536, 0);
-    let is_spare = |world: World| {
-        let later = world.then_at(60).stops("b").run("a", "web", 1);
+    let is_spare = |world: &World, second| {
+        let later = world.clone().then_at(second).stops("b").run("a", "web", 1);
         later.plan().verdicts["b"] == Verdict::Spare
     };
     let queued = world.clone().host("b", |host| {
         host.tasks.as_mut().unwrap()[0].capacity_provider = Some("hosts".into());
     });
-    assert_eq!((is_spare(world), is_spare(queued)), (false, true));
+    assert!(!is_spare(&world, 900));
+    assert_eq!([899, 900].map(|second| is_spare(&queued, second)), [false, true]);
 }
 
 #[test]
