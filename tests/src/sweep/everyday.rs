@@ -41,26 +41,28 @@ pub(super) fn draft(dice: &mut Dice, more_hours: u32) -> Draft {
         "job": Vec::from_iter(job(dice, provider)),
         "fault": Vec::from_iter(kept.clone()),
     });
+    // With a second type the group starts with one host, and has to grow first.
+    let to_grow = if scenario["hosts"][1].is_null() { 0 } else { size };
     // A wave launches hosts of its own, and may have just risen.
     let is_level = services[0]["wave"].is_null();
     let at_most = json!({
         "last_outdated": u32::from(kept.is_some()),
         "last_tasks_short": is_level.then_some(0),
         // Two deployments may each double the group, and a zone may take five launches to reach.
-        "launches": is_level.then_some(3 * size + 20),
+        "launches": is_level.then_some(to_grow + 3 * size + 20),
         "tasks_stopped": 0,
     });
     let header = json!({"mode": "direct", "twice_every": 7, "at_most": at_most});
     let mut draft = Draft { header, scenario };
     // Managed scaling ends the empty hosts itself, whatever would come in their place.
     if provider.is_none() && dice.one_in(4) {
-        spoil(dice, size, &mut draft);
+        spoil(dice, to_grow + size + 20, &mut draft);
     }
     draft
 }
 
 /// Makes the new image a bad one. The load then falls and comes back, so it needs all the old hosts.
-fn spoil(dice: &mut Dice, size: u32, Draft { header, scenario }: &mut Draft) {
+fn spoil(dice: &mut Dice, launches: u32, Draft { header, scenario }: &mut Draft) {
     let defects =
         [json!({"task_starts": "fail"}), json!({"task_starts": "hang"}), json!({"joins": false})];
     let image = json!({"instance_type": "m5.large", "at": NEW_IMAGE_AT});
@@ -73,7 +75,7 @@ fn spoil(dice: &mut Dice, size: u32, Draft { header, scenario }: &mut Draft) {
     web["steps"] = json!([{"at": 90, "tasks": tasks / 3 + 1}, {"at": 200, "tasks": tasks - 1}]);
     (web["wave"], web["deploy_at"]) = (Value::Null, Value::Null);
     scenario["job"].as_array_mut().into_iter().flatten().for_each(|job| job["until"] = json!(170));
-    header["at_most"] = json!({"last_tasks_short": 0, "launches": size + 20});
+    header["at_most"] = json!({"last_tasks_short": 0, "launches": launches});
 }
 
 /// Most of the load, for about so many hosts.

@@ -75,40 +75,29 @@ fn find(
             let come = pattern.rises.at(rise.at).map(|it| it.to).unwrap_or_default();
             (period, rise, std::cmp::max_by_key(come, pattern.level(), |it| it.load))
         });
-        let rises = rises.map(|(period, rise, present)| (period, rise, present, None));
         let batches = pattern.batches.recurring(&times, scene.now).into_iter();
         let batches = batches.map(|(period, batch)| {
-            let come = pattern.batches.at(batch.at).map(|it| it.to).unwrap_or_default();
-            (period, batch, come, largest_job(scene, key, batch.at - period.length()))
+            (period, batch, pattern.batches.at(batch.at).map(|it| it.to).unwrap_or_default())
         });
-        for (period, rise, present, largest) in rises.chain(batches) {
+        for (period, rise, present) in rises.chain(batches) {
             let tasks = tasks_to_come(&rise, *times.end(), present, host);
-            let (shape, slots) = match largest {
-                Some(largest) => room_for_jobs(largest, rise.size(), tasks, host),
-                None => room_for_tasks(scene, rise.size(), tasks, host),
-            };
+            let parts = parts_of_a_task(scene, rise.size(), host);
+            let slots = tasks.saturating_add((rise.size().tasks / TASKS_PER_GAP) as u32);
             its.extend((tasks > 0).then(|| Ahead {
                 expected: Expected { at: rise.at, tasks, period },
                 groups: groups.clone().map(|group| group.index).collect(),
-                shape,
+                shape: average_task(Level {
+                    tasks: rise.size().tasks * u64::from(parts),
+                    ..rise.size()
+                }),
                 until: rise.until,
-                slots,
+                slots: slots.saturating_mul(parts),
             }));
         }
         its.sort_by_key(|it| (it.expected.at, std::cmp::Reverse(it.expected.tasks)));
         all.extend(its);
     }
     all
-}
-
-impl Period {
-    fn length(self) -> SignedDuration {
-        match self {
-            Self::Hour => HOUR,
-            Self::Day => DAY,
-            Self::Week => WEEK,
-        }
-    }
 }
 
 impl SteepRises {
@@ -120,9 +109,7 @@ impl SteepRises {
         now: Timestamp,
     ) -> Vec<(Period, SteepRise)> {
         let mut all = Vec::new();
-        for (period, length) in
-            [Period::Hour, Period::Day, Period::Week].map(|it| (it, it.length()))
-        {
+        for (period, length) in [(Period::Hour, HOUR), (Period::Day, DAY), (Period::Week, WEEK)] {
             for last in &self.0 {
                 let Ok(at) = last.at.checked_add(length) else { continue };
                 if at < *times.start() || at > *times.end() + SAME_TIME {
@@ -183,38 +170,6 @@ fn tasks_to_come(rise: &SteepRise, by: Timestamp, present: Level, host: Load) ->
     (size.tasks as f64 * share).ceil() as u32
 }
 
-/// The slots for so many of the tasks of a rise of this `size`.
-fn room_for_tasks(scene: &Scene<'_>, size: Level, tasks: u32, host: Load) -> (Shape, u32) {
-    let parts = parts_of_a_task(scene, size, host);
-    let slots = tasks.saturating_add((size.tasks / TASKS_PER_GAP) as u32);
-    let shape = average_task(Level { tasks: size.tasks * u64::from(parts), ..size });
-    (shape, slots.saturating_mul(parts))
-}
-
-/// The same for a batch. A job that finds only smaller gaps is lost, so the slots are its `largest` one's.
-fn room_for_jobs(largest: Shape, size: Level, tasks: u32, host: Load) -> (Shape, u32) {
-    let slot = Level { tasks: 1, load: pool::of_tasks(&largest, 1) }.in_hosts(host);
-    let each = (size.in_hosts(host) / size.tasks.max(1) as f64 / slot).min(1.0);
-    // Refused tasks can't be seen, so only room for one more shows a batch's true size. A lone job of over
-    // half a host would get an idle one at each run.
-    let more = (size.tasks / TASKS_PER_GAP).max((size.tasks > 1 || slot <= 0.5).into());
-    (largest, ((f64::from(tasks) * each).ceil() as u32).saturating_add(more as u32))
-}
-
-/// Of the pool's jobs that last began at about this time.
-fn largest_job(scene: &Scene<'_>, key: &str, at: Timestamp) -> Option<Shape> {
-    let jobs = scene.recent_jobs().filter(|(group, job)| {
-        job.began_at.duration_since(at).abs() <= SAME_TIME
-            && !group.queues(job.provider.as_deref())
-            && pool::groups_of(scene, key).any(|it| it.index == group.index)
-            && pool::host_of(scene, key)
-                .iter()
-                .zip(pool::of_tasks(&job.shape(), 1))
-                .all(|(host, job)| *host >= job)
-    });
-    jobs.map(|(_, job)| job).max_by_key(|job| job.size.weight()).map(|job| job.shape())
-}
-
 /// Small tasks fill the gaps that large ones leave, which slots of a large average would each waste. So
 /// unless the tasks are all alike, a slot is a quarter of a host at most, or else the smallest task.
 fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
@@ -245,7 +200,7 @@ fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     (4.0 * share).ceil().min(share / smallest).max(share.ceil()).max(1.0) as u32
 }
 
-pub(super) fn average_task(Level { tasks, load }: Level) -> Shape {
+fn average_task(Level { tasks, load }: Level) -> Shape {
     let each: Load = load.map(|amount| amount / tasks.max(1));
     let [cpu, memory_mib, gpus, interfaces] = each.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
     Shape { size: Resources { cpu, memory_mib, gpus }, awsvpc: interfaces > 0, ..Shape::default() }
