@@ -37,9 +37,8 @@ pub(crate) struct Ahead {
     pub(crate) expected: Expected,
     /// The indices of its pool's groups.
     pub(crate) groups: Vec<usize>,
-    /// That of its average task, or of an equal part of that.
-    pub(super) shape: Shape,
-    pub(super) slots: u32,
+    /// So many slots of a shape. Each set counts on the same room.
+    pub(super) slots: Vec<(Shape, u32)>,
     /// When it should have reached its top.
     pub(super) until: Timestamp,
 }
@@ -81,17 +80,13 @@ fn find(
         });
         for (period, rise, present) in rises.chain(batches) {
             let tasks = tasks_to_come(&rise, *times.end(), present, host);
-            let parts = parts_of_a_task(scene, rise.size(), host);
-            let slots = tasks.saturating_add((rise.size().tasks / TASKS_PER_GAP) as u32);
+            let slots =
+                [Some(for_all(scene, rise.size(), tasks, host)), for_largest(&rise, tasks, host)];
             its.extend((tasks > 0).then(|| Ahead {
                 expected: Expected { at: rise.at, tasks, period },
                 groups: groups.clone().map(|group| group.index).collect(),
-                shape: average_task(Level {
-                    tasks: rise.size().tasks * u64::from(parts),
-                    ..rise.size()
-                }),
                 until: rise.until,
-                slots: slots.saturating_mul(parts),
+                slots: slots.into_iter().flatten().collect(),
             }));
         }
         its.sort_by_key(|it| (it.expected.at, std::cmp::Reverse(it.expected.tasks)));
@@ -156,7 +151,12 @@ impl SteepRises {
 fn lesser(a: &SteepRise, b: &SteepRise) -> SteepRise {
     let smaller = std::cmp::min_by_key(a, b, |it| it.size().load);
     let too_high = smaller.to.above(a.to.min_each(b.to));
-    SteepRise { from: smaller.from.above(too_high), to: smaller.to.above(too_high), ..*smaller }
+    SteepRise {
+        from: smaller.from.above(too_high),
+        to: smaller.to.above(too_high),
+        largest: a.largest.or_larger(b.largest),
+        ..*smaller
+    }
 }
 
 /// As many of the rise's tasks as it takes to lift the `present` load to where it will be by then.
@@ -168,6 +168,24 @@ fn tasks_to_come(rise: &SteepRise, by: Timestamp, present: Level, host: Load) ->
     let gap = rise.to.above(present).min_each(size);
     let share = gap.in_hosts(host) / size.in_hosts(host).max(f64::MIN_POSITIVE) - later;
     (size.tasks as f64 * share).ceil() as u32
+}
+
+/// The slots for so many tasks of a rise of this `size`: those of its average task, or of an equal part of that.
+fn for_all(scene: &Scene<'_>, size: Level, tasks: u32, host: Load) -> (Shape, u32) {
+    let parts = parts_of_a_task(scene, size, host);
+    let slots = tasks.saturating_add((size.tasks / TASKS_PER_GAP) as u32);
+    let shape = average_task(Level { tasks: size.tasks * u64::from(parts), ..size });
+    (shape, slots.saturating_mul(parts))
+}
+
+/// The same for a batch's largest jobs, which are lost if they find only gaps of the average size.
+fn for_largest(batch: &SteepRise, tasks: u32, host: Load) -> Option<(Shape, u32)> {
+    let SteepRise { largest, .. } = *batch;
+    let slots = u32::try_from(largest.tasks).map_or(tasks, |it| it.min(tasks));
+    // Refused tasks can't be seen, so only room for one more shows a batch's true size. A lone job of over
+    // half a host would get an idle one at each run.
+    let one_more = largest.tasks > 1 || largest.in_hosts(host) <= 0.5;
+    (slots > 0).then(|| (average_task(largest), slots.saturating_add(one_more.into())))
 }
 
 /// Small tasks fill the gaps that large ones leave, which slots of a large average would each waste. So
@@ -200,7 +218,7 @@ fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     (4.0 * share).ceil().min(share / smallest).max(share.ceil()).max(1.0) as u32
 }
 
-fn average_task(Level { tasks, load }: Level) -> Shape {
+pub(super) fn average_task(Level { tasks, load }: Level) -> Shape {
     let each: Load = load.map(|amount| amount / tasks.max(1));
     let [cpu, memory_mib, gpus, interfaces] = each.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
     Shape { size: Resources { cpu, memory_mib, gpus }, awsvpc: interfaces > 0, ..Shape::default() }

@@ -41,10 +41,13 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
     for headroom in &mut all {
         headroom.rose_at = rose_at(scene, whole_pools, headroom);
     }
-    all.extend(ahead::due(scene, patterns).into_iter().map(|it| Headroom {
-        rose_at: (scene.now <= it.until.max(it.expected.at + NEW_FOR)).then_some(scene.now),
-        ..so_many(scene, (it.slots, Purpose::ExpectedRise), &it.shape, &it.groups)
-    }));
+    for it in ahead::due(scene, patterns) {
+        let is_new = scene.now <= it.until.max(it.expected.at + NEW_FOR);
+        all.extend(it.slots.iter().map(|(shape, slots)| Headroom {
+            rose_at: is_new.then_some(scene.now),
+            ..so_many(scene, (*slots, Purpose::ExpectedRise), shape, &it.groups)
+        }));
+    }
     all.retain(|headroom| !headroom.groups.is_empty());
     all
 }

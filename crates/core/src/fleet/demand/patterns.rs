@@ -77,7 +77,9 @@ impl Pattern {
         if let Some(at) = new.clone().filter_map(|task| task.created_at).min() {
             let mut jobs = Level::default();
             new.clone().for_each(|task| jobs.add(&task.shape, 1));
-            let largest = new.map(|task| pool::of_tasks(&task.shape, 1)).max().unwrap_or_default();
+            let load = |task: &Task| pool::of_tasks(&task.shape, 1);
+            let (most, mut largest) = (new.clone().map(|it| load(it)).max(), Level::default());
+            new.filter(|it| Some(load(it)) == most).for_each(|it| largest.add(&it.shape, 1));
             self.batches.add_batch(at, jobs, largest);
         }
     }

@@ -45,18 +45,20 @@ impl SteepRises {
         }
     }
 
-    /// Takes in the jobs that have begun together since this time, with the load of the `largest`.
-    pub(super) fn add_batch(&mut self, at: Timestamp, jobs: Level, largest: Load) {
+    /// Takes in the jobs that have begun together since this time, with those of the `largest` size.
+    pub(super) fn add_batch(&mut self, at: Timestamp, jobs: Level, largest: Level) {
         let known = self.0.pop_if(|last| at.duration_since(last.at) <= LONGEST_BREAK);
         let at = known.map_or(at, |it| it.at);
         // No room is made for a batch's second time, and the tasks that ECS refuses can't be seen.
         let firsts = [HOUR, DAY, WEEK].into_iter().filter(|&ago| self.at(at - 2 * ago).is_none());
+        let one = largest.load.map(|it| it / largest.tasks.max(1));
         let is_alike =
-            |it: &&SteepRise| (0.5..=2.0).contains(&(it.to.in_hosts(largest) / it.to.tasks as f64));
+            |it: &&SteepRise| (0.5..=2.0).contains(&(it.to.in_hosts(one) / it.to.tasks as f64));
         let firsts = firsts.filter_map(|ago| self.at(at - ago)).filter(is_alike);
         let sizes = firsts.chain(&known).map(|it| it.to);
         let to = sizes.fold(jobs, |a, b| std::cmp::max_by_key(a, b, |it| it.load));
-        self.0.push(SteepRise { at, until: at, from: Level::default(), to });
+        let largest = known.map_or(largest, |it| it.largest.or_larger(largest));
+        self.0.push(SteepRise { at, until: at, from: Level::default(), to, largest });
     }
 
     /// Beyond `most`, it forgets those that say the least: the small ones, and those that came again
@@ -91,5 +93,11 @@ fn steep_rise(levels: &[(Timestamp, Level)], host: Load) -> Option<SteepRise> {
     // A task or two that came just before it are not its start.
     let start = (lowest..levels.len()).find(|&nth| hosts(nth) - hosts(lowest) >= gain / 10.0)?;
     let is_steep = gain >= (hosts(lowest) * STEEP_SHARE).max(1.0);
-    is_steep.then_some(SteepRise { at: levels[start].0, until, from, to })
+    is_steep.then_some(SteepRise {
+        at: levels[start].0,
+        until,
+        from,
+        to,
+        largest: Level::default(),
+    })
 }

@@ -48,6 +48,9 @@ pub(crate) struct SteepRise {
     pub(crate) until: Timestamp,
     pub(crate) from: Level,
     pub(crate) to: Level,
+    /// Its largest tasks, which are all alike, if it is a batch of jobs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) largest: Level,
 }
 
 impl Level {
@@ -60,6 +63,11 @@ impl Level {
     /// The lesser of the two, in each amount.
     pub(crate) fn min_each(self, other: Self) -> Self {
         self.above(self.above(other))
+    }
+
+    /// The one with the larger tasks, or else with more.
+    pub(crate) fn or_larger(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |it| (it.load.map(|all| all / it.tasks.max(1)), it.tasks))
     }
 
     /// How many hosts of this size it would fill.
