@@ -4,6 +4,7 @@
 use jiff::SignedDuration;
 
 use super::ahead::average_task;
+use super::headroom::keeps_any;
 use super::pool;
 use super::rises::is_within;
 use crate::fleet::memory::Pattern;
@@ -15,6 +16,8 @@ use crate::model::Shape;
 const TWICE_WITHIN: SignedDuration = SignedDuration::from_mins(65);
 /// Managed scaling keeps an empty host for 15 minutes.
 const QUEUED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
+/// Each is placed in turn.
+const MOST_TASKS: u64 = 5000;
 
 /// The next run of one pool's jobs, without those of the last that are still there.
 pub(crate) struct NextJobs {
@@ -27,7 +30,8 @@ pub(crate) struct NextJobs {
 
 pub(crate) fn find(scene: &Scene<'_>) -> Vec<NextJobs> {
     let batches = scene.memory.patterns.iter().filter_map(|(key, it)| next_batch(scene, key, it));
-    batches.chain(scene.groups.iter().filter_map(|group| next_queued(scene, group))).collect()
+    let all = batches.chain(scene.groups.iter().filter_map(|group| next_queued(scene, group)));
+    all.filter(|it| keeps_any(scene, &it.groups)).collect()
 }
 
 fn next_batch(scene: &Scene<'_>, key: &str, pattern: &Pattern) -> Option<NextJobs> {
@@ -40,7 +44,7 @@ fn next_batch(scene: &Scene<'_>, key: &str, pattern: &Pattern) -> Option<NextJob
     let (groups, last_at) = (pool::groups_of(scene, key), recent.map(|it| it.at).max());
     let jobs = groups.clone().flat_map(|it| scene.members(it, |_| true)).flat_map(Host::jobs);
     let running = jobs.filter(|it| it.task.created_at >= last_at).count();
-    let tasks = (size.tasks as usize).checked_sub(running).filter(|&it| it > 0)?;
+    let tasks = (size.tasks.min(MOST_TASKS) as usize).checked_sub(running).filter(|&it| it > 0)?;
     Some(NextJobs { shape: average_task(size), tasks, groups: groups.map(|it| it.index).collect() })
 }
 

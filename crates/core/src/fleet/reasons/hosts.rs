@@ -75,6 +75,8 @@ pub enum Undo {
     Needed,
     #[error("its retirement stopped making progress")]
     Stalled,
+    #[error("its retirement stopped making progress while {0} lacked tasks")]
+    Short(String),
     #[error("it has been kept with `ballast keep`, or protected from scale-in")]
     Kept,
     #[error("the group's minimum size needs it")]
@@ -146,6 +148,8 @@ pub enum Stay {
     LastTask(String),
     #[error("the load has lately risen more than once, so its room will probably be needed again")]
     NeededAgain,
+    #[error("standalone tasks begin often, so its room will probably be needed for the next")]
+    FrequentJobs,
     #[error("without its room, {0}")]
     Room(RoomFor),
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]

@@ -11,37 +11,64 @@ use crate::fleet::demand::frequent_jobs::{self, NextJobs};
 use crate::fleet::demand::history::is_restless;
 use crate::fleet::observed::Host;
 use crate::fleet::placement::{Headroom, Packing, Purpose, Sites};
+use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
 
 /// The margin is one host from so many, and in proportion below.
 const HOSTS_PER_MARGIN: u32 = 25;
 
 /// Takes those out of `spare` without which the cluster would lack it.
-pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
+pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<(usize, Stay)> {
     if spare.is_empty() {
         return Vec::new();
     }
+    let rise = for_a_rise(scene, spare).into_iter().map(|it| (it.index, Stay::NeededAgain));
+    rise.chain(for_jobs(scene, spare).into_iter().map(|it| (it.index, Stay::FrequentJobs)))
+        .collect()
+}
+
+fn for_a_rise<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
     let headroom = Vec::from_iter(scene.headroom.iter().map(|it| with_margin(scene, it)));
-    let jobs = frequent_jobs::find(scene);
-    if headroom == scene.headroom && jobs.is_empty() {
+    if headroom == scene.headroom {
         return Vec::new();
     }
     let roomier = scene.with_headroom(&headroom);
-    let mut kept = Remainder::new(&roomier).admit_each(&mut spare.clone());
-    let mut needed = Vec::from_iter(spare.extract_if(.., |it| kept.remove(&it.index).is_some()));
-    if jobs.is_empty() {
-        return needed;
+    let kept = Remainder::new(&roomier).admit_each(&mut spare.clone());
+    spare.extract_if(.., |host| kept.contains_key(&host.index)).collect()
+}
+
+/// Only each group's last few hosts. A batch that takes more is launched for ahead of each run.
+fn for_jobs<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
+    let jobs = frequent_jobs::find(scene);
+    let mut last = Vec::new();
+    for group in &scene.groups {
+        let is_of_use =
+            |it: &Host<'_>| scene.is_in(it, group) && could_run(scene, it, &jobs).next().is_some();
+        let its = Vec::from_iter(spare.iter().copied().filter(|it| is_of_use(it)));
+        last.extend(&its[its.len().saturating_sub(LAST_FEW)..]);
     }
-    // A batch that takes more than these is launched for ahead of each run.
-    let mut last = spare.split_off(spare.len().saturating_sub(LAST_FEW));
+    if last.is_empty() {
+        return last;
+    }
+    spare.retain(|host| last.iter().all(|it: &&Host<'_>| it.index != host.index));
     let mut remainder = Remainder::new(scene);
     spare.iter().for_each(|host| remainder.assume_gone(host));
     spare.extend(remainder.take_out(&mut last, |remainder, host| {
-        let may_go = has_room_for(&jobs, remainder, host);
-        may_go.then(|| remainder.assume_gone(host)).is_some()
+        has_room_for(&jobs, remainder, host).then(|| remainder.assume_gone(host)).is_some()
     }));
-    needed.extend(last);
-    needed
+    last
+}
+
+/// Those of the `jobs` that the host could run, if it were empty.
+fn could_run<'j>(
+    scene: &Scene<'_>,
+    host: &Host<'_>,
+    jobs: &'j [NextJobs],
+) -> impl Iterator<Item = &'j NextJobs> + Clone + use<'j> {
+    let (group, size) = (scene.group_of(host).map(|it| it.index), scene.site(host).size);
+    jobs.iter().filter(move |it| {
+        group.is_some_and(|own| it.groups.contains(&own)) && size.covers(it.shape.size)
+    })
 }
 
 /// There is a margin where the load goes up and down. Beside managed scaling there always is, as headroom
@@ -65,7 +92,7 @@ fn has_room_for<'a>(jobs: &[NextJobs], remainder: &Remainder<'_, 'a>, host: &'a 
     let group = scene.group_of(host).map(|group| group.index);
     let is_its = |groups: &[usize]| group.is_some_and(|it| groups.contains(&it));
     let mut sites = remainder.landing(&[host]);
-    let mut jobs = jobs.iter().filter(|it| is_its(&it.groups));
+    let mut jobs = could_run(scene, host, jobs);
     let mut headroom = Packing::of_headroom(scene.headroom);
     headroom.headroom.retain(|(it, _)| {
         // A lone job that takes a whole host is its own slot while it runs.
@@ -75,9 +102,8 @@ fn has_room_for<'a>(jobs: &[NextJobs], remainder: &Remainder<'_, 'a>, host: &'a 
         };
         is_its(&it.groups) && it.purpose != Purpose::ExpectedRise && !jobs.clone().any(is_taken)
     });
-    jobs.clone().next().is_none()
-        || (jobs.all(|it| spread(it, &mut sites))
-            && !remainder.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it))))
+    jobs.all(|it| spread(it, &mut sites))
+        && !remainder.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
 }
 
 /// ECS gives each host one in turn. The roomiest are taken to be first, as that costs the most large slots.
