@@ -6,7 +6,7 @@
 //! | Runs a job at 30 to 45 minutes and has failed none, in a group with no service task, once tasks have failed on another | The same |
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
-//! | Runs no task after 30 minutes, and a job has failed to start on it | It has failed |
+//! | Runs no task after 30 minutes, and a job has failed to start on it or hangs there | It has failed |
 
 use jiff::SignedDuration;
 
@@ -49,7 +49,8 @@ pub(super) fn shows(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -
 
 fn time_for_daemons(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> SignedDuration {
     let mut own = host.work.iter().filter(|it| !it.role.is_work());
-    if group.is_managed() && own.any(|it| is_slow(scene, host, it.task)) {
+    let is_empty_to_ecs = group.is_managed() && scene.given_to(host).next().is_none();
+    if is_empty_to_ecs && own.any(|it| is_slow(scene, host, it.task)) {
         return BEFORE_ECS_REMOVES_A_HOST;
     }
     // A task that came first may have the daemon's room, and must not be stopped for that.
@@ -72,6 +73,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         starting.into_iter().partition(|it| time_since(it.created_at) >= Some(patience));
     let is_to_blame =
         |it: &Task| blames(scene, host, &it.definition_arn, time_since(it.created_at));
+    let has_a_hung_job = hung.iter().any(|it| it.service.is_none() && is_to_blame(it).is_none());
     let hung = Vec::from_iter(hung.into_iter().filter_map(is_to_blame));
     if running.iter().any(|it| time_since(it.started_at) >= Some(STAYS_RUNNING_FOR)) {
         return Some(Ok(Proof::Task));
@@ -80,7 +82,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
     let stopped = stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_AFTER));
-    let has_lost_a_job = stopped.clone().any(|it| is_a_lost_job(scene, it));
+    let has_lost_a_job = has_a_hung_job || stopped.clone().any(|it| is_a_lost_job(scene, it));
     let stopped = Vec::from_iter(
         stopped.filter_map(|it| blames(scene, host, &it.definition_arn, it.only_pending_for)),
     );

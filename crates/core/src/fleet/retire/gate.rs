@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::{budget, freeze, jobs, pins, replace, room, unproven, utilization};
+use super::{budget, jobs, replace, room, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
@@ -80,11 +80,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         }
         let freeze = scene.group_of(host).and_then(|group| self.freezes[group.index].clone());
         if unproven::must_go(scene, host) {
-            let pause = scene.group_of(host).and_then(|group| freeze::pause(scene, group));
-            return pause
-                .map(Stay::Frozen)
-                .or_else(|| pins::of_host(scene, host))
-                .map_or(Ok(()), Err);
+            return unproven::holds(scene, host).map_or(Ok(()), Err);
         }
         let is_busy = scene.fleet.is_busy(host);
         let going = scene.group_of(host).map_or(0, |group| self.round.going_from(group).count());

@@ -33,8 +33,8 @@ pub(crate) fn of_host(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
         (scene.is_protected(host), Stay::Protected),
         (!registration.connected, Stay::Disconnected),
         (registration.impaired, Stay::Impaired),
-        (attributes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
         (attributes.crowded, Stay::Crowded),
+        (attributes.rest_until.is_some_and(|until| scene.now < until), Stay::Resting),
     ]
     .into_iter()
     .find_map(|(applies, stay)| applies.then_some(stay))

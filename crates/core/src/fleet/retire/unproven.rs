@@ -1,10 +1,11 @@
 //! New hosts that have failed to prove what their group launches. They are retired and not terminated,
 //! as one may have work after all. Without any, nothing but a pause or a pin holds them.
 
+use super::{freeze, pins};
 use crate::fleet::launch::refusals::has_run;
 use crate::fleet::launch::witness;
-use crate::fleet::observed::Host;
-use crate::fleet::reasons::Failure;
+use crate::fleet::observed::{Host, RETIREMENT_SETTLES_IN};
+use crate::fleet::reasons::{Failure, Stay};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Whether it is such a host, and no work runs on it.
@@ -13,6 +14,15 @@ pub(super) fn must_go(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         && !host.is_unread()
         && scene.given_to(host).all(|task| task.starting)
         && !witness::may_yet_start_a_task(scene, host)
+}
+
+/// What holds one that must go. A long cooldown doesn't, as ECS would give it tasks all that time.
+pub(super) fn holds(scene: &Scene<'_>, host: &Host<'_>) -> Option<Stay> {
+    let pause = scene.group_of(host).and_then(|group| freeze::pause(scene, group));
+    let is_long =
+        host.registration().attributes.rest_until > Some(scene.now + RETIREMENT_SETTLES_IN);
+    let pin = || pins::of_host(scene, host).filter(|it| !(*it == Stay::Resting && is_long));
+    pause.map(Stay::Frozen).or_else(pin)
 }
 
 /// Whether one has just failed, and no other new host is yet to show more.

@@ -296,6 +296,25 @@ fn a_host_of_a_version_that_was_given_up_is_only_outdated_once_it_has_run_a_task
 }
 
 #[test]
+fn a_job_that_hangs_fails_the_new_host_although_it_runs_nowhere_else() {
+    let world = on_trial(1).job("x", "report", 128, 400).starting("x", 400);
+    let after = |seconds: i64| stage(&failures(world.clone(), &[]).at(400 + seconds)).unwrap();
+    assert_eq!(after(1799), Stage::Proving);
+    assert!(matches!(after(1800), Stage::Failed { why: Failure::NoTasks, .. }));
+}
+
+#[test]
+fn a_long_cooldown_does_not_keep_a_host_that_has_failed() {
+    let is_retired = |seconds: i64| {
+        let world =
+            on_trial(1).at(700).attributes("x", |it| it.rest_until = Some(at(700 + seconds)));
+        let definition = world.cluster.hosts[0].known_tasks()[0].definition_arn.clone();
+        retired(&failures(world, &[&definition])) == ["x"]
+    };
+    assert_eq!([120, 121].map(is_retired), [false, true]);
+}
+
+#[test]
 fn above_its_minimum_a_managed_group_replaces_no_host_in_place() {
     let world =
         has_run(on_trial(3), 300).joins("y").member("y", |it| it.template_version = "2".into());
