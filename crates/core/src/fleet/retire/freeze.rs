@@ -60,11 +60,11 @@ pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     };
     let is_growing = LazyCell::new(|| {
         let is_new = |host: &Host<'_>| host.age(scene.now) < ECS_LAUNCHES_AGAIN_WITHIN;
-        let is_capped = group.size() >= group.max && group.max > group.min;
-        group.memory.resized.is_none_or(|by_ballast| group.desired > by_ballast.desired)
-            && (!group.booting.is_empty()
-                || is_capped
-                || scene.members(group, |_| true).any(is_new))
+        let was_raised = group.memory.resized.map(|by_ballast| group.desired > by_ballast.desired);
+        let has_a_new_host =
+            !group.booting.is_empty() || scene.members(group, |_| true).any(is_new);
+        (has_a_new_host && was_raised != Some(false))
+            || (group.size() >= group.max && was_raised == Some(true))
     });
     let is_its = |task: &Task| !scene.is_foreign(task.capacity_provider.as_deref(), group);
     let mut queued = scene.fleet.queued.iter().filter(|it| is_its(it.task));

@@ -41,13 +41,11 @@ pub(super) fn holds<'s, 'a>(
     let without = LazyCell::new(|| remainder.landing(&[host]));
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
-    // No call chooses a launch's type, so any that may come to its zone is worth a try.
+    // No call chooses a launch's type, so it is enough that one type would hold the job where a host is launched.
     let may_get_one = |job| {
         let new = scene.group_of(host).into_iter().flat_map(new_sites);
         let mut new = new.filter(|it| remainder.launched().any(|site| site.zone() == it.zone()));
-        remainder.launches > 0
-            && is_of_its_group(scene, host, job)
-            && new.any(|site| why_not(scene, &site, job).is_none())
+        is_of_its_group(scene, host, job) && new.any(|site| why_not(scene, &site, job).is_none())
     };
     let job = jobs.iter().filter(|job| !may_get_one(job)).find(|job| {
         // The successor of a host need not suit another group's job, and would be launched in vain.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::gate::lacks_room;
+use super::gate::{LAST_FEW, lacks_room};
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::{budget, unproven, utilization};
@@ -135,8 +135,7 @@ impl<'s, 'a> Choice<'s, 'a> {
 
     /// The tasks must fit in what is `counted_on`. The gate's rules are about where ECS puts them in the `whole`.
     fn outcome(&self, counted_on: &Remainder<'s, 'a>, whole: &Remainder<'s, 'a>) -> Outcome<'a> {
-        let mut size = self.size;
-        loop {
+        let of_size = |size| {
             let (mut round, mut whole) = (counted_on.of_a_round(size), whole.clone());
             let answers = round.admit_each_if(&mut self.hosts.to_vec(), |host, launches| {
                 whole.launches = launches;
@@ -144,12 +143,12 @@ impl<'s, 'a> Choice<'s, 'a> {
                 whole.assume_gone(host);
                 Ok(())
             });
-            // The gate asks more of a round's last hosts, so a smaller round is tried again as that.
-            if round.going.is_empty() || round.going.len() == size {
-                return Outcome { going: round.going, launches: round.launches, answers };
-            }
-            size = round.going.len();
-        }
+            Outcome { going: round.going, launches: round.launches, answers }
+        };
+        // The gate asks more of a round's last few hosts. If there are no others, it could hold them all.
+        let outcome = of_size(self.size);
+        let has_shrunk = self.size > LAST_FEW && (1..=LAST_FEW).contains(&outcome.going.len());
+        if has_shrunk { of_size(LAST_FEW) } else { outcome }
     }
 
     /// What the gate would hold the host for, of what a launch can change.

@@ -126,8 +126,10 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     } else if scene.fleet.is_busy(host) {
         // The old task runs until its replacement is healthy, which Ballast can't see.
         let is_replaced = |it: &Workload<'_>| it.service.pending > 0 || it.version.live > it.wanted;
+        // ECS stops no task of a service that keeps growing faster than its tasks start, on any host.
+        let short = workloads().find(|it| moves.short_since.contains_key(it.name()));
         no_progress_for(if workloads().any(is_replaced) { LONGEST_START } else { PATIENCE })
-            .then_some(Undo::Stalled)
+            .then(|| short.map_or(Undo::Stalled, |it| Undo::Short(it.name().into())))
     } else if host.jobs().next().is_some() || stopping.clone().any(has_just_begun) {
         None
     } else {

@@ -111,7 +111,9 @@ impl Transition {
                 let cooldown = match why {
                     Undo::Stalled | Undo::LongJob => Some(COOLDOWN),
                     Undo::NotBack(_) => Some(ROOM_TO_COME_BACK_FOR),
-                    Undo::Needed | Undo::CannotEnd | Undo::Unproven => Some(SHORT_COOLDOWN),
+                    Undo::Needed | Undo::Short(_) | Undo::CannotEnd | Undo::Unproven => {
+                        Some(SHORT_COOLDOWN)
+                    }
                     Undo::Kept
                     | Undo::MayNotMove(_)
                     | Undo::MinimumSize

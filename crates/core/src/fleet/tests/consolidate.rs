@@ -1,6 +1,7 @@
 //! `SCALING_MODE=consolidate`.
 
 use super::*;
+use crate::fleet::memory::Resized;
 
 /// The group is under managed scaling, with this target and termination protection.
 pub(super) fn beside(world: World, target_percent: Option<u32>, protects_hosts: bool) -> World {
@@ -97,13 +98,17 @@ fn while_a_task_is_queued_no_host_goes_and_its_services_hosts_come_back() {
 
 #[test]
 fn a_queued_task_that_no_host_holds_stops_scale_in_only_while_ecs_may_launch_for_it() {
-    let is_frozen = |(joined_ago, max): (i64, u32)| {
-        let world = managed(hosts(&[3, 1]).joins("c")).at(joined_ago).spare_for("b", 300);
+    let is_frozen = |(joined_ago, max, set_to): (i64, u32, Option<u32>)| {
+        let mut world = managed(hosts(&[3, 1]).joins("c")).then_at(joined_ago);
+        let resized = set_to.map(|desired| Resized { at: at(-600), wanted: 0, desired });
+        world.memory.groups.get_mut("hosts").unwrap().resized = resized;
+        let world = world.spare_for("b", 300);
         let huge = Task { shape: shape(4096, 128), ..task("huge", None) };
         let world = world.group(|it| it.max = max).edit(|snapshot| snapshot.queued.push(huge));
         world.plan().verdicts["b"] == Verdict::Stay(Stay::Frozen(Freeze::Queue))
     };
-    assert_eq!([(899, 9), (900, 9), (900, 3)].map(is_frozen), [true, false, true]);
+    assert_eq!([(899, 9, None), (899, 9, Some(2)), (900, 3, Some(2))].map(is_frozen), [true; 3]);
+    assert_eq!([(899, 9, Some(3)), (900, 9, Some(2)), (900, 3, None)].map(is_frozen), [false; 3]);
 }
 
 #[test]
