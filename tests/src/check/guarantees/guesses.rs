@@ -50,7 +50,7 @@ struct Launches {
 struct Excess {
     since: u64,
     hosts: Vec<String>,
-    /// The fewest tasks that the services have wanted while there were too many.
+    /// The fewest tasks that the services have wanted, with the jobs that ran, while there were too many.
     desired: u32,
 }
 
@@ -208,7 +208,8 @@ impl Check for Guesses<'_> {
             let most = MOST_UNUSED.max(group.zones);
             let unused = launches.unused(self.terms, look, group);
             let hosts = unused.into_iter().map(str::to_owned).collect();
-            let desired = look.services.iter().map(|it| it.desired).sum();
+            let jobs = look.hosts.iter().map(|it| it.jobs as u32);
+            let desired = look.services.iter().map(|it| it.desired).chain(jobs).sum();
             let before = launches.too_many.iter().map(|it| it.desired).fold(desired, u32::min);
             launches.too_many.push(Excess { since: look.now, hosts, desired: before });
             launches.too_many.retain_mut(|excess| {
