@@ -49,8 +49,9 @@ pub(super) fn shows(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -
 
 fn time_for_daemons(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> SignedDuration {
     let mut own = host.work.iter().filter(|it| !it.role.is_work());
-    let is_empty_to_ecs = group.is_managed() && scene.given_to(host).next().is_none();
-    if is_empty_to_ecs && own.any(|it| is_slow(scene, host, it.task)) {
+    let runs_nothing =
+        group.is_managed() && scene.given_to(host).all(|it| is_slow(scene, host, it));
+    if runs_nothing && own.any(|it| is_slow(scene, host, it.task)) {
         return BEFORE_ECS_REMOVES_A_HOST;
     }
     // A task that came first may have the daemon's room, and must not be stopped for that.
@@ -73,7 +74,9 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         starting.into_iter().partition(|it| time_since(it.created_at) >= Some(patience));
     let is_to_blame =
         |it: &Task| blames(scene, host, &it.definition_arn, time_since(it.created_at));
-    let has_a_hung_job = hung.iter().any(|it| it.service.is_none() && is_to_blame(it).is_none());
+    let has_a_hung_job = hung.iter().any(|it| {
+        it.service.is_none() && is_to_blame(it).is_none() && !hangs_on_an_old_host(scene, it)
+    });
     let hung = Vec::from_iter(hung.into_iter().filter_map(is_to_blame));
     if running.iter().any(|it| time_since(it.started_at) >= Some(STAYS_RUNNING_FOR)) {
         return Some(Ok(Proof::Task));
@@ -121,6 +124,19 @@ fn is_a_lost_job(scene: &Scene<'_>, task: &FailedTask) -> bool {
     task.only_pending_for.is_none() && of_services.all(|it| it != family(&task.definition_arn))
 }
 
+/// The cause is then not the image, but such as a registry that is down.
+fn hangs_on_an_old_host(scene: &Scene<'_>, task: &Task) -> bool {
+    let old =
+        scene.fleet.hosts.iter().filter(|it| scene.due(it).is_some() && !scene.has_failed(it));
+    old.flat_map(|it| &it.work).any(|it| is_hung_alike(scene, it.task, task))
+}
+
+fn is_hung_alike(scene: &Scene<'_>, task: &Task, other: &Task) -> bool {
+    task.starting
+        && task.definition_arn == other.definition_arn
+        && task.created_at.is_some_and(|at| scene.now.duration_since(at) >= HUNG_AFTER)
+}
+
 fn has_only_jobs(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     scene.memory.recent_jobs.iter().any(|job| job.group == group.name())
         && scene.members(group, |_| true).all(|it| !scene.fleet.is_busy(it))
@@ -135,11 +151,7 @@ pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let given_up_at = memory.and_then(|it| it.failed_at);
     // A task that hangs is given another host in the end, unless it hangs on one that runs others too.
     let hangs_on_a_sound_host = |task: &Task| {
-        let is_hung = |it: &Task| {
-            it.starting
-                && it.definition_arn == task.definition_arn
-                && it.created_at.is_some_and(|at| scene.now.duration_since(at) >= HUNG_AFTER)
-        };
+        let is_hung = |it: &Task| is_hung_alike(scene, it, task);
         let its = |other| scene.given_to(other);
         let mut sound = scene.open_hosts().filter(|it| it.is_sound());
         sound.any(|it| its(it).any(is_hung) && its(it).any(|task| !task.starting))
