@@ -70,18 +70,21 @@ fn find(
         let times = scene.now - awaited_for..=until(boot.min(LONGEST_BOOT));
         let (mut its, host) = (Vec::new(), pool::host_of(scene, key));
         // What has come of a rise is not expected again, although the load may have fallen since.
-        let rises = pattern.rises.recurring(&times, scene.now).into_iter().map(|(period, rise)| {
-            let come = pattern.rises.at(rise.at).map(|it| it.to).unwrap_or_default();
-            (period, rise, std::cmp::max_by_key(come, pattern.level(), |it| it.load))
-        });
-        let batches = pattern.batches.recurring(&times, scene.now).into_iter();
+        let rises =
+            pattern.rises.recurring(&times, host, scene.now).into_iter().map(|(period, rise)| {
+                let come = pattern.rises.at(rise.at).map(|it| it.to).unwrap_or_default();
+                (period, rise, std::cmp::max_by_key(come, pattern.level(), |it| it.load))
+            });
+        let batches = pattern.batches.recurring(&times, host, scene.now).into_iter();
         let batches = batches.map(|(period, batch)| {
             (period, batch, pattern.batches.at(batch.at).map(|it| it.to).unwrap_or_default())
         });
         for (period, rise, present) in rises.chain(batches) {
             let tasks = tasks_to_come(&rise, *times.end(), present, host);
-            let slots =
-                [Some(for_all(scene, rise.size(), tasks, host)), for_largest(&rise, tasks, host)];
+            let slots = [
+                Some(for_all(scene, rise.size(), tasks, host)),
+                for_largest(&rise, pattern.batches.at(rise.at), host),
+            ];
             its.extend((tasks > 0).then(|| Ahead {
                 expected: Expected { at: rise.at, tasks, period },
                 groups: groups.clone().map(|group| group.index).collect(),
@@ -101,6 +104,7 @@ impl SteepRises {
     fn recurring(
         &self,
         times: &RangeInclusive<Timestamp>,
+        host: Load,
         now: Timestamp,
     ) -> Vec<(Period, SteepRise)> {
         let mut all = Vec::new();
@@ -117,8 +121,10 @@ impl SteepRises {
                 let at = at.min(other.at + ago);
                 if times.contains(&at) && !is_a_day_off && !self.has_stopped(at, length, now) {
                     let rise = lesser(last, other);
+                    // The lesser may have had its large jobs refused.
+                    let largest = last.largest.or_larger(other.largest, host);
                     let until = at + rise.until.duration_since(rise.at).min(AWAITED_FOR);
-                    all.push((period, SteepRise { at, until, ..rise }));
+                    all.push((period, SteepRise { at, until, largest, ..rise }));
                 }
             }
         }
@@ -151,12 +157,7 @@ impl SteepRises {
 fn lesser(a: &SteepRise, b: &SteepRise) -> SteepRise {
     let smaller = std::cmp::min_by_key(a, b, |it| it.size().load);
     let too_high = smaller.to.above(a.to.min_each(b.to));
-    SteepRise {
-        from: smaller.from.above(too_high),
-        to: smaller.to.above(too_high),
-        largest: a.largest.or_larger(b.largest),
-        ..*smaller
-    }
+    SteepRise { from: smaller.from.above(too_high), to: smaller.to.above(too_high), ..*smaller }
 }
 
 /// As many of the rise's tasks as it takes to lift the `present` load to where it will be by then.
@@ -179,12 +180,16 @@ fn for_all(scene: &Scene<'_>, size: Level, tasks: u32, host: Load) -> (Shape, u3
 }
 
 /// The same for a batch's largest jobs, which are lost if they find only gaps of the average size.
-fn for_largest(batch: &SteepRise, tasks: u32, host: Load) -> Option<(Shape, u32)> {
-    let SteepRise { largest, .. } = *batch;
-    let slots = u32::try_from(largest.tasks).map_or(tasks, |it| it.min(tasks));
+fn for_largest(batch: &SteepRise, come: Option<&SteepRise>, host: Load) -> Option<(Shape, u32)> {
+    let (largest, share) = (batch.largest, batch.largest.share_of_one(host));
+    let come = come.map(|it| it.largest).filter(|it| 2.0 * it.share_of_one(host) > share);
+    // Some are smaller than their slots, and the whole batch takes no more.
+    let most = (batch.size().in_hosts(host) / share).ceil() as u64;
+    let slots = largest.tasks.min(most).saturating_sub(come.map_or(0, |it| it.tasks));
+    let slots = u32::try_from(slots).unwrap_or(u32::MAX);
     // Refused tasks can't be seen, so only room for one more shows a batch's true size. A lone job of over
     // half a host would get an idle one at each run.
-    let one_more = largest.tasks > 1 || largest.in_hosts(host) <= 0.5;
+    let one_more = largest.tasks > 1 || share <= 0.5;
     (slots > 0).then(|| (average_task(largest), slots.saturating_add(one_more.into())))
 }
 

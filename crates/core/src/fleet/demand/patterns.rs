@@ -43,7 +43,7 @@ pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Patterns {
         let pool = pools.get(key).copied().unwrap_or(&no_load);
         let host = pool::host_of(scene, key);
         pattern.add_level(pool.sure_level, host, now);
-        pattern.add_batch(pool, now);
+        pattern.add_batch(pool, host, now);
         pattern.rises.forget(MOST_RISES / sharing, host, now);
         pattern.batches.forget(MOST_BATCHES / sharing, host, now);
         pattern.extra = pool.extra.load;
@@ -70,17 +70,21 @@ impl Pattern {
     }
 
     /// Jobs that land on hosts which were launched ahead of them look like boot-time tasks.
-    fn add_batch(&mut self, pool: &Pool<'_>, now: Timestamp) {
+    fn add_batch(&mut self, pool: &Pool<'_>, host: Load, now: Timestamp) {
         let is_new =
             |task: &&&Task| task.created_at.is_some_and(|at| is_within(at, LONGEST_BREAK, now));
         let new = pool.sure_jobs.iter().filter(is_new);
         if let Some(at) = new.clone().filter_map(|task| task.created_at).min() {
             let mut jobs = Level::default();
             new.clone().for_each(|task| jobs.add(&task.shape, 1));
-            let load = |task: &Task| pool::of_tasks(&task.shape, 1);
-            let (most, mut largest) = (new.clone().map(|it| load(it)).max(), Level::default());
-            new.filter(|it| Some(load(it)) == most).for_each(|it| largest.add(&it.shape, 1));
-            self.batches.add_batch(at, jobs, largest);
+            let each = new.map(|it| Level { tasks: 1, load: pool::of_tasks(&it.shape, 1) });
+            let most = each.clone().map(|it| it.in_hosts(host)).fold(0.0, f64::max);
+            let large = each.filter(|it| 2.0 * it.in_hosts(host) > most);
+            let tasks = large.clone().count() as u64;
+            let load = std::array::from_fn(|nth| {
+                tasks * large.clone().map(|it| it.load[nth]).max().unwrap_or(0)
+            });
+            self.batches.add_batch(at, jobs, Level { tasks, load }, host);
         }
     }
 }

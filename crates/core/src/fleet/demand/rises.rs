@@ -46,7 +46,7 @@ impl SteepRises {
     }
 
     /// Takes in the jobs that have begun together since this time, with those of the `largest` size.
-    pub(super) fn add_batch(&mut self, at: Timestamp, jobs: Level, largest: Level) {
+    pub(super) fn add_batch(&mut self, at: Timestamp, jobs: Level, largest: Level, host: Load) {
         let known = self.0.pop_if(|last| at.duration_since(last.at) <= LONGEST_BREAK);
         let at = known.map_or(at, |it| it.at);
         // No room is made for a batch's second time, and the tasks that ECS refuses can't be seen.
@@ -57,7 +57,7 @@ impl SteepRises {
         let firsts = firsts.filter_map(|ago| self.at(at - ago)).filter(is_alike);
         let sizes = firsts.chain(&known).map(|it| it.to);
         let to = sizes.fold(jobs, |a, b| std::cmp::max_by_key(a, b, |it| it.load));
-        let largest = known.map_or(largest, |it| it.largest.or_larger(largest));
+        let largest = known.map_or(largest, |it| it.largest.or_larger(largest, host));
         self.0.push(SteepRise { at, until: at, from: Level::default(), to, largest });
     }
 

@@ -48,7 +48,7 @@ pub(crate) struct SteepRise {
     pub(crate) until: Timestamp,
     pub(crate) from: Level,
     pub(crate) to: Level,
-    /// Its largest tasks, which are all alike, if it is a batch of jobs.
+    /// If it is a batch of jobs: the largest and those of over half that, each at the size that holds any.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) largest: Level,
 }
@@ -65,9 +65,15 @@ impl Level {
         self.above(self.above(other))
     }
 
-    /// The one with the larger tasks, or else with more.
-    pub(crate) fn or_larger(self, other: Self) -> Self {
-        std::cmp::max_by_key(self, other, |it| (it.load.map(|all| all / it.tasks.max(1)), it.tasks))
+    /// What one of its tasks takes of a host of this size, on average.
+    pub(crate) fn share_of_one(self, host: Load) -> f64 {
+        self.in_hosts(host) / self.tasks.max(1) as f64
+    }
+
+    /// The one whose tasks take more of such a host each, or else that has more.
+    pub(crate) fn or_larger(self, other: Self, host: Load) -> Self {
+        let rank = |it: Self| (it.share_of_one(host), it.tasks);
+        if rank(other) > rank(self) { other } else { self }
     }
 
     /// How many hosts of this size it would fill.

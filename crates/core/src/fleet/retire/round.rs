@@ -145,7 +145,7 @@ impl<'s, 'a> Choice<'s, 'a> {
             });
             Outcome { going: round.going, launches: round.launches, answers }
         };
-        // The gate asks more of a round's last few hosts. If there are no others, it could hold them all.
+        // The gate asks more of a round's last few hosts. A round of only those is tried again as such.
         let outcome = of_size(self.size);
         let has_shrunk = self.size > LAST_FEW && (1..=LAST_FEW).contains(&outcome.going.len());
         if has_shrunk { of_size(LAST_FEW) } else { outcome }

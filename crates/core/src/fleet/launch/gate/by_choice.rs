@@ -15,7 +15,8 @@ use crate::fleet::reasons::NoLaunch;
 
 /// A brief job may hold the one old host that could go. Before the proof, no host is added sooner.
 const BRIEF_HOLD: SignedDuration = SignedDuration::from_mins(5);
-const MOST_TO_A_ZONE: u32 = 5;
+/// Two zones that differ by two hosts take four launches, and get as many as three even ones.
+const TO_REACH_A_THIRD_ZONE: u32 = 5;
 
 impl<'a> Gate<'_, 'a> {
     /// They are a guess until one new host has proven what the group launches, or if only some of its
@@ -62,15 +63,14 @@ impl<'a> Gate<'_, 'a> {
     }
 
     /// The most hosts to launch on the way to a task's zone. Before the proof, that is none until a guess
-    /// has gone unused with no new host failing, and then what reaches any zone where the zones are even,
-    /// or nearly so if there are two.
+    /// has gone unused with no new host failing, and then what reaches any zone where the zones are even.
     fn most_to_a_zone(&self) -> u32 {
         let memory = self.group.memory.replacement.as_ref();
         let has_failed = memory.is_some_and(|it| it.failure.is_some() && it.failed_at.is_some());
         if self.group.is_proven() {
             u32::MAX
         } else if self.has_gone_unused() && !has_failed {
-            (2 * self.group.zones.len() as u32 - 1).max(MOST_TO_A_ZONE)
+            (2 * self.group.zones.len() as u32 - 1).max(TO_REACH_A_THIRD_ZONE)
         } else {
             0
         }
