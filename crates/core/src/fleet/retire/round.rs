@@ -3,7 +3,7 @@
 //! A launch is tried out first, against the move gate's rules on room. The types and zones that come may
 //! differ from those of the trial, so the launch gate still judges it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::gate::{LAST_FEW, lacks_room};
 use super::pins::Pins;
@@ -90,15 +90,15 @@ impl<'a> Round<'a> {
         let &Choice { pins: Pins { scene, .. }, group, hosts, size, .. } = choice;
         let most = group.below_maximum().min(most_at_once(scene, group)) as usize;
         let with = |least| choice.with_launches(least, most);
-        // The minimum size and the gate may take more hosts than the tasks do. A service that spreads may
-        // need one that the other tasks leave empty, in the fullest zone.
-        let alike = hosts[..size].iter().map(|it| group.hosts_to_match(it) as usize).sum::<usize>();
         let zones = group.zones.len();
         let to_each_zone = scene.zones_without(group, |_| false).to_reach_each(&group.zones);
-        let mut sizes = vec![least, size];
-        sizes.extend((alike..alike + zones.max(2)).chain([to_each_zone.max(alike + zones - 1)]));
-        sizes.sort_unstable();
-        sizes.dedup();
+        // The minimum size and the gate may take more hosts than the tasks do, and more still if a smaller
+        // type comes. A service that spreads may need one that stays empty, in the fullest zone.
+        let alike = hosts[..size].iter().map(|it| group.hosts_to_match(it) as usize).sum::<usize>();
+        let (in_each_zone, for_types) =
+            (alike + zones - 1, if group.kinds().count() > 1 { 2 } else { 0 });
+        let mut sizes = BTreeSet::from([least, size, to_each_zone.max(in_each_zone)]);
+        sizes.extend(alike..alike + zones.max(2) + for_types);
         let mut why_not = BTreeMap::new();
         for Outcome { going, launches, answers } in sizes.into_iter().map(with) {
             if going.is_empty() {
@@ -114,7 +114,7 @@ impl<'a> Round<'a> {
         }
         // While hosts come one at a time, that may let none go. But only one that joins ends the limit.
         self.launches = if group.memory.health.hosts_fail_to_join() { most as u32 } else { 0 };
-        if most == group.below_maximum() as usize && most < alike + zones - 1 {
+        if most == group.below_maximum() as usize && most < in_each_zone {
             self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
         self.waits.extend(why_not);
