@@ -6,7 +6,7 @@
 //! | Runs a job at 30 to 45 minutes and has failed none, in a group with no service task, once tasks have failed on another | The same |
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
-//! | Runs no task after 30 minutes, and a job has failed to start on it or hangs there | It has failed |
+//! | Runs no task after 30 minutes, and a job has failed to start on it, or hangs there and on no old host | It has failed |
 
 use jiff::SignedDuration;
 
@@ -74,9 +74,9 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         starting.into_iter().partition(|it| time_since(it.created_at) >= Some(patience));
     let is_to_blame =
         |it: &Task| blames(scene, host, &it.definition_arn, time_since(it.created_at));
-    let has_a_hung_job = hung.iter().any(|it| {
-        it.service.is_none() && is_to_blame(it).is_none() && !hangs_on_an_old_host(scene, it)
-    });
+    let jobs = hung.iter().copied().filter(|it| it.service.is_none() && is_to_blame(it).is_none());
+    let (hang_anywhere, hang_here): (Vec<_>, Vec<_>) =
+        jobs.partition(|it| hangs_on_an_old_host(scene, it));
     let hung = Vec::from_iter(hung.into_iter().filter_map(is_to_blame));
     if running.iter().any(|it| time_since(it.started_at) >= Some(STAYS_RUNNING_FOR)) {
         return Some(Ok(Proof::Task));
@@ -85,7 +85,8 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
     let stopped = stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_AFTER));
-    let has_lost_a_job = has_a_hung_job || stopped.clone().any(|it| is_a_lost_job(scene, it));
+    let has_lost_a_job =
+        !hang_here.is_empty() || stopped.clone().any(|it| is_a_lost_job(scene, it));
     let stopped = Vec::from_iter(
         stopped.filter_map(|it| blames(scene, host, &it.definition_arn, it.only_pending_for)),
     );
@@ -95,7 +96,11 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         // A task that keeps dying may happen to be running at each look.
         let has_failed = (has_had_its_time && running.is_empty()) || age >= LONGEST_START;
         has_failed.then_some(Err(Failure::NoTasks))
-    } else if age < UNTRIED_FOR || !starting.is_empty() || !hung.is_empty() {
+    } else if age < UNTRIED_FOR
+        || !starting.is_empty()
+        || !hung.is_empty()
+        || !hang_anywhere.is_empty()
+    {
         None
     } else if has_lost_a_job {
         running.is_empty().then_some(Err(Failure::NoTasks))
@@ -124,7 +129,7 @@ fn is_a_lost_job(scene: &Scene<'_>, task: &FailedTask) -> bool {
     task.only_pending_for.is_none() && of_services.all(|it| it != family(&task.definition_arn))
 }
 
-/// The cause is then not the image, but such as a registry that is down.
+/// The cause may then be something else, such as a registry that is down. That proves nothing either way.
 fn hangs_on_an_old_host(scene: &Scene<'_>, task: &Task) -> bool {
     let old =
         scene.fleet.hosts.iter().filter(|it| scene.due(it).is_some() && !scene.has_failed(it));
