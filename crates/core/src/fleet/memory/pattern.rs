@@ -67,7 +67,8 @@ impl Level {
 
     /// What one of its tasks takes of a host of this size, on average.
     pub(crate) fn share_of_one(self, host: Load) -> f64 {
-        self.in_hosts(host) / self.tasks.max(1) as f64
+        // Divided as integers, so that like tasks compare as equal.
+        Self { tasks: 1, load: self.load.map(|all| all / self.tasks.max(1)) }.in_hosts(host)
     }
 
     /// The one whose tasks take more of such a host each, or else that has more.
