@@ -227,8 +227,8 @@ fn parts_of_a_task(scene: &Scene<'_>, size: Level, host: Load) -> u32 {
     (4.0 * share).ceil().min(share / smallest).max(share.ceil()).max(1.0) as u32
 }
 
-pub(super) fn average_task(Level { tasks, load }: Level) -> Shape {
-    let each: Load = load.map(|amount| amount / tasks.max(1));
-    let [cpu, memory_mib, gpus, interfaces] = each.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
+pub(super) fn average_task(level: Level) -> Shape {
+    let [cpu, memory_mib, gpus, interfaces] =
+        level.of_one().map(|it| u32::try_from(it).unwrap_or(u32::MAX));
     Shape { size: Resources { cpu, memory_mib, gpus }, awsvpc: interfaces > 0, ..Shape::default() }
 }

@@ -51,7 +51,7 @@ impl SteepRises {
         let at = known.map_or(at, |it| it.at);
         // No room is made for a batch's second time, and the tasks that ECS refuses can't be seen.
         let firsts = [HOUR, DAY, WEEK].into_iter().filter(|&ago| self.at(at - 2 * ago).is_none());
-        let one = largest.load.map(|it| it / largest.tasks.max(1));
+        let one = largest.of_one();
         let is_alike =
             |it: &&SteepRise| (0.5..=2.0).contains(&(it.to.in_hosts(one) / it.to.tasks as f64));
         let firsts = firsts.filter_map(|ago| self.at(at - ago)).filter(is_alike);

@@ -65,10 +65,14 @@ impl Level {
         self.above(self.above(other))
     }
 
+    /// The load of its average task. It is in integers, so that like tasks compare as equal.
+    pub(crate) fn of_one(self) -> Load {
+        self.load.map(|all| all / self.tasks.max(1))
+    }
+
     /// What one of its tasks takes of a host of this size, on average.
     pub(crate) fn share_of_one(self, host: Load) -> f64 {
-        // Divided as integers, so that like tasks compare as equal.
-        Self { tasks: 1, load: self.load.map(|all| all / self.tasks.max(1)) }.in_hosts(host)
+        Self { tasks: 1, load: self.of_one() }.in_hosts(host)
     }
 
     /// The one whose tasks take more of such a host each, or else that has more.

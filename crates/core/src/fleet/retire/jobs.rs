@@ -31,8 +31,8 @@ pub(super) fn choosy<'a>(scene: &Scene<'a>) -> Vec<&'a RecentJob> {
 }
 
 /// Why the host may not go too: one of those `jobs` would have no slot, and it could give it one.
-pub(super) fn holds<'s, 'a>(
-    remainder: &Remainder<'s, 'a>,
+pub(super) fn holds<'a>(
+    remainder: &Remainder<'_, 'a>,
     jobs: &[&RecentJob],
     host: &'a Host<'a>,
 ) -> Option<Stay> {
@@ -42,10 +42,16 @@ pub(super) fn holds<'s, 'a>(
     let has_a_slot =
         |(_, site): &(usize, Cow<'_, Site<'a>>), job| why_not(scene, site, job).is_none();
     // No call chooses a launch's type, so it is enough that one type would hold the job where a host is launched.
+    let new = scene
+        .group_of(host)
+        .filter(|_| remainder.launches > 0 && !jobs.is_empty())
+        .into_iter()
+        .flat_map(new_sites);
+    let new =
+        Vec::from_iter(new.filter(|it| remainder.launched().any(|site| site.zone() == it.zone())));
     let may_get_one = |job| {
-        let new = scene.group_of(host).into_iter().flat_map(new_sites);
-        let mut new = new.filter(|it| remainder.launched().any(|site| site.zone() == it.zone()));
-        is_of_its_group(scene, host, job) && new.any(|site| why_not(scene, &site, job).is_none())
+        is_of_its_group(scene, host, job)
+            && new.iter().any(|site| why_not(scene, site, job).is_none())
     };
     let job = jobs.iter().filter(|job| !may_get_one(job)).find(|job| {
         // The successor of a host need not suit another group's job, and would be launched in vain.
