@@ -1,4 +1,4 @@
-//! Plays a case, and judges it by the guarantees of `docs/draining.md` and `docs/scaling.md`.
+//! Plays a case, and judges it by the guarantees of `docs/guarantees.md`.
 //!
 //! The checks read the simulator's state. Their limits come from the guarantees' words and from the
 //! operator's settings, never from the functions' code, and no log line excuses anything.
