@@ -156,6 +156,18 @@ fn a_group_that_leaves_its_bounds_grows_or_flaps_is_found() {
 }
 
 #[test]
+fn beside_managed_scaling_an_idle_host_that_the_scaler_launches_again_is_a_flap() {
+    let flap = |now: u64, world: &mut World| match now % 40 {
+        0 => raise(world, 1),
+        5 => set_status(world, 3, "DRAINING"),
+        6 => terminate_newest(world),
+        _ => {}
+    };
+    let text = format!("group.managed_target = 100\n{FULL}");
+    assert_eq!(minute_of(NeverSettles, 300, &text, flap), Some(161));
+}
+
+#[test]
 fn a_rise_has_levelled_off_twelve_hours_after_its_last_record() {
     let deploys = Vec::from_iter((0..1200).step_by(30));
     let text =

@@ -89,12 +89,13 @@ impl<'a> Forbidden<'a> {
     }
 
     /// One that starts no task is better left drained, where its group would only launch another. So
-    /// is one of a version that was given up, while the group can launch no other.
-    fn may_stay_drained(&self, host: &HostView, now: u64) -> bool {
-        let launches_fail =
-            |group| self.terms.group_spans(group, &[FaultKind::LaunchesFail]).any_since(now, now);
-        let was_given_up = host.launched_at.is_some() && !host.up_to_date;
-        host.has_a_bad_image || (was_given_up && host.group.as_deref().is_some_and(launches_fail))
+    /// is one of a version that was given up, while the group can launch no other. A new host that has failed
+    /// its proof is never taken back, and no host is ended during an instance refresh.
+    fn may_stay_drained(&self, look: &Look<'_>, host: &HostView) -> bool {
+        let is_held_up =
+            |group: &Group| group.is_refreshing() || (group.launches_fail && !host.up_to_date);
+        let group = look.world.groups.iter().find(|it| host.group.as_deref() == Some(it.name()));
+        host.has_a_bad_image || (host.launched_at.is_some() && group.is_some_and(is_held_up))
     }
 
     fn objection(&self, look: &Look<'_>, at: u64, act: &Act) -> Option<String> {
@@ -150,7 +151,7 @@ impl Check for Forbidden<'_> {
         self.pinned.update(now, look.hosts.iter().filter(|h| is_pinned(h)).map(|host| &host.id));
 
         let idle = look.hosts.iter().filter(|host| {
-            is_retiring(host) && !has_work(host) && !self.may_stay_drained(host, now)
+            is_retiring(host) && !has_work(host) && !self.may_stay_drained(look, host)
         });
         let idle = Vec::from_iter(idle.map(|host| &host.id));
         self.retired_and_empty.update(now, idle.into_iter());

@@ -21,6 +21,7 @@ const ONE_CORRECTION_SECONDS: u64 = 10 * MINUTE;
 /// A service that can't be served may be tried for good, but after this long only hourly.
 const TRIES_SLOW_DOWN_SECONDS: u64 = 3 * HOUR;
 const TRIES_IN_TWO_HOURS: usize = 3;
+const ECS_REMOVES_AN_EMPTY_HOST_SECONDS: u64 = 15 * MINUTE;
 
 pub(super) struct Size<'a> {
     terms: &'a Terms<'a>,
@@ -51,7 +52,8 @@ pub(super) struct Size<'a> {
 #[derive(Default)]
 struct History {
     growth: Growth,
-    has_shrunk: bool,
+    /// Until when it is smaller for what Ballast has removed since its last launch.
+    shrunk_until: Option<u64>,
     was_touched: bool,
     /// When the last termination began that was not the scaler's, and left a managed group at its minimum.
     emptied_at: Option<u64>,
@@ -212,17 +214,27 @@ impl History {
             // its minimum, it would launch again whatever Ballast had removed.
             let is_the_last = Some(past.notice_at.unwrap_or(ending.at)) >= self.emptied_at;
             let is_ballasts = group.managed.is_none() || (past.was_removed && is_the_last);
-            self.has_shrunk = is_ballasts || (self.has_shrunk && group.desired > group.min);
+            // It would soon have removed a host that was empty anyway.
+            let empty_at = past.drained_at.filter(|&at| past.worked_at < Some(at));
+            let until = empty_at
+                .filter(|_| group.managed.is_some())
+                .map_or(u64::MAX, |at| at + ECS_REMOVES_AN_EMPTY_HOST_SECONDS);
+            self.shrunk_until = match is_ballasts {
+                true => self.shrunk_until.max(Some(until)),
+                false => self.shrunk_until.filter(|_| group.desired > group.min),
+            };
         }
         // So it would for the tasks of a host that it ends itself, if it has no termination protection.
-        self.has_shrunk &= !ended_by_ecs.any(|host| host.service_tasks > 0);
+        self.shrunk_until.take_if(|_| ended_by_ecs.any(|host| host.service_tasks > 0));
         self.was_touched |= look.members(group.name()).any(|it| look.past(&it.id).was_removed);
-        self.was_touched |= raises(look, group).next().is_some();
+        if raises(look, group).next().is_some() {
+            (self.was_touched, self.shrunk_until) = (true, self.shrunk_until.and(Some(u64::MAX)));
+        }
         let newest = look.members(group.name()).filter_map(|host| host.launched_at).max();
         let Some(at) = newest.filter(|&at| at > self.launched_at) else { return };
         let last = std::mem::replace(&mut self.launched_at, at);
         let is_new = self.reversals.last().is_none_or(|(r, _)| at >= r + ONE_CORRECTION_SECONDS);
-        if std::mem::take(&mut self.has_shrunk) && is_new {
+        if self.shrunk_until.take() > Some(at) && is_new {
             // No call chooses among a group's types, so its headroom or a replacement may take several tries.
             let is_a_try = short.since(Some(last)).next().is_some()
                 || (may_want_a_type && group.types.len() > 1);
