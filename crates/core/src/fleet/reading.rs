@@ -208,7 +208,7 @@ fn sick<'h>(hosts: impl Iterator<Item = (&'h Host, State)>) -> impl Iterator<Ite
 }
 
 fn is_sick(host: &Host) -> bool {
-    !host.registration.connected || host.registration.impaired
+    !host.registration.is_sound()
 }
 
 /// Whether the host may be terminated for being empty. It is listed alone, with its stopping tasks.

@@ -58,8 +58,12 @@ impl BootTasks {
             let mut boot = Self { named: named.iter().cloned().collect(), ..Self::default() };
             for hosts in sets {
                 let needed = hosts.iter().filter(|host| needs_a_copy(host, now)).count();
+                // Only some runs read the sick hosts, and the others must suspect the same.
+                let is_left_out = |it: &&&Host| it.is_unread() && !it.registration.is_sound();
+                let left_out = hosts.iter().filter(is_left_out).filter(|it| needs_a_copy(it, now));
+                let compared = needed - left_out.count();
                 for (family, copies) in copies_on(hosts, now) {
-                    boot.judge(family, &copies, needed);
+                    boot.judge(family, &copies, needed, compared);
                 }
             }
             boot
@@ -82,12 +86,13 @@ impl BootTasks {
         boot
     }
 
-    fn judge(&mut self, family: &str, copies: &Copies<'_>, needed: usize) {
+    /// So many hosts `needed` a copy to prove it, and so many are `compared` to suspect it.
+    fn judge(&mut self, family: &str, copies: &Copies<'_>, needed: usize, compared: usize) {
         if self.named.contains(family) {
             return;
         }
         let on_every_host = copies.naming.len() > 1 && copies.naming_where_needed == needed;
-        let on_most_hosts = copies.sole_and_early > 1 && copies.sole_and_early * 3 >= needed * 2;
+        let on_most_hosts = copies.sole_and_early > 1 && copies.sole_and_early * 3 >= compared * 2;
         // A job is on every host too, once the hosts without it have gone. But it began later.
         if on_every_host && copies.naming_and_early > 1 {
             let hosts = copies.naming.iter().map(|&id| id.to_owned());
@@ -175,8 +180,8 @@ mod tests {
 
     /// A letter for each host. Its task names its instance (`A`), its container instance and began
     /// late (`C`) or the first host (`o`); or names none, and began early (`e`) or late (`j`). Or it
-    /// has none (`-`), and is new (`n`), draining (`D`) or emptied (`d`). Or it is unread (`?`),
-    /// has a newer template and no task (`v`), a job that waited for it (`q`) or two early jobs (`2`).
+    /// has none (`-`), and is new (`n`), draining (`D`) or emptied (`d`). Or it is unread (`?`)
+    /// and disconnected (`!`), has a newer template and no task (`v`), a job that waited for it (`q`) or two early jobs (`2`).
     fn hosts(letters: &str) -> Vec<Host> {
         let host = |(n, letter): (usize, char)| {
             let id = format!("i-{n:08}");
@@ -194,7 +199,7 @@ mod tests {
                 'o' => Some(vec![copy("i-00000000", 900)]),
                 'q' => Some(vec![copy("cron", -60)]),
                 '2' => Some(vec![copy("cron", 5); 2]),
-                '?' => None,
+                '?' | '!' => None,
                 _ => Some(Vec::new()),
             };
             let status = if "dD".contains(letter) { Status::Draining } else { Status::Active };
@@ -202,6 +207,7 @@ mod tests {
                 arn: format!("container-instance/shop/c{n:031}"),
                 registered_at: at(if letter == 'n' { 3500 } else { 0 }),
                 task_count: (letter != 'd').into(),
+                connected: letter != '!',
                 ..registration(&id, status)
             };
             Host { tasks, ..registration.into() }
@@ -248,6 +254,8 @@ mod tests {
             ("An", suspected, "nor does one with a new neighbour"),
             ("ee", suspected, "they came early, but don't name their hosts"),
             ("ee--", work, "half of the hosts have none"),
+            ("ee!!", suspected, "the sick hosts were not read"),
+            ("AA!", suspected, "a sick host may have no copy"),
             ("e", work, "one early job"),
             ("Coo", work, "the others name the first host"),
             ("jj", work, "a job on every host"),

@@ -105,6 +105,11 @@ pub struct Registration {
 }
 
 impl Registration {
+    /// Its agent is connected, and ECS doesn't call it IMPAIRED.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.connected && !self.impaired
+    }
+
     pub fn can_hold_tasks(&self) -> bool {
         matches!(self.status, Status::Active | Status::Draining)
     }
@@ -180,8 +185,7 @@ impl Host {
     }
 
     pub fn takes_tasks(&self) -> bool {
-        let Registration { status, connected, impaired, .. } = self.registration;
-        status == Status::Active && connected && !impaired
+        self.registration.status == Status::Active && self.registration.is_sound()
     }
 
     /// Its tasks, as far as they were read.

@@ -53,9 +53,8 @@ impl<'a> Host<'a> {
         &self.registration().labels
     }
 
-    /// Its agent is connected, and ECS doesn't call it IMPAIRED.
     pub(crate) fn is_sound(&self) -> bool {
-        self.registration().connected && !self.registration().impaired
+        self.registration().is_sound()
     }
 
     pub(crate) fn is_unread(&self) -> bool {
