@@ -145,8 +145,8 @@ fn so_many(
     shape: &Shape,
     groups: &[usize],
 ) -> Headroom {
-    let groups = holding(scene, groups, shape);
-    Headroom { shape: shape.clone(), slots, groups, rose_at: None, purpose }
+    let (groups, pool) = (holding(scene, groups, shape), groups.to_vec());
+    Headroom { shape: shape.clone(), slots, groups, pool, rose_at: None, purpose }
 }
 
 /// Whether each slot for its tasks would be an idle host: they take over half of one, or can't share.

@@ -98,8 +98,10 @@ impl<'a> Need<'a> {
 pub(crate) struct Headroom {
     pub(crate) shape: Shape,
     pub(crate) slots: u32,
-    /// The indices of the groups whose hosts can give them.
+    /// The indices of the groups that may launch for them.
     pub(crate) groups: Vec<usize>,
+    /// Those of the groups whose present hosts can give them, although a new one might not.
+    pub(crate) pool: Vec<usize>,
     /// Beside managed scaling: when the load rose, if it has just. It is now if a rise is expected.
     pub(crate) rose_at: Option<Timestamp>,
     pub(crate) purpose: Purpose,
@@ -168,7 +170,8 @@ impl<'a> Packing<'a> {
             }
         }
         if let Some(group) = site.keeps_headroom_of {
-            self.headroom.retain_mut(|(Headroom { shape, groups, .. }, short)| {
+            self.headroom.retain_mut(|(Headroom { shape, groups, pool, .. }, short)| {
+                let groups = if site.host.is_some() { pool } else { groups };
                 let slots = if groups.contains(&group) { site.room.slots(shape) } else { 0 };
                 helped |= slots > 0;
                 *short = short.saturating_sub(slots);
