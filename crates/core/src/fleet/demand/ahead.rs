@@ -183,12 +183,8 @@ fn for_all(scene: &Scene<'_>, size: Level, tasks: u32, host: Load) -> (Shape, u3
 fn for_largest(batch: &SteepRise, come: Option<&SteepRise>, host: Load) -> Option<(Shape, u32)> {
     let (largest, share) = (batch.largest, batch.largest.share_of_one(host));
     let come = come.map(|it| it.largest).filter(|it| 2.0 * it.share_of_one(host) > share);
-    // Some are smaller than their slots, or came only once. So there are no more than the batch would
-    // fill, unless its jobs can't share a host.
-    let most = match batch.size() {
-        size if size.share_of_one(host) > 0.5 => size.tasks,
-        size => (size.in_hosts(host) / share).ceil() as u64,
-    };
+    // They may have come only once, so there are no more than the batch could hold.
+    let most = (batch.size().in_hosts(host) / share.min(0.5)).ceil() as u64;
     let slots = largest.tasks.min(most).saturating_sub(come.map_or(0, |it| it.tasks));
     let slots = u32::try_from(slots).unwrap_or(u32::MAX);
     // Refused tasks can't be seen, so only room for one more shows a batch's true size. A lone job of over

@@ -80,11 +80,15 @@ impl Pattern {
             let each = new.map(|it| Level { tasks: 1, load: pool::of_tasks(&it.shape, 1) });
             let most = each.clone().map(|it| it.in_hosts(host)).fold(0.0, f64::max);
             let large = each.filter(|it| 2.0 * it.in_hosts(host) > most);
-            let tasks = large.clone().count() as u64;
-            let load = std::array::from_fn(|nth| {
-                tasks * large.clone().map(|it| it.load[nth]).max().unwrap_or(0)
-            });
-            self.batches.add_batch(at, jobs, Level { tasks, load }, host);
+            let load = std::array::from_fn(|nth| large.clone().map(|it| it.load[nth]).max());
+            let slot = Level { tasks: 1, load: load.map(Option::unwrap_or_default) };
+            // Some are smaller than the slot, so no more are needed than the batch would fill, unless
+            // they can't share a host.
+            let filled = (jobs.in_hosts(host) / slot.in_hosts(host)).ceil() as usize;
+            let alone = large.clone().filter(|it| it.in_hosts(host) > 0.5).count();
+            let tasks = large.count().min(filled).max(alone) as u64;
+            let largest = Level { tasks, load: slot.load.map(|each| each * tasks) };
+            self.batches.add_batch(at, jobs, largest, host);
         }
     }
 }

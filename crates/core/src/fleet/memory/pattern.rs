@@ -48,7 +48,7 @@ pub(crate) struct SteepRise {
     pub(crate) until: Timestamp,
     pub(crate) from: Level,
     pub(crate) to: Level,
-    /// If it is a batch of jobs: the largest and those of over half that, each at the size that holds any.
+    /// If it is a batch of jobs: the slots for the largest and those of over half that, each of which holds any.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) largest: Level,
 }
