@@ -1,12 +1,13 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
+use std::mem::{replace, take};
+
 use super::arrivals::fill_next;
 use super::fit::{Fit, kinds_that_hold, no_group_holds};
-use super::gate::Gate;
-use super::limits::most_at_once;
+use super::gate::{Gate, MOST_IDLE};
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, WhyNot};
-use crate::fleet::scene::Scene;
+use crate::fleet::scene::{GroupView, Scene};
 
 /// Each group's part of what is `left`. A group whose launches fail keeps its part, as only a
 /// request shows when it has recovered, and the next group gets the same tasks.
@@ -32,7 +33,7 @@ pub(super) fn shares<'a>(
             });
             let share = Packing { waiting, headroom: headroom.collect() };
             left = left.and(beyond(scene, gate, share.clone()));
-            shares[group.index] = share.and(std::mem::take(&mut shares[group.index]));
+            shares[group.index] = share.and(take(&mut shares[group.index]));
         }
     }
     shares
@@ -41,19 +42,29 @@ pub(super) fn shares<'a>(
 /// What the group can't serve of its share.
 fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) -> Packing<'a> {
     let group = gate.group;
-    let hosts = match group.delivers() && most_at_once(scene, group) > 0 {
+    let hosts = match group.delivers() {
         true => group.coming() + group.below_maximum(),
         false => group.on_the_way(),
     };
     let waiting = share.waiting.extract_if(.., |need| gate.grant_to(need).holds_back()).collect();
     let headroom = share.headroom.extract_if(.., |_| gate.for_headroom().holds_back()).collect();
-    let held_back = Packing::new(waiting, headroom);
+    let mut held_back = Packing::new(waiting, headroom);
+    held_back.waiting.extend(share.waiting.iter_mut().filter_map(|it| beyond_a_guess(group, it)));
     if hosts > 0 {
         // Only the next host can show whether the group serves these.
         share.waiting.retain(|need| kinds_that_hold(group, need) > 0);
         share.headroom.retain(|_| !group.prospects.is_empty());
     }
     fill_next(scene, group, share, hosts).1.and(held_back)
+}
+
+/// Takes out the tasks that one guess can't serve, where only some of the group's types hold them. At a
+/// few hosts for each boot, a large rise would take hours.
+fn beyond_a_guess<'a>(group: &GroupView<'_>, need: &mut Need<'a>) -> Option<Need<'a>> {
+    let for_each_host = group.prospects.iter().filter_map(|site| site.fit(need).ok()).max()?;
+    let most = for_each_host.saturating_mul(MOST_IDLE);
+    (need.tasks > most && kinds_that_hold(group, need) < group.kinds().count())
+        .then(|| Need { tasks: replace(&mut need.tasks, most) - most, ..need.clone() })
 }
 
 /// A finding for each service whose waiting tasks no group's new host could hold.
