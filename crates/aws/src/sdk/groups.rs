@@ -53,6 +53,7 @@ pub(crate) fn convert(group: &AutoScalingGroup, now: Timestamp) -> Group {
         suspended: suspended.map(str::to_owned).collect(),
         weighted: weights.any(|weight| weight != "1")
             || group.desired_capacity_type().is_some_and(|unit| unit != "units"),
+        operator: group.operator().and_then(|it| it.principal()).map(str::to_owned),
         headroom_tag: tags.clone().find(|it| it.0 == HEADROOM_TAG).map(|it| it.1.to_owned()),
         protects_new_hosts: group.new_instances_protected_from_scale_in() == Some(true),
         ..Group::default()

@@ -109,6 +109,7 @@ pub(super) fn fix_for(objection: &Finding) -> &'static str {
         Finding::Unprotected(_) => {
             "Turn on the capacity provider's managed termination protection."
         }
+        Finding::Operated(_) => "Take the group off Ballast's list.",
         Finding::Weighted => "Remove the weights of the group's instance types.",
         Finding::LaunchSuspended => "Resume that process.",
         Finding::NoProvider(_) => {

@@ -29,6 +29,8 @@ pub struct Group {
     pub suspended: Vec<String>,
     /// Its capacity is not a count of instances.
     pub weighted: bool,
+    /// The AWS service that runs it, if one does. Nobody else may then change it.
+    pub operator: Option<String>,
     /// A [`Pause`] holds now, by its tags and, once they are read, its policies.
     pub paused: bool,
     /// When that pause ends, if it does by itself.

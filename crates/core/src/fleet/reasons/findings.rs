@@ -15,6 +15,8 @@ pub enum Finding {
     Steered(String),
     #[error("Ballast leaves the group's size alone, as its capacity is weighted")]
     Weighted,
+    #[error("Ballast leaves the group's size alone, as only {0} may change it")]
+    Operated(String),
     #[error("a task of {service} ({shape}) fits no new host, so none is launched for it")]
     TooLarge { service: String, shape: Shape },
     #[error("the shape fits no host of the group, so no headroom is kept")]
@@ -147,6 +149,7 @@ impl Finding {
             self,
             Self::Steered(_)
                 | Self::Weighted
+                | Self::Operated(_)
                 | Self::NotManaged
                 | Self::KeepsSpareHosts(_)
                 | Self::UnknownTarget

@@ -101,6 +101,7 @@ impl<'a> GroupView<'a> {
                 }
             }),
             auto_scaling.weighted.then_some(Finding::Weighted),
+            auto_scaling.operator.clone().map(Finding::Operated),
             // Below 100%, managed scaling keeps hosts empty on purpose.
             memory.managed_target.filter(|&target| target < 100).map(Finding::KeepsSpareHosts),
             (consolidates && is_alone).then_some(Finding::NotManaged),

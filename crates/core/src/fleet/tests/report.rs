@@ -29,6 +29,10 @@ fn direct_mode_only_publishes_when_the_group_is_not_its_to_size() {
     for (world, finding) in [
         (short().group(|g| g.policies = vec!["up".into(), "down".into()]), r#"Steered("up")"#),
         (short().group(|group| group.weighted = true), "Weighted"),
+        (
+            short().group(|group| group.operator = Some("eks.amazonaws.com".into())),
+            r#"Operated("eks.amazonaws.com")"#,
+        ),
     ] {
         check(world, &["dry run", "1 without room", finding]);
     }
