@@ -57,17 +57,19 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     // These tasks run on no known host, and hosts that can't be retired would pile up with each guess.
     let is_a_long_shot = kinds_that_hold(group, &need) == 0
         || scene.wait(need.workload).is_some_and(|it| it.never_starts);
-    let stays =
-        |host: &Host<'_>| group.paused || host.jobs().any(|it| scene.fleet.came_with(host, it));
-    let counts = |host: &&Host<'_>| has_room(host) || (is_a_long_shot && stays(host));
+    let counts =
+        |it: &&Host<'_>| has_room(it) || (is_a_long_shot && group.keeps_idle(scene.fleet, it));
     scene.members(group, State::serves).filter(is_new).filter(counts).count() as u32
 }
 
 /// A host that has just joined may be, whatever the ledger says: the record can be lost or unread.
 pub(super) fn may_be_a_guess(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    let mut entries = group.memory.ledger.iter();
-    host.age(scene.now) < UNTRIED_FOR
-        || entries.any(|entry| entry.may_have_guessed(host.registration().registered_at))
+    host.age(scene.now) < UNTRIED_FOR || has_guessed(group, host)
+}
+
+/// Whether the host joined while the ledger has the group guessing.
+pub(super) fn has_guessed(group: &GroupView<'_>, host: &Host<'_>) -> bool {
+    group.memory.ledger.iter().any(|it| it.may_have_guessed(host.registration().registered_at))
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.
@@ -126,7 +128,9 @@ pub(crate) fn judge<'a>(scene: &Scene<'a>, group: &GroupView<'a>) -> Vec<Entry> 
         let says_something = entry.open.is_some() || entry.is_proven || entry.back_off.is_some();
         // Forgotten, its idle hosts would seem to have been there anyway.
         let has_hosts = || {
-            let is_idle = |host: &&Host<'_>| group.keeps_idle(host) && !scene.fleet.has_work(host);
+            let is_idle = |host: &&Host<'_>| {
+                group.keeps_idle(scene.fleet, host) && !scene.fleet.has_work(host)
+            };
             let mut idle = scene.members(group, State::serves).filter(is_idle);
             idle.any(|it| entry.may_have_guessed(it.registration().registered_at))
         };

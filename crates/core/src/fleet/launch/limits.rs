@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
+use super::ledger;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
 use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
@@ -23,12 +24,17 @@ pub(super) fn idle_hosts<'a>(
 ) -> u32 {
     let fleet = scene.fleet;
     let tasks_if_idle = if fleet.snapshot.tasks_are_hidden { most_own_tasks(fleet) } else { 0 };
+    // A group can protect each new instance, which is nobody's wish for the hosts of a guess.
+    let is_pinned = |host: &Host<'_>| {
+        host.registration().attributes.keep
+            || (scene.is_protected(host) && !ledger::has_guessed(group, host))
+    };
     let is_idle = |host: &&'a Host<'a>| {
         let may_be_idle = host.is_unread() && host.registration().task_count <= tasks_if_idle;
         scene.is_in(host, group)
             && group.is_current(host)
             && host.is_sound()
-            && !scene.is_kept(host)
+            && !is_pinned(host)
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, mut others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
@@ -49,7 +55,12 @@ pub(super) fn idle_hosts<'a>(
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
     let mut zones = scene.zones_without(group, |host| scene.state(host).is_retiring());
-    let mut count = going.count() as u32;
+    // One that is protected and never joins is never replaced either.
+    let never_came = group.overdue.iter().filter(|&&id| {
+        let was_launched = group.memory.health.awaited.get(id).is_some_and(|it| !it.seen_late);
+        was_launched && group.protects(&group.members[id])
+    });
+    let mut count = (going.count() + never_came.count()) as u32;
     while let Some(next) = idle.iter().position(|host| zones.may_lose(scene.zone(host)))
         && zones.total() > group.min
     {
@@ -92,19 +103,19 @@ pub(super) fn was_just_resized(scene: &Scene<'_>, group: &GroupView<'_>) -> bool
     })
 }
 
+/// Whether many agents are disconnected, and at least half of the hosts that have joined since are too.
+pub(super) fn loses_new_hosts(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let Some(since) = group.memory.health.outage_since(group) else { return false };
+    let new = scene.members(group, |_| true).filter(|host| {
+        host.registration().registered_at > since && host.age(scene.now) < TRIED_IN_AN_OUTAGE_EVERY
+    });
+    let (sound, lost): (Vec<_>, Vec<_>) = new.partition(|host| host.is_sound());
+    lost.len() >= sound.len().max(1)
+}
+
 /// The most hosts that may be on their way.
 pub(crate) fn most_at_once(scene: &Scene<'_>, group: &GroupView<'_>) -> u32 {
-    let health = &group.memory.health;
-    let lost_since = |since| {
-        scene.fleet.hosts.iter().any(|host| {
-            let is_new = host.registration().registered_at > since
-                && host.age(scene.now) < TRIED_IN_AN_OUTAGE_EVERY;
-            is_new && health.disconnected_since.contains_key(host.id())
-        })
-    };
-    if health.outage_since(group).is_some_and(lost_since) {
-        0
-    } else if health.hosts_fail_to_join() {
+    if group.memory.health.hosts_fail_to_join() {
         // One, after those that would go to a zone that is known to fail.
         let leading = arrivals(scene, group).flatten().take_while(|site| !site.takes_tasks);
         (leading.count() as u32 + 1).min(scene.settings.max_scale_out_step)

@@ -13,7 +13,7 @@ use crate::fleet::memory::{Limit, Refusal, Wait};
 use crate::fleet::observed::{COOLDOWN, Host, RUNS_OVERLAP_FOR, Role, Workload};
 use crate::fleet::placement::{Need, interfaces};
 use crate::fleet::scene::Scene;
-use crate::model::Task;
+use crate::model::{Registration, Room, Task};
 
 /// How long ECS gets to use the room that there seems to be. Runs drift, so it is under two minutes.
 pub(crate) const ROOM_BELIEVED_FOR: SignedDuration = SignedDuration::from_secs(110);
@@ -160,13 +160,31 @@ pub(crate) fn room_believed_until(scene: &Scene<'_>, workload: &Workload<'_>) ->
     [Some(on_any_host), on_new_hosts].into_iter().flatten().find(|&until| scene.now < until)
 }
 
-/// A service's counts lag behind the hosts' room. With no listing to check them by, a task that was
-/// just placed would count twice: as missing, and as room that is gone.
+/// A service's counts lag behind the hosts' room. With no listing to check them by, or one that lags
+/// too, a task that was just placed would count twice: as missing, and as room that is gone.
 pub(super) fn may_be_placed_already(scene: &Scene<'_>, need: &Need<'_>) -> bool {
     let is_new = |since| scene.now.duration_since(since) < RUNS_OVERLAP_FOR;
-    let is_unconfirmed =
-        |it: &Wait| it.complained_at.is_none() && it.short_since.is_some_and(is_new);
-    scene.fleet.snapshot.tasks_are_hidden && scene.wait(need.workload).is_some_and(is_unconfirmed)
+    let Some(wait) = scene.wait(need.workload).filter(|it| it.short_since.is_some_and(is_new))
+    else {
+        return false;
+    };
+    match scene.fleet.snapshot.tasks_are_hidden {
+        true => wait.complained_at.is_none(),
+        false => {
+            scene.fleet.hosts.iter().map(|it| unlisted(scene, it, need)).sum::<u32>() >= need.tasks
+        }
+    }
+}
+
+/// How many of these tasks the host may count and have reserved room for, beyond those that were listed.
+fn unlisted(scene: &Scene<'_>, host: &Host<'_>, need: &Need<'_>) -> u32 {
+    let Registration { registered, remaining, task_count, .. } = *host.registration();
+    let Some(tasks) = &host.ecs.tasks else { return 0 };
+    let listed = host.work.iter().filter_map(|it| scene.fleet.shape(it)).map(|it| it.size);
+    let free = registered.zip(listed.chain([remaining]).sum(), u32::saturating_sub);
+    Room { free, ..Room::default() }
+        .slots(need.shape)
+        .min(task_count.saturating_sub(tasks.len() as u32))
 }
 
 /// A refusal ends with time, or when a new task runs on a host that it covers.

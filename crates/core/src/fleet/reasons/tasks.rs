@@ -52,6 +52,8 @@ pub enum NoLaunch {
     Idle(u32),
     #[error("ECS has run none of them on {} already", counted(.0, "new host"))]
     PassedOver(u32),
+    #[error("new hosts are disconnected or IMPAIRED too, so the next are tried within an hour")]
+    Outage,
     #[error("managed scaling removes empty hosts, so they are launched only as the load rises")]
     SameLoad,
     #[error(

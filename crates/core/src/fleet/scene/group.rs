@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::fleet::memory::{GroupMemory, Kind};
 use crate::fleet::observed::{Fleet, Host, Workload};
 use crate::fleet::placement::{Allowed, Interfaces, Site};
-use crate::fleet::reasons::{Finding, Sickness, Stage};
+use crate::fleet::reasons::{Finding, Freeze, Sickness, Stage};
 use crate::model::{Group, Member};
 use crate::settings::{CapacitySettings, Headroom, ScalingMode};
 
@@ -223,9 +223,12 @@ impl<'a> GroupView<'a> {
         self.memory.template.launches_from.gave(host, self)
     }
 
-    /// Whether the host stays even if it is idle: for a pause, or for a suspected boot-time task.
-    pub(crate) fn keeps_idle(&self, host: &Host<'_>) -> bool {
-        self.paused || host.jobs().next().is_some()
+    /// Whether the host stays however long it is idle: for a pause, a suspended process, its protection
+    /// from scale-in, or a suspected boot-time task.
+    pub(crate) fn keeps_idle(&self, fleet: &Fleet<'_>, host: &Host<'_>) -> bool {
+        Freeze::by_operator(self).is_some()
+            || self.members.get(host.id()).is_some_and(|member| self.protects(member))
+            || host.jobs().any(|job| fleet.came_with(host, job))
     }
 
     /// Whether some hosts are to be replaced, and a new one has proven what the group launches.

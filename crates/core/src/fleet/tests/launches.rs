@@ -270,10 +270,21 @@ fn a_count_that_no_listing_confirms_gets_one_host_until_ecs_or_the_next_run_does
 }
 
 #[test]
+fn tasks_that_the_hosts_count_and_the_listing_lacks_may_be_the_missing_ones() {
+    let lagging = |missing| {
+        let unlist =
+            |it: &mut Snapshot| it.hosts[1..].iter_mut().for_each(|it| it.tasks = Some(vec![]));
+        hosts(&[4, 4, 4]).want("web", missing).edit(unlist).out_only()
+    };
+    assert_eq!([lagging(8), lagging(8).then_at(60), lagging(9)].each_ref().map(added), [1, 2, 3]);
+}
+
+#[test]
 fn idle_hosts_that_cannot_go_hold_back_no_first_guess_for_a_larger_type() {
     let mixed = hosts(&[4, 0, 0, 0]).larger("a", shape(2048, 0)).define("large", shape(3000, 128));
     let mixed = mixed.want("large", 1).out_only();
     assert_eq!(hold(&mixed), Some(NoLaunch::Idle(3)));
+    assert_eq!(added(&mixed.clone().group(|it| it.suspended.push("Terminate".into()))), 2);
     let paused = mixed.paused();
     assert_eq!(added(&paused), 2);
     let second_try = paused.then_at(90).joins("e").joins("f").then_at(690);

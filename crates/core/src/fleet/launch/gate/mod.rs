@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 
 use super::arrivals::{fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
-use super::limits::{idle_hosts, may_withdraw, most_at_once, was_just_resized};
+use super::limits::{idle_hosts, loses_new_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use super::{ledger, verdict};
 use crate::fleet::memory::{Cause, Entry, Replacement};
@@ -109,8 +109,9 @@ impl<'s, 'a> Gate<'s, 'a> {
             return self.idle();
         }
         // Some new hosts would hold them, so they must not wait for ever for idle ones that can't go.
-        let counts =
-            |it: &Host<'_>| !group.keeps_idle(it) || ledger::may_be_a_guess(scene, group, it);
+        let counts = |it: &Host<'_>| {
+            !group.keeps_idle(scene.fleet, it) || ledger::may_be_a_guess(scene, group, it)
+        };
         *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
     }
 
@@ -168,6 +169,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             self.group.coming() > 0 || !verdict::hosts(self.scene, self.group, launch).is_empty()
         };
         match entry.back_off {
+            _ if loses_new_hosts(self.scene, self.group) => Grant::Nothing(NoLaunch::Outage),
             Some(it) if self.scene.now < it.until => Grant::Nothing(NoLaunch::BackOff(it.until)),
             // Idle hosts say that the proof no longer holds.
             None if !is_doubted && is_sure(entry.is_proven && idle() < MOST_IDLE) => Grant::All,
