@@ -60,6 +60,8 @@ pub(super) struct HostPast {
     pub(super) closed_at: Option<u64>,
     /// When it was last seen to have a service's task or a job.
     pub(super) worked_at: Option<u64>,
+    /// It has started a task for itself, which managed scaling takes for work.
+    pub(super) had_a_boot_task: bool,
 }
 
 impl<'a> Look<'a> {
@@ -121,6 +123,7 @@ impl<'a> Look<'a> {
             lost_at: None,
             closed_at: None,
             worked_at: None,
+            had_a_boot_task: false,
         };
         self.past.hosts.get(host).unwrap_or(&UNSEEN)
     }
@@ -177,6 +180,7 @@ impl Past {
         let is_overdue = host.launched_at.is_some_and(|launched| at >= launched + 10 * MINUTE);
         past.never_joined |= is_overdue && is_terminating(host) && host.status().is_none();
         past.closed_at = past.closed_at.max((!is_open(host)).then_some(at));
+        past.had_a_boot_task |= host.boot_tasks > 0;
         past.worked_at = past.worked_at.max((host.service_tasks + host.jobs > 0).then_some(at));
         past
     }

@@ -1,6 +1,6 @@
 //! What `docs/scaling.md` says that the scaler never does, beyond the numbered guarantees.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_core::model::PAUSE_TAG;
 use ballast_lab::{FaultKind, Mode, SCALER};
@@ -19,6 +19,8 @@ pub(super) struct Forbidden<'a> {
     pinned: Spells,
     paused: Spells,
     retired_and_empty: Spells,
+    /// The new hosts that were drained while others of their group were to be replaced.
+    tried: BTreeSet<String>,
     /// When each host was first seen disconnected or IMPAIRED.
     disconnected_at: BTreeMap<String, u64>,
 }
@@ -32,6 +34,7 @@ impl<'a> Forbidden<'a> {
             pinned: Spells::default(),
             paused: Spells::default(),
             retired_and_empty: Spells::default(),
+            tried: BTreeSet::new(),
             disconnected_at: BTreeMap::new(),
         }
     }
@@ -92,8 +95,10 @@ impl<'a> Forbidden<'a> {
     /// is one of a version that was given up, while the group can launch no other. A new host that has failed
     /// its proof is never taken back, and no host is ended during an instance refresh.
     fn may_stay_drained(&self, look: &Look<'_>, host: &HostView) -> bool {
-        let is_held_up =
-            |group: &Group| group.is_refreshing() || (group.launches_fail && !host.up_to_date);
+        let is_held_up = |group: &Group| match host.up_to_date {
+            true => group.is_refreshing() && self.tried.contains(&host.id),
+            false => group.is_refreshing() || group.launches_fail,
+        };
         let group = look.world.groups.iter().find(|it| host.group.as_deref() == Some(it.name()));
         host.has_a_bad_image || (host.launched_at.is_some() && group.is_some_and(is_held_up))
     }
@@ -143,6 +148,13 @@ impl Check for Forbidden<'_> {
         for (at, act) in look.acts_of_the_scaler() {
             if let Some(what) = self.objection(look, at, act) {
                 violations.add(Breach::Forbidden, format!("the scaler {what}"));
+            }
+            if let Act::Drained(host, _) = act
+                && let Some(group) = &host.group
+                && !self.terms.replaces(host, at)
+                && look.members(group).any(|it| self.terms.replaces(it, now))
+            {
+                self.tried.insert(host.id.clone());
             }
         }
         for host in look.hosts.iter().filter(|host| is_sick(host)) {

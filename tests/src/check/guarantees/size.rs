@@ -215,7 +215,8 @@ impl History {
             let is_the_last = Some(past.notice_at.unwrap_or(ending.at)) >= self.emptied_at;
             let is_ballasts = group.managed.is_none() || (past.was_removed && is_the_last);
             // It would soon have removed a host that was empty anyway.
-            let empty_at = past.drained_at.filter(|&at| past.worked_at < Some(at));
+            let empty_at =
+                past.drained_at.filter(|&at| past.worked_at < Some(at) && !past.had_a_boot_task);
             let until = empty_at
                 .filter(|_| group.managed.is_some())
                 .map_or(u64::MAX, |at| at + ECS_REMOVES_AN_EMPTY_HOST_SECONDS);
