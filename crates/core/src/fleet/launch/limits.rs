@@ -3,7 +3,6 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
-use super::ledger;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
 use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
@@ -24,17 +23,12 @@ pub(super) fn idle_hosts<'a>(
 ) -> u32 {
     let fleet = scene.fleet;
     let tasks_if_idle = if fleet.snapshot.tasks_are_hidden { most_own_tasks(fleet) } else { 0 };
-    // A group can protect each new instance, which is nobody's wish for the hosts of a guess.
-    let is_pinned = |host: &Host<'_>| {
-        host.registration().attributes.keep
-            || (scene.is_protected(host) && !ledger::has_guessed(group, host))
-    };
     let is_idle = |host: &&'a Host<'a>| {
         let may_be_idle = host.is_unread() && host.registration().task_count <= tasks_if_idle;
         scene.is_in(host, group)
             && group.is_current(host)
             && host.is_sound()
-            && !is_pinned(host)
+            && !scene.is_kept(host)
             && (may_be_idle || !fleet.has_work(host))
     };
     let (mut idle, mut others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(is_idle);
@@ -55,12 +49,7 @@ pub(super) fn idle_hosts<'a>(
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
     let mut zones = scene.zones_without(group, |host| scene.state(host).is_retiring());
-    // One that is protected and never joins is never replaced either.
-    let never_came = group.overdue.iter().filter(|&&id| {
-        let was_launched = group.memory.health.awaited.get(id).is_some_and(|it| !it.seen_late);
-        was_launched && group.protects(&group.members[id])
-    });
-    let mut count = (going.count() + never_came.count()) as u32;
+    let mut count = going.count() as u32;
     while let Some(next) = idle.iter().position(|host| zones.may_lose(scene.zone(host)))
         && zones.total() > group.min
     {
