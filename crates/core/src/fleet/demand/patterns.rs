@@ -85,7 +85,10 @@ impl Pattern {
             // Some are smaller than the slot, so no more are needed than the batch would fill, unless
             // they can't share a host.
             let filled = (jobs.in_hosts(host) / slot.in_hosts(host)).ceil() as usize;
-            let alone = large.clone().filter(|it| it.in_hosts(host) > 0.5).count();
+            let over_half =
+                |nth: usize| large.clone().filter(|it| 2 * it.load[nth] > host[nth]).count();
+            let alone =
+                (0..host.len()).filter(|&nth| host[nth] > 0).map(over_half).max().unwrap_or(0);
             let tasks = large.count().min(filled).max(alone) as u64;
             let largest = Level { tasks, load: slot.load.map(|each| each * tasks) };
             self.batches.add_batch(at, jobs, largest, host);
