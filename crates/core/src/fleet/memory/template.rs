@@ -113,6 +113,7 @@ fn estimate(fleet: &Fleet<'_>, name: &str, facts: &InstanceType, kinds: &[Kind])
         reserved_ports: RESERVED_PORTS.map(Port::Tcp).into(),
         boot_tasks_unproven: true,
         is_estimate: true,
+        has_a_twin: is_akin(&like) && !like.is_estimate,
         lacks: BTreeSet::new(),
         unsure_mib,
         ..like

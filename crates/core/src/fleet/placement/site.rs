@@ -88,7 +88,7 @@ impl<'a> Site<'a> {
         let mut site = Self {
             host: None,
             labels: &kind.labels,
-            is_seen: !kind.is_estimate,
+            is_seen: !kind.is_estimate || kind.has_a_twin,
             capabilities,
             lacks: Some(&kind.lacks),
             zone,
