@@ -146,9 +146,9 @@ fn objections(cluster: &Snapshot, group: &Group, settings: &CapacitySettings) ->
 
 fn choose(cluster: &Snapshot, settings: &CapacitySettings) -> (ScalingMode, String) {
     let groups = &cluster.groups;
-    if groups.iter().all(|group| group.weighted) {
-        let why = "Ballast can't size a group whose capacity is weighted. It drains the hosts, and \
-                   publishes metrics for your scaling policies.";
+    if groups.iter().all(|group| group.weighted || group.operator.is_some()) {
+        let why = "Ballast can't size a group whose capacity is weighted, or that another service \
+                   operates. It drains the hosts, and publishes metrics for your scaling policies.";
         return (ScalingMode::Alarms, why.into());
     }
     let direct =
