@@ -116,6 +116,9 @@ impl Figures {
         let count = match name.split_once(':').unwrap_or((name, "")) {
             ("peak_hosts", "") => self.peak_hosts,
             ("last_hosts", "") => hosts.len(),
+            ("last_hosts_in", group) => {
+                world.groups.iter().find(|it| it.name() == group)?.desired as usize
+            }
             ("last_retiring", "") => hosts.iter().filter(|host| is_retiring(host)).count(),
             ("last_outdated", "") => {
                 hosts.iter().filter(|it| it.group.is_some() && !it.up_to_date).count()

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::patterns::Patterns;
 use super::pool::Pool;
 use super::shapes::shapes;
-use super::{ahead, history, pool};
+use super::{ahead, history, overrun, pool};
 use crate::fleet::memory::Level;
 use crate::fleet::observed::{Host, Workload};
 use crate::fleet::placement::{Headroom, Purpose};
@@ -40,6 +40,9 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
 
     for headroom in &mut all {
         headroom.rose_at = rose_at(scene, whole_pools, headroom);
+        if tag(scene, &headroom.groups).is_none() && overrun::is_overrun(scene, headroom) {
+            (headroom.slots, headroom.purpose) = (0, Purpose::GivenUp);
+        }
     }
     for it in ahead::due(scene, patterns) {
         let is_new = scene.now <= it.until.max(it.expected.at + NEW_FOR);
@@ -180,9 +183,15 @@ fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> V
 }
 
 /// Those of the groups of which each new host may have a slot. Others would launch for it without end.
+/// No GPU host is launched to stand idle for a task that another group could hold.
 fn holding(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> Vec<usize> {
     let holds = |group: &GroupView<'_>| group.at_best().all(|site| site.room.slots(shape) > 0);
-    groups.iter().copied().filter(|&index| holds(&scene.groups[index])).collect()
+    let wastes_gpus = |&index: &usize| scene.groups[index].has_gpus_beyond(shape);
+    let may_hold =
+        |&index: &usize| scene.groups[index].at_best().any(|it| it.room.slots(shape) > 0);
+    let has_a_cheaper_place = groups.iter().any(|it| !wastes_gpus(it) && may_hold(it));
+    let groups = groups.iter().filter(|it| !(has_a_cheaper_place && wastes_gpus(it)));
+    groups.copied().filter(|&index| holds(&scene.groups[index])).collect()
 }
 
 /// A percentage is of the slots that the load takes up on new hosts, by the resource that runs out

@@ -38,6 +38,11 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
+/// Whether that launch is yet to be judged.
+pub(crate) fn awaits_work_back(group: &GroupView<'_>) -> bool {
+    entry(group, &Cause::WorkBack).is_some_and(|it| it.open.is_some())
+}
+
 /// The hosts that have joined since the first unused launch for these tasks, and count against another guess,
 /// whatever other work ECS has spread over them. After six hours, one is tried all the same.
 pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {
@@ -57,19 +62,22 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     // These tasks run on no known host, and hosts that can't be retired would pile up with each guess.
     let is_a_long_shot = kinds_that_hold(group, &need) == 0
         || scene.wait(need.workload).is_some_and(|it| it.never_starts);
-    let counts =
-        |it: &&Host<'_>| has_room(it) || (is_a_long_shot && group.keeps_idle(scene.fleet, it));
+    // So would those of a group that protects each new instance, which never count as idle. Where it
+    // is a matter of type, the next try may well succeed.
+    let is_a_matter_of_type = kinds_that_hold(group, &need) < group.kinds().count();
+    let piles_up = |host: &Host<'_>| match is_a_long_shot {
+        true => group.keeps_idle(scene.fleet, host),
+        false => !is_a_matter_of_type && scene.is_protected(host) && !scene.fleet.has_work(host),
+    };
+    let counts = |host: &&Host<'_>| has_room(host) || piles_up(host);
     scene.members(group, State::serves).filter(is_new).filter(counts).count() as u32
 }
 
 /// A host that has just joined may be, whatever the ledger says: the record can be lost or unread.
 pub(super) fn may_be_a_guess(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    host.age(scene.now) < UNTRIED_FOR || has_guessed(group, host)
-}
-
-/// Whether the host joined while the ledger has the group guessing.
-pub(super) fn has_guessed(group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    group.memory.ledger.iter().any(|it| it.may_have_guessed(host.registration().registered_at))
+    let mut entries = group.memory.ledger.iter();
+    host.age(scene.now) < UNTRIED_FOR
+        || entries.any(|entry| entry.may_have_guessed(host.registration().registered_at))
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.
@@ -153,7 +161,9 @@ pub(super) fn record(
         let known = ledger.iter().position(|entry| entry.cause.includes(cause));
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
-        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess: *guess > 0 });
+        // A guess that grows before its verdict must still get its proof.
+        let is_guess = *guess > 0 || entry.open.is_some_and(|it| it.is_guess);
+        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess });
         entry.guessed = entry.guessed.or((*guess > 0).then_some((now, now)));
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }

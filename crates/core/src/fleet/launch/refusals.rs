@@ -179,12 +179,13 @@ pub(super) fn may_be_placed_already(scene: &Scene<'_>, need: &Need<'_>) -> bool 
 /// How many of these tasks the host may count and have reserved room for, beyond those that were listed.
 fn unlisted(scene: &Scene<'_>, host: &Host<'_>, need: &Need<'_>) -> u32 {
     let Registration { registered, remaining, task_count, .. } = *host.registration();
-    let Some(tasks) = &host.ecs.tasks else { return 0 };
+    let tasks = host.ecs.tasks.as_ref().map_or(0, |it| task_count.saturating_sub(it.len() as u32));
+    if tasks == 0 {
+        return 0;
+    }
     let listed = host.work.iter().filter_map(|it| scene.fleet.shape(it)).map(|it| it.size);
     let free = registered.zip(listed.chain([remaining]).sum(), u32::saturating_sub);
-    Room { free, ..Room::default() }
-        .slots(need.shape)
-        .min(task_count.saturating_sub(tasks.len() as u32))
+    Room { free, ..Room::default() }.slots(need.shape).min(tasks)
 }
 
 /// A refusal ends with time, or when a new task runs on a host that it covers.

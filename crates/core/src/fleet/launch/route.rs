@@ -5,6 +5,7 @@ use std::mem::{replace, take};
 use super::arrivals::fill_next;
 use super::fit::{Fit, kinds_that_hold, no_group_holds};
 use super::gate::{Gate, MOST_IDLE};
+use crate::fleet::demand::may_hold;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, WhyNot};
 use crate::fleet::scene::{GroupView, Scene};
@@ -49,7 +50,9 @@ fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) ->
     let waiting = share.waiting.extract_if(.., |need| gate.grant_to(need).holds_back()).collect();
     let headroom = share.headroom.extract_if(.., |_| gate.for_headroom().holds_back()).collect();
     let mut held_back = Packing::new(waiting, headroom);
-    held_back.waiting.extend(share.waiting.iter_mut().filter_map(|it| beyond_a_guess(group, it)));
+    held_back
+        .waiting
+        .extend(share.waiting.iter_mut().filter_map(|it| beyond_a_guess(scene, group, it)));
     if hosts > 0 {
         // Only the next host can show whether the group serves these.
         share.waiting.retain(|need| kinds_that_hold(group, need) > 0);
@@ -59,11 +62,19 @@ fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) ->
 }
 
 /// Takes out the tasks that one guess can't serve, where only some of the group's types hold them. At a
-/// few hosts for each boot, a large rise would take hours.
-fn beyond_a_guess<'a>(group: &GroupView<'_>, need: &mut Need<'a>) -> Option<Need<'a>> {
+/// few hosts for each boot, a large rise would take hours. Speed alone doesn't pay for unused GPUs.
+fn beyond_a_guess<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'_>,
+    need: &mut Need<'a>,
+) -> Option<Need<'a>> {
     let for_each_host = group.prospects.iter().filter_map(|site| site.fit(need).ok()).max()?;
     let most = for_each_host.saturating_mul(MOST_IDLE);
-    (need.tasks > most && kinds_that_hold(group, need) < group.kinds().count())
+    if need.tasks <= most || kinds_that_hold(group, need) == group.kinds().count() {
+        return None;
+    }
+    let next = scene.groups[group.index + 1..].iter().find(|it| may_hold(scene, it, need))?;
+    (!next.has_gpus_beyond(need.shape))
         .then(|| Need { tasks: replace(&mut need.tasks, most) - most, ..need.clone() })
 }
 

@@ -139,6 +139,9 @@ impl<'s, 'a> Case<'s, 'a> {
                 && !was_served
                 && self.tasks.iter().any(is_refused);
             Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
+        } else if *self.cause == Cause::WorkBack && group.memory.asked_at > launch.at {
+            // The group has had to grow since, so new work took the room.
+            has_had_its_time.then_some(Verdict::Neither)
         } else {
             has_had_its_time.then_some(Verdict::Unused)
         }

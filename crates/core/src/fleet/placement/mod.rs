@@ -116,6 +116,8 @@ pub(crate) enum Purpose {
     TaskThatCannotWait,
     /// The tasks of a rise that recurs.
     ExpectedRise,
+    /// None are kept for now, as other work keeps taking them.
+    GivenUp,
 }
 
 /// Tasks that have found no room yet, and the slots still to be kept free after them.

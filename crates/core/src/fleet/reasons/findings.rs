@@ -93,6 +93,10 @@ pub enum Finding {
     BadMoveTag { service: String, value: String },
     #[error("the cluster could do without {}, but for this: {why}", counted(hosts, "host"))]
     Stuck { hosts: u32, why: Stay },
+    #[error(
+        "no room is kept for a task of {0} until other tasks have moved back to a more preferred group: keep those off this one with a constraint or a capacity provider strategy"
+    )]
+    Overrun(Shape),
     #[error("Ballast keeps room for {0}")]
     Expects(Expected),
     #[error("the tag {HEADROOM_TAG}={0:?} is ignored: expected {format}", format = Headroom::FORMAT)]

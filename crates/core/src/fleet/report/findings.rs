@@ -8,7 +8,7 @@ use crate::fleet::demand::{Demand, ahead};
 use crate::fleet::launch::ROOM_BELIEVED_FOR;
 use crate::fleet::memory::{Memory, learn};
 use crate::fleet::observed::{Fleet, Workload};
-use crate::fleet::placement::Packing;
+use crate::fleet::placement::{Packing, Purpose};
 use crate::fleet::reasons::{Finding, Waiting};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Group;
@@ -31,6 +31,9 @@ pub(crate) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding>
     findings.extend(failure.cloned().or(unexplained).map(Finding::LaunchFailed));
     let bad_tag = group.headroom_tag.clone().filter(|_| group.headroom().is_none());
     findings.extend(bad_tag.map(Finding::BadHeadroomTag));
+    let mut given_up = scene.headroom.iter().filter(|it| it.purpose == Purpose::GivenUp);
+    let given_up = given_up.find(|it| it.groups.first() == Some(&group.index));
+    findings.extend(given_up.map(|it| Finding::Overrun(it.shape.clone())));
     let due = ahead::due(scene, &scene.memory.patterns).into_iter();
     let its = due.filter(|it| it.groups.first() == Some(&group.index)).map(|it| it.expected);
     findings.extend(its.max_by_key(|it| it.tasks).map(Finding::Expects));

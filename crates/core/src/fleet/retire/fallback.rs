@@ -27,7 +27,12 @@ pub(crate) fn hosts_wanted<'a>(
     if !is_open(scene, group) {
         return 0;
     }
-    let belongs = |host: &Host<'a>| belongs_in(scene, host, group);
+    // Or each group would launch for the same work.
+    let earlier = scene.groups[..group.index].iter().filter(|it| takes_work_back(scene, it));
+    let earlier = Vec::from_iter(earlier);
+    let belongs = |host: &Host<'a>| {
+        belongs_in(scene, host, group) && !earlier.iter().any(|it| belongs_in(scene, host, it))
+    };
     let mut hosts = candidates(scene, belongs);
     hosts.retain(|host| belongs(host) && pins.of_tasks(host).is_none());
     if hosts.is_empty() || group.prospects.is_empty() {
@@ -59,6 +64,12 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
     scene.group_of(host).is_some_and(|own| own.index > group.index && may_shrink(own))
         && host.replicas().all(can_move)
+}
+
+/// Whether it can be counted on to, or has launched to.
+fn takes_work_back(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let is_next = is_open(scene, group) && !ledger::took_no_work_back(group);
+    !is_unproven(group) && (is_next || ledger::awaits_work_back(group))
 }
 
 /// One host is tried first, until one shows that the group can launch, and what.

@@ -75,7 +75,8 @@ fn could_run<'j>(
 /// that is lost there may not be launched again.
 fn with_margin(scene: &Scene<'_>, headroom: &Headroom) -> Headroom {
     let groups = headroom.groups.iter().map(|&index| &scene.groups[index]);
-    let mut groups = groups.filter(|_| headroom.purpose != Purpose::ExpectedRise);
+    let mut groups =
+        groups.filter(|_| !matches!(headroom.purpose, Purpose::ExpectedRise | Purpose::GivenUp));
     let wary = groups.clone().filter(|it| it.is_managed() || is_restless(scene, it));
     let hosts = wary.clone().map(|group| group.size()).sum::<u32>().min(HOSTS_PER_MARGIN);
     let slots = wary.flat_map(|it| &it.prospects).map(|it| it.room.slots(&headroom.shape));

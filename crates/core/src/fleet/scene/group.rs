@@ -9,7 +9,7 @@ use crate::fleet::memory::{GroupMemory, Kind};
 use crate::fleet::observed::{Fleet, Host, Workload};
 use crate::fleet::placement::{Allowed, Interfaces, Site};
 use crate::fleet::reasons::{Finding, Freeze, Sickness, Stage};
-use crate::model::{Group, Member};
+use crate::model::{Group, Member, Shape};
 use crate::settings::{CapacitySettings, Headroom, ScalingMode};
 
 /// After a failed launch, a group is not counted on for this long.
@@ -216,6 +216,11 @@ impl<'a> GroupView<'a> {
     pub(crate) fn at_best(&self) -> impl Iterator<Item = Site<'a>> {
         self.kinds()
             .flat_map(|(kind, sites)| sites.iter().map(|it| it.with_more(kind.unsure_room())))
+    }
+
+    /// Whether its new hosts may have GPUs, which such a task would not use.
+    pub(crate) fn has_gpus_beyond(&self, shape: &Shape) -> bool {
+        shape.size.gpus == 0 && !shape.all_gpus && self.prospects.iter().any(|it| it.size.gpus > 0)
     }
 
     /// Whether the host was launched from what the group launches now.
