@@ -3,17 +3,18 @@
 //!
 //! The simulator knows what a new host holds. So a host that the scaler asks for is a guess, and a
 //! wrong one, if its type holds nothing that lacks room: no task, no headroom, and nothing of the
-//! highest load so far, which may come back.
+//! highest load so far, which may come back. It stays one until it runs a task, or one of those needs its room.
 //!
 //! Guarantee 7 comes first where the two conflict: a host doesn't count if Auto Scaling had to launch
 //! it on the way to another zone, or needs it to keep the zones even.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_sim::{Act, Group, HostView, TaskSpec};
 
 use super::Check;
-use crate::check::look::{UNSEEN_SECONDS, is_retiring};
+use crate::check::look::{UNSEEN_SECONDS, is_open, is_retiring};
 use crate::check::{Breach, LOOK_SECONDS, Look, MINUTE, Terms, Violations};
 
 const MOST_UNUSED: usize = 3;
@@ -85,7 +86,13 @@ impl<'a> Guesses<'a> {
         }
     }
 
-    fn useful_types(&self, look: &Look<'_>, group: &Group) -> BTreeSet<BTreeSet<Kind>> {
+    /// For each thing that would lack room `without` these hosts, the kinds that hold it.
+    fn useful_types(
+        &self,
+        look: &Look<'_>,
+        group: &Group,
+        without: &[String],
+    ) -> BTreeSet<BTreeSet<Kind>> {
         let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
         let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
         let headroom = self.headroom(look, group, [slot.cpu, slot.memory_mib]);
@@ -101,6 +108,7 @@ impl<'a> Guesses<'a> {
         let is_room = |host: &str| {
             let past = look.past(host);
             !replaced.contains(host)
+                && without.iter().all(|id| id != host)
                 && past.closed_at.is_none_or(|at| at + UNSEEN_SECONDS < look.now)
                 && past.group.as_deref().is_none_or(|name| !later.contains(&name))
         };
@@ -111,6 +119,22 @@ impl<'a> Guesses<'a> {
         // To take the operator's word is no guess.
         let interfaces = self.terms.setting("AWSVPC_TASKS_PER_HOST", u32::MAX.into()) as u32;
         look.world.types_in_demand(group, is_room, wanted, (slot, headroom), interfaces)
+    }
+
+    /// The first of the wrong `guesses` that would be no wrong one now: it gives room that would otherwise lack.
+    fn come_to_be_needed(
+        &self,
+        look: &Look<'_>,
+        group: &Group,
+        guesses: &[String],
+    ) -> Option<usize> {
+        let useful = LazyCell::new(|| self.useful_types(look, group, guesses));
+        let is_useful = |host: &HostView| {
+            useful.iter().any(|kinds| kinds.contains(&(host.instance_type.clone(), host.zone)))
+        };
+        guesses.iter().position(|id| {
+            look.members(group.name()).any(|it| it.id == *id && is_open(it) && is_useful(it))
+        })
     }
 }
 
@@ -196,10 +220,16 @@ impl Check for Guesses<'_> {
         for (index, group) in look.world.groups.iter().enumerate() {
             // Just before each scheduled run, and after any run that launched.
             if look.is_on_the_minute() || raises(look, group).next().is_some() {
-                let useful = self.useful_types(look, group);
+                let useful = self.useful_types(look, group, &[]);
                 self.groups[index]
                     .useful_at
                     .extend(useful.into_iter().map(|name| (name, look.now)));
+                if let Some(nth) = self.come_to_be_needed(look, group, &self.groups[index].guesses)
+                {
+                    let Launches { guesses, too_many, .. } = &mut self.groups[index];
+                    let needed = guesses.remove(nth);
+                    too_many.iter_mut().for_each(|excess| excess.hosts.retain(|id| *id != needed));
+                }
             }
             let launches = &mut self.groups[index];
             launches.follow(look, group);
