@@ -85,13 +85,26 @@ impl Pattern {
             // Some are smaller than the slot, so no more are needed than the batch would fill, unless
             // they can't share a host.
             let filled = (jobs.in_hosts(host) / slot.in_hosts(host)).ceil() as usize;
-            let over_half =
-                |nth: usize| large.clone().filter(|it| 2 * it.load[nth] > host[nth]).count();
-            let alone =
-                (0..host.len()).filter(|&nth| host[nth] > 0).map(over_half).max().unwrap_or(0);
+            let alone = hosts_for(large.clone().filter(|it| it.in_hosts(host) > 0.5), host);
             let tasks = large.count().min(filled).max(alone) as u64;
             let largest = Level { tasks, load: slot.load.map(|each| each * tasks) };
             self.batches.add_batch(at, jobs, largest, host);
         }
     }
+}
+
+/// How many such hosts the jobs take, if each goes on the first that has room.
+fn hosts_for(jobs: impl Iterator<Item = Level>, host: Load) -> usize {
+    let mut hosts = Vec::<Level>::new();
+    for job in jobs {
+        let with_it = |on: &Level| Level {
+            load: std::array::from_fn(|nth| on.load[nth] + job.load[nth]),
+            ..job
+        };
+        match hosts.iter_mut().find(|on| with_it(on).in_hosts(host) <= 1.0) {
+            Some(on) => *on = with_it(on),
+            None => hosts.push(job),
+        }
+    }
+    hosts.len()
 }
