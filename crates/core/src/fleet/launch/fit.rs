@@ -45,6 +45,10 @@ impl Fit {
             Some(_) if group.at_best().any(|it| it.without_unsure_daemons().fit(need).is_ok()) => {
                 Self::Unlikely
             }
+            // User data can set an attribute by the instance type.
+            Some(WhyNot::MemberOf) if group.kinds().any(|(kind, _)| kind.has_a_twin) => {
+                Self::Unlikely
+            }
             Some(WhyNot::CapacityProvider) if group.kinds().all(may_get_a_provider) => {
                 Self::Unlikely
             }
