@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::observed::{Host, Role, State, Workload};
+use crate::fleet::observed::{Host, Role, State, Work, Workload};
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::Scene;
 use crate::model::Task;
@@ -42,7 +42,7 @@ pub(crate) struct Demand<'a> {
     stalled: Vec<bool>,
     queued_jobs: Vec<&'a Task>,
     /// Standalone tasks on retiring hosts. They stay there, but the next ones need room.
-    retiring_jobs: Vec<&'a Task>,
+    retiring_jobs: Vec<Need<'a>>,
     headroom: Vec<(&'a Headroom, u32)>,
 }
 
@@ -127,7 +127,7 @@ impl<'a> Demand<'a> {
     }
 
     /// The demand if this host is retired too.
-    pub(crate) fn retire(&mut self, scene: &Scene<'_>, host: &Host<'a>) {
+    pub(crate) fn retire(&mut self, scene: &Scene<'a>, host: &Host<'a>) {
         let group = scene.group_of(host).map_or(0, |group| group.index);
         for index in host.replicas() {
             self.count(host, index, |tally| {
@@ -135,7 +135,11 @@ impl<'a> Demand<'a> {
                 tally.retiring_from = tally.retiring_from.max(group);
             });
         }
-        self.retiring_jobs.extend(host.jobs().map(|work| work.task));
+        self.retiring_jobs.extend(host.jobs().map(|&Work { task, .. }| Need {
+            definition:
+                scene.fleet.snapshot.job_definitions.get(&task.definition_arn).map(AsRef::as_ref),
+            ..Need::standalone(task, true)
+        }));
     }
 
     /// All that must find room.
@@ -145,7 +149,7 @@ impl<'a> Demand<'a> {
 
     /// The same, with room for as many standalone tasks as now run on the retiring hosts.
     pub(crate) fn packing_with_jobs(&self) -> Packing<'a> {
-        let jobs = self.retiring_jobs.iter().map(|task| Need::standalone(task, true));
+        let jobs = self.retiring_jobs.iter().cloned();
         Packing::new(self.needs().chain(jobs).collect(), self.headroom.clone())
     }
 

@@ -58,7 +58,11 @@ impl Site<'_> {
         if provider.is_some_and(|name| self.labels.capacity_provider.as_deref() != Some(name)) {
             return Some(WhyNot::CapacityProvider);
         }
-        let definition = snapshot.job_definitions.get(definition_arn)?;
+        self.rules_out_a_job(snapshot.job_definitions.get(definition_arn)?)
+    }
+
+    /// The same, by its task definition alone.
+    pub(super) fn rules_out_a_job(&self, definition: &Definition) -> Option<WhyNot> {
         let attribute = |subject: &str| match subject.starts_with("attribute:") {
             true => self.fact(subject),
             false => Fact::Unknown,

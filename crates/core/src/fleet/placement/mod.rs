@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 use super::observed::Workload;
 use super::reasons::WhyNot;
-use crate::model::{Shape, Task};
+use crate::model::{Definition, Shape, Task};
 pub(crate) use constraints::Allowed;
 pub(crate) use interfaces::Interfaces;
 pub use interfaces::knows_interfaces_of;
@@ -31,6 +31,8 @@ pub(crate) struct Need<'a> {
     pub(crate) workload: Option<&'a Workload<'a>>,
     /// That of standalone tasks, which stands for their constraints.
     pub(crate) family: Option<&'a str>,
+    /// That of standalone tasks, if it is taken into account.
+    pub(crate) definition: Option<&'a Definition>,
     pub(crate) shape: &'a Shape,
     pub(crate) tasks: u32,
     /// The capacity provider that they belong on, if that is known.
@@ -53,6 +55,7 @@ impl<'a> Need<'a> {
         Self {
             workload: None,
             family: Some(task.family()),
+            definition: None,
             shape: &task.shape,
             tasks: 1,
             provider: task.capacity_provider.as_deref(),
@@ -69,6 +72,7 @@ impl<'a> Need<'a> {
         Some(Self {
             workload: Some(workload),
             family: None,
+            definition: None,
             shape: workload.shape()?,
             tasks: 1,
             provider,

@@ -206,6 +206,7 @@ impl<'a> Site<'a> {
         if need.provider.is_none() && need.moves_from.is_some_and(|group| self.preference > group) {
             return Err(WhyNot::LessPreferred);
         }
+        need.definition.and_then(|it| self.rules_out_a_job(it)).map_or(Ok(()), Err)?;
         let mut most = u32::MAX;
         if let Some(workload) = need.workload {
             match self.allows(workload) {
