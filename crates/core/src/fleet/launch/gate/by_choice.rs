@@ -8,7 +8,7 @@ use super::{Gate, Grant, MOST_IDLE, Request};
 use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
 use crate::fleet::launch::fit::{Fit, may_be_too_small};
 use crate::fleet::launch::{ledger, verdict};
-use crate::fleet::memory::Cause;
+use crate::fleet::memory::{Cause, Launch};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::NoLaunch;
@@ -39,10 +39,9 @@ impl<'a> Gate<'_, 'a> {
         let to_each_zone =
             || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
         let is_only_a_matter_of_zones = || hosts <= to_each_zone() && is_sure(false);
-        let grant = match self.grant(&Cause::Replacement, || self.idle(), is_sure) {
-            waits @ Grant::Nothing(NoLaunch::Unjudged) => self.to_add().map_or(waits, Grant::Guess),
-            grant => grant,
-        };
+        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
+        let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
+        let grant = self.or_more(&Cause::Replacement, grant, wait);
         let to_a_zone = match self.most_to_a_zone() {
             0 => 0,
             most => self.to_reach_their_zones(old()).min(most),
@@ -52,14 +51,18 @@ impl<'a> Gate<'_, 'a> {
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
     }
 
-    /// How many hosts may be added to a guess whose own let no old host go. No task then comes to use
-    /// them, and managed scaling removes them before they are judged.
-    fn to_add(&self) -> Option<u32> {
+    /// Adds to a guess whose hosts have let no other go after this `wait`, as no task then comes to use them.
+    /// Managed scaling would remove them before they are judged.
+    fn or_more(&self, cause: &Cause, grant: Grant, wait: SignedDuration) -> Grant {
         let (scene, group) = (self.scene, self.group);
-        let launch = ledger::entry(group, &Cause::Replacement)?.open?;
-        let has_waited = verdict::hosts(scene, group, launch).first()?.age(scene.now) >= BRIEF_HOLD;
-        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
-        ((has_waited || group.is_proven()) && more > 0).then_some(more)
+        let has_joined = |&launch: &Launch| {
+            verdict::hosts(scene, group, launch).first().is_some_and(|it| it.age(scene.now) >= wait)
+        };
+        let is_unjudged = matches!(grant, Grant::Nothing(NoLaunch::Unjudged));
+        let launch = ledger::entry(group, cause).and_then(|it| it.open).filter(|_| is_unjudged);
+        let more =
+            |launch: Launch| self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
+        launch.filter(has_joined).map(more).filter(|&it| it > 0).map_or(grant, Grant::Guess)
     }
 
     /// The most hosts to launch on the way to a task's zone. Before the proof, that is none until a guess
@@ -118,6 +121,7 @@ impl<'a> Gate<'_, 'a> {
             false => work_back(most, most),
         };
         let grant = self.grant(&Cause::WorkBack, || self.idle(), |_| false);
+        let grant = self.or_more(&Cause::WorkBack, grant, SignedDuration::ZERO);
         request.admit(Cause::WorkBack, grant, to_try);
         request.guess()
     }
