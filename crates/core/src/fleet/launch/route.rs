@@ -73,8 +73,8 @@ fn beyond_a_guess<'a>(
     if need.tasks <= most || kinds_that_hold(group, need) == group.kinds().count() {
         return None;
     }
-    let next = scene.groups[group.index + 1..].iter().find(|it| may_hold(scene, it, need))?;
-    (!next.has_gpus_beyond(need.shape))
+    let mut later = scene.groups[group.index + 1..].iter();
+    (!later.any(|it| it.has_gpus_beyond(need.shape) && may_hold(scene, it, need)))
         .then(|| Need { tasks: replace(&mut need.tasks, most) - most, ..need.clone() })
 }
 
