@@ -40,7 +40,7 @@ pub(crate) fn find(scene: &Scene<'_>, pools: &[Pool<'_>], patterns: &Patterns) -
 
     for headroom in &mut all {
         headroom.rose_at = rose_at(scene, whole_pools, headroom);
-        if tag(scene, &headroom.groups).is_none() && overrun::is_overrun(scene, headroom) {
+        if overrun::is_given_up(scene, headroom) {
             (headroom.slots, headroom.purpose) = (0, Purpose::GivenUp);
         }
     }
@@ -148,7 +148,14 @@ fn so_many(
     shape: &Shape,
     groups: &[usize],
 ) -> Headroom {
-    let (groups, pool) = (holding(scene, groups, shape), groups.to_vec());
+    let (mut groups, pool) = (holding(scene, groups, shape), groups.to_vec());
+    // A GPU host costs too much to stand idle for a fallback, unless work would be lost.
+    let wastes_gpus = |index: usize| scene.groups[index].has_gpus_beyond(shape);
+    if let Some(first) = groups.iter().copied().find(|&it| !wastes_gpus(it)) {
+        groups.retain(|&it| {
+            it <= first || !wastes_gpus(it) || purpose == Purpose::TaskThatCannotWait
+        });
+    }
     Headroom { shape: shape.clone(), slots, groups, pool, rose_at: None, purpose }
 }
 
@@ -173,7 +180,8 @@ fn is_large(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> bool {
 
 /// For the shapes of these services, or else the one in the settings.
 fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> Vec<Headroom> {
-    let fits = |shape: &Shape| !holding(scene, &pool.groups, shape).is_empty();
+    // If a later group launched for a shape that stands for the others, it would get all the growth.
+    let fits = |shape: &Shape| holding(scene, &pool.groups, shape).first() == pool.groups.first();
     let shapes = shapes(workloads.iter().copied(), scene.settings, fits).into_iter();
     shapes
         .map(|(it, _)| {
@@ -183,15 +191,9 @@ fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> V
 }
 
 /// Those of the groups of which each new host may have a slot. Others would launch for it without end.
-/// No GPU host is launched to stand idle for a task that another group could hold.
 fn holding(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> Vec<usize> {
     let holds = |group: &GroupView<'_>| group.at_best().all(|site| site.room.slots(shape) > 0);
-    let wastes_gpus = |&index: &usize| scene.groups[index].has_gpus_beyond(shape);
-    let may_hold =
-        |&index: &usize| scene.groups[index].at_best().any(|it| it.room.slots(shape) > 0);
-    let has_a_cheaper_place = groups.iter().any(|it| !wastes_gpus(it) && may_hold(it));
-    let groups = groups.iter().filter(|it| !(has_a_cheaper_place && wastes_gpus(it)));
-    groups.copied().filter(|&index| holds(&scene.groups[index])).collect()
+    groups.iter().copied().filter(|&index| holds(&scene.groups[index])).collect()
 }
 
 /// A percentage is of the slots that the load takes up on new hosts, by the resource that runs out

@@ -5,7 +5,7 @@ pub(crate) mod breakers;
 pub(crate) mod frequent_jobs;
 pub(crate) mod headroom;
 pub(crate) mod history;
-mod overrun;
+pub(crate) mod overrun;
 pub(crate) mod patterns;
 pub(crate) mod pool;
 mod rises;

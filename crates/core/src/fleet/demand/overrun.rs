@@ -1,31 +1,44 @@
-//! Headroom that other work keeps taking, such as a GPU job's slot beside a service that can run anywhere.
+//! Room that other work keeps taking, such as a GPU job's slot beside a service that can run anywhere.
 //!
 //! ECS spreads new tasks onto the emptiest host, which is the one that gives the slot. To launch another each
-//! time would put all of that service's growth in the slot's group, so the slot is given up until the work
-//! has moved back.
+//! time would put all of that service's growth in the slot's group. Nor can the work move back while the slot
+//! is kept, as it would land there.
+//!
+//! | The room is for | It is given up |
+//! |---|---|
+//! | Tasks that can wait for a launch | While two hosts are taken |
+//! | A job or a circuit breaker | While three are, and an earlier group has launched to take their work |
 
 use super::pool::may_hold;
+use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
-use crate::fleet::placement::{Headroom, Need};
+use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 
-/// One host may have been taken by chance.
-const TAKEN_HOSTS: usize = 2;
+/// Whether none of it is kept for now.
+pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {
+    let takes_work_back = |group: &GroupView<'_>| {
+        group.memory.ledger.iter().any(|it| it.cause == Cause::WorkBack && it.open.is_some())
+    };
+    (headroom.purpose == Purpose::AnyTask || earlier(scene, headroom).any(takes_work_back))
+        && is_overrun(scene, headroom)
+}
 
 /// Whether some hosts of its first group have lost their slots to tasks that belong in an earlier group.
-pub(super) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
-    let Some(&first) = headroom.groups.first() else { return false };
-    let can_grow = |group: &&GroupView<'_>| {
-        group.delivers() && !group.runs_no_task() && group.below_maximum() > 0
+/// An operator's tag is kept all the same.
+pub(crate) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
+    let earlier = Vec::from_iter(earlier(scene, headroom));
+    let Some(group) = headroom.groups.first().map(|&index| &scene.groups[index]) else {
+        return false;
     };
-    let earlier = Vec::from_iter(scene.groups[..first].iter().filter(can_grow));
+    if earlier.is_empty() || group.headroom().is_some() || headroom.purpose == Purpose::ExpectedRise
+    {
+        return false;
+    }
     let belongs_earlier = |index: usize| {
         let workload = &scene.fleet.workloads[index];
         let need = Need::of(workload, None).filter(|_| workload.shares.is_empty());
-        need.is_some_and(|need| {
-            let holds = |group: &&GroupView<'_>| may_hold(scene, group, &need);
-            earlier.iter().filter(|it| !headroom.pool.contains(&it.index)).any(holds)
-        })
+        need.is_some_and(|need| earlier.iter().any(|it| may_hold(scene, it, &need)))
     };
     let is_taken = |host: &&Host<'_>| {
         host.replicas().next().is_some()
@@ -34,6 +47,15 @@ pub(super) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
             && host.replicas().all(belongs_earlier)
     };
     // Retiring ones count, or they would be taken back for the slot before their tasks have moved.
-    let hosts = scene.members(&scene.groups[first], |it| it != State::Leaving);
-    !earlier.is_empty() && hosts.filter(is_taken).count() >= TAKEN_HOSTS
+    let taken = scene.members(group, |it| it != State::Leaving).filter(is_taken).count();
+    taken >= if headroom.purpose == Purpose::TaskThatCannotWait { 3 } else { 2 }
+}
+
+/// The more preferred groups that can grow.
+fn earlier<'s, 'a>(
+    scene: &'s Scene<'a>,
+    headroom: &'s Headroom,
+) -> impl Iterator<Item = &'s GroupView<'a>> {
+    let groups = scene.groups.iter().take(headroom.groups.first().map_or(0, |&index| index));
+    groups.filter(|it| it.delivers() && it.below_maximum() > 0)
 }

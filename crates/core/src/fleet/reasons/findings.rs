@@ -94,9 +94,10 @@ pub enum Finding {
     #[error("the cluster could do without {}, but for this: {why}", counted(hosts, "host"))]
     Stuck { hosts: u32, why: Stay },
     #[error(
-        "no room is kept for a task of {0} until other tasks have moved back to a more preferred group: keep those off this one with a constraint or a capacity provider strategy"
+        "other tasks keep taking the room for a task of {shape}, so {}: keep them off this group with a constraint or a capacity provider strategy",
+        if *is_given_up { "none is kept until they have moved back" } else { "the group grows with them" }
     )]
-    Overrun(Shape),
+    Overrun { shape: Shape, is_given_up: bool },
     #[error("Ballast keeps room for {0}")]
     Expects(Expected),
     #[error("the tag {HEADROOM_TAG}={0:?} is ignored: expected {format}", format = Headroom::FORMAT)]

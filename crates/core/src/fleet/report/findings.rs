@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::fleet::demand::{Demand, ahead};
+use crate::fleet::demand::{Demand, ahead, overrun};
 use crate::fleet::launch::ROOM_BELIEVED_FOR;
 use crate::fleet::memory::{Memory, learn};
 use crate::fleet::observed::{Fleet, Workload};
@@ -31,9 +31,11 @@ pub(crate) fn of_group(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<Finding>
     findings.extend(failure.cloned().or(unexplained).map(Finding::LaunchFailed));
     let bad_tag = group.headroom_tag.clone().filter(|_| group.headroom().is_none());
     findings.extend(bad_tag.map(Finding::BadHeadroomTag));
-    let mut given_up = scene.headroom.iter().filter(|it| it.purpose == Purpose::GivenUp);
-    let given_up = given_up.find(|it| it.groups.first() == Some(&group.index));
-    findings.extend(given_up.map(|it| Finding::Overrun(it.shape.clone())));
+    let mut its = scene.headroom.iter().filter(|it| it.groups.first() == Some(&group.index));
+    findings.extend(its.find(|it| overrun::is_overrun(scene, it)).map(|it| Finding::Overrun {
+        shape: it.shape.clone(),
+        is_given_up: it.purpose == Purpose::GivenUp,
+    }));
     let due = ahead::due(scene, &scene.memory.patterns).into_iter();
     let its = due.filter(|it| it.groups.first() == Some(&group.index)).map(|it| it.expected);
     findings.extend(its.max_by_key(|it| it.tasks).map(Finding::Expects));

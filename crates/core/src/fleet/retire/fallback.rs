@@ -4,11 +4,12 @@
 //! any others, and are retired through the move gate.
 
 use super::freeze::pause;
+use super::gate::LAST_FEW;
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::unneeded::candidates;
 use super::{budget, replace};
-use crate::fleet::demand::may_hold;
+use crate::fleet::demand::{may_hold, overrun};
 use crate::fleet::launch::{MOST_IDLE, ledger, most_at_once};
 use crate::fleet::observed::Host;
 use crate::fleet::placement::Need;
@@ -40,10 +41,40 @@ pub(crate) fn hosts_wanted<'a>(
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
-    let mut remainder = Remainder::new(scene).with_offer(group, 0, most as usize);
-    remainder.enough = enough.min(round) as usize;
+    // Room that this work keeps taking is given up while it moves.
+    let kept = scene.headroom.iter().filter(|it| !overrun::is_overrun(scene, it));
+    let kept = Vec::from_iter(kept.cloned());
+    let scene = scene.with_headroom(&kept);
+    let launches = launches_for(&scene, group, hosts, enough.min(round), most);
+    launches.min(if is_unproven(group) { 1 } else { u32::MAX })
+}
+
+/// How many launches let some of the `hosts` go.
+fn launches_for<'a>(
+    scene: &Scene<'a>,
+    group: &GroupView<'a>,
+    mut hosts: Vec<&'a Host<'a>>,
+    enough: u32,
+    most: u32,
+) -> u32 {
+    let start = Remainder::new(scene).with_offer(group, 0, most as usize);
+    let mut remainder = start.clone();
+    remainder.enough = enough as usize;
     remainder.admit_each(&mut hosts);
-    (remainder.launches as u32).min(if is_unproven(group) { 1 } else { u32::MAX })
+    // The gate asks more of the last few hosts than that their tasks would fit.
+    let is_held = |launches| {
+        let mut cluster = start.clone();
+        cluster.launches = launches;
+        remainder
+            .going
+            .iter()
+            .all(|it| scene.fleet.is_busy(it) && cluster.as_ecs_places(it).is_some())
+    };
+    let is_tight = most > 0 && (1..=LAST_FEW).contains(&remainder.going.len());
+    match remainder.launches {
+        0 => (is_tight && is_held(0) && !is_held(1)).into(),
+        launches => launches as u32,
+    }
 }
 
 /// The groups that could launch hosts for such work now.
@@ -62,7 +93,10 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
             })
     };
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
-    scene.group_of(host).is_some_and(|own| own.index > group.index && may_shrink(own))
+    // Groups that share no zone are there to spread the work, and neither is the other's fallback.
+    let is_beside = |own: &GroupView<'_>| own.zones.iter().any(|zone| group.zones.contains(zone));
+    let is_a_fallback = |own: &GroupView<'_>| own.index > group.index && is_beside(own);
+    scene.group_of(host).is_some_and(|own| is_a_fallback(own) && may_shrink(own))
         && host.replicas().all(can_move)
 }
 

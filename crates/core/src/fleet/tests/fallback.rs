@@ -31,6 +31,15 @@ fn the_next_group_takes_what_a_failing_one_does_not_launch() {
 }
 
 #[test]
+fn no_work_moves_back_to_a_group_that_shares_no_zone() {
+    let in_zones = |zones: &[&str]| {
+        let zones = zones.iter().map(|&zone| zone.to_owned()).collect();
+        raises(&fallen_back().group(|group| group.zones = zones))
+    };
+    assert_eq!([in_zones(&["east"]), in_zones(&["west"])], [[Some(3), None], [None, None]]);
+}
+
+#[test]
 fn the_next_group_takes_what_is_beyond_the_maximum() {
     let world = fallen_back().want("web", 12).group(|group| group.max = 2);
     check(
