@@ -128,7 +128,9 @@ impl<'a> Guesses<'a> {
         group: &Group,
         guesses: &[String],
     ) -> Option<usize> {
-        let useful = LazyCell::new(|| self.useful_types(look, group, guesses));
+        let useful = LazyCell::new(|| {
+            &self.useful_types(look, group, guesses) - &self.useful_types(look, group, &[])
+        });
         let is_useful = |host: &HostView| {
             useful.iter().any(|kinds| kinds.contains(&(host.instance_type.clone(), host.zone)))
         };
