@@ -33,6 +33,10 @@ impl Fit {
         let may_be_in_the_way = |(kind, sites): (&Kind, &[Site<'_>])| {
             kind.boot_tasks_unknown && takes_over_half(need, sites)
         };
+        // User data can set an attribute by the instance type.
+        let may_differ_from_its_twin = |(kind, sites): (&Kind, &[Site<'_>])| {
+            kind.has_a_twin && sites.iter().any(|it| it.with_unknown_attributes().fit(need).is_ok())
+        };
         match closest {
             _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
@@ -45,10 +49,7 @@ impl Fit {
             Some(_) if group.at_best().any(|it| it.without_unsure_daemons().fit(need).is_ok()) => {
                 Self::Unlikely
             }
-            // User data can set an attribute by the instance type.
-            Some(WhyNot::MemberOf) if group.kinds().any(|(kind, _)| kind.has_a_twin) => {
-                Self::Unlikely
-            }
+            Some(_) if group.kinds().any(may_differ_from_its_twin) => Self::Unlikely,
             Some(WhyNot::CapacityProvider) if group.kinds().all(may_get_a_provider) => {
                 Self::Unlikely
             }

@@ -191,6 +191,11 @@ impl<'a> Site<'a> {
         self
     }
 
+    /// The same, where it may have attributes beyond its labels.
+    pub(crate) fn with_unknown_attributes(&self) -> Self {
+        Self { is_seen: false, ..self.clone() }
+    }
+
     pub(crate) fn with_more(&self, room: Resources) -> Self {
         let mut site = self.clone();
         site.room.free = site.room.free.zip(room, u32::saturating_add);
