@@ -1,7 +1,5 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
-use std::mem::{replace, take};
-
 use super::arrivals::fill_next;
 use super::fit::{Fit, kinds_that_hold, no_group_holds};
 use super::gate::{Gate, MOST_IDLE};
@@ -34,7 +32,7 @@ pub(super) fn shares<'a>(
             });
             let share = Packing { waiting, headroom: headroom.collect() };
             left = left.and(beyond(scene, gate, share.clone()));
-            shares[group.index] = share.and(take(&mut shares[group.index]));
+            shares[group.index] = share.and(std::mem::take(&mut shares[group.index]));
         }
     }
     shares
@@ -68,14 +66,19 @@ fn beyond_a_guess<'a>(
     group: &GroupView<'_>,
     need: &mut Need<'a>,
 ) -> Option<Need<'a>> {
-    let for_each_host = group.prospects.iter().filter_map(|site| site.fit(need).ok()).max()?;
-    let most = for_each_host.saturating_mul(MOST_IDLE);
-    if need.tasks <= most || kinds_that_hold(group, need) == group.kinds().count() {
-        return None;
-    }
+    let on_hosts = |group: &GroupView<'_>, hosts: u32| {
+        let for_each = group.prospects.iter().filter_map(|site| site.fit(need).ok()).max()?;
+        Some(for_each.saturating_mul(hosts))
+    };
+    let rest = need.tasks.checked_sub(on_hosts(group, MOST_IDLE)?)?;
     let mut later = scene.groups[group.index + 1..].iter();
-    (!later.any(|it| it.has_gpus_beyond(need.shape) && may_hold(scene, it, need)))
-        .then(|| Need { tasks: replace(&mut need.tasks, most) - most, ..need.clone() })
+    let next = later.find(|it| it.can_grow() && may_hold(scene, it, need))?;
+    let tasks = rest.min(on_hosts(next, next.below_maximum())?);
+    let is_a_matter_of_type = kinds_that_hold(group, need) < group.kinds().count();
+    (tasks > 0 && is_a_matter_of_type && !next.has_gpus_beyond(need.shape)).then(|| {
+        need.tasks -= tasks;
+        Need { tasks, ..need.clone() }
+    })
 }
 
 /// A finding for each service whose waiting tasks no group's new host could hold.

@@ -259,6 +259,11 @@ impl<'a> GroupView<'a> {
         self.auto_scaling.suspends("Launch")
     }
 
+    /// Whether it would deliver one more.
+    pub(crate) fn can_grow(&self) -> bool {
+        self.delivers() && self.below_maximum() > 0
+    }
+
     /// Whether the hosts that it is asked for can be expected to come, and to take tasks.
     pub(crate) fn delivers(&self) -> bool {
         self.can_launch && !self.memory.health.hosts_fail_to_join()
