@@ -181,7 +181,12 @@ fn is_large(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> bool {
 /// For the shapes of these services, or else the one in the settings.
 fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> Vec<Headroom> {
     // If a later group launched for a shape that stands for the others, it would get all the growth.
-    let fits = |shape: &Shape| holding(scene, &pool.groups, shape).first() == pool.groups.first();
+    let next = pool.groups.iter().find(|&&index| scene.groups[index].below_maximum() > 0);
+    let fits = |shape: &Shape| {
+        holding(scene, &pool.groups, shape)
+            .first()
+            .is_some_and(|it| next.is_none_or(|next| it <= next))
+    };
     let shapes = shapes(workloads.iter().copied(), scene.settings, fits).into_iter();
     shapes
         .map(|(it, _)| {

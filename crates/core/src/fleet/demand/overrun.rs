@@ -7,7 +7,7 @@
 //! | The room is for | It is given up |
 //! |---|---|
 //! | Tasks that can wait for a launch | While two hosts are taken |
-//! | A job or a circuit breaker | While three are, and an earlier group has launched to take their work |
+//! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work |
 
 use super::pool::may_hold;
 use crate::fleet::memory::Cause;
@@ -48,14 +48,21 @@ pub(crate) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     };
     // Retiring ones count, or they would be taken back for the slot before their tasks have moved.
     let taken = scene.members(group, |it| it != State::Leaving).filter(is_taken).count();
-    taken >= if headroom.purpose == Purpose::TaskThatCannotWait { 3 } else { 2 }
+    match headroom.purpose {
+        Purpose::TaskThatCannotWait => {
+            taken.min(group.size().saturating_sub(group.min) as usize) >= 3
+        }
+        _ => taken >= 2,
+    }
 }
 
-/// The more preferred groups that can grow.
+/// The more preferred groups that can grow. Where one of them can run the job too, its slot is on an ordinary fallback.
 fn earlier<'s, 'a>(
     scene: &'s Scene<'a>,
     headroom: &'s Headroom,
 ) -> impl Iterator<Item = &'s GroupView<'a>> {
     let groups = scene.groups.iter().take(headroom.groups.first().map_or(0, |&index| index));
-    groups.filter(|it| it.delivers() && it.below_maximum() > 0)
+    let shares_it =
+        |index| headroom.purpose == Purpose::TaskThatCannotWait && headroom.pool.contains(index);
+    groups.filter(move |it| it.can_grow() && !shares_it(&it.index))
 }

@@ -102,8 +102,8 @@ impl<'a> Gate<'_, 'a> {
         needs.iter().map(|need| to_reach_its_zone(scene, self.group, need)).min().unwrap_or(0)
     }
 
-    /// Moving work back is never urgent, and only the move gate can say whether it happens. So each
-    /// launch is judged before the next. `work_back` is told how many hosts are enough, and the most.
+    /// Moving work back is never urgent, and only the move gate can say whether it happens. So a launch
+    /// grows to three hosts at most before it is judged. `work_back` is told how many hosts are enough, and the most.
     pub(super) fn for_work_back(
         &self,
         request: &mut Request,
