@@ -285,11 +285,12 @@ fn a_guess_is_unused_unless_a_rise_uses_it_within_five_minutes() {
 #[test]
 fn a_guess_is_no_longer_wrong_once_the_highest_load_needs_its_room() {
     // The task is wanted only while the hosts boot, so none of them runs it.
-    for (tasks, hosts, minute) in [(0, 4, Some(8)), (1, 4, None), (1, 5, Some(8))] {
+    for (tasks, hosts, minute) in [(0, 4, Some(10)), (1, 4, None), (1, 5, Some(10))] {
         let text = format!(
             "settings.HEADROOM = 0\n{FULL}[[service]]\nname = 'brief'\ncpu = 2048\ntasks = 0
-            steps = [{{ at = 3, tasks = {tasks} }}, {{ at = 3.5, tasks = 0 }}]"
-        );
+            steps = [{{ at = 3, tasks = {tasks} }}, {{ at = 4, tasks = 0 }}]"
+        )
+        .replace("count = 3", "count = 3\nboot_seconds = 200");
         let launch = |now, world: &mut World| raise(world, if now == 2 { hosts } else { 0 });
         assert_eq!(minute_of(UnusedHosts, 15, &text, launch), minute, "{tasks} {hosts}");
     }

@@ -535,7 +535,6 @@ fn weighted_groups_start_in_alarms_unless_another_can_be_sized() {
     let both = start(&facts);
     assert_eq!(both.mode, "direct");
     assert!(both.first.iter().any(|it| it.starts_with("hosts: Remove the weights")), "{both:?}");
-    of(&mut facts.groups).reverse();
-    seen(&mut facts).operator = Some("eks.amazonaws.com".into());
+    of(&mut of(&mut facts.groups)[1].seen).operator = Some("eks.amazonaws.com".into());
     assert_eq!(start(&facts).mode, "alarms");
 }

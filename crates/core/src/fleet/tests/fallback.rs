@@ -107,7 +107,8 @@ fn after_a_failure_one_host_is_tried_every_ten_minutes() {
     check(after_a_failure(599), &[]);
     check(after_a_failure(600), &["raise to 2"]);
     check(after_a_failure(600).then_at(660).booting("d"), &[]);
-    assert_eq!(raises(&after_a_failure(600).then_at(720).joins("d")), [None, None]);
+    // The rest of the round follows once it has joined.
+    assert_eq!(raises(&after_a_failure(600).then_at(720).joins("d")), [Some(3), None]);
 }
 
 #[test]
