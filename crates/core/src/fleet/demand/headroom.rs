@@ -9,7 +9,7 @@ use super::pool::Pool;
 use super::shapes::shapes;
 use super::{ahead, history, overrun, pool};
 use crate::fleet::memory::Level;
-use crate::fleet::observed::{Host, Workload};
+use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::{Headroom, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Shape;
@@ -180,13 +180,17 @@ fn is_large(scene: &Scene<'_>, groups: &[usize], shape: &Shape) -> bool {
 
 /// For the shapes of these services, or else the one in the settings.
 fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> Vec<Headroom> {
-    // If a later group launched for a shape that stands for the others, it would get all the growth.
-    let next = pool.groups.iter().find(|&&index| scene.groups[index].below_maximum() > 0);
-    let fits = |shape: &Shape| {
-        holding(scene, &pool.groups, shape)
-            .first()
-            .is_some_and(|it| next.is_none_or(|next| it <= next))
+    // If a later group launched for a shape that stands for the others, it would get all the growth. So
+    // it does only while the growth comes to it anyway.
+    let gets_the_growth = |&index: &usize| {
+        let mut earlier = pool.groups.iter().take_while(|&&it| it < index).peekable();
+        let mut hosts = scene.members(&scene.groups[index], State::serves);
+        earlier.peek().is_none()
+            || (earlier.all(|&it| !scene.groups[it].can_grow())
+                && hosts.any(|it| scene.fleet.is_busy(it)))
     };
+    let fits =
+        |shape: &Shape| holding(scene, &pool.groups, shape).first().is_some_and(gets_the_growth);
     let shapes = shapes(workloads.iter().copied(), scene.settings, fits).into_iter();
     shapes
         .map(|(it, _)| {
