@@ -10,17 +10,14 @@
 //! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work |
 
 use super::pool::may_hold;
-use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Whether none of it is kept for now.
 pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {
-    let takes_work_back = |group: &GroupView<'_>| {
-        group.memory.ledger.iter().any(|it| it.cause == Cause::WorkBack && it.open.is_some())
-    };
-    (headroom.purpose == Purpose::AnyTask || earlier(scene, headroom).any(takes_work_back))
+    (headroom.purpose == Purpose::AnyTask
+        || earlier(scene, headroom).any(GroupView::awaits_work_back))
         && is_overrun(scene, headroom)
 }
 

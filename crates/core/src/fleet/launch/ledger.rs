@@ -38,11 +38,6 @@ pub(crate) fn took_no_work_back(group: &GroupView<'_>) -> bool {
     entry(group, &Cause::WorkBack).is_some_and(|it| it.back_off.is_some() && it.open.is_none())
 }
 
-/// Whether that launch is yet to be judged.
-pub(crate) fn awaits_work_back(group: &GroupView<'_>) -> bool {
-    entry(group, &Cause::WorkBack).is_some_and(|it| it.open.is_some())
-}
-
 /// The hosts that have joined since the first unused launch for these tasks, and count against another guess,
 /// whatever other work ECS has spread over them. After six hours, one is tried all the same.
 pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> u32 {

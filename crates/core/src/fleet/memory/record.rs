@@ -233,7 +233,7 @@ pub(crate) struct Kind {
     /// No host of it has been launched from the present template.
     #[serde(skip)]
     pub(crate) is_estimate: bool,
-    /// It is one, but has the attributes of another type's host that was.
+    /// It is an estimate, with the attributes of another type's host from the present template.
     #[serde(skip)]
     pub(crate) has_a_twin: bool,
     /// It may register this much more memory than its size says.

@@ -31,7 +31,7 @@ pub(crate) struct Need<'a> {
     pub(crate) workload: Option<&'a Workload<'a>>,
     /// That of standalone tasks, which stands for their constraints.
     pub(crate) family: Option<&'a str>,
-    /// That of standalone tasks, if it is taken into account.
+    /// The task definition of standalone tasks that are on a retiring host, if it was read.
     pub(crate) definition: Option<&'a Definition>,
     pub(crate) shape: &'a Shape,
     pub(crate) tasks: u32,

@@ -100,10 +100,10 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
         && host.replicas().all(can_move)
 }
 
-/// Whether it can be counted on to, or has launched to.
+/// Whether the group will launch to take work back, or has.
 fn takes_work_back(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let is_next = is_open(scene, group) && !ledger::took_no_work_back(group);
-    !is_unproven(group) && (is_next || ledger::awaits_work_back(group))
+    !is_unproven(group) && (is_next || group.awaits_work_back())
 }
 
 /// One host is tried first, until one shows that the group can launch, and what.

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::memory::{GroupMemory, Kind};
+use crate::fleet::memory::{Cause, GroupMemory, Kind};
 use crate::fleet::observed::{Fleet, Host, Workload};
 use crate::fleet::placement::{Allowed, Interfaces, Site};
 use crate::fleet::reasons::{Finding, Freeze, Sickness, Stage};
@@ -257,6 +257,11 @@ impl<'a> GroupView<'a> {
 
     pub(crate) fn suspends_launches(&self) -> bool {
         self.auto_scaling.suspends("Launch")
+    }
+
+    /// Whether it has launched to take work back, and that is yet to be judged.
+    pub(crate) fn awaits_work_back(&self) -> bool {
+        self.memory.ledger.iter().any(|it| it.cause == Cause::WorkBack && it.open.is_some())
     }
 
     /// Whether it would deliver one more.
