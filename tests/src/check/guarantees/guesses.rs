@@ -127,10 +127,9 @@ impl<'a> Guesses<'a> {
         look: &Look<'_>,
         group: &Group,
         guesses: &[String],
+        useful_anyway: &BTreeSet<BTreeSet<Kind>>,
     ) -> Option<usize> {
-        let useful = LazyCell::new(|| {
-            &self.useful_types(look, group, guesses) - &self.useful_types(look, group, &[])
-        });
+        let useful = LazyCell::new(|| &self.useful_types(look, group, guesses) - useful_anyway);
         let is_useful = |host: &HostView| {
             useful.iter().any(|kinds| kinds.contains(&(host.instance_type.clone(), host.zone)))
         };
@@ -223,12 +222,11 @@ impl Check for Guesses<'_> {
             // Just before each scheduled run, and after any run that launched.
             if look.is_on_the_minute() || raises(look, group).next().is_some() {
                 let useful = self.useful_types(look, group, &[]);
-                self.groups[index]
-                    .useful_at
-                    .extend(useful.into_iter().map(|name| (name, look.now)));
-                if let Some(nth) = self.come_to_be_needed(look, group, &self.groups[index].guesses)
-                {
-                    let Launches { guesses, too_many, .. } = &mut self.groups[index];
+                let needed =
+                    self.come_to_be_needed(look, group, &self.groups[index].guesses, &useful);
+                let Launches { useful_at, guesses, too_many, .. } = &mut self.groups[index];
+                useful_at.extend(useful.into_iter().map(|name| (name, look.now)));
+                if let Some(nth) = needed {
                     let needed = guesses.remove(nth);
                     too_many.iter_mut().for_each(|excess| excess.hosts.retain(|id| *id != needed));
                 }

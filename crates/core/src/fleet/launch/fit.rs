@@ -78,6 +78,11 @@ pub(super) fn kinds_that_hold(group: &GroupView<'_>, need: &Need<'_>) -> usize {
     group.kinds().filter(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok())).count()
 }
 
+/// Whether some of those kinds don't, so that it depends on which type comes.
+pub(super) fn is_a_matter_of_type(group: &GroupView<'_>, need: &Need<'_>) -> bool {
+    kinds_that_hold(group, need) < group.kinds().count()
+}
+
 /// Whether the group lists a type whose size is unknown. Its types are mostly of like sizes, so that
 /// is in doubt for a large task only.
 pub(super) fn may_be_too_small(group: &GroupView<'_>, need: &Need<'_>) -> bool {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 
 use super::arrivals::depends_on_zone;
-use super::fit::kinds_that_hold;
+use super::fit::{is_a_matter_of_type, kinds_that_hold};
 use super::refusals::UNTRIED_FOR;
 use super::verdict::{Case, Verdict, hosts};
 use crate::fleet::demand::Demand;
@@ -59,10 +59,10 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
         || scene.wait(need.workload).is_some_and(|it| it.never_starts);
     // So would those of a group that protects each new instance, which never count as idle. Where it
     // is a matter of type, the next try may well succeed.
-    let is_a_matter_of_type = kinds_that_hold(group, &need) < group.kinds().count();
+    let may_be_luck = is_a_matter_of_type(group, &need);
     let piles_up = |host: &Host<'_>| match is_a_long_shot {
         true => group.keeps_idle(scene.fleet, host),
-        false => !is_a_matter_of_type && scene.is_protected(host) && !scene.fleet.has_work(host),
+        false => !may_be_luck && scene.is_protected(host) && !scene.fleet.has_work(host),
     };
     let counts = |host: &&Host<'_>| has_room(host) || piles_up(host);
     scene.members(group, State::serves).filter(is_new).filter(counts).count() as u32

@@ -1,7 +1,7 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
 use super::arrivals::fill_next;
-use super::fit::{Fit, kinds_that_hold, no_group_holds};
+use super::fit::{Fit, is_a_matter_of_type, kinds_that_hold, no_group_holds};
 use super::gate::{Gate, MOST_IDLE};
 use crate::fleet::demand::may_hold;
 use crate::fleet::placement::{Need, Packing};
@@ -66,6 +66,9 @@ fn beyond_a_guess<'a>(
     group: &GroupView<'_>,
     need: &mut Need<'a>,
 ) -> Option<Need<'a>> {
+    if !is_a_matter_of_type(group, need) {
+        return None;
+    }
     let on_hosts = |group: &GroupView<'_>, hosts: u32| {
         let for_each = group.prospects.iter().filter_map(|site| site.fit(need).ok()).max()?;
         Some(for_each.saturating_mul(hosts))
@@ -74,8 +77,7 @@ fn beyond_a_guess<'a>(
     let mut later = scene.groups[group.index + 1..].iter();
     let next = later.find(|it| it.can_grow() && may_hold(scene, it, need))?;
     let tasks = rest.min(on_hosts(next, next.below_maximum())?);
-    let is_a_matter_of_type = kinds_that_hold(group, need) < group.kinds().count();
-    (tasks > 0 && is_a_matter_of_type && !next.has_gpus_beyond(need.shape)).then(|| {
+    (tasks > 0 && !next.has_gpus_beyond(need.shape)).then(|| {
         need.tasks -= tasks;
         Need { tasks, ..need.clone() }
     })

@@ -8,7 +8,7 @@ use super::{Gate, Grant, MOST_IDLE, Request};
 use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
 use crate::fleet::launch::fit::{Fit, may_be_too_small};
 use crate::fleet::launch::{ledger, verdict};
-use crate::fleet::memory::{Cause, Launch};
+use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::reasons::NoLaunch;
@@ -55,14 +55,14 @@ impl<'a> Gate<'_, 'a> {
     /// Managed scaling would remove them before they are judged.
     fn or_more(&self, cause: &Cause, grant: Grant, wait: SignedDuration) -> Grant {
         let (scene, group) = (self.scene, self.group);
-        let has_joined = |&launch: &Launch| {
-            verdict::hosts(scene, group, launch).first().is_some_and(|it| it.age(scene.now) >= wait)
+        let open = ledger::entry(group, cause).and_then(|it| it.open);
+        let (Grant::Nothing(NoLaunch::Unjudged), Some(launch)) = (&grant, open) else {
+            return grant;
         };
-        let is_unjudged = matches!(grant, Grant::Nothing(NoLaunch::Unjudged));
-        let launch = ledger::entry(group, cause).and_then(|it| it.open).filter(|_| is_unjudged);
-        let more =
-            |launch: Launch| self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
-        launch.filter(has_joined).map(more).filter(|&it| it > 0).map_or(grant, Grant::Guess)
+        let hosts = verdict::hosts(scene, group, launch);
+        let has_waited = hosts.first().is_some_and(|it| it.age(scene.now) >= wait);
+        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
+        if has_waited && more > 0 { Grant::Guess(more) } else { grant }
     }
 
     /// The most hosts to launch on the way to a task's zone. Before the proof, that is none until a guess
