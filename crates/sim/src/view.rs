@@ -98,7 +98,9 @@ pub struct ServiceView {
     pub without_room: u32,
     /// When the scheduler will try again, if it is pausing.
     pub paused_until: Option<u64>,
-    /// Its newest deployment is in progress.
+    /// When its newest deployment began.
+    pub deployed_at: u64,
+    /// That is in progress.
     pub deploying: bool,
     /// Its newest deployment has failed.
     pub failed: bool,
@@ -229,15 +231,6 @@ impl World {
         }
     }
 
-    /// How many instances a group counts in each zone, those that it has lost unawares included.
-    pub fn zone_sizes(&self, group: &str) -> Vec<usize> {
-        self.groups
-            .iter()
-            .find(|found| found.name == group)
-            .map(Group::zone_sizes)
-            .unwrap_or_default()
-    }
-
     /// The service of this name, if it runs on hosts.
     pub fn service(&self, name: &str) -> Option<ServiceView> {
         let service = &self.cluster.services[*self.cluster.service_names.get(name)?];
@@ -265,6 +258,7 @@ impl World {
             unplaced: service.deployments.iter().map(|deployment| deployment.unplaced).sum(),
             without_room: service.without_room(),
             paused_until: service.pause.map(|pause| pause.until).filter(|&at| at > self.now()),
+            deployed_at: service.newest().created_at,
             deploying: service.newest().rollout == Rollout::InProgress,
             failed: service.newest().rollout == Rollout::Failed,
             failing_to_start: (service.deployments.iter())
@@ -285,7 +279,7 @@ impl World {
         let shortfalls = self.waiting_tasks().into_iter().map(|waiting| {
             let slots = group.types.iter().map(|host_type| {
                 let machine = |zone| group.machine(host_type.clone(), Some(zone));
-                (0..group.zones.max(1)).map(|zone| self.slots(&waiting, &machine(zone))).collect()
+                group.zone_indices().map(|zone| self.slots(&waiting, &machine(zone))).collect()
             });
             let service = waiting.service.map(|s| s.spec.name.clone()).unwrap_or_default();
             Shortfall { service, tasks: waiting.count, slots: slots.collect() }

@@ -94,6 +94,10 @@ impl<'a> Layout<'a> {
             .key("min", seen.min.min(max))
             .key("max", max)
             .key("zones", zones(seen).len().max(1) as u32)
+            .optional(
+                "first_zone",
+                Some(first_zone(self.original, seen)).filter(|&it| it > 0).map(zone_name),
+            )
             .optional("capacity_provider", self.provider_name(index));
         if let Some((_, provider)) = provider(self.original, seen)
             && let Some(target) = provider.target_percent
@@ -144,6 +148,7 @@ fn place(original: &Original, host: &Host) -> Option<Place> {
     let protected_by_ecs = provider(original, seen).is_some_and(|(_, p)| p.protects_hosts);
     keep |= member.protected && !protected_by_ecs;
     let zone = zones(seen).into_iter().position(|zone| zone == member.zone);
+    let zone = zone.map(|nth| first_zone(original, seen) + nth);
     member.counts().then_some(Place { group: Some(index), kind, zone, keep })
 }
 
@@ -155,4 +160,11 @@ fn provider<'a>(original: &'a Original, group: &Group) -> Option<(&'a str, &'a P
 fn zones(seen: &Group) -> BTreeSet<&str> {
     let of_members = seen.members.values().map(|member| &member.zone);
     seen.zones.iter().chain(of_members).map(String::as_str).collect()
+}
+
+/// The place of the group's first zone among those of all the groups.
+fn first_zone(original: &Original, seen: &Group) -> usize {
+    let all = BTreeSet::from_iter(original.snapshot.groups.iter().flat_map(zones));
+    let own = zones(seen);
+    all.iter().position(|zone| own.contains(zone)).unwrap_or(0)
 }

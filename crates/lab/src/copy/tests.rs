@@ -1,4 +1,5 @@
 use ballast_aws::Scaler;
+use ballast_core::model::Group;
 use ballast_core::settings::Variables;
 use ballast_sim::{GROUP, HostType, STATE_TABLE, ServiceSpec, Sim, TaskSpec, World, virtual_time};
 
@@ -46,6 +47,20 @@ fn a_group_that_has_gone_to_zero_launches_what_the_scaler_remembers() {
     let hosts = original.copy().unwrap().scenario.hosts.pop().unwrap();
     let kind = hosts.host_type();
     assert_eq!((hosts.count(), kind.gpus, &*kind.attributes["pool"]), (0, 1, "gpu"));
+}
+
+#[test]
+fn groups_in_different_zones_stay_so() {
+    let mut original = original(0, |world| {
+        world.add_service(web());
+        (world.groups[1].zones, world.groups[1].first_zone) = (1, 1);
+        world.add_hosts_to("gpu", 1);
+    });
+    let other =
+        Group { name: "other".into(), zones: vec!["us-east-1a".into()], ..Group::default() };
+    original.snapshot.groups.push(other);
+    let groups = original.copy().unwrap().scenario.groups;
+    assert_eq!(Vec::from_iter(groups.iter().map(|it| it.first_zone.0)), [1, 0]);
 }
 
 #[test]

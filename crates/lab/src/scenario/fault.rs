@@ -288,8 +288,8 @@ impl Fault {
         let unlists_all = self.kind == FaultKind::Unlist
             && BTreeSet::from_iter(unlisted.map(|f| f.group(scenario))).len()
                 == scenario.groups.len();
-        let zones = scenario.group_index(self.group.as_ref()).map(|i| scenario.groups[i].zones.0);
-        let is_elsewhere = self.zone.zip(zones).is_some_and(|(zone, all)| zone.0 >= all as usize);
+        let group = scenario.group_index(self.group.as_ref()).map(|index| &scenario.groups[index]);
+        let is_elsewhere = group.zip(self.zone).is_some_and(|(group, zone)| !group.spans(zone));
         let is_unknown = |name: &Name| scenario.services.iter().all(|known| known.name != name.0);
         first([
             (is_elsewhere, "is in a zone that its group doesn't span"),

@@ -8,7 +8,7 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::check::first;
-use super::values::{Count, MOST_ZONES, Minute, Name, Tags, Within};
+use super::values::{Count, MOST_ZONES, Minute, Name, Tags, Within, Zone};
 use super::{MOST_MINUTES, Outside, Scenario};
 
 const MOST_GROUPS: usize = 20;
@@ -22,6 +22,7 @@ pub(crate) struct Group {
     pub(crate) min: Count,
     pub(crate) max: Count,
     pub(crate) zones: Within<1, MOST_ZONES>,
+    pub(crate) first_zone: Zone,
     pub(crate) refresh_at: Vec<Minute>,
     pub(crate) capacity_provider: Option<Name>,
     pub(crate) az_rebalance: bool,
@@ -46,6 +47,7 @@ impl Default for Group {
             min: Within(1),
             max: Within(100),
             zones: Within(3),
+            first_zone: Zone(0),
             refresh_at: Vec::new(),
             capacity_provider: None,
             az_rebalance: true,
@@ -86,6 +88,10 @@ pub(crate) struct TemplateStep {
 }
 
 impl Group {
+    pub(super) fn spans(&self, zone: Zone) -> bool {
+        (self.first_zone.0..self.first_zone.0 + self.zones.0 as usize).contains(&zone.0)
+    }
+
     pub(crate) fn version_name(&self) -> VersionName {
         let older = if self.latest_template { VersionName::Latest } else { VersionName::Number };
         self.template_version.unwrap_or(older)
@@ -104,6 +110,10 @@ impl Group {
             versions.get(step.version.0 as usize - 1).is_none_or(|&at| at > Some(step.at.0))
         };
         first([
+            (
+                self.spans(Zone(MOST_ZONES as usize)),
+                "the group's zones go beyond the last that has a name",
+            ),
             (
                 self.schedule.len() > MOST_SCHEDULED,
                 &format!("the group's schedule has over {MOST_SCHEDULED} items"),

@@ -135,8 +135,7 @@ impl Hosts {
             return Some(format!("has an attribute of over {MOST_ATTRIBUTE_BYTES} characters"));
         }
         let group = self.group_index(scenario).map(|index| &scenario.groups[index]);
-        let zone_is_missing =
-            group.zip(self.zone).is_some_and(|(group, zone)| zone.0 >= group.zones.0 as usize);
+        let zone_is_missing = group.zip(self.zone).is_some_and(|(group, zone)| !group.spans(zone));
         let is_launched = self.group.is_some() || self.at.is_some();
         let sets_built_in = self.attributes.keys().any(|name| name.starts_with("ecs."));
         first([

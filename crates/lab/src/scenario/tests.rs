@@ -71,6 +71,7 @@ fn keys_that_contradict_each_other_are_refused() {
         ("[[hosts]]\nat = 600", "minute 600 never comes"),
         ("[[hosts]]\noutside = 'ec2'", "needs a count"),
         ("[[hosts]]\ncount = 1\nzone = 'us-east-1d'", "a zone that its group doesn't span"),
+        ("[group]\nfirst_zone = 'us-east-1y'", "zones go beyond the last"),
         ("[[hosts]]\nattributes = { 'ecs.os-type' = 'x' }", "which only ECS can"),
         ("[[hosts]]\njoins = false", "never joins, so it needs an at"),
         ("[group]\nschedule = [{ at = 5, min = 101 }]", "a min above its max"),

@@ -12,6 +12,7 @@ pub(super) fn add_groups(scenario: &Scenario, mode: Mode, world: &mut World) {
     for (index, group) in scenario.groups.iter().enumerate() {
         let made = world.group_named(group.name());
         (made.min, made.max, made.zones) = (group.min.0, group.max.0, group.zones.0 as usize);
+        made.first_zone = group.first_zone.0;
         made.types = scenario.templates(index).remove(&None).unwrap_or_default();
         // No name in a scenario has a dot.
         let made_up = mode.manages(group).then(|| format!("{}.provider", group.name()));

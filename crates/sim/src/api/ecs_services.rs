@@ -91,7 +91,7 @@ impl World {
         let on_hosts = if spec.external { "EXTERNAL" } else { "EC2" };
         let launch_type = if spec.fargate { "FARGATE" } else { on_hosts };
         let every_zone = || {
-            let zones = self.groups.iter().map(|group| group.zones).max();
+            let zones = self.groups.iter().map(|group| group.zone_indices().end).max();
             Vec::from_iter(0..zones.filter(|_| spec.task.awsvpc).unwrap_or(0))
         };
         let subnets =

@@ -1,6 +1,7 @@
 //! An Auto Scaling group's settings and members.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::{Activity, LaunchTemplate};
 use crate::api::queue_arn;
@@ -22,7 +23,9 @@ pub struct Group {
     pub min: u32,
     pub max: u32,
     pub desired: u32,
+    /// How many zones it spans, from the index of the first.
     pub zones: usize,
+    pub first_zone: usize,
     /// Each launch is one of these, by chance.
     pub types: Vec<HostType>,
     pub hook: Option<Hook>,
@@ -73,6 +76,7 @@ impl Default for Group {
             max: 100,
             desired: 0,
             zones: 3,
+            first_zone: 0,
             types: vec![HostType::default()],
             hook: Some(Hook { heartbeat_seconds: 3600, played_by_hand: false }),
             suspended: BTreeSet::new(),
@@ -153,8 +157,8 @@ impl Group {
 
     /// What a launch of this type would bring, in the given zone or else in the emptiest.
     pub(crate) fn machine(&self, host_type: HostType, zone: Option<usize>) -> Machine {
-        let emptiest = || self.zone_sizes().into_iter().enumerate().min_by_key(|&(_, size)| size);
-        let zone = zone.or_else(|| emptiest().map(|(zone, _)| zone)).unwrap_or(0);
+        let emptiest = || self.zone_indices().min_by_key(|&zone| self.members_in(zone));
+        let zone = zone.or_else(emptiest).unwrap_or(0);
         Machine::on_ec2(host_type, zone, self.capacity_provider.clone(), &self.template)
     }
 
@@ -171,11 +175,18 @@ impl Group {
         }
     }
 
-    pub(crate) fn zone_sizes(&self) -> Vec<usize> {
-        let zones = self.zones.max(1);
-        let mut sizes = vec![0; zones];
-        self.members_by_zone.iter().for_each(|(zone, members)| sizes[zone % zones] += members);
-        sizes
+    pub fn zone_indices(&self) -> Range<usize> {
+        self.first_zone..self.first_zone + self.zones.max(1)
+    }
+
+    /// How many instances it counts in the zone, those that it has lost unawares included.
+    pub fn members_in(&self, zone: usize) -> usize {
+        self.members_by_zone.get(&zone).copied().unwrap_or(0)
+    }
+
+    /// The same for each of its zones.
+    pub fn zone_sizes(&self) -> Vec<usize> {
+        self.zone_indices().map(|zone| self.members_in(zone)).collect()
     }
 
     pub(crate) fn is_drained_by_ecs(&self) -> bool {

@@ -104,7 +104,7 @@ impl World {
         let Some(largest) = found.types.iter().max_by_key(|t| t.cpu) else {
             return 0;
         };
-        let zones = 0..found.zones.max(1);
+        let zones = found.zone_indices();
         let machines: Vec<_> = zones.map(|z| found.machine(largest.clone(), Some(z))).collect();
         let empty = self.overhead(&machines[0]);
         let mut hosts: Vec<Used> = Vec::new();

@@ -128,12 +128,12 @@ impl World {
     /// The default termination policy: a largest zone, the oldest outdated version of the launch
     /// template, then chance. It is blind to tasks.
     fn victim(&mut self, group: usize) -> Option<usize> {
-        let (found, sizes) = (&self.groups[group], self.groups[group].zone_sizes());
+        let found = &self.groups[group];
         let rank = |index: usize| {
             let machine = &self.instances[index].machine;
             let version = machine.template_version;
             let is_outdated = version != found.template.in_use;
-            (sizes[machine.zone % sizes.len()], is_outdated, std::cmp::Reverse(version))
+            (found.members_in(machine.zone), is_outdated, std::cmp::Reverse(version))
         };
         let mut open = Vec::from_iter(found.members.iter().copied());
         open.retain(|&index| !self.is_protected(index));
@@ -191,9 +191,10 @@ impl World {
         if !self.groups[group].wants_rebalancing() {
             return;
         }
-        let (sizes, victim) = (self.groups[group].zone_sizes(), self.victim(group));
-        let most = sizes.iter().max();
-        let in_largest = |&old: &usize| sizes.get(self.instances[old].machine.zone) == most;
+        let (victim, found) = (self.victim(group), &self.groups[group]);
+        let most = found.zone_sizes().into_iter().max();
+        let in_largest =
+            |&old: &usize| Some(found.members_in(self.instances[old].machine.zone)) == most;
         if victim.filter(in_largest).is_some_and(|old| self.swap(group, old, None)) {
             self.record.rebalances += 1;
             self.note_group(group, "AZRebalance replaces a host");

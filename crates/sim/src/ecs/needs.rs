@@ -65,7 +65,7 @@ impl World {
             all.iter().any(|waiting| machines.iter().all(|new| self.slots(waiting, new) > 0))
         };
         let all_join = group.types.iter().all(|kind| kind.boot_seconds.is_some());
-        (0..group.zones.max(1)).filter(|zone| all_join && holds(zone)).collect()
+        group.zone_indices().filter(|zone| all_join && holds(zone)).collect()
     }
 
     /// For each thing that lacks room, the group's instance types, each with a zone, that would hold it.
@@ -123,7 +123,7 @@ impl World {
                 false => fits(&need.rules.definition.task),
             }
         };
-        let zones = 0..group.zones.max(1);
+        let zones = group.zone_indices();
         let all = group.types.iter().flat_map(|kind| zones.clone().map(move |zone| (kind, zone)));
         let of_need = |need| {
             let holding = all.clone().filter(|&(kind, zone)| is_in_demand(need, kind, zone));

@@ -76,7 +76,7 @@ impl World {
         let waiting = Waiting { service: None, rules, count: 1 };
         group.types.iter().any(|host_type| {
             let machine = |zone| group.machine(host_type.clone(), Some(zone));
-            (0..group.zones.max(1)).any(|zone| self.slots(&waiting, &machine(zone)) > 0)
+            group.zone_indices().any(|zone| self.slots(&waiting, &machine(zone)) > 0)
         })
     }
 

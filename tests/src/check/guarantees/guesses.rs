@@ -150,7 +150,7 @@ impl Launches {
         self.types = group.types.iter().map(|kind| since(&kind.name)).collect();
         let was_read = |at: u64| at == 0 || at + UNSEEN_SECONDS < look.now;
         for hosts in raises(look, group) {
-            let zones = 0..group.zones.max(1);
+            let zones = group.zone_indices();
             let kinds = (group.types.iter())
                 .filter(|kind| was_read(self.types[&kind.name]))
                 .flat_map(|kind| zones.clone().map(|zone| (kind.name.clone(), zone)));
@@ -190,7 +190,8 @@ impl Launches {
             let can_go = |host: &&HostView| {
                 let is_guess =
                     host.status().is_some() && host.up_to_date && self.guesses.contains(&host.id);
-                let is_in_fullest = || (0..group.zones).all(|zone| size(zone) <= size(host.zone));
+                let is_in_fullest =
+                    || group.zone_indices().all(|zone| size(zone) <= size(host.zone));
                 is_guess && (group.suspended.contains("AZRebalance") || is_in_fullest())
             };
             match hosts.iter().position(can_go).filter(|_| unused.len() < beyond_minimum) {
@@ -243,7 +244,8 @@ impl Check for Guesses<'_> {
             let before = launches.too_many.iter().map(|it| it.desired).fold(desired, u32::min);
             launches.too_many.push(Excess { since: look.now, hosts, desired: before });
             launches.too_many.retain_mut(|excess| {
-                let has_risen = desired > excess.desired;
+                let is_deployed = look.services.iter().any(|it| it.deployed_at >= excess.since);
+                let has_risen = desired > excess.desired || is_deployed;
                 excess.hosts.retain(|host| !has_risen || look.past(host).worked_at.is_none());
                 excess.hosts.len() > most
             });

@@ -85,13 +85,12 @@ fn is_left_to_ecs(look: &Look<'_>, group: &Group) -> bool {
 
 /// Whether launches are sure to bring a host that holds the task before the group is at its maximum.
 fn is_within_reach(look: &Look<'_>, group: &Group, name: &str) -> bool {
-    let (good, sizes) =
-        (look.world.zones_that_hold(name, group), look.world.zone_sizes(group.name()));
-    let Some(emptiest_good) = good.iter().map(|&zone| sizes[zone]).min() else { return false };
+    let (good, size) = (look.world.zones_that_hold(name, group), |zone| group.members_in(zone));
+    let Some(emptiest_good) = good.iter().copied().map(size).min() else { return false };
     // Auto Scaling fills the emptiest zone, and at worst settles each tie the wrong way.
-    let others = (0..sizes.len()).filter(|zone| !good.contains(zone));
-    let detour: usize = others.map(|zone| (emptiest_good + 1).saturating_sub(sizes[zone])).sum();
-    sizes.iter().sum::<usize>() + detour < group.max as usize
+    let others = group.zone_indices().filter(|zone| !good.contains(zone));
+    let detour: usize = others.map(|zone| (emptiest_good + 1).saturating_sub(size(zone))).sum();
+    group.zone_sizes().iter().sum::<usize>() + detour < group.max as usize
 }
 
 impl Queue {

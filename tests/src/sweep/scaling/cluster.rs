@@ -1,5 +1,6 @@
 //! A seed's groups and hosts.
 
+use ballast_sim::zone_name;
 use serde_json::{Value, json};
 
 use super::Outline;
@@ -110,6 +111,26 @@ impl Cluster {
             let count = if index == last { left } else { dice.number(0..=left) };
             left -= count;
             self.hosts.push(merged(merged(kind, keys.clone()), json!({"count": count})));
+        }
+    }
+}
+
+/// Puts each listed group in a zone of its own, and starts it with the first one's instance type.
+pub(super) fn give_each_group_a_zone(outline: &Outline, scenario: &mut Value) {
+    let first = scenario["hosts"][0].clone();
+    for (index, &name) in outline.groups.iter().enumerate() {
+        let zone = json!(zone_name(index));
+        let group = &mut scenario["group"][index];
+        (group["zones"], group["first_zone"]) = (json!(1), zone.clone());
+        let faults = scenario["fault"].as_array_mut().into_iter().flatten();
+        for fault in faults.filter(|it| it["group"] == name && !it["zone"].is_null()) {
+            fault["zone"] = zone.clone();
+        }
+        let mut kinds = scenario["hosts"].as_array_mut().into_iter().flatten();
+        if let Some(kind) = kinds.find(|it| it["group"] == name) {
+            for key in ["instance_type", "cpu", "memory", "awsvpc_tasks"] {
+                kind[key] = first[key].clone();
+            }
         }
     }
 }

@@ -60,6 +60,9 @@ pub(super) fn draft(dice: &mut Dice, has_rollouts: bool, more_hours: u32) -> Dra
         rollout::add(dice, &outline, &mut scenario);
     }
     let header = json!({"mode": outline.mode, "twice_every": dice.pick(&[1, 7, 7, 7])});
+    if outline.groups.len() > 1 && dice.one_in(4) {
+        cluster::give_each_group_a_zone(&outline, &mut scenario);
+    }
     Draft { header, scenario }
 }
 
