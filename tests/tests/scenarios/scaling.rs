@@ -191,6 +191,20 @@ fn leaving_direct_takes_back_only_the_hosts_that_it_drained() {
 }
 
 #[test]
+fn terminations_stop_when_someone_else_lowers_the_group() {
+    virtual_time(async {
+        let (mut rig, _) = cluster(60, 1);
+        rig.world().latency_ms = 200;
+        direct(&mut rig, &[]);
+        let terminations = |world: &World| world.record.calls_to("autoscaling:Term");
+        rig.run_until(900, |world| terminations(world) > 0).await;
+        rig.world().groups[0].resize(30);
+        rig.run(30).await;
+        assert_eq!(terminations(&rig.world()), 5);
+    });
+}
+
+#[test]
 fn a_suspended_process_pauses_scale_in() {
     virtual_time(async {
         let (mut rig, hosts) = cluster(3, 1);

@@ -13,6 +13,10 @@ use crate::api::{Aws, SMALL_BATCH};
 use crate::autoscaling::{read_group, read_groups};
 use crate::log::Log;
 
+/// Someone may lower the desired capacity while hosts are being terminated. The group then ends the empty
+/// ones itself, and each further decrement would take a busy one.
+const DECREMENTS_FOR_EACH_READ: usize = 5;
+
 /// What has failed so far.
 #[derive(Default)]
 struct Failures {
@@ -101,7 +105,7 @@ impl<A: Aws> Scaler<A> {
         let is_as_planned = resized.is_ok();
         failures.keep(resized, []);
         match may_end {
-            Ok(_) => self.terminate(effects, failures).await,
+            Ok(_) => self.terminate(planned, effects, failures).await,
             Err(error) => failures.keep(Err(error), []),
         }
         self.change_hosts(effects, failures).await;
@@ -119,10 +123,21 @@ impl<A: Aws> Scaler<A> {
             .all(|now| planned.get(&now.arn).is_none_or(|p| Effects::may_still_end(p, now))))
     }
 
-    async fn terminate(&self, effects: &Effects, failures: &mut Failures) {
-        for (ids, decrement) in [(&effects.terminate, true), (&effects.replace, false)] {
+    async fn terminate(&self, planned: &Group, effects: &Effects, failures: &mut Failures) {
+        for id in &effects.replace {
+            failures.keep(self.aws.terminate_instance(id, false).await, []);
+        }
+        let mut expected = planned.desired;
+        for (nth, ids) in effects.terminate.chunks(DECREMENTS_FOR_EACH_READ).enumerate() {
+            if nth > 0 {
+                match read_group(&*self.aws, &planned.name).await {
+                    Ok(now) if now.desired >= expected => {}
+                    read => return failures.keep(read.map(drop), []),
+                }
+            }
             for id in ids {
-                failures.keep(self.aws.terminate_instance(id, decrement).await, []);
+                failures.keep(self.aws.terminate_instance(id, true).await, []);
+                expected = expected.saturating_sub(1);
             }
         }
     }
