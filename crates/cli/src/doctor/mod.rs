@@ -64,7 +64,7 @@ enum Check {
     OurGroups(fn(&Facts, &GroupFacts) -> Known<Outcome>),
 }
 
-const CHECKS: [(&str, Check); 25] = [
+const CHECKS: [(&str, Check); 26] = [
     ("hook", Check::EachGroup(hooks::hook)),
     ("notices", Check::OurGroups(hooks::notices)),
     ("heartbeat", Check::OurGroups(hooks::heartbeat)),
@@ -84,6 +84,7 @@ const CHECKS: [(&str, Check); 25] = [
     ("mode", Check::OurGroups(scaling::mode)),
     ("steering", Check::OurGroups(scaling::steering)),
     ("thresholds", Check::OurGroups(scaling::thresholds)),
+    ("instance-types", Check::OurGroups(scaling::instance_types)),
     ("circuit-breaker", Check::Cluster(scaling::circuit_breaker)),
     ("launches", Check::EachGroup(hosts::launches)),
     ("registration", Check::EachGroup(hosts::registration)),

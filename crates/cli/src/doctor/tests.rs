@@ -345,6 +345,26 @@ fn each_fault_of_scaling_is_found() {
             "warning",
             "may not come back for web",
         ),
+        (
+            |f| {
+                seen(f).launch_template.instance_types = vec!["large".into(), "tiny".into()];
+                let large = Registration {
+                    instance_type: "large".into(),
+                    ..f.seen.hosts[0].registration.clone()
+                };
+                let registered = Resources { cpu: 128, ..large.registered };
+                let tiny = Registration {
+                    host_id: "i-2".into(),
+                    instance_type: "tiny".into(),
+                    registered,
+                    ..large.clone()
+                };
+                f.seen.hosts = Host::gather(vec![large, tiny]);
+                ["i-1", "i-2"].into_iter().for_each(|id| add_member(f, id, false));
+            },
+            "warning",
+            "a task of web is too large for tiny",
+        ),
         (|f| circuit_breaker(f, 5), "circuit-breaker", "web (room for 2 of 5 new tasks)"),
     ]);
 }
