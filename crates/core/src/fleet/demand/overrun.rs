@@ -7,18 +7,36 @@
 //! | The room is for | It is given up |
 //! |---|---|
 //! | Tasks that can wait for a launch | While two hosts are taken |
-//! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work |
+//! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work; but not when a job may be due |
 
-use super::pool::may_hold;
+use super::pool::{Pool, may_hold};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 
+/// Time for the moved tasks to land, and for a host to be launched and to join.
+const MINUTES_AHEAD: i64 = 10;
+const MINUTES_LATE: i64 = 2;
+
 /// Whether none of it is kept for now.
 pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {
-    (headroom.purpose == Purpose::AnyTask
-        || earlier(scene, headroom).any(GroupView::awaits_work_back))
-        && is_overrun(scene, headroom)
+    let makes_way = || {
+        earlier(scene, headroom).any(GroupView::awaits_work_back)
+            && !may_be_needed_soon(scene, headroom)
+    };
+    (headroom.purpose == Purpose::AnyTask || makes_way()) && is_overrun(scene, headroom)
+}
+
+/// Whether a job of its groups began at about this minute of an earlier hour. Most schedules keep to their minutes.
+fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
+    let jobs = scene.recent_jobs().filter(|(group, _)| headroom.pool.contains(&group.index));
+    let pool = Pool { groups: headroom.pool.clone(), ..Pool::default() };
+    let batches =
+        scene.memory.patterns.get(&pool.key(scene)).into_iter().flat_map(|it| &it.batches.0);
+    let times = jobs.map(|(_, job)| job.began_at).chain(batches.map(|it| it.at));
+    let minutes_ago = times.map(|at| scene.now.duration_since(at).as_mins());
+    let mut in_the_last_day = minutes_ago.filter(|it| (MINUTES_LATE + 1..25 * 60).contains(it));
+    in_the_last_day.any(|it| !(MINUTES_LATE + 1..60 - MINUTES_AHEAD).contains(&(it % 60)))
 }
 
 /// Whether some hosts of its first group have lost their slots to tasks that belong in an earlier group.
@@ -58,7 +76,8 @@ fn earlier<'s, 'a>(
     scene: &'s Scene<'a>,
     headroom: &'s Headroom,
 ) -> impl Iterator<Item = &'s GroupView<'a>> {
-    let groups = scene.groups.iter().take(headroom.groups.first().map_or(0, |&index| index));
+    let preference = headroom.groups.first().map_or(0, |&index| scene.groups[index].preference);
+    let groups = scene.groups.iter().filter(move |it| it.preference < preference);
     let shares_it =
         |index| headroom.purpose == Purpose::TaskThatCannotWait && headroom.pool.contains(index);
     groups.filter(move |it| it.can_grow() && !shares_it(&it.index))

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::memory::{Level, Load};
 use crate::fleet::observed::Workload;
-use crate::fleet::placement::{Need, Site};
+use crate::fleet::placement::{Allowed, Need, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Resources, Room, Shape, Task};
 
@@ -71,7 +71,11 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     let is_sure = |need: &Need<'_>| {
         let first = scene.groups.iter().find(|group| may_hold(scene, group, need));
         let mut kinds = first.into_iter().flat_map(GroupView::kinds);
-        kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok()))
+        // Where its constraints can't be judged, a task that has a host speaks for the others.
+        let is_allowed = |site: &Site<'_>| {
+            need.workload.is_none_or(|it| it.version.running > 0 || site.allows(it) == Allowed::Yes)
+        };
+        kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok() && is_allowed(site)))
     };
     for workload in scene.fleet.replicas() {
         let shares = workload.shares.iter().map(|&(name, tasks)| (Some(name), tasks));
@@ -91,9 +95,8 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     }
     for host in &scene.fleet.hosts {
         for job in host.jobs().filter(|_| scene.group_of(host).is_some()) {
-            let need = Need::standalone(job.task, false);
-            let groups = groups_for_job(scene, need.shape, need.provider, &job.task.definition_arn);
-            let pool = pools.entry(groups).or_default();
+            let need = Need::standalone(scene.fleet, job.task, false);
+            let pool = pools.entry(groups_for(&need)).or_default();
             pool.level.add(need.shape, 1);
             pool.sure_level.add(need.shape, is_sure(&need).into());
             let is_queued = scene.group_of(host).is_some_and(|it| it.queues(need.provider));

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::fleet::observed::{Host, Role, State, Work, Workload};
+use crate::fleet::observed::{Host, Role, State, Workload};
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::Scene;
-use crate::model::Task;
 
 /// A launch has mostly brought its hosts by then.
 const STALLED_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -19,7 +18,7 @@ struct Tally {
     placed: u32,
     /// Of those, on hosts that Ballast is retiring.
     retiring: u32,
-    /// The index of the least preferred group that has such a host.
+    /// The preference of the least preferred group that has such a host.
     retiring_from: usize,
     /// On hosts that go whatever Ballast does.
     leaving: u32,
@@ -40,7 +39,7 @@ pub(crate) struct Demand<'a> {
     refusals: Vec<Option<Timestamp>>,
     /// The same: whether ECS has complained, queues none, and they have been short for longer than a launch takes.
     stalled: Vec<bool>,
-    queued_jobs: Vec<&'a Task>,
+    queued_jobs: Vec<Need<'a>>,
     /// Standalone tasks on retiring hosts. They stay there, but the next ones need room.
     retiring_jobs: Vec<Need<'a>>,
     headroom: Vec<(&'a Headroom, u32)>,
@@ -67,7 +66,11 @@ impl<'a> Demand<'a> {
             refusals,
             stalled,
             queued_jobs: Vec::from_iter(
-                fleet.queued.iter().filter(|w| w.role == Role::Standalone).map(|w| w.task),
+                fleet
+                    .queued
+                    .iter()
+                    .filter(|w| w.role == Role::Standalone)
+                    .map(|w| Need::standalone(fleet, w.task, false)),
             ),
             retiring_jobs: Vec::new(),
             headroom: Packing::of_headroom(scene.headroom).headroom,
@@ -128,18 +131,15 @@ impl<'a> Demand<'a> {
 
     /// The demand if this host is retired too.
     pub(crate) fn retire(&mut self, scene: &Scene<'a>, host: &Host<'a>) {
-        let group = scene.group_of(host).map_or(0, |group| group.index);
+        let group = scene.group_of(host).map_or(0, |group| group.preference);
         for index in host.replicas() {
             self.count(host, index, |tally| {
                 tally.retiring += 1;
                 tally.retiring_from = tally.retiring_from.max(group);
             });
         }
-        self.retiring_jobs.extend(host.jobs().map(|&Work { task, .. }| Need {
-            definition:
-                scene.fleet.snapshot.job_definitions.get(&task.definition_arn).map(AsRef::as_ref),
-            ..Need::standalone(task, true)
-        }));
+        self.retiring_jobs
+            .extend(host.jobs().map(|it| Need::standalone(scene.fleet, it.task, true)));
     }
 
     /// All that must find room.
@@ -159,7 +159,7 @@ impl<'a> Demand<'a> {
             let moving = self.missing(index, |tally| tally.placed - tally.retiring) - missing;
             self.split(index, missing, moving, self.stalled[index])
         });
-        of_services.chain(self.queued_jobs.iter().map(|task| Need::standalone(task, false)))
+        of_services.chain(self.queued_jobs.iter().cloned())
     }
 
     /// The needs of so many missing and moving tasks. Each is for a capacity provider that lacks its

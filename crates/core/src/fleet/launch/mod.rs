@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod cause;
+mod evenly;
 mod fit;
 mod gate;
 pub(crate) mod ledger;

@@ -1,6 +1,7 @@
 //! Which group gets which demand: the most preferred that can hold it, and can launch now.
 
 use super::arrivals::fill_next;
+use super::evenly;
 use super::fit::{Fit, is_a_matter_of_type, kinds_that_hold, no_group_holds};
 use super::gate::{Gate, MOST_IDLE};
 use crate::fleet::demand::may_hold;
@@ -19,18 +20,21 @@ pub(super) fn shares<'a>(
     // Tasks that move by choice get their host back instead.
     left.waiting.retain(|need| !need.by_choice);
     let mut shares = vec![Packing::default(); scene.groups.len()];
+    let mut gates = Vec::from_iter(gates);
+    gates.sort_by_key(|it| it.group.preference);
     // A group that is unlikely to hold a task, or to run it, is tried only when no other one takes it.
     for is_last_resort in [false, true] {
-        for gate @ Gate { group, .. } in gates {
-            let is_its = |need: &mut Need<'a>| match Fit::of(scene, group, need) {
+        for (nth, gate @ Gate { group, .. }) in gates.iter().enumerate() {
+            let is_its = |need: &Need<'a>| match Fit::of(scene, group, need) {
                 Fit::No(_) => false,
                 fit => (fit == Fit::Unlikely || group.runs_no_task()) == is_last_resort,
             };
-            let waiting = left.waiting.extract_if(.., is_its).collect();
-            let headroom = left.headroom.extract_if(.., |(headroom, _)| {
+            let mut share = left.take(is_its, |headroom| {
                 group.runs_no_task() == is_last_resort && headroom.groups.contains(&group.index)
             });
-            let share = Packing { waiting, headroom: headroom.collect() };
+            let beside =
+                gates[nth + 1..].iter().filter(|it| it.group.preference == group.preference);
+            left = left.and(evenly::for_other_zones(scene, gate, beside.copied(), &mut share));
             left = left.and(beyond(scene, gate, share.clone()));
             shares[group.index] = share.and(std::mem::take(&mut shares[group.index]));
         }
@@ -41,13 +45,9 @@ pub(super) fn shares<'a>(
 /// What the group can't serve of its share.
 fn beyond<'a>(scene: &Scene<'a>, gate: &Gate<'_, 'a>, mut share: Packing<'a>) -> Packing<'a> {
     let group = gate.group;
-    let hosts = match group.delivers() {
-        true => group.coming() + group.below_maximum(),
-        false => group.on_the_way(),
-    };
-    let waiting = share.waiting.extract_if(.., |need| gate.grant_to(need).holds_back()).collect();
-    let headroom = share.headroom.extract_if(.., |_| gate.for_headroom().holds_back()).collect();
-    let mut held_back = Packing::new(waiting, headroom);
+    let hosts = group.most_to_come();
+    let mut held_back =
+        share.take(|it| gate.grant_to(it).holds_back(), |_| gate.for_headroom().holds_back());
     held_back
         .waiting
         .extend(share.waiting.iter_mut().filter_map(|it| beyond_a_guess(scene, group, it)));
@@ -74,7 +74,7 @@ fn beyond_a_guess<'a>(
         Some(for_each.saturating_mul(hosts))
     };
     let rest = need.tasks.checked_sub(on_hosts(group, MOST_IDLE)?)?;
-    let mut later = scene.groups[group.index + 1..].iter();
+    let mut later = scene.fallbacks_of(group);
     let next = later.find(|it| it.can_grow() && may_hold(scene, it, need))?;
     let tasks = rest.min(on_hosts(next, next.below_maximum())?);
     (tasks > 0 && !next.has_gpus_beyond(need.shape)).then(|| {

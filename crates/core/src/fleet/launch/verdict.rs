@@ -154,17 +154,17 @@ impl<'s, 'a> Case<'s, 'a> {
     }
 
     /// The groups whose hosts it was to empty, if it was for a move by choice.
-    fn sources(&self) -> &'s [GroupView<'a>] {
+    fn sources(&self) -> Vec<&'s GroupView<'a>> {
         match self.cause {
-            Cause::WorkBack => &self.scene.groups[self.group.index + 1..],
-            Cause::Replacement => std::slice::from_ref(self.group),
-            _ => &[],
+            Cause::WorkBack => self.scene.fallbacks_of(self.group).collect(),
+            Cause::Replacement => vec![self.group],
+            _ => Vec::new(),
         }
     }
 
     /// Their hosts that have been retired since.
     fn retired_for(&self, launch: Launch) -> impl Iterator<Item = (&'a Host<'a>, Retirement)> {
-        let hosts = self.sources().iter().flat_map(|it| self.scene.members(it, |_| true));
+        let hosts = self.sources().into_iter().flat_map(|it| self.scene.members(it, |_| true));
         let hosts =
             hosts.filter(|it| *self.cause != Cause::Replacement || self.scene.due(it).is_some());
         let retired = hosts.filter_map(|it| Some((it, it.registration().attributes.retiring?)));
@@ -184,7 +184,8 @@ impl<'s, 'a> Case<'s, 'a> {
                 self.tasks.iter().any(|need| need.is_of(&self.scene.fleet.workloads[index]))
             }
             role => {
-                role == Role::Standalone && self.cause.is_for(&Need::standalone(work.task, false))
+                role == Role::Standalone
+                    && self.cause.is_for(&Need::standalone(self.scene.fleet, work.task, false))
             }
         }
     }

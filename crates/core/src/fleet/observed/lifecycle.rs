@@ -44,6 +44,7 @@ impl State {
         let draining = registration.status == Status::Draining;
         let retiring_since = registration.attributes.retiring.map(|retirement| retirement.since);
         match (member.map(|member| member.lifecycle), retiring_since) {
+            (None, _) if draining && registration.task_count > 0 => Self::Leaving,
             (None, _) if !registration.connected => Self::Gone,
             (Some(Lifecycle::Terminating), _) => Self::Leaving,
             _ if draining && registration.attributes.is_interrupted(now) => Self::Leaving,

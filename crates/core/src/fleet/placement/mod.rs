@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::observed::Workload;
+use super::observed::{Fleet, Workload};
 use super::reasons::WhyNot;
 use crate::model::{Definition, Shape, Task};
 pub(crate) use constraints::Allowed;
@@ -31,7 +31,7 @@ pub(crate) struct Need<'a> {
     pub(crate) workload: Option<&'a Workload<'a>>,
     /// That of standalone tasks, which stands for their constraints.
     pub(crate) family: Option<&'a str>,
-    /// The task definition of standalone tasks that are on a retiring host, if it was read.
+    /// The task definition of standalone tasks, if it was read.
     pub(crate) definition: Option<&'a Definition>,
     pub(crate) shape: &'a Shape,
     pub(crate) tasks: u32,
@@ -39,7 +39,7 @@ pub(crate) struct Need<'a> {
     pub(crate) provider: Option<&'a str>,
     /// They have room where they are, and move only because Ballast retires their host.
     pub(crate) by_choice: bool,
-    /// The index of the least preferred group that they then leave. Room in a later one doesn't
+    /// The preference of the least preferred group that they then leave. Room in a later one doesn't
     /// count, as they would only be moved back.
     pub(crate) moves_from: Option<usize>,
     /// ECS has refused them on the hosts that had registered by this time.
@@ -51,11 +51,11 @@ pub(crate) struct Need<'a> {
 }
 
 impl<'a> Need<'a> {
-    pub(crate) fn standalone(task: &'a Task, by_choice: bool) -> Self {
+    pub(crate) fn standalone(fleet: &Fleet<'a>, task: &'a Task, by_choice: bool) -> Self {
         Self {
             workload: None,
             family: Some(task.family()),
-            definition: None,
+            definition: fleet.snapshot.job_definitions.get(&task.definition_arn).map(AsRef::as_ref),
             shape: &task.shape,
             tasks: 1,
             provider: task.capacity_provider.as_deref(),
@@ -90,6 +90,13 @@ impl<'a> Need<'a> {
             self.provider.is_some() || self.workload.is_some_and(Workload::is_constrained);
         let size = self.shape.size;
         (self.workload.is_none(), !constrained, Reverse((size.gpus, size.weight())))
+    }
+
+    /// Whether both are of one version and capacity provider, or are the same standalone task.
+    fn is_like(&self, other: &Self) -> bool {
+        let is_the_task = || std::ptr::eq(self.shape, other.shape);
+        self.provider == other.provider
+            && other.workload.map_or_else(is_the_task, |it| self.is_of(it))
     }
 
     pub(crate) fn is_of(&self, workload: &Workload<'_>) -> bool {
@@ -149,6 +156,36 @@ impl<'a> Packing<'a> {
     /// Both this and `other`.
     pub(crate) fn and(self, other: Self) -> Self {
         Self::new([self.waiting, other.waiting].concat(), [self.headroom, other.headroom].concat())
+    }
+
+    /// Takes out these tasks and this headroom.
+    pub(crate) fn take(
+        &mut self,
+        tasks: impl Fn(&Need<'a>) -> bool,
+        headroom: impl Fn(&Headroom) -> bool,
+    ) -> Self {
+        Self {
+            waiting: self.waiting.extract_if(.., |it| tasks(it)).collect(),
+            headroom: self.headroom.extract_if(.., |(it, _)| headroom(it)).collect(),
+        }
+    }
+
+    /// What has found room, if this `rest` of it has not.
+    pub(crate) fn without(mut self, rest: &Self) -> Self {
+        for left in &rest.waiting {
+            let mut tasks = left.tasks;
+            for need in self.waiting.iter_mut().filter(|it| it.is_like(left)) {
+                let its = tasks.min(need.tasks);
+                (need.tasks, tasks) = (need.tasks - its, tasks - its);
+            }
+        }
+        for (headroom, short) in &mut self.headroom {
+            let left = rest.headroom.iter().find(|(it, _)| std::ptr::eq(*it, *headroom));
+            *short = short.saturating_sub(left.map_or(0, |(_, short)| *short));
+        }
+        self.waiting.retain(|it| it.tasks > 0);
+        self.headroom.retain(|(_, short)| *short > 0);
+        self
     }
 
     /// Fills the sites in turn, and returns what is left.

@@ -35,7 +35,7 @@ pub(crate) struct Site<'a> {
     pub(crate) takes_tasks: bool,
     /// The index of its group, if its free room counts as headroom.
     pub(crate) keeps_headroom_of: Option<usize>,
-    /// The index of its group, if that can go to zero; else 0.
+    /// The preference of its group, if that can go to zero; else 0.
     pub(crate) preference: usize,
 }
 

@@ -35,7 +35,9 @@ impl<'a> Layout<'a> {
         for host in hosts {
             let tasks = host.work.iter().filter_map(|work| match work.role {
                 Role::Replica(index) => layout.moving(&scene.fleet.workloads[index]),
-                Role::Standalone | Role::Unknown => Some(Need::standalone(work.task, true)),
+                Role::Standalone | Role::Unknown => {
+                    Some(Need::standalone(scene.fleet, work.task, true))
+                }
                 Role::Daemon(_) | Role::Boot => None,
             });
             let may_go = scene.is_in(host, group) && !scene.is_protected(host);

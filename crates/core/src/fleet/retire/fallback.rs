@@ -29,7 +29,9 @@ pub(crate) fn hosts_wanted<'a>(
         return 0;
     }
     // Or each group would launch for the same work.
-    let earlier = scene.groups[..group.index].iter().filter(|it| takes_work_back(scene, it));
+    let turn = |it: &GroupView<'_>| (it.preference, !it.awaits_work_back(), it.size(), it.index);
+    let earlier =
+        scene.groups.iter().filter(|it| turn(it) < turn(group) && takes_work_back(scene, it));
     let earlier = Vec::from_iter(earlier);
     let belongs = |host: &Host<'a>| {
         belongs_in(scene, host, group) && !earlier.iter().any(|it| belongs_in(scene, host, it))
@@ -93,10 +95,7 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
             })
     };
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
-    // Groups that share no zone are there to spread the work, and neither is the other's fallback.
-    let is_beside = |own: &GroupView<'_>| own.zones.iter().any(|zone| group.zones.contains(zone));
-    let is_a_fallback = |own: &GroupView<'_>| own.index > group.index && is_beside(own);
-    scene.group_of(host).is_some_and(|own| is_a_fallback(own) && may_shrink(own))
+    scene.group_of(host).is_some_and(|own| own.preference > group.preference && may_shrink(own))
         && host.replicas().all(can_move)
 }
 
@@ -118,8 +117,7 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let is_being_removed = |host| replace::is_being_removed(scene, host);
     // Where Ballast may not end those, each try would add one.
     let has_an_overdue_instance = group.memory.health.awaited.values().any(|member| member.overdue);
-    let later = &scene.groups[group.index + 1..];
-    later.iter().any(|later| scene.members(later, |_| true).next().is_some())
+    scene.fallbacks_of(group).any(|later| scene.members(later, |_| true).next().is_some())
         && scene.settings.mode != ScalingMode::Consolidate
         // ECS would remove the new hosts before the work has come.
         && !group.is_managed()

@@ -54,7 +54,7 @@ pub(super) fn has_a_queue(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let may_fit = |work: &Work<'_>| {
         let need = match work.role {
             Role::Replica(index) => Need::of(&scene.fleet.workloads[index], None),
-            _ => Some(Need::standalone(work.task, false)),
+            _ => Some(Need::standalone(scene.fleet, work.task, false)),
         };
         need.is_none_or(|need| !matches!(Fit::of(scene, group, &need), Fit::No(_)))
     };

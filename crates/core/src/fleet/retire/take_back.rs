@@ -165,7 +165,7 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
         awaited.flat_map(|it| arrivals(scene, it).flatten().take(it.on_the_way() as usize));
     let mut left = Demand::of(scene).packing().onto(scene.open_sites()).onto(coming);
     // The most preferred first, and then the busiest: its tasks then needn't move.
-    let group = |host| scene.group_of(host).map(|group| group.index);
+    let group = |host| scene.group_of(host).map(|group| group.preference);
     retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
     retiring.retain(|host| {
         let site = scene.vacated(host);

@@ -120,10 +120,11 @@ fn find_spare<'a>(
 
     // The least preferred group gives up hosts first. One that is left alone must take no room.
     let mut groups = Vec::from_iter(&scene.groups);
-    groups.sort_by_key(|group| (group.declined, Reverse(group.index)));
-    for group in groups {
-        waiting.extend(candidates.iter().copied().filter(|host| scene.is_in(host, group)));
-        keep_last_choice(&mut remainder, group, &mut waiting);
+    let turn = |group: &&GroupView<'_>| (group.declined, Reverse(group.preference));
+    groups.sort_by_key(turn);
+    for groups in groups.chunk_by(|a, b| turn(a) == turn(b)) {
+        waiting.extend(from_the_largest(scene, groups, &candidates));
+        groups.iter().for_each(|group| keep_last_choice(&mut remainder, group, &mut waiting));
         answers = remainder.admit_each(&mut waiting);
     }
 
@@ -153,6 +154,21 @@ fn find_spare<'a>(
     let staying =
         scene.hosts(|state| state == State::Serving).filter(|h| !going.contains(&h.index));
     (remainder.going.clone(), staying.map(|host| (host.index, why(host))).collect())
+}
+
+/// The `candidates` of these groups, each from the one that would then be the largest.
+fn from_the_largest<'a>(
+    scene: &Scene<'a>,
+    groups: &[&GroupView<'a>],
+    candidates: &[&'a Host<'a>],
+) -> impl Iterator<Item = &'a Host<'a>> + use<'a> {
+    let mut hosts = Vec::new();
+    for group in groups {
+        let sizes = (0..scene.members(group, State::serves).count()).rev();
+        hosts.extend(sizes.zip(candidates.iter().copied().filter(|it| scene.is_in(it, group))));
+    }
+    hosts.sort_by_key(|&(size, _)| Reverse(size));
+    hosts.into_iter().map(|(_, host)| host)
 }
 
 /// A set can fit where a part of it doesn't. Trying the last run's choice as a whole keeps it.

@@ -17,8 +17,10 @@ const FAILURE_STANDS_FOR: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone)]
 pub(crate) struct GroupView<'a> {
-    /// Its place in the order of preference.
+    /// Its place in the list.
     pub(crate) index: usize,
+    /// Its place in the order of preference. Groups that differ only in their zones share one.
+    pub(crate) preference: usize,
     pub(crate) auto_scaling: &'a Group,
     pub(crate) memory: &'a GroupMemory,
     /// A new host of each kind, in each zone: the zones of the first kind, then those of the next.
@@ -115,6 +117,7 @@ impl<'a> GroupView<'a> {
         let is_recent = |at| now.duration_since(at) < FAILURE_STANDS_FOR;
         Self {
             index,
+            preference: index,
             auto_scaling,
             memory,
             prospects,
@@ -190,6 +193,11 @@ impl<'a> GroupView<'a> {
         } else {
             self.booting.len() as u32
         }
+    }
+
+    /// The same, if it is asked for all that it can launch.
+    pub(crate) fn most_to_come(&self) -> u32 {
+        if self.delivers() { self.coming() + self.below_maximum() } else { self.on_the_way() }
     }
 
     /// Each kind of new host, with its sites.
@@ -272,6 +280,25 @@ impl<'a> GroupView<'a> {
     /// Whether the hosts that it is asked for can be expected to come, and to take tasks.
     pub(crate) fn delivers(&self) -> bool {
         self.can_launch && !self.memory.health.hosts_fail_to_join()
+    }
+}
+
+/// Gives one preference to groups that have an instance type in common, and no zone. They are there to
+/// spread the work, and none is another's fallback.
+pub(super) fn share_preferences(groups: &mut [GroupView<'_>]) {
+    for index in 1..groups.len() {
+        let (earlier, group) = (&groups[..index], &groups[index]);
+        let differs_in_zones = |other: &GroupView<'_>| {
+            let has_the_type =
+                |kind: &Kind| group.kinds().any(|it| it.0.instance_type == kind.instance_type);
+            other.zones.iter().all(|zone| !group.zones.contains(zone))
+                && other.kinds().any(|(kind, _)| has_the_type(kind))
+        };
+        let is_shared = |preference: &usize| {
+            earlier.iter().filter(|it| it.preference == *preference).all(differs_in_zones)
+        };
+        groups[index].preference =
+            earlier.iter().map(|it| it.preference).find(is_shared).unwrap_or(index);
     }
 }
 

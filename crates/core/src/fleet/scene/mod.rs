@@ -18,7 +18,7 @@ pub(crate) use group::{Ending, GroupView};
 #[derive(Clone)]
 pub(crate) struct Scene<'a> {
     pub(crate) fleet: &'a Fleet<'a>,
-    /// The most preferred first.
+    /// In the order of the list.
     pub(crate) groups: Vec<GroupView<'a>>,
     pub(crate) memory: &'a Memory,
     pub(crate) settings: &'a CapacitySettings,
@@ -50,7 +50,7 @@ impl<'a> Scene<'a> {
             let mut groups = groups.iter().enumerate();
             groups.find_map(|(index, seen)| Some((index, seen.members.get(host.id())?)))
         }));
-        let groups = Vec::from_iter(groups.iter().enumerate().map(|(index, seen)| {
+        let mut groups = Vec::from_iter(groups.iter().enumerate().map(|(index, seen)| {
             GroupView::new(
                 fleet,
                 (index, seen),
@@ -60,6 +60,7 @@ impl<'a> Scene<'a> {
                 now,
             )
         }));
+        group::share_preferences(&mut groups);
         let state = |host: &Host<'_>| {
             State::of(host.registration(), memberships[host.index].unzip().1, now)
         };
@@ -72,7 +73,7 @@ impl<'a> Scene<'a> {
             let mut site = Site::of_host(fleet, host, &interfaces).with_daemons(fleet, host);
             let group = memberships[host.index].unzip().0;
             let can_go_to_zero = |&group: &usize| groups[group].min == 0 && !groups[group].declined;
-            site.preference = group.filter(can_go_to_zero).unwrap_or(0);
+            site.preference = group.filter(can_go_to_zero).map_or(0, |it| groups[it].preference);
             site.keeps_headroom_of = group.filter(|&group| {
                 let away = groups[group].memory.health.disconnected_for(host.id(), now);
                 !host.registration().impaired && away.is_none_or(|time| time < BRIEF_DISCONNECTION)
@@ -143,6 +144,15 @@ impl<'a> Scene<'a> {
 
     pub(crate) fn group_of(&self, host: &Host<'_>) -> Option<&GroupView<'a>> {
         self.memberships[host.index].map(|(group, _)| &self.groups[group])
+    }
+
+    /// The groups that are less preferred than this one.
+    pub(crate) fn fallbacks_of(
+        &self,
+        group: &GroupView<'_>,
+    ) -> impl Iterator<Item = &GroupView<'a>> + Clone + use<'_, 'a> {
+        let preference = group.preference;
+        self.groups.iter().filter(move |it| it.preference > preference)
     }
 
     pub(crate) fn is_in(&self, host: &Host<'_>, group: &GroupView<'_>) -> bool {

@@ -40,6 +40,14 @@ fn no_work_moves_back_to_a_group_that_shares_no_zone() {
 }
 
 #[test]
+fn groups_that_differ_only_in_their_zones_grow_evenly() {
+    let apart = || fallen_back().group(|group| group.zones = vec!["west".into()]);
+    assert_eq!(raises(&apart().want("web", 20)), [Some(4), Some(4)]);
+    let one_is_full = apart().want("web", 20).last_group(|group| group.max = 3);
+    assert_eq!(raises(&one_is_full), [Some(5), Some(3)]);
+}
+
+#[test]
 fn the_next_group_takes_what_is_beyond_the_maximum() {
     let world = fallen_back().want("web", 12).group(|group| group.max = 2);
     check(
