@@ -98,14 +98,16 @@ impl<A: Aws> Scaler<A> {
         }
         plan.decisions().into_iter().for_each(|decision| log.say(decision));
         // The group's own changes come first, while its second reading is fresh.
-        let resized = match effects.raise_to.or(effects.withdraw_to) {
+        let new_desired = effects.raise_to.or(effects.withdraw_to);
+        let resized = match new_desired {
             Some(desired) => self.aws.set_desired_capacity(name, desired).await,
             None => Ok(()),
         };
         let is_as_planned = resized.is_ok();
         failures.keep(resized, []);
+        let desired = new_desired.filter(|_| is_as_planned).unwrap_or(planned.desired);
         match may_end {
-            Ok(_) => self.terminate(planned, effects, failures).await,
+            Ok(_) => self.terminate((name, desired), effects, failures, log).await,
             Err(error) => failures.keep(Err(error), []),
         }
         self.change_hosts(effects, failures).await;
@@ -123,21 +125,31 @@ impl<A: Aws> Scaler<A> {
             .all(|now| planned.get(&now.arn).is_none_or(|p| Effects::may_still_end(p, now))))
     }
 
-    async fn terminate(&self, planned: &Group, effects: &Effects, failures: &mut Failures) {
+    async fn terminate(
+        &self,
+        (group, mut desired): (&str, u32),
+        effects: &Effects,
+        failures: &mut Failures,
+        log: &mut Log,
+    ) {
         for id in &effects.replace {
             failures.keep(self.aws.terminate_instance(id, false).await, []);
         }
-        let mut expected = planned.desired;
         for (nth, ids) in effects.terminate.chunks(DECREMENTS_FOR_EACH_READ).enumerate() {
             if nth > 0 {
-                match read_group(&*self.aws, &planned.name).await {
-                    Ok(now) if now.desired >= expected => {}
-                    read => return failures.keep(read.map(drop), []),
+                let now = read_group(&*self.aws, group).await;
+                if !now.as_ref().is_ok_and(|it| it.desired >= desired) {
+                    let reason = format!(
+                        "{group} may have been lowered during the run, so its other terminations wait"
+                    );
+                    log.say(Decision::new(Level::Info, "report", reason));
+                    return failures.keep(now.map(drop), []);
                 }
             }
             for id in ids {
-                failures.keep(self.aws.terminate_instance(id, true).await, []);
-                expected = expected.saturating_sub(1);
+                let ended = self.aws.terminate_instance(id, true).await;
+                desired = desired.saturating_sub(ended.is_ok().into());
+                failures.keep(ended, []);
             }
         }
     }
