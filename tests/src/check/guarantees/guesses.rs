@@ -96,11 +96,12 @@ impl<'a> Guesses<'a> {
         let size = |name| self.terms.setting(name, SMALLEST_SLOT) as u32;
         let slot = TaskSpec::sized(size("CONTAINER_MAX_CPU"), size("CONTAINER_MAX_MEMORY"));
         let headroom = self.headroom(look, group, [slot.cpu, slot.memory_mib]);
-        // Work is brought back from the less preferred groups, so their hosts are no room.
+        // Work is brought back from the less preferred groups that share a zone, so their hosts are no room.
         // Nor are those that are to be replaced.
-        let later = Vec::from_iter(
-            look.world.groups.iter().map(Group::name).skip_while(|&n| n != group.name()).skip(1),
-        );
+        let later = look.world.groups.iter().skip_while(|it| it.name() != group.name()).skip(1);
+        let shares_a_zone =
+            |it: &&Group| it.zone_indices().any(|zone| group.zone_indices().contains(&zone));
+        let later = Vec::from_iter(later.filter(shares_a_zone).map(Group::name));
         let replaced = look.hosts.iter().filter(|host| {
             self.terms.replaces(host, look.now) && !host.attributes.contains_key("ballast.keep")
         });
@@ -244,7 +245,9 @@ impl Check for Guesses<'_> {
             let before = launches.too_many.iter().map(|it| it.desired).fold(desired, u32::min);
             launches.too_many.push(Excess { since: look.now, hosts, desired: before });
             launches.too_many.retain_mut(|excess| {
-                let is_deployed = look.services.iter().any(|it| it.deployed_at >= excess.since);
+                let mut deployed = look.services.iter().filter(|it| it.deployed_at >= excess.since);
+                let is_deployed =
+                    deployed.any(|it| it.running + it.pending + it.unplaced > it.desired);
                 let has_risen = desired > excess.desired || is_deployed;
                 excess.hosts.retain(|host| !has_risen || look.past(host).worked_at.is_none());
                 excess.hosts.len() > most
