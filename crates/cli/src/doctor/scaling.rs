@@ -197,31 +197,19 @@ pub(super) fn steering(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
     }
 }
 
-/// No call chooses a launch's type, so each launch for such a service is a guess.
 pub(super) fn instance_types(facts: &Facts, group: &GroupFacts) -> Known<Outcome> {
-    let (snapshot, seen) = (facts.snapshot()?, group.seen.as_ref()?);
-    let members = seen.members.keys().filter_map(|id| Some(&snapshot.host(id)?.registration));
-    let listed = members.filter(|it| {
-        seen.launch_template.instance_types.iter().any(|name| **name == *it.instance_type)
-    });
-    let sizes = BTreeMap::from_iter(listed.map(|it| (&*it.instance_type, it.registered)));
-    for service in snapshot.services.iter().filter(|it| !it.daemon && it.desired > 0) {
-        let Some(task) = service.definition().map(|it| it.shape.size) else { continue };
-        let too_small = sizes.iter().filter(|(_, size)| !size.covers(task));
-        let too_small = Vec::from_iter(too_small.map(|(name, _)| name));
-        if (1..sizes.len()).contains(&too_small.len()) {
-            return warning(
-                format!(
-                    "a task of {} is too large for {}, so the group grows for it by three hosts at a \
-                     time at most",
-                    service.name,
-                    some_of(&too_small, 3)
-                ),
-                "Keep only the instance types that hold it, or give it a group of its own.",
-            );
-        }
-    }
-    ok("no service fits only some of the group's instance types")
+    let alone = Snapshot { groups: vec![group.seen.clone()?], ..facts.snapshot()?.clone() };
+    let Some((service, types)) = fleet::unsuitable_types(&alone, facts.settings.as_ref()?) else {
+        return ok("no service fits only some of the types that the group runs now");
+    };
+    warning(
+        format!(
+            "a task of {service} can't run on {}, so the group grows for it by about three hosts \
+             at a time",
+            some_of(&types, 3)
+        ),
+        "Keep only the instance types that hold it, or give it a group of its own.",
+    )
 }
 
 pub(super) fn circuit_breaker(facts: &Facts) -> Known<Outcome> {

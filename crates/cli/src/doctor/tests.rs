@@ -363,7 +363,7 @@ fn each_fault_of_scaling_is_found() {
                 ["i-1", "i-2"].into_iter().for_each(|id| add_member(f, id, false));
             },
             "warning",
-            "a task of web is too large for tiny",
+            "a task of web can't run on tiny",
         ),
         (|f| circuit_breaker(f, 5), "circuit-breaker", "web (room for 2 of 5 new tasks)"),
     ]);

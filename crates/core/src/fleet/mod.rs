@@ -35,7 +35,9 @@ mod scene;
 
 pub use demand::Origin;
 pub use effects::Effects;
-pub use explain::{Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain};
+pub use explain::{
+    Cramped, Explanation, Pinned, Shortage, Step, cramped_deployments, explain, unsuitable_types,
+};
 pub use memory::{FormerGroups, Memory};
 pub use observed::Fleet;
 pub use placement::knows_interfaces_of;

@@ -31,7 +31,7 @@ impl Resources {
     }
 
     /// Whether each amount is at least `other`'s.
-    pub fn covers(self, other: Self) -> bool {
+    pub(crate) fn covers(self, other: Self) -> bool {
         self.cpu >= other.cpu && self.memory_mib >= other.memory_mib && self.gpus >= other.gpus
     }
 }

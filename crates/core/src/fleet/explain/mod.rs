@@ -3,6 +3,7 @@
 mod deployments;
 mod pinned;
 mod shortages;
+mod types;
 
 use super::demand::ahead;
 use super::observed::Fleet;
@@ -13,6 +14,7 @@ use crate::settings::CapacitySettings;
 pub use deployments::{Cramped, cramped_deployments};
 pub use pinned::Pinned;
 pub use shortages::{Shortage, Step};
+pub use types::unsuitable_types;
 
 /// Why tasks wait, and why hosts stay.
 #[derive(Debug, Clone)]

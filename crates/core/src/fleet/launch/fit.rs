@@ -73,14 +73,23 @@ fn may_have_agents(scene: &Scene<'_>) -> bool {
         || kinds.any(|(kind, _)| kind.boot_tasks != Resources::default())
 }
 
-/// How many of the group's kinds of host seem to hold the task.
-pub(super) fn kinds_that_hold(group: &GroupView<'_>, need: &Need<'_>) -> usize {
-    group.kinds().filter(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok())).count()
+/// The group's kinds of host that seem not to hold the task.
+pub(crate) fn kinds_that_miss<'a>(
+    group: &GroupView<'a>,
+    need: &Need<'_>,
+) -> impl Iterator<Item = &'a Kind> {
+    let kinds = group.kinds().filter(|(_, sites)| sites.iter().all(|it| it.fit(need).is_err()));
+    kinds.map(|(kind, _)| kind)
 }
 
-/// Whether some of those kinds don't, so that it depends on which type comes.
+/// How many seem to.
+pub(super) fn kinds_that_hold(group: &GroupView<'_>, need: &Need<'_>) -> usize {
+    group.kinds().count() - kinds_that_miss(group, need).count()
+}
+
+/// Whether some don't, so that it depends on which type comes.
 pub(super) fn is_a_matter_of_type(group: &GroupView<'_>, need: &Need<'_>) -> bool {
-    kinds_that_hold(group, need) < group.kinds().count()
+    kinds_that_miss(group, need).next().is_some()
 }
 
 /// Whether the group lists a type whose size is unknown. Its types are mostly of like sizes, so that

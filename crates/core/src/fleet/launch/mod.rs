@@ -20,7 +20,7 @@ use super::reasons::Finding;
 use super::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
 pub(crate) use arrivals::{arrivals, depends_on_zone, fill_next};
-pub(crate) use fit::{Fit, no_group_holds};
+pub(crate) use fit::{Fit, kinds_that_miss, no_group_holds};
 use gate::Gate;
 pub(crate) use gate::{MOST_IDLE, Request};
 pub(crate) use limits::most_at_once;
