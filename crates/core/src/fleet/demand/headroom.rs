@@ -80,7 +80,10 @@ fn by_tag<'a>(scene: &Scene<'_>, pool: &Pool<'a>) -> Vec<Pool<'a>> {
         let load = pool.level.load.map(|amount| amount.saturating_mul(size(index)) / hosts);
         Pool { groups: vec![index], level: Level { load, ..pool.level }, ..pool.clone() }
     });
-    let groups = Vec::from_iter(pool.groups.iter().copied().take_while(|it| !has_a_tag(it)));
+    let preference = |index: &usize| scene.groups[*index].preference;
+    let last = pool.groups.iter().find(|it| has_a_tag(it)).map_or(usize::MAX, preference);
+    let groups = pool.groups.iter().copied().filter(|it| !has_a_tag(it) && preference(it) <= last);
+    let groups = Vec::from_iter(groups);
     (!groups.is_empty())
         .then(|| Pool { groups, ..pool.clone() })
         .into_iter()
@@ -183,7 +186,9 @@ fn of_pool(scene: &Scene<'_>, pool: &Pool<'_>, workloads: &[&Workload<'_>]) -> V
     // If a later group launched for a shape that stands for the others, it would get all the growth. So
     // it does only while the growth comes to it anyway.
     let gets_the_growth = |&index: &usize| {
-        let mut earlier = pool.groups.iter().take_while(|&&it| it < index).peekable();
+        let is_earlier =
+            |it: &&usize| scene.groups[**it].preference < scene.groups[index].preference;
+        let mut earlier = pool.groups.iter().take_while(is_earlier).peekable();
         let mut hosts = scene.members(&scene.groups[index], State::serves);
         earlier.peek().is_none()
             || (earlier.all(|&it| !scene.groups[it].can_grow())

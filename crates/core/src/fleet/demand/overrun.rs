@@ -9,7 +9,8 @@
 //! | Tasks that can wait for a launch | While two hosts are taken |
 //! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work; but not when a job may be due |
 
-use super::pool::{Pool, may_hold};
+use super::pool::{Pool, groups_for_job, may_hold};
+use crate::fleet::memory::RecentJob;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
@@ -20,16 +21,26 @@ const MINUTES_LATE: i64 = 2;
 
 /// Whether none of it is kept for now.
 pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {
-    let makes_way = || {
-        earlier(scene, headroom).any(GroupView::awaits_work_back)
-            && !may_be_needed_soon(scene, headroom)
-    };
-    (headroom.purpose == Purpose::AnyTask || makes_way()) && is_overrun(scene, headroom)
+    let is_work_moving = || earlier(scene, headroom).any(GroupView::awaits_work_back);
+    (headroom.purpose == Purpose::AnyTask || is_work_moving()) && can_make_way(scene, headroom)
 }
 
-/// Whether a job of its groups began at about this minute of an earlier hour. Most schedules keep to their minutes.
+/// Whether it would be given up, if the work that has taken it were moving back.
+pub(crate) fn can_make_way(scene: &Scene<'_>, headroom: &Headroom) -> bool {
+    is_overrun(scene, headroom)
+        && (headroom.purpose != Purpose::TaskThatCannotWait || !may_be_needed_soon(scene, headroom))
+}
+
+/// Whether a job that needs its groups began at about this minute of an earlier hour. Most schedules keep to their minutes.
 fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
-    let jobs = scene.recent_jobs().filter(|(group, _)| headroom.pool.contains(&group.index));
+    let needs_it = |(group, job): &(&GroupView<'_>, &RecentJob)| {
+        let (shape, provider) = (job.shape(), job.provider.as_deref());
+        let groups = || groups_for_job(scene, &shape, provider, &job.definition_arn);
+        headroom.pool.contains(&group.index)
+            && !job.is_suspected
+            && groups().first().is_some_and(|first| headroom.pool.contains(first))
+    };
+    let jobs = scene.recent_jobs().filter(needs_it);
     let pool = Pool { groups: headroom.pool.clone(), ..Pool::default() };
     let batches =
         scene.memory.patterns.get(&pool.key(scene)).into_iter().flat_map(|it| &it.batches.0);
@@ -39,7 +50,7 @@ fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     in_the_last_day.any(|it| !(MINUTES_LATE + 1..60 - MINUTES_AHEAD).contains(&(it % 60)))
 }
 
-/// Whether some hosts of its first group have lost their slots to tasks that belong in an earlier group.
+/// Whether some hosts of its most preferred groups have lost their slots to tasks that belong in an earlier group.
 /// An operator's tag is kept all the same.
 pub(crate) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     let earlier = Vec::from_iter(earlier(scene, headroom));
@@ -62,12 +73,15 @@ pub(crate) fn is_overrun(scene: &Scene<'_>, headroom: &Headroom) -> bool {
             && host.replicas().all(belongs_earlier)
     };
     // Retiring ones count, or they would be taken back for the slot before their tasks have moved.
-    let taken = scene.members(group, |it| it != State::Leaving).filter(is_taken).count();
+    let taken = |of| scene.members(of, |it| it != State::Leaving).filter(is_taken).count();
+    let groups = headroom.groups.iter().map(|&index| &scene.groups[index]);
+    let groups = groups.filter(|it| it.preference == group.preference);
     match headroom.purpose {
         Purpose::TaskThatCannotWait => {
-            taken.min(group.size().saturating_sub(group.min) as usize) >= 3
+            let beyond_minimum = |it: &GroupView<'_>| it.size().saturating_sub(it.min) as usize;
+            groups.map(|it| taken(it).min(beyond_minimum(it))).sum::<usize>() >= 3
         }
-        _ => taken >= 2,
+        _ => groups.map(taken).sum::<usize>() >= 2,
     }
 }
 

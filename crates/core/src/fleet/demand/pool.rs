@@ -69,8 +69,10 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         Vec::from_iter(groups.map(|group| group.index))
     };
     let is_sure = |need: &Need<'_>| {
-        let first = scene.groups.iter().find(|group| may_hold(scene, group, need));
-        let mut kinds = first.into_iter().flat_map(GroupView::kinds);
+        let mut groups = scene.groups.iter().filter(|it| may_hold(scene, it, need)).peekable();
+        let first = groups.peek().map(|it| it.preference);
+        let groups = groups.take_while(|it| Some(it.preference) == first);
+        let mut kinds = groups.flat_map(GroupView::kinds);
         // Where its constraints can't be judged, a task that has a host speaks for the others.
         let is_allowed = |site: &Site<'_>| {
             need.workload.is_none_or(|it| it.version.running > 0 || site.allows(it) == Allowed::Yes)

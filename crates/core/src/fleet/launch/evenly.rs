@@ -14,11 +14,6 @@ pub(super) fn for_other_zones<'s, 'a: 's>(
     beside: impl Iterator<Item = &'s Gate<'s, 'a>>,
     share: &mut Packing<'a>,
 ) -> Packing<'a> {
-    let others =
-        Vec::from_iter(beside.filter(|it| it.group.most_to_come() > 0 && !it.group.runs_no_task()));
-    if others.is_empty() {
-        return Packing::default();
-    }
     let takes = |it: &Gate<'_, 'a>, need: &Need<'a>| {
         matches!(Fit::of(scene, it.group, need), Fit::Yes | Fit::Maybe)
             && !it.grant_to(need).holds_back()
@@ -26,6 +21,15 @@ pub(super) fn for_other_zones<'s, 'a: 's>(
     let keeps = |it: &Gate<'_, 'a>, headroom: &Headroom| {
         headroom.groups.contains(&it.group.index) && !it.for_headroom().holds_back()
     };
+    let takes_some = |it: &Gate<'_, 'a>| match share.waiting.is_empty() {
+        true => share.headroom.iter().any(|(headroom, _)| keeps(it, headroom)),
+        false => share.waiting.iter().any(|need| takes(it, need)),
+    };
+    let can_launch = |it: &GroupView<'_>| it.most_to_come() > 0 && !it.runs_no_task();
+    let others = Vec::from_iter(beside.filter(|it| can_launch(it.group) && takes_some(it)));
+    if others.is_empty() {
+        return Packing::default();
+    }
     let take_common = |of: &mut Packing<'a>| {
         of.take(
             |need| others.iter().all(|it| takes(it, need)),

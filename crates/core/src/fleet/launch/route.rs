@@ -20,8 +20,6 @@ pub(super) fn shares<'a>(
     // Tasks that move by choice get their host back instead.
     left.waiting.retain(|need| !need.by_choice);
     let mut shares = vec![Packing::default(); scene.groups.len()];
-    let mut gates = Vec::from_iter(gates);
-    gates.sort_by_key(|it| it.group.preference);
     // A group that is unlikely to hold a task, or to run it, is tried only when no other one takes it.
     for is_last_resort in [false, true] {
         for (nth, gate @ Gate { group, .. }) in gates.iter().enumerate() {
@@ -34,7 +32,7 @@ pub(super) fn shares<'a>(
             });
             let beside =
                 gates[nth + 1..].iter().filter(|it| it.group.preference == group.preference);
-            left = left.and(evenly::for_other_zones(scene, gate, beside.copied(), &mut share));
+            left = left.and(evenly::for_other_zones(scene, gate, beside, &mut share));
             left = left.and(beyond(scene, gate, share.clone()));
             shares[group.index] = share.and(std::mem::take(&mut shares[group.index]));
         }

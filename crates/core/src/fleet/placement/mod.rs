@@ -154,8 +154,15 @@ impl<'a> Packing<'a> {
     }
 
     /// Both this and `other`.
-    pub(crate) fn and(self, other: Self) -> Self {
-        Self::new([self.waiting, other.waiting].concat(), [self.headroom, other.headroom].concat())
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        // Each entry counts on the same free room, so the parts of one headroom must be added up.
+        for (headroom, more) in other.headroom {
+            match self.headroom.iter_mut().find(|(it, _)| std::ptr::eq(*it, headroom)) {
+                Some((_, short)) => *short = short.saturating_add(more),
+                None => self.headroom.push((headroom, more)),
+            }
+        }
+        Self::new([self.waiting, other.waiting].concat(), self.headroom)
     }
 
     /// Takes out these tasks and this headroom.

@@ -44,7 +44,7 @@ pub(crate) fn hosts_wanted<'a>(
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
     // Room that this work keeps taking is given up while it moves.
-    let kept = scene.headroom.iter().filter(|it| !overrun::is_overrun(scene, it));
+    let kept = scene.headroom.iter().filter(|it| !overrun::can_make_way(scene, it));
     let kept = Vec::from_iter(kept.cloned());
     let scene = scene.with_headroom(&kept);
     let launches = launches_for(&scene, group, hosts, enough.min(round), most);
@@ -95,7 +95,10 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
             })
     };
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
-    scene.group_of(host).is_some_and(|own| own.preference > group.preference && may_shrink(own))
+    // To empty a group that has other zones would undo the spread that it is there for.
+    let is_a_fallback =
+        |own: &GroupView<'_>| own.preference > group.preference && own.shares_a_zone(group);
+    scene.group_of(host).is_some_and(|own| is_a_fallback(own) && may_shrink(own))
         && host.replicas().all(can_move)
 }
 

@@ -143,6 +143,10 @@ impl<'a> GroupView<'a> {
         self.headroom_tag.as_deref().and_then(Headroom::parse)
     }
 
+    pub(crate) fn shares_a_zone(&self, other: &GroupView<'_>) -> bool {
+        self.zones.iter().any(|zone| other.zones.contains(zone))
+    }
+
     /// Whether ECS managed scaling sizes it too.
     pub(crate) fn is_managed(&self) -> bool {
         self.memory.managed_target.is_some()
@@ -283,22 +287,19 @@ impl<'a> GroupView<'a> {
     }
 }
 
-/// Gives one preference to groups that have an instance type in common, and no zone. They are there to
-/// spread the work, and none is another's fallback.
+/// Gives one preference to groups that are listed together, share no zone, and launch hosts with as many CPUs
+/// and GPUs. They are there to spread the work, and none is another's fallback.
 pub(super) fn share_preferences(groups: &mut [GroupView<'_>]) {
     for index in 1..groups.len() {
-        let (earlier, group) = (&groups[..index], &groups[index]);
+        let (group, last) = (&groups[index], groups[index - 1].preference);
         let differs_in_zones = |other: &GroupView<'_>| {
-            let has_the_type =
-                |kind: &Kind| group.kinds().any(|it| it.0.instance_type == kind.instance_type);
-            other.zones.iter().all(|zone| !group.zones.contains(zone))
-                && other.kinds().any(|(kind, _)| has_the_type(kind))
+            let size = |(kind, _): (&Kind, _)| (kind.size.cpu, kind.size.gpus);
+            let has_the_size = |other| group.kinds().any(|it| size(it) == size(other));
+            !group.shares_a_zone(other) && other.kinds().any(has_the_size)
         };
-        let is_shared = |preference: &usize| {
-            earlier.iter().filter(|it| it.preference == *preference).all(differs_in_zones)
-        };
-        groups[index].preference =
-            earlier.iter().map(|it| it.preference).find(is_shared).unwrap_or(index);
+        if groups[last..index].iter().all(differs_in_zones) {
+            groups[index].preference = last;
+        }
     }
 }
 

@@ -48,6 +48,14 @@ fn groups_that_differ_only_in_their_zones_grow_evenly() {
 }
 
 #[test]
+fn the_fallback_of_two_zones_groups_gets_all_the_headroom_that_they_cannot_give() {
+    let world = hosts(&[4, 4, 4]).then_group("west", &["b"]);
+    let world = world.last_group(|group| (group.zones, group.max) = (vec!["west".into()], 2));
+    let world = world.then_group("base", &["c"]).group(|group| group.max = 2);
+    assert_eq!(raises(&world.set("HEADROOM", "24")), [Some(2), Some(2), Some(5)]);
+}
+
+#[test]
 fn the_next_group_takes_what_is_beyond_the_maximum() {
     let world = fallen_back().want("web", 12).group(|group| group.max = 2);
     check(
