@@ -354,13 +354,17 @@ fn each_fault_of_scaling_is_found() {
                 };
                 let registered = Resources { cpu: 128, ..large.registered };
                 let tiny = Registration {
+                    arn: "arn:2".into(),
                     host_id: "i-2".into(),
                     instance_type: "tiny".into(),
                     registered,
                     ..large.clone()
                 };
                 f.seen.hosts = Host::gather(vec![large, tiny]);
-                ["i-1", "i-2"].into_iter().for_each(|id| add_member(f, id, false));
+                for (id, instance_type) in [("i-1", "large"), ("i-2", "tiny")] {
+                    add_member(f, id, false);
+                    seen(f).members.get_mut(id).unwrap().instance_type = instance_type.into();
+                }
             },
             "warning",
             "a task of web can't run on tiny",
@@ -487,11 +491,18 @@ fn a_check_that_lacks_its_facts_is_not_made() {
     let cases: &[(Change, &[&str])] = &[
         (
             |f| denied(&mut f.hosts_read),
-            &["thresholds", "circuit-breaker", "registration", "agents"],
+            &["thresholds", "instance-types", "circuit-breaker", "registration", "agents"],
         ),
         (
             |f| denied(&mut f.services_read),
-            &["target-groups", "percentages", "thresholds", "circuit-breaker", "awsvpc"],
+            &[
+                "target-groups",
+                "percentages",
+                "thresholds",
+                "instance-types",
+                "circuit-breaker",
+                "awsvpc",
+            ],
         ),
         (|f| denied(&mut f.providers_read), &["other-hosts"]),
         (|f| denied(&mut f.ungrouped), &["other-hosts"]),

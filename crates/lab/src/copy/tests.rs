@@ -60,7 +60,7 @@ fn groups_in_different_zones_stay_so() {
         Group { name: "other".into(), zones: vec!["us-east-1a".into()], ..Group::default() };
     original.snapshot.groups.push(other);
     let groups = original.copy().unwrap().scenario.groups;
-    assert_eq!(Vec::from_iter(groups.iter().map(|it| it.first_zone.0)), [1, 0]);
+    assert_eq!(Vec::from_iter(groups.iter().map(|it| it.first_zone.0)), [0, 1, 0]);
 }
 
 #[test]
