@@ -93,8 +93,19 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
-    // Nor do they while a task may be hanging, whose verdict takes half an hour.
-    if scene.new_hosts(group).any(|host| has_a_slow_task(scene, host)) {
+    // Nor do they while a task may be hanging, whose verdict takes half an hour; or while the image fails in
+    // another group, which may have got the only tasks that were moved.
+    let may_hang =
+        |group: &GroupView<'_>| scene.new_hosts(group).any(|it| has_a_slow_task(scene, it));
+    let fails_in = |other: &GroupView<'_>| {
+        let its = other.memory.replacement.as_ref().filter(|_| other.index != group.index);
+        its.is_some_and(|it| {
+            it.launches.1 == memory.launches.1
+                && it.proof != Some(Proof::Task)
+                && (it.runs_no_task || may_hang(other))
+        })
+    };
+    if may_hang(group) || scene.groups.iter().any(fails_in) {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Runs its daemons, and another task has run on it for five minutes | It is proven for good |
 //! | Runs a job at 30 to 45 minutes and has failed none, in a group with no service task, once tasks have failed on another | The same |
-//! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one |
+//! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one, or on its image in another group |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
 //! | Runs no task after 30 minutes, and a job has failed to start on it, or hangs there and on no old host | It has failed |
 
