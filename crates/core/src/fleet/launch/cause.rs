@@ -49,7 +49,7 @@ impl Cause {
             Self::Tasks { service: None, .. } => "the standalone tasks in the queue".into(),
             Self::Headroom => "the headroom".into(),
             Self::Replacement => "the replacement of its hosts".into(),
-            Self::WorkBack => "the work that runs on a less preferred group".into(),
+            Self::WorkBack => "the work that it takes from another group".into(),
         }
     }
 }

@@ -1,9 +1,8 @@
-//! Groups that differ only in their zones grow evenly, as the zones of one group do.
+//! Peers grow evenly, as the zones of one group do.
 
 use super::arrivals::fill_next;
 use super::fit::Fit;
 use super::gate::Gate;
-use crate::fleet::observed::State;
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::{GroupView, Scene};
 
@@ -51,8 +50,7 @@ pub(super) fn for_other_zones<'s, 'a: 's>(
 
 /// How many of `all` new hosts the first group gets, if it has its `own` and each other goes to the smallest.
 fn for_the_first(scene: &Scene<'_>, groups: &[&GroupView<'_>], own: u32, all: u32) -> u32 {
-    let serving =
-        Vec::from_iter(groups.iter().map(|it| scene.members(it, State::serves).count() as u32));
+    let serving = Vec::from_iter(groups.iter().map(|it| scene.serving_in_zones_of(it)));
     let mut hosts = Vec::from_iter(groups.iter().map(|it| it.on_the_way()));
     hosts[0] = hosts[0].max(own);
     for _ in hosts.iter().sum::<u32>()..all {

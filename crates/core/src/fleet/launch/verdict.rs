@@ -156,7 +156,7 @@ impl<'s, 'a> Case<'s, 'a> {
     /// The groups whose hosts it was to empty, if it was for a move by choice.
     fn sources(&self) -> Vec<&'s GroupView<'a>> {
         match self.cause {
-            Cause::WorkBack => self.scene.fallbacks_of(self.group).collect(),
+            Cause::WorkBack => self.scene.shrinking_before(self.group).collect(),
             Cause::Replacement => vec![self.group],
             _ => Vec::new(),
         }

@@ -1,4 +1,4 @@
-//! Work on a fallback group, which goes back to a more preferred one.
+//! Work on a fallback group, which goes back to a more preferred one; or to a peer that is far smaller.
 //!
 //! This only makes the room. Once the new hosts have joined, the fallback group's are spare like
 //! any others, and are retired through the move gate.
@@ -16,7 +16,7 @@ use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
 
-/// How many of its `most` next hosts the group needs for the work of later groups' hosts. It takes
+/// How many of its `most` next hosts the group needs for the work of other groups' hosts. It takes
 /// no further host's work once it needs `enough`, or as many as one round may retire.
 pub(crate) fn hosts_wanted<'a>(
     pins: &Pins<'_, 'a>,
@@ -42,6 +42,9 @@ pub(crate) fn hosts_wanted<'a>(
         return u32::from(!hosts.is_empty());
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
+    let is_a_peers =
+        |host: &&Host<'_>| scene.group_of(host).is_some_and(|it| it.is_a_peer_of(group));
+    let most = if hosts.iter().all(is_a_peers) { most.min(group.behind_by) } else { most };
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
     // Room that this work keeps taking is given up while it moves.
     let kept = scene.headroom.iter().filter(|it| !overrun::can_make_way(scene, it));
@@ -84,7 +87,7 @@ pub(crate) fn open_groups<'s, 'a>(scene: &'s Scene<'a>) -> Vec<&'s GroupView<'a>
     scene.groups.iter().filter(|group| is_open(scene, group)).collect()
 }
 
-/// Whether the host is of a later group, and all its tasks could run in this one.
+/// Whether the group takes work from the host's own, and could run all its tasks.
 pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'_>) -> bool {
     let can_move = |index: usize| {
         let workload = &scene.fleet.workloads[index];
@@ -95,10 +98,7 @@ pub(crate) fn belongs_in(scene: &Scene<'_>, host: &Host<'_>, group: &GroupView<'
             })
     };
     let may_shrink = |own: &GroupView<'_>| !own.declined && pause(scene, own).is_none();
-    // To empty a group that has other zones would undo the spread that it is there for.
-    let is_a_fallback =
-        |own: &GroupView<'_>| own.preference > group.preference && own.shares_a_zone(group);
-    scene.group_of(host).is_some_and(|own| is_a_fallback(own) && may_shrink(own))
+    scene.group_of(host).is_some_and(|own| group.takes_work_from(own) && may_shrink(own))
         && host.replicas().all(can_move)
 }
 
@@ -120,7 +120,8 @@ fn is_open(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
     let is_being_removed = |host| replace::is_being_removed(scene, host);
     // Where Ballast may not end those, each try would add one.
     let has_an_overdue_instance = group.memory.health.awaited.values().any(|member| member.overdue);
-    scene.fallbacks_of(group).any(|later| scene.members(later, |_| true).next().is_some())
+    let has_hosts = |other: &GroupView<'_>| scene.members(other, |_| true).next().is_some();
+    scene.groups.iter().any(|other| group.takes_work_from(other) && has_hosts(other))
         && scene.settings.mode != ScalingMode::Consolidate
         // ECS would remove the new hosts before the work has come.
         && !group.is_managed()

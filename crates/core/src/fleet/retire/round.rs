@@ -61,7 +61,7 @@ impl<'a> Round<'a> {
         }
         let scene = pins.scene;
         let size = if group.is_proven() { budget::for_a_round(scene, group) } else { 1 };
-        let (size, closed) = (size.min(hosts.len()), scene.without_room_on_due_hosts());
+        let (size, closed) = (size.min(hosts.len()), scene.with_room_to_replace_in(group));
         let [whole, lasting] = [scene, &closed].map(Remainder::new);
         let choice = Choice { pins, group, hosts, size, whole, lasting };
 

@@ -164,7 +164,7 @@ fn from_the_largest<'a>(
 ) -> impl Iterator<Item = &'a Host<'a>> + use<'a> {
     let mut hosts = Vec::new();
     for group in groups {
-        let sizes = (0..scene.members(group, State::serves).count()).rev();
+        let sizes = (0..scene.serving_in_zones_of(group)).rev();
         hosts.extend(sizes.zip(candidates.iter().copied().filter(|it| scene.is_in(it, group))));
     }
     hosts.sort_by_key(|&(size, _)| Reverse(size));

@@ -19,8 +19,12 @@ const FAILURE_STANDS_FOR: SignedDuration = SignedDuration::from_mins(10);
 pub(crate) struct GroupView<'a> {
     /// Its place in the list.
     pub(crate) index: usize,
-    /// Its place in the order of preference. Groups that differ only in their zones share one.
+    /// Its place in the order of preference. Peers have that of the first of them.
     pub(crate) preference: usize,
+    /// The hosts of its size that more preferred groups have in its zones.
+    pub(crate) earlier_hosts: u32,
+    /// How many hosts it lacks of an even share among its peers, if it has under two-thirds of that.
+    pub(crate) behind_by: u32,
     pub(crate) auto_scaling: &'a Group,
     pub(crate) memory: &'a GroupMemory,
     /// A new host of each kind, in each zone: the zones of the first kind, then those of the next.
@@ -118,6 +122,8 @@ impl<'a> GroupView<'a> {
         Self {
             index,
             preference: index,
+            earlier_hosts: 0,
+            behind_by: 0,
             auto_scaling,
             memory,
             prospects,
@@ -141,10 +147,6 @@ impl<'a> GroupView<'a> {
     /// Its own, if it has a tag that can be read.
     pub(crate) fn headroom(&self) -> Option<Headroom> {
         self.headroom_tag.as_deref().and_then(Headroom::parse)
-    }
-
-    pub(crate) fn shares_a_zone(&self, other: &GroupView<'_>) -> bool {
-        self.zones.iter().any(|zone| other.zones.contains(zone))
     }
 
     /// Whether ECS managed scaling sizes it too.
@@ -284,22 +286,6 @@ impl<'a> GroupView<'a> {
     /// Whether the hosts that it is asked for can be expected to come, and to take tasks.
     pub(crate) fn delivers(&self) -> bool {
         self.can_launch && !self.memory.health.hosts_fail_to_join()
-    }
-}
-
-/// Gives one preference to groups that are listed together, share no zone, and launch hosts with as many CPUs
-/// and GPUs. They are there to spread the work, and none is another's fallback.
-pub(super) fn share_preferences(groups: &mut [GroupView<'_>]) {
-    for index in 1..groups.len() {
-        let (group, last) = (&groups[index], groups[index - 1].preference);
-        let differs_in_zones = |other: &GroupView<'_>| {
-            let size = |(kind, _): (&Kind, _)| (kind.size.cpu, kind.size.gpus);
-            let has_the_size = |other| group.kinds().any(|it| size(it) == size(other));
-            !group.shares_a_zone(other) && other.kinds().any(has_the_size)
-        };
-        if groups[last..index].iter().all(differs_in_zones) {
-            groups[index].preference = last;
-        }
     }
 }
 

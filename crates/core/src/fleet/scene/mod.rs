@@ -1,6 +1,7 @@
 //! The cluster as one step of a plan sees it: each host with its group, its state and its room.
 
 mod group;
+mod preference;
 mod replacing;
 
 use std::collections::BTreeSet;
@@ -60,7 +61,7 @@ impl<'a> Scene<'a> {
                 now,
             )
         }));
-        group::share_preferences(&mut groups);
+        preference::find_peers(&mut groups);
         let state = |host: &Host<'_>| {
             State::of(host.registration(), memberships[host.index].unzip().1, now)
         };
@@ -117,11 +118,14 @@ impl<'a> Scene<'a> {
         scene
     }
 
-    /// The same, with no room for more tasks on the hosts that are to be replaced.
-    pub(crate) fn without_room_on_due_hosts(&self) -> Self {
+    /// The same, with only the room that the group's replacements may count on. That of the hosts that are
+    /// to be replaced won't last, and to use its peers' would leave the zones uneven.
+    pub(crate) fn with_room_to_replace_in(&self, group: &GroupView<'_>) -> Self {
         let mut scene = self.clone();
-        let sites = scene.sites.iter_mut().zip(&self.fleet.hosts);
-        sites.for_each(|(site, host)| site.takes_tasks &= !self.will_be_replaced(host));
+        for (site, host) in scene.sites.iter_mut().zip(&self.fleet.hosts) {
+            let is_a_peers = self.group_of(host).is_some_and(|it| it.is_a_peer_of(group));
+            site.takes_tasks &= !self.will_be_replaced(host) && !is_a_peers;
+        }
         scene
     }
 
@@ -144,15 +148,6 @@ impl<'a> Scene<'a> {
 
     pub(crate) fn group_of(&self, host: &Host<'_>) -> Option<&GroupView<'a>> {
         self.memberships[host.index].map(|(group, _)| &self.groups[group])
-    }
-
-    /// The groups that are less preferred than this one.
-    pub(crate) fn fallbacks_of(
-        &self,
-        group: &GroupView<'_>,
-    ) -> impl Iterator<Item = &GroupView<'a>> + Clone + use<'_, 'a> {
-        let preference = group.preference;
-        self.groups.iter().filter(move |it| it.preference > preference)
     }
 
     pub(crate) fn is_in(&self, host: &Host<'_>, group: &GroupView<'_>) -> bool {

@@ -94,7 +94,7 @@ fn a_failure_from_before_the_request_is_not_its_answer() {
 fn work_on_a_fallback_group_is_demand_for_the_preferred_one() {
     check(fallen_back(), &["raise to 3"]);
     let line = fallen_back().plan().decisions().remove(0).reason;
-    assert_eq!(line, "hosts: from 1 to 3 hosts, for the work that runs on a less preferred group");
+    assert_eq!(line, "hosts: from 1 to 3 hosts, for the work that it takes from another group");
     check(fallen_back().out_only(), &[]);
     check(fallen_back().joins("d").joins("e"), &["base: b c: Spare, spare-since=0"]);
 }
@@ -136,7 +136,7 @@ fn hosts_that_take_no_work_back_bring_a_back_off() {
         let world = joined.clone().then_at(second).without("d").without("e");
         world.attributes("b", |b| b.spare_since = None)
     };
-    check(unused(25_289), &["BackOff(the work that runs on a less preferred group, 1)"]);
+    check(unused(25_289), &["BackOff(the work that it takes from another group, 1)"]);
     assert_eq!(raises(&unused(25_290)), [Some(3), None]);
     // A request that was never made shows nothing.
     check(fallen_back().then_at(60), &["raise to 3"]);

@@ -113,7 +113,7 @@ impl<'a> Gate<'_, 'a> {
         if round == 0 {
             return 0;
         }
-        let later = self.scene.fallbacks_of(self.group);
+        let later = self.scene.shrinking_before(self.group);
         let later = || later.clone().flat_map(|it| self.scene.members(it, |_| true));
         let to_try = |most| match self.knows_what_holds(later()) {
             true if self.is_proven(&Cause::WorkBack) => round,

@@ -1,0 +1,88 @@
+//! The order in which groups are preferred. It is that of the list, but a group for each zone is like one group.
+//!
+//! Groups are *peers* if they are listed together, share no zone, and launch hosts with as many CPUs and GPUs.
+//! None is another's fallback. The one whose zones have the fewest hosts grows first, and shrinks last.
+
+use super::{GroupView, Scene};
+use crate::fleet::memory::Kind;
+use crate::fleet::observed::State;
+
+/// Gives peers one preference, and notes how uneven they are.
+pub(super) fn find_peers(groups: &mut [GroupView<'_>]) {
+    for index in 1..groups.len() {
+        let (group, last) = (&groups[index], groups[index - 1].preference);
+        if groups[last..index].iter().all(|it| !group.shares_a_zone(it) && group.is_like(it)) {
+            groups[index].preference = last;
+        }
+        let group = &groups[index];
+        let earlier = groups[..group.preference].iter().filter(|it| group.is_like(it));
+        let members = earlier.flat_map(|it| it.members.values()).filter(|it| it.counts());
+        let there = members.filter(|it| group.zones.contains(&it.zone.as_str())).count();
+        groups[index].earlier_hosts = there as u32;
+    }
+    for peers in groups.chunk_by_mut(|a, b| a.preference == b.preference) {
+        let (all, count) =
+            (peers.iter().map(GroupView::hosts_in_zones).sum::<u32>(), peers.len() as u32);
+        for group in peers.iter_mut().filter(|it| !it.suspends("AZRebalance")) {
+            // A smaller difference is not worth moving tasks for, and the next rise or fall evens it.
+            if 3 * group.hosts_in_zones() * count < 2 * all {
+                group.behind_by = all.div_ceil(count) - group.hosts_in_zones();
+            }
+        }
+    }
+}
+
+impl GroupView<'_> {
+    pub(crate) fn shares_a_zone(&self, other: &GroupView<'_>) -> bool {
+        self.zones.iter().any(|zone| other.zones.contains(zone))
+    }
+
+    /// Whether they can launch hosts with as many CPUs and GPUs.
+    fn is_like(&self, other: &GroupView<'_>) -> bool {
+        let size = |(kind, _): (&Kind, _)| (kind.size.cpu, kind.size.gpus);
+        self.kinds().any(|own| other.kinds().any(|it| size(it) == size(own)))
+    }
+
+    pub(crate) fn is_a_peer_of(&self, other: &GroupView<'_>) -> bool {
+        self.preference == other.preference && self.index != other.index
+    }
+
+    fn hosts_in_zones(&self) -> u32 {
+        self.size() + self.earlier_hosts
+    }
+
+    /// Whether it should launch hosts to take the `other` group's work: as that is its fallback, or as the
+    /// zones are far from even. To empty a fallback in other zones would undo the spread that it is there for.
+    pub(crate) fn takes_work_from(&self, other: &GroupView<'_>) -> bool {
+        match self.is_a_peer_of(other) {
+            true => self.behind_by > 0 && other.hosts_in_zones() > self.hosts_in_zones() + 1,
+            false => other.preference > self.preference && self.shares_a_zone(other),
+        }
+    }
+}
+
+impl<'a> Scene<'a> {
+    /// The groups that are less preferred than this one.
+    pub(crate) fn fallbacks_of(
+        &self,
+        group: &GroupView<'_>,
+    ) -> impl Iterator<Item = &GroupView<'a>> + Clone + use<'_, 'a> {
+        let preference = group.preference;
+        self.groups.iter().filter(move |it| it.preference > preference)
+    }
+
+    /// Those that give up hosts before it does: its fallbacks, and its larger peers.
+    pub(crate) fn shrinking_before(
+        &self,
+        group: &GroupView<'_>,
+    ) -> impl Iterator<Item = &GroupView<'a>> + Clone + use<'_, 'a> {
+        let rank = |it: &GroupView<'_>| (it.preference, it.hosts_in_zones());
+        let own = rank(group);
+        self.groups.iter().filter(move |it| rank(it) > own)
+    }
+
+    /// The hosts by which the group is compared with its peers: those that serve, and its `earlier_hosts`.
+    pub(crate) fn serving_in_zones_of(&self, group: &GroupView<'_>) -> u32 {
+        self.members(group, State::serves).count() as u32 + group.earlier_hosts
+    }
+}
