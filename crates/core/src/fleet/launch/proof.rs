@@ -82,7 +82,13 @@ fn fail<'a>(
 fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Replacement) {
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
     let mut answers = Vec::from_iter(answers);
-    if memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks)) {
+    let has_failed_tasks = answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
+    // Another group may have got the only tasks that were moved, and may since have given the image up.
+    let alike = with_the_same_image(scene, group, &memory.launches.1);
+    let runs_elsewhere = alike.iter().any(|(_, it)| it.proof == Some(Proof::Task));
+    memory.fails_elsewhere |= alike.iter().any(|(_, it)| it.runs_no_task);
+    memory.fails_elsewhere &= !runs_elsewhere;
+    if has_failed_tasks || memory.runs_no_task || memory.fails_elsewhere {
         // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
         // host must come back.
         let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
@@ -93,19 +99,11 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
-    // Nor do they while a task may be hanging, whose verdict takes half an hour; or while the image fails in
-    // another group, which may have got the only tasks that were moved.
+    // Nor do they while a task may be hanging, whose verdict takes half an hour.
     let may_hang =
         |group: &GroupView<'_>| scene.new_hosts(group).any(|it| has_a_slow_task(scene, it));
-    let fails_in = |other: &GroupView<'_>| {
-        let its = other.memory.replacement.as_ref().filter(|_| other.index != group.index);
-        its.is_some_and(|it| {
-            it.launches.1 == memory.launches.1
-                && it.proof != Some(Proof::Task)
-                && (it.runs_no_task || may_hang(other))
-        })
-    };
-    if may_hang(group) || scene.groups.iter().any(fails_in) {
+    let may_hang_elsewhere = !runs_elsewhere && alike.iter().any(|(other, _)| may_hang(other));
+    if may_hang(group) || may_hang_elsewhere || memory.fails_elsewhere {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }
@@ -124,7 +122,7 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
             let is_news =
                 never_came.is_some() || failed.clone().any(|(it, _)| !group.has_failed(it));
             memory.proof = None;
-            memory.runs_no_task |= why == Failure::NoTasks;
+            memory.runs_no_task |= why == Failure::NoTasks && has_failed_tasks;
             fail(memory, failed.map(|(host, _)| host), scene.now);
             if is_news && memory.may_launch(scene.now) {
                 let last = memory.failure.map(|(_, back_off)| back_off);
@@ -137,6 +135,17 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         }
         _ => {}
     }
+}
+
+/// The other groups that are replacing hosts, and launch the same image.
+fn with_the_same_image<'s, 'a>(
+    scene: &'s Scene<'a>,
+    group: &GroupView<'_>,
+    image: &Option<String>,
+) -> Vec<(&'s GroupView<'a>, &'a Replacement)> {
+    let others = scene.groups.iter().filter(|it| it.index != group.index);
+    let replacing = others.filter_map(|it| Some((it, it.memory.replacement.as_ref()?)));
+    replacing.filter(|(_, it)| it.launches.1 == *image).collect()
 }
 
 /// What a member was launched from.
