@@ -7,11 +7,11 @@ use super::freeze::pause;
 use super::gate::LAST_FEW;
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::unneeded::candidates;
+use super::unneeded::{candidates, was_spare};
 use super::{budget, replace};
 use crate::fleet::demand::{may_hold, overrun};
 use crate::fleet::launch::{MOST_IDLE, ledger, most_at_once};
-use crate::fleet::observed::Host;
+use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::settings::ScalingMode;
@@ -33,8 +33,12 @@ pub(crate) fn hosts_wanted<'a>(
     let earlier =
         scene.groups.iter().filter(|it| turn(it) < turn(group) && takes_work_back(scene, it));
     let earlier = Vec::from_iter(earlier);
+    // Scale-in evens peers by itself, and a launch meanwhile would only be undone.
+    let is_shrinking = scene.hosts(State::serves).any(was_spare);
     let belongs = |host: &Host<'a>| {
-        belongs_in(scene, host, group) && !earlier.iter().any(|it| belongs_in(scene, host, it))
+        belongs_in(scene, host, group)
+            && !(is_shrinking && scene.is_a_peers(host, group))
+            && !earlier.iter().any(|it| belongs_in(scene, host, it))
     };
     let mut hosts = candidates(scene, belongs);
     hosts.retain(|host| belongs(host) && pins.of_tasks(host).is_none());
@@ -42,8 +46,7 @@ pub(crate) fn hosts_wanted<'a>(
         return u32::from(!hosts.is_empty());
     }
     let round = (budget::for_retirements(scene) as u32).max(MOST_IDLE);
-    let is_a_peers =
-        |host: &&Host<'_>| scene.group_of(host).is_some_and(|it| it.is_a_peer_of(group));
+    let is_a_peers = |host: &&Host<'_>| scene.is_a_peers(host, group);
     let most = if hosts.iter().all(is_a_peers) { most.min(group.behind_by) } else { most };
     let most = most.min(group.below_maximum()).min(most_at_once(scene, group));
     // Room that this work keeps taking is given up while it moves.

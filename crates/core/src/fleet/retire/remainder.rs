@@ -194,8 +194,11 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let staying = || scene.open_hosts().filter(|host| stays[host.index]);
         let packing = demand.packing_with_jobs();
         let needs = packing.waiting.clone();
-        let (left, launches) =
-            self.launch_for(packing.onto(staying().map(|host| scene.site(host))));
+        // A round of replacements is planned without its peers' room, and must fit here in the same way.
+        let replacing = hosts.iter().find_map(|it| scene.due(it).and(scene.group_of(it)));
+        let is_a_peers = |host: &&Host<'_>| replacing.is_some_and(|it| scene.is_a_peers(host, it));
+        let in_turn = staying().filter(|it| !is_a_peers(it)).chain(staying().filter(is_a_peers));
+        let (left, launches) = self.launch_for(packing.onto(in_turn.map(|host| scene.site(host))));
         if let Some(need) = left.waiting.iter().find(|need| self.is_worse_off(need)) {
             let service = need.workload.map(|workload| workload.name().to_owned());
             return Err(

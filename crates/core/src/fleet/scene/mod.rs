@@ -123,8 +123,7 @@ impl<'a> Scene<'a> {
     pub(crate) fn with_room_to_replace_in(&self, group: &GroupView<'_>) -> Self {
         let mut scene = self.clone();
         for (site, host) in scene.sites.iter_mut().zip(&self.fleet.hosts) {
-            let is_a_peers = self.group_of(host).is_some_and(|it| it.is_a_peer_of(group));
-            site.takes_tasks &= !self.will_be_replaced(host) && !is_a_peers;
+            site.takes_tasks &= !self.will_be_replaced(host) && !self.is_a_peers(host, group);
         }
         scene
     }

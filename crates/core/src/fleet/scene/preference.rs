@@ -1,17 +1,27 @@
 //! The order in which groups are preferred. It is that of the list, but a group for each zone is like one group.
 //!
-//! Groups are *peers* if they are listed together, share no zone, and launch hosts with as many CPUs and GPUs.
-//! None is another's fallback. The one whose zones have the fewest hosts grows first, and shrinks last.
+//! Groups are *peers* if they are listed together, span as many zones but share none, and launch like hosts; and
+//! if each or none is the fallback of a like group in its zones. The one whose zones have the fewest hosts grows
+//! first, and shrinks last.
 
 use super::{GroupView, Scene};
 use crate::fleet::memory::Kind;
-use crate::fleet::observed::State;
+use crate::fleet::observed::{Host, State};
 
 /// Gives peers one preference, and notes how uneven they are.
 pub(super) fn find_peers(groups: &mut [GroupView<'_>]) {
     for index in 1..groups.len() {
         let (group, last) = (&groups[index], groups[index - 1].preference);
-        if groups[last..index].iter().all(|it| !group.shares_a_zone(it) && group.is_like(it)) {
+        let is_a_fallback = |of: &GroupView<'_>| {
+            groups[..last].iter().any(|it| of.shares_a_zone(it) && of.is_like(it))
+        };
+        let is_a_peer = |it: &GroupView<'_>| {
+            !group.shares_a_zone(it)
+                && group.zones.len() == it.zones.len()
+                && group.is_like(it)
+                && is_a_fallback(group) == is_a_fallback(it)
+        };
+        if groups[last..index].iter().all(is_a_peer) {
             groups[index].preference = last;
         }
         let group = &groups[index];
@@ -37,10 +47,13 @@ impl GroupView<'_> {
         self.zones.iter().any(|zone| other.zones.contains(zone))
     }
 
-    /// Whether they can launch hosts with as many CPUs and GPUs.
+    /// Whether they can launch hosts with as many CPUs and GPUs, and memory within a quarter.
     fn is_like(&self, other: &GroupView<'_>) -> bool {
-        let size = |(kind, _): (&Kind, _)| (kind.size.cpu, kind.size.gpus);
-        self.kinds().any(|own| other.kinds().any(|it| size(it) == size(own)))
+        let are_alike = |Kind { size: a, .. }: &Kind, Kind { size: b, .. }: &Kind| {
+            (a.cpu, a.gpus) == (b.cpu, b.gpus)
+                && a.memory_mib.abs_diff(b.memory_mib) <= a.memory_mib.max(b.memory_mib) / 4
+        };
+        self.kinds().any(|(own, _)| other.kinds().any(|(it, _)| are_alike(own, it)))
     }
 
     pub(crate) fn is_a_peer_of(&self, other: &GroupView<'_>) -> bool {
@@ -62,6 +75,11 @@ impl GroupView<'_> {
 }
 
 impl<'a> Scene<'a> {
+    /// Whether the host is in a peer of the group.
+    pub(crate) fn is_a_peers(&self, host: &Host<'_>, group: &GroupView<'_>) -> bool {
+        self.group_of(host).is_some_and(|it| it.is_a_peer_of(group))
+    }
+
     /// The groups that are less preferred than this one.
     pub(crate) fn fallbacks_of(
         &self,
