@@ -1,7 +1,8 @@
 //! One seed of a rollout on an ordinary cluster, with no fault in AWS.
 //!
-//! To do nothing keeps most guarantees, so this one has bounds too: the rollout ends, with few launches,
-//! no task stopped, and every service whole. After a bad image, every service is whole too.
+//! To do nothing keeps most guarantees, so this one has bounds too: the rollout ends with no task stopped;
+//! and, unless its load is a wave, with few launches and every service whole. One image in six is bad. The
+//! load then falls and comes back, and every service must be whole at the end.
 
 use serde_json::{Value, json};
 

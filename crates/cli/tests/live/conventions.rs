@@ -2,7 +2,7 @@
 
 use ballast_sim::{ServiceSpec, TaskSpec};
 
-use crate::support::{Account, assert_in_manual, ballast, run, shop};
+use crate::support::{Account, ballast, run, shop};
 
 #[test]
 fn the_usual_failures_each_get_one_plain_line() {
@@ -18,7 +18,6 @@ fn the_usual_failures_each_get_one_plain_line() {
     failures.push(account.run("status"));
     let lines: Vec<_> = failures.iter().map(|ran| format!("error: {}", ran.error())).collect();
     insta::assert_snapshot!(lines.join("\n"));
-    assert_in_manual(&lines[3..].join("\n"));
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn two_faults_and_a_missing_permission() {
     account.deny("sqs:GetQueueAttributes");
     let ran = account.run("doctor");
     assert_snapshot!(ran.screen(1));
-    assert_in_manual(&ran.out[ran.out.find("not checked").unwrap()..]);
+    assert_in_manual(&ran.out[ran.out.find("FINDING      thresholds").unwrap()..]);
 }
 
 #[test]

@@ -20,16 +20,20 @@ fn offline(args: &str) -> Ran {
 }
 
 #[test]
-fn with_no_command_it_plays_the_demo_that_the_readme_shows() {
+fn with_no_command_it_plays_the_demo() {
     let ran = offline("");
     assert!(ran.screen(0).contains("2 released, 5 tasks moved, 0 cut"), "{ran}");
-    assert_in("README.md", &ran.out[ran.out.find("The group replaces").unwrap()..]);
+    insta::assert_snapshot!(&ran.out[ran.out.find("The group replaces").unwrap()..]);
 }
 
 #[test]
 fn a_built_in_scenario_is_compared_as_the_manual_shows() {
     assert_in("docs/simulate.md", offline("simulate spike").screen(0));
-    assert_in("docs/simulate.md", offline("simulate --list").screen(0));
+}
+
+#[test]
+fn the_built_in_scenarios_are_listed() {
+    insta::assert_snapshot!(offline("simulate --list").screen(0));
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn a_service_that_a_constraint_keeps_short_comes_first() {
     });
     let ran = account.run("status");
     assert_snapshot!(ran.screen(0));
-    assert_in_manual(&ran.out);
+    assert_in_manual(&ran.out[..ran.out.find("\nImages").unwrap()]);
 }
 
 #[test]

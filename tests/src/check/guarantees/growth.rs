@@ -1,7 +1,11 @@
 //! Whether a group keeps growing under a load that repeats, for guarantee 4.
 //!
-//! A peak can wander upward for some hours and then stay. Such a rise counts as growth unless the run
-//! goes on for long enough to show that it has ended.
+//! It does if its peak sets three hourly records, and gains over three hosts and over a quarter with no more
+//! tasks. The first two hours of a long run don't count.
+//!
+//! A peak can wander upward for some hours and then stay, so such a seed is played for 16 more hours. It has
+//! levelled off if it gains no more than that again, and an hour's peak is below the group's maximum and has
+//! no more hosts or no more CPU than the highest until 12 hours before.
 
 use ballast_sim::Group;
 

@@ -2,8 +2,10 @@
 //! one round of its zones.
 //!
 //! The simulator knows what a new host holds. So a host that the scaler asks for is a guess, and a
-//! wrong one, if its type holds nothing that lacks room: no task, no headroom, and nothing of the
-//! highest load so far, which may come back. It stays one until it runs a task, or one of those needs its room.
+//! wrong one, if its type holds nothing that lacks room: no task, no headroom, nothing of the highest load so
+//! far, no task of a host that is to be replaced, and no second host of a constrained service that spreads.
+//! It stays one until it runs a task, or one of those needs its room. Those that a rise in the load or a batch
+//! of jobs uses within five minutes don't count.
 //!
 //! Guarantee 7 comes first where the two conflict: a host doesn't count if Auto Scaling had to launch
 //! it on the way to another zone, or needs it to keep the zones even.

@@ -1,5 +1,9 @@
 //! Guarantee 5: sick hosts aside, Ballast moves no task of a service that stays short, takes no
 //! service below its minimum healthy percent or to no task, and terminates no host that has work.
+//!
+//! A service stays short after three and a half minutes. A run can't have read what changed in the 150 s before
+//! it acted. A host is sick if it is disconnected, IMPAIRED or dead, never joined, or has an image that starts
+//! no task.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

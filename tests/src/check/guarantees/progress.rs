@@ -1,7 +1,8 @@
 //! Guarantee 7: once faults stop, a service's or queued task that a new host would hold, within its
 //! group's maximum, runs within 90 minutes; or within seven hours, if a launch for it went unused.
 //!
-//! `MAX_SCALE_OUT_STEP` comes first: a minute doesn't count if so many hosts are booting for the wait.
+//! Every type of the group must hold the task. `MAX_SCALE_OUT_STEP` comes first: a minute doesn't count if so
+//! many hosts are booting for the wait.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! Guarantee 2: once faults stop, every host is released by its deadline plus one step.
+//!
+//! A step is 5 s and ten calls. Hosts that are due or empty together wait their turn for the five processes,
+//! and for ECS's rate limit.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,6 @@
 //! Guarantee 6: a second run at the same instant neither repeats nor reverses the first.
+//!
+//! It may take a further step, but may not raise a group again or undo a change.
 
 use std::collections::BTreeMap;
 use std::mem::{replace, take};

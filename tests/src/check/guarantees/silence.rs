@@ -1,6 +1,9 @@
 //! Guarantee 9: when a service, daemons included, has lacked room for five minutes, a metric is
 //! above 0 and a log line names it. A task that Ballast stops, other than on an interrupted Spot
 //! host, raises an alarm.
+//!
+//! It is not judged while runs crash, or can't read ECS or publish, or when the record has just been lost; nor
+//! for a daemon on an instance that has gone.
 
 use std::collections::BTreeMap;
 

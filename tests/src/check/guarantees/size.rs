@@ -1,5 +1,9 @@
 //! Guarantee 4: each group stays within its bounds. Under a load that repeats it does not keep
 //! growing, and under a steady one its size settles.
+//!
+//! It has not settled if, after an hour, it shrinks and grows again three times. It may try hourly while tasks
+//! wait, or in `direct` if it has mixed types and keeps headroom or replaces hosts. Replaced hosts don't count,
+//! nor managed scaling's own changes, nor an empty host that managed scaling would have removed itself.
 
 use std::collections::BTreeSet;
 

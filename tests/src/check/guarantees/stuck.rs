@@ -1,5 +1,8 @@
 //! For guarantees 1 and 2 under `DRAINING_TIMEOUT=auto`: since when nothing on a terminating host
 //! could leave by itself. From then it has 30 minutes.
+//!
+//! In a group that wants no host, a task has nowhere to go if its deployment has failed, or if ECS will not
+//! replace it after that.
 
 use std::collections::BTreeMap;
 
