@@ -194,11 +194,8 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let staying = || scene.open_hosts().filter(|host| stays[host.index]);
         let packing = demand.packing_with_jobs();
         let needs = packing.waiting.clone();
-        // A round of replacements is planned without its peers' room, and must fit here in the same way.
         let replacing = hosts.iter().find_map(|it| scene.due(it).and(scene.group_of(it)));
-        let is_a_peers = |host: &&Host<'_>| replacing.is_some_and(|it| scene.is_a_peers(host, it));
-        let in_turn = staying().filter(|it| !is_a_peers(it)).chain(staying().filter(is_a_peers));
-        let (left, launches) = self.launch_for(packing.onto(in_turn.map(|host| scene.site(host))));
+        let (left, launches) = self.pack(packing, staying().collect(), replacing);
         if let Some(need) = left.waiting.iter().find(|need| self.is_worse_off(need)) {
             let service = need.workload.map(|workload| workload.name().to_owned());
             return Err(
@@ -308,14 +305,32 @@ impl<'s, 'a> Remainder<'s, 'a> {
         stays
     }
 
-    /// Puts the moving tasks and the headroom on the hosts on offer, and counts those that it takes.
-    fn launch_for(&self, mut left: Packing<'a>) -> (Packing<'a>, usize) {
-        let missing = left.waiting.extract_if(.., |need| !need.by_choice).collect();
-        let mut launches = self.least_launches;
-        for (nth, site) in self.on_offer.iter().enumerate() {
-            launches = if left.fill(site) { launches.max(nth + 1) } else { launches };
+    /// What finds no room on the hosts that are `staying` or on offer, and how many of the latter it takes.
+    ///
+    /// A group that is `replacing` hosts fills its own first. On another group's, its tasks could take a
+    /// headroom that no launch of its own brings back.
+    fn pack(
+        &self,
+        packing: Packing<'a>,
+        mut staying: Vec<&'a Host<'a>>,
+        replacing: Option<&GroupView<'_>>,
+    ) -> (Packing<'a>, usize) {
+        let (scene, mut own) = (self.scene, Vec::new());
+        if let Some(group) = replacing {
+            own.extend(
+                staying.extract_if(.., |it| scene.is_in(it, group) && !scene.will_be_replaced(it)),
+            );
+            // Its round was planned without their room, and must fit at the gate in the same way.
+            staying.sort_by_key(|it| scene.will_be_replaced(it) || scene.is_a_peers(it, group));
         }
-        (left.and(Packing::new(missing, Vec::new())), launches)
+        let (anyway, if_needed) = self.on_offer.split_at(self.least_launches);
+        let mut left = packing.onto(own.iter().map(|it| scene.site(it)));
+        if !anyway.is_empty() {
+            (left, _) = launch_for(left, anyway);
+        }
+        let (left, more) =
+            launch_for(left.onto(staying.iter().map(|it| scene.site(it))), if_needed);
+        (left, anyway.len() + more)
     }
 
     pub(super) fn has_less_headroom(&self, left: &Packing<'_>) -> bool {
@@ -334,6 +349,16 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let before = self.left_anyway.waiting.iter().filter(|other| !other.by_choice).find(same);
         need.by_choice || need.tasks > before.map_or(0, |other| other.tasks)
     }
+}
+
+/// Puts the moving tasks and the headroom on new hosts, and counts those up to the last that it takes.
+fn launch_for<'a>(mut left: Packing<'a>, new: &[&Site<'a>]) -> (Packing<'a>, usize) {
+    let missing = left.waiting.extract_if(.., |need| !need.by_choice).collect();
+    let mut launches = 0;
+    for (nth, site) in new.iter().enumerate() {
+        launches = if left.fill(site) { nth + 1 } else { launches };
+    }
+    (left.and(Packing::new(missing, Vec::new())), launches)
 }
 
 pub(super) fn has_job(host: &Host<'_>) -> bool {
