@@ -347,6 +347,7 @@ fn each_fault_of_scaling_is_found() {
         ),
         (
             |f| {
+                direct(f);
                 seen(f).launch_template.instance_types = vec!["large".into(), "tiny".into()];
                 let large = Registration {
                     instance_type: "large".into(),
