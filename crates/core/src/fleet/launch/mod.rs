@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod cause;
+mod elsewhere;
 mod evenly;
 mod fit;
 mod gate;

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::elsewhere::Elsewhere;
 use super::witness::{has_a_slow_task, shows};
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
@@ -82,28 +83,23 @@ fn fail<'a>(
 fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Replacement) {
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
     let mut answers = Vec::from_iter(answers);
-    let has_failed_tasks = answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
-    // Another group may have got the only tasks that were moved, and may since have given the image up.
-    let alike = with_the_same_image(scene, group, &memory.launches.1);
-    let runs_elsewhere = alike.iter().any(|(_, it)| it.proof == Some(Proof::Task));
-    memory.fails_elsewhere |= alike.iter().any(|(_, it)| it.runs_no_task);
-    memory.fails_elsewhere &= !runs_elsewhere;
-    if has_failed_tasks || memory.runs_no_task || memory.fails_elsewhere {
+    let elsewhere = Elsewhere::of(scene, group, memory.launches.1.as_deref());
+    memory.fails_elsewhere = !elsewhere.runs && (memory.fails_elsewhere || elsewhere.fails);
+    let fails_here =
+        memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
+    if fails_here || (memory.fails_elsewhere && !elsewhere.is_on_trial) {
         // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
         // host must come back.
         let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
         for (host, answer) in &mut answers {
             if *answer == Ok(Proof::Daemons) && is_over && scene.given_to(host).next().is_none() {
-                *answer = Err(Failure::NoTasks);
+                *answer = Err(if fails_here { Failure::NoTasks } else { Failure::Elsewhere });
             }
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
     // Nor do they while a task may be hanging, whose verdict takes half an hour.
-    let may_hang =
-        |group: &GroupView<'_>| scene.new_hosts(group).any(|it| has_a_slow_task(scene, it));
-    let may_hang_elsewhere = !runs_elsewhere && alike.iter().any(|(other, _)| may_hang(other));
-    if may_hang(group) || may_hang_elsewhere || memory.fails_elsewhere {
+    if memory.fails_elsewhere || scene.new_hosts(group).any(|it| has_a_slow_task(scene, it)) {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }
@@ -122,7 +118,7 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
             let is_news =
                 never_came.is_some() || failed.clone().any(|(it, _)| !group.has_failed(it));
             memory.proof = None;
-            memory.runs_no_task |= why == Failure::NoTasks && has_failed_tasks;
+            memory.runs_no_task |= why == Failure::NoTasks;
             fail(memory, failed.map(|(host, _)| host), scene.now);
             if is_news && memory.may_launch(scene.now) {
                 let last = memory.failure.map(|(_, back_off)| back_off);
@@ -135,17 +131,6 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         }
         _ => {}
     }
-}
-
-/// The other groups that are replacing hosts, and launch the same image.
-fn with_the_same_image<'s, 'a>(
-    scene: &'s Scene<'a>,
-    group: &GroupView<'_>,
-    image: &Option<String>,
-) -> Vec<(&'s GroupView<'a>, &'a Replacement)> {
-    let others = scene.groups.iter().filter(|it| it.index != group.index);
-    let replacing = others.filter_map(|it| Some((it, it.memory.replacement.as_ref()?)));
-    replacing.filter(|(_, it)| it.launches.1 == *image).collect()
 }
 
 /// What a member was launched from.

@@ -78,7 +78,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     let (hang_anywhere, hang_here): (Vec<_>, Vec<_>) =
         jobs.partition(|it| hangs_on_an_old_host(scene, it));
     let hung = Vec::from_iter(hung.into_iter().filter_map(is_to_blame));
-    if running.iter().any(|it| time_since(it.started_at) >= Some(STAYS_RUNNING_FOR)) {
+    if has_kept_a_task(scene, host) {
         return Some(Ok(Proof::Task));
     } else if hung.contains(&true) {
         return Some(Err(Failure::NoTasks));
@@ -104,12 +104,18 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         None
     } else if has_lost_a_job {
         running.is_empty().then_some(Err(Failure::NoTasks))
-    } else if group.runs_no_task() && age < LONGEST_START && has_only_jobs(scene, group) {
+    } else if needs_a_task(group) && age < LONGEST_START && has_only_jobs(scene, group) {
         // Once tasks have failed the daemons prove nothing, and a group's jobs may all be brief.
         (!running.is_empty()).then_some(Ok(Proof::Task))
     } else {
         stopped.is_empty().then_some(Ok(Proof::Daemons))
     }
+}
+
+/// Whether one that ECS has placed on it has run for long enough to show that it is sound.
+pub(super) fn has_kept_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let mut starts = scene.given_to(host).filter(|it| !it.starting).filter_map(|it| it.started_at);
+    starts.any(|at| scene.now.duration_since(at) >= STAYS_RUNNING_FOR)
 }
 
 /// Whether one has been starting there for much longer than on other hosts.
@@ -140,6 +146,10 @@ fn is_hung_alike(scene: &Scene<'_>, task: &Task, other: &Task) -> bool {
     task.starting
         && task.definition_arn == other.definition_arn
         && task.created_at.is_some_and(|at| scene.now.duration_since(at) >= HUNG_AFTER)
+}
+
+fn needs_a_task(group: &GroupView<'_>) -> bool {
+    group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task || it.fails_elsewhere)
 }
 
 fn has_only_jobs(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {

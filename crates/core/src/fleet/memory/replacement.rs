@@ -23,7 +23,7 @@ pub(crate) struct Replacement {
     pub(crate) failure: Option<(Failure, BackOff)>,
     /// A new host has joined and kept no task running, so only a running task is proof.
     pub(crate) runs_no_task: bool,
-    /// The same, of another group's host with this image.
+    /// The same, for tasks that have failed or hung on this image in another group.
     pub(crate) fails_elsewhere: bool,
     /// A replacement is itself outdated.
     pub(crate) is_stopped: bool,

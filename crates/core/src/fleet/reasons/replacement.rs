@@ -33,6 +33,8 @@ pub enum Failure {
     NoDaemons,
     #[error("no task stayed running on a new host")]
     NoTasks,
+    #[error("tasks failed on its image in another group, and none has run on it since")]
+    Elsewhere,
 }
 
 /// How far a group's replacements are.
