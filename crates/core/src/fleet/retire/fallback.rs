@@ -7,7 +7,7 @@ use super::freeze::pause;
 use super::gate::LAST_FEW;
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::unneeded::{candidates, was_spare};
+use super::unneeded::candidates;
 use super::{budget, replace};
 use crate::fleet::demand::{may_hold, overrun};
 use crate::fleet::launch::{MOST_IDLE, ledger, most_at_once};
@@ -33,8 +33,7 @@ pub(crate) fn hosts_wanted<'a>(
     let earlier =
         scene.groups.iter().filter(|it| turn(it) < turn(group) && takes_work_back(scene, it));
     let earlier = Vec::from_iter(earlier);
-    // Scale-in evens peers by itself, and a launch meanwhile would only be undone.
-    let is_shrinking = scene.hosts(State::serves).any(was_spare);
+    let is_shrinking = are_peers_shrinking(scene, group);
     let belongs = |host: &Host<'a>| {
         belongs_in(scene, host, group)
             && !(is_shrinking && scene.is_a_peers(host, group))
@@ -55,6 +54,14 @@ pub(crate) fn hosts_wanted<'a>(
     let scene = scene.with_headroom(&kept);
     let launches = launches_for(&scene, group, hosts, enough.min(round), most);
     launches.min(if is_unproven(group) { 1 } else { u32::MAX })
+}
+
+/// Scale-in evens them by itself, and a launch meanwhile would only be undone. But a spare host may be held for good.
+fn are_peers_shrinking(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
+    let peers = scene.groups.iter().filter(|it| it.preference == group.preference);
+    let hosts = peers.flat_map(|it| scene.members(it, State::serves));
+    let mut spare_since = hosts.filter_map(|it| it.registration().attributes.spare_since);
+    spare_since.any(|at| scene.now.duration_since(at) <= scene.settings.longest_spare())
 }
 
 /// How many launches let some of the `hosts` go.

@@ -194,8 +194,7 @@ impl<'s, 'a> Remainder<'s, 'a> {
         let staying = || scene.open_hosts().filter(|host| stays[host.index]);
         let packing = demand.packing_with_jobs();
         let needs = packing.waiting.clone();
-        let replacing = hosts.iter().find_map(|it| scene.due(it).and(scene.group_of(it)));
-        let (left, launches) = self.pack(packing, staying().collect(), replacing);
+        let (left, launches) = self.pack(packing, staying().collect(), &going);
         if let Some(need) = left.waiting.iter().find(|need| self.is_worse_off(need)) {
             let service = need.workload.map(|workload| workload.name().to_owned());
             return Err(
@@ -307,19 +306,21 @@ impl<'s, 'a> Remainder<'s, 'a> {
 
     /// What finds no room on the hosts that are `staying` or on offer, and how many of the latter it takes.
     ///
-    /// A group that is `replacing` hosts fills its own first. On another group's, its tasks could take a
+    /// A group whose `going` hosts are being replaced fills its own first. On another group's, its tasks could take a
     /// headroom that no launch of its own brings back.
     fn pack(
         &self,
         packing: Packing<'a>,
         mut staying: Vec<&'a Host<'a>>,
-        replacing: Option<&GroupView<'_>>,
+        going: &[&Host<'_>],
     ) -> (Packing<'a>, usize) {
         let (scene, mut own) = (self.scene, Vec::new());
-        if let Some(group) = replacing {
-            own.extend(
-                staying.extract_if(.., |it| scene.is_in(it, group) && !scene.will_be_replaced(it)),
-            );
+        let is_replacing = |group: &&GroupView<'_>| {
+            going.iter().any(|it| scene.is_in(it, group) && scene.due(it).is_some())
+        };
+        for group in scene.groups.iter().filter(is_replacing) {
+            let is_its = |it: &mut &Host<'_>| scene.is_in(it, group) && !scene.will_be_replaced(it);
+            own.extend(staying.extract_if(.., is_its));
             // Its round was planned without their room, and must fit at the gate in the same way.
             staying.sort_by_key(|it| scene.will_be_replaced(it) || scene.is_a_peers(it, group));
         }

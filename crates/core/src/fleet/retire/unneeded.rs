@@ -191,7 +191,7 @@ fn keep_last_choice<'a>(
     }
 }
 
-pub(super) fn was_spare(host: &Host<'_>) -> bool {
+fn was_spare(host: &Host<'_>) -> bool {
     host.registration().attributes.spare_since.is_some()
 }
 

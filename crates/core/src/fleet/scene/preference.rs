@@ -1,8 +1,7 @@
 //! The order in which groups are preferred. It is that of the list, but a group for each zone is like one group.
 //!
-//! Groups are *peers* if they are listed together, span as many zones but share none, and launch like hosts; and
-//! if each or none is the fallback of a like group in its zones. The one whose zones have the fewest hosts grows
-//! first, and shrinks last.
+//! Groups are *peers* if they are listed together, span as many zones but share none, and launch like hosts.
+//! The one whose zones have the fewest hosts grows first, and shrinks last.
 
 use super::{GroupView, Scene};
 use crate::fleet::memory::Kind;
@@ -12,14 +11,17 @@ use crate::fleet::observed::{Host, State};
 pub(super) fn find_peers(groups: &mut [GroupView<'_>]) {
     for index in 1..groups.len() {
         let (group, last) = (&groups[index], groups[index - 1].preference);
-        let is_a_fallback = |of: &GroupView<'_>| {
-            groups[..last].iter().any(|it| of.shares_a_zone(it) && of.is_like(it))
+        let covers = |some: &[GroupView<'_>], of: &GroupView<'_>| {
+            some.iter().any(|it| of.shares_a_zone(it) && of.is_like(it))
         };
+        // A list may give each zone's Spot group and then its fallback, which is no peer of the next zone's Spot.
+        let leads_its_zones =
+            !covers(&groups[..last], group) && covers(&groups[index + 1..], group);
         let is_a_peer = |it: &GroupView<'_>| {
             !group.shares_a_zone(it)
                 && group.zones.len() == it.zones.len()
                 && group.is_like(it)
-                && is_a_fallback(group) == is_a_fallback(it)
+                && !(leads_its_zones && covers(&groups[..last], it))
         };
         if groups[last..index].iter().all(is_a_peer) {
             groups[index].preference = last;
