@@ -38,7 +38,11 @@ impl<'a> Gate<'_, 'a> {
         // Managed scaling leaves the zones uneven, and a service that spreads may need a host in the fullest.
         let to_each_zone =
             || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
-        let is_only_a_matter_of_zones = || hosts <= to_each_zone() && is_sure(false);
+        // Tasks that are bound to a zone may need several hosts there, and each takes one in every other.
+        let is_only_a_matter_of_zones = || {
+            (hosts <= to_each_zone() || self.bound_to_zones(old()).next().is_some())
+                && is_sure(false)
+        };
         let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
         let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
         let grant = self.or_more(&Cause::Replacement, grant, wait);
@@ -83,19 +87,25 @@ impl<'a> Gate<'_, 'a> {
         ledger::entry(self.group, &Cause::Replacement).is_some_and(|it| it.back_off.is_some())
     }
 
+    /// A task of each of the hosts' services that only some of the group's zones suit.
+    fn bound_to_zones(
+        &self,
+        hosts: impl Iterator<Item = &'a Host<'a>>,
+    ) -> impl Iterator<Item = Need<'a>> {
+        let workloads = BTreeSet::from_iter(hosts.flat_map(Host::replicas)).into_iter();
+        let needs = workloads.filter_map(|it| Need::of(&self.scene.fleet.workloads[it], None));
+        needs.filter(|need| depends_on_zone(self.group, need))
+    }
+
     /// The hosts that it takes to reach the zone of one of their tasks for which no other has room.
     fn to_reach_their_zones(&self, old: impl Iterator<Item = &'a Host<'a>>) -> u32 {
         let scene = self.scene;
-        let workloads = BTreeSet::from_iter(old.flat_map(Host::replicas));
-        let needs =
-            workloads.into_iter().filter_map(|it| Need::of(&scene.fleet.workloads[it], None));
         let has_room = |need: &Need<'_>| {
             scene
                 .open_hosts()
                 .any(|it| !scene.will_be_replaced(it) && scene.site(it).fit(need).is_ok())
         };
-        let bound = needs.filter(|need| depends_on_zone(self.group, need));
-        let (roomy, lacking): (Vec<_>, Vec<_>) = bound.partition(has_room);
+        let (roomy, lacking): (Vec<_>, Vec<_>) = self.bound_to_zones(old).partition(has_room);
         // After an unused launch that room is doubted, as other moved tasks may take it first.
         let is_doubted = lacking.is_empty() && self.has_gone_unused();
         let needs = if is_doubted { roomy } else { lacking };
