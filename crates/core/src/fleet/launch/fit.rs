@@ -41,6 +41,7 @@ impl Fit {
             _ if is_for_others => Self::No(WhyNot::CapacityProvider),
             _ if known == Known::None => Self::Maybe,
             None if need.refused_until.is_some() => Self::Maybe,
+            None if may_have_no_subnet(scene, group, need) => Self::Maybe,
             None if need.family.is_some_and(|it| !group.families.contains(it)) => Self::Maybe,
             None if may_have_agents(scene) && group.kinds().any(may_be_in_the_way) => Self::Maybe,
             None if group.kinds().all(|(_, sites)| sites.iter().any(surely_holds)) => Self::Yes,
@@ -63,6 +64,14 @@ pub(crate) fn no_group_holds(scene: &Scene<'_>, need: &Need<'_>) -> Option<WhyNo
     scene.groups.iter().try_fold(WhyNot::NoHost, |closest, group| {
         let Fit::No(why) = Fit::of(scene, group, need) else { return None };
         Some(closest.max(why))
+    })
+}
+
+/// Whether the zones of its subnets are unknown, and its service is not seen to run in any of the group's.
+fn may_have_no_subnet(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<'_>) -> bool {
+    need.workload.filter(|it| it.has_unknown_zones()).is_some_and(|workload| {
+        let versions = &scene.fleet.workloads[workload.siblings.clone()];
+        versions.iter().flat_map(|it| &it.zones).all(|zone| !group.zones.contains(zone))
     })
 }
 
