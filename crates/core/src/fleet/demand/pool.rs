@@ -75,7 +75,10 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         let mut kinds = groups.flat_map(GroupView::kinds);
         // Where its constraints can't be judged, a task that has a host speaks for the others.
         let is_allowed = |site: &Site<'_>| {
-            need.workload.is_none_or(|it| it.version.running > 0 || site.allows(it) == Allowed::Yes)
+            need.workload.is_none_or(|it| {
+                let has_a_subnet = !it.has_unknown_zones() || it.service.running > 0;
+                it.version.running > 0 || (site.allows(it) == Allowed::Yes && has_a_subnet)
+            })
         };
         kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok() && is_allowed(site)))
     };
