@@ -76,8 +76,8 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         // Where its constraints can't be judged, a task that has a host speaks for the others.
         let is_allowed = |site: &Site<'_>| {
             need.workload.is_none_or(|it| {
-                let has_a_subnet = !it.has_unknown_zones() || it.service.running > 0;
-                it.version.running > 0 || (site.allows(it) == Allowed::Yes && has_a_subnet)
+                it.version.running > 0
+                    || (site.allows(it) == Allowed::Yes && !lacks_a_subnet(scene, it))
             })
         };
         kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok() && is_allowed(site)))
@@ -110,6 +110,14 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     }
     pools.remove(&Vec::new());
     pools.into_iter().map(|(groups, pool)| Pool { groups, ..pool }).collect()
+}
+
+/// Whether it seems to have no subnet in the groups' zones: those are unknown, and a launch for it went unused.
+fn lacks_a_subnet(scene: &Scene<'_>, workload: &Workload<'_>) -> bool {
+    let mut entries = scene.groups.iter().flat_map(|it| &it.memory.ledger);
+    workload.has_unknown_zones()
+        && workload.service.running == 0
+        && entries.any(|it| it.back_off.is_some() && it.cause.service() == Some(workload.name()))
 }
 
 /// The tasks beyond its desired count that a rolling update to this version may start, and those that

@@ -168,6 +168,12 @@ pub(crate) enum Cause {
     Replacement,
 }
 
+impl Cause {
+    pub(crate) fn service(&self) -> Option<&str> {
+        if let Self::Tasks { service, .. } = self { service.as_deref() } else { None }
+    }
+}
+
 /// Its hosts are the first so many of the group that register after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Launch {
