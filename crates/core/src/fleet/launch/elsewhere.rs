@@ -11,7 +11,7 @@ pub(super) struct Elsewhere {
     pub(super) fails: bool,
     /// Such a group has given a new host a task, and awaits the verdict.
     pub(super) is_on_trial: bool,
-    /// It has kept a task running, so any such fault is not the image's.
+    /// It has kept a task running, so a fault that is over was not the image's.
     pub(super) runs: bool,
 }
 
@@ -29,8 +29,9 @@ impl Elsewhere {
                 seen.runs |= its.proof == Some(Proof::Task);
             }
         }
+        // An outdated host says nothing, as the fault may be in the user data that comes with the image now.
         let mut hosts = scene.fleet.hosts.iter().filter(|it| it.labels().image() == Some(image));
-        seen.runs |= hosts.any(|it| has_kept_a_task(scene, it));
+        seen.runs |= hosts.any(|it| scene.due(it).is_none() && has_kept_a_task(scene, it));
         seen
     }
 }
