@@ -39,10 +39,11 @@ impl<'a> Gate<'_, 'a> {
         let to_each_zone =
             || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
         // Tasks that are bound to a zone may need several hosts there, and each takes one in every other.
-        let is_only_a_matter_of_zones = || {
-            (hosts <= to_each_zone() || self.bound_to_zones(old()).next().is_some())
-                && is_sure(false)
-        };
+        // While some zone's hosts don't join, that may be why the last launch went unused.
+        let needs_a_zone =
+            || group.memory.health.zones.is_empty() && self.bound_to_zones(old()).next().is_some();
+        let is_only_a_matter_of_zones =
+            || (hosts <= to_each_zone() || needs_a_zone()) && is_sure(false);
         let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
         let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
         let grant = self.or_more(&Cause::Replacement, grant, wait);
