@@ -139,12 +139,18 @@ impl<'s, 'a> Case<'s, 'a> {
                 && !was_served
                 && self.tasks.iter().any(is_refused);
             Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
-        } else if *self.cause == Cause::WorkBack && group.memory.asked_at > launch.at {
-            // The group has had to grow since, so new work took the room.
+        } else if *self.cause == Cause::WorkBack && self.has_grown_since() {
+            // New work took the room.
             has_had_its_time.then_some(Verdict::Neither)
         } else {
             has_had_its_time.then_some(Verdict::Unused)
         }
+    }
+
+    /// Whether the group has been raised for something else, since the last host of this launch.
+    fn has_grown_since(&self) -> bool {
+        let memory = self.group.memory;
+        memory.ledger.iter().any(|it| it.cause == *self.cause && memory.asked_at > it.changed_at)
     }
 
     /// Whether managed scaling has lowered the group again. It may do so at once, and each time.
