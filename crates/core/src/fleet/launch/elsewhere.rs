@@ -1,7 +1,7 @@
 //! What the rest of the cluster shows of a group's image. Another group may have got the only tasks that were
-//! moved, and may since have given the image up. So a failure there is remembered until a task runs on that image.
+//! moved, and may since have given the image up. So a failure there is remembered until some group proves the image.
 
-use super::witness::{has_a_slow_task, has_kept_a_task};
+use super::witness::has_a_slow_task;
 use crate::fleet::memory::Proof;
 use crate::fleet::scene::{GroupView, Scene};
 
@@ -11,7 +11,7 @@ pub(super) struct Elsewhere {
     pub(super) fails: bool,
     /// Such a group has given a new host a task, and awaits the verdict.
     pub(super) is_on_trial: bool,
-    /// It has kept a task running, so a fault that is over was not the image's.
+    /// A new host of such a group has kept a task running. An old host says nothing, as its user data may differ.
     pub(super) runs: bool,
 }
 
@@ -29,9 +29,6 @@ impl Elsewhere {
                 seen.runs |= its.proof == Some(Proof::Task);
             }
         }
-        // An outdated host says nothing, as the fault may be in the user data that comes with the image now.
-        let mut hosts = scene.fleet.hosts.iter().filter(|it| it.labels().image() == Some(image));
-        seen.runs |= hosts.any(|it| scene.due(it).is_none() && has_kept_a_task(scene, it));
         seen
     }
 }

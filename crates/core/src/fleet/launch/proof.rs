@@ -84,7 +84,8 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
     let mut answers = Vec::from_iter(answers);
     let elsewhere = Elsewhere::of(scene, group, memory.launches.1.as_deref());
-    memory.fails_elsewhere = elsewhere.fails || (memory.fails_elsewhere && !elsewhere.runs);
+    memory.runs_elsewhere |= elsewhere.runs;
+    memory.fails_elsewhere = !memory.runs_elsewhere && (memory.fails_elsewhere || elsewhere.fails);
     let fails_here =
         memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
     if fails_here || (memory.fails_elsewhere && !elsewhere.is_on_trial) {

@@ -78,7 +78,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     let (hang_anywhere, hang_here): (Vec<_>, Vec<_>) =
         jobs.partition(|it| hangs_on_an_old_host(scene, it));
     let hung = Vec::from_iter(hung.into_iter().filter_map(is_to_blame));
-    if has_kept_a_task(scene, host) {
+    if running.iter().any(|it| time_since(it.started_at) >= Some(STAYS_RUNNING_FOR)) {
         return Some(Ok(Proof::Task));
     } else if hung.contains(&true) {
         return Some(Err(Failure::NoTasks));
@@ -110,12 +110,6 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     } else {
         stopped.is_empty().then_some(Ok(Proof::Daemons))
     }
-}
-
-/// Whether one that ECS has placed on it has run for long enough to show that it is sound.
-pub(super) fn has_kept_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    let mut starts = scene.given_to(host).filter(|it| !it.starting).filter_map(|it| it.started_at);
-    starts.any(|at| scene.now.duration_since(at) >= STAYS_RUNNING_FOR)
 }
 
 /// Whether one has been starting there for much longer than on other hosts.

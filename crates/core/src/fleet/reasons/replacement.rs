@@ -33,7 +33,7 @@ pub enum Failure {
     NoDaemons,
     #[error("no task stayed running on a new host")]
     NoTasks,
-    #[error("tasks failed on its image in another group, and none has run on it since")]
+    #[error("tasks failed on its image in another group, and ECS has tried none here")]
     Elsewhere,
 }
 
