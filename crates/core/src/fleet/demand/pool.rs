@@ -75,12 +75,15 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
         let mut kinds = groups.flat_map(GroupView::kinds);
         // Where its constraints can't be judged, a task that has a host speaks for the others.
         let is_allowed = |site: &Site<'_>| {
-            need.workload.is_none_or(|it| {
-                it.version.running > 0
-                    || (site.allows(it) == Allowed::Yes && !lacks_a_subnet(scene, it))
-            })
+            need.workload.is_none_or(|it| it.version.running > 0 || site.allows(it) == Allowed::Yes)
         };
-        kinds.all(|(_, sites)| sites.iter().any(|site| site.fit(need).is_ok() && is_allowed(site)))
+        let has_unread_subnets = need
+            .workload
+            .is_some_and(|it| it.subnet_zones.is_none() && !it.service.subnets.is_empty());
+        !has_unread_subnets
+            && kinds.all(|(_, sites)| {
+                sites.iter().any(|site| site.fit(need).is_ok() && is_allowed(site))
+            })
     };
     for workload in scene.fleet.replicas() {
         let shares = workload.shares.iter().map(|&(name, tasks)| (Some(name), tasks));
@@ -110,14 +113,6 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Vec<Pool<'a>> {
     }
     pools.remove(&Vec::new());
     pools.into_iter().map(|(groups, pool)| Pool { groups, ..pool }).collect()
-}
-
-/// Whether it seems to have no subnet in the groups' zones: those are unknown, and a launch for it went unused.
-fn lacks_a_subnet(scene: &Scene<'_>, workload: &Workload<'_>) -> bool {
-    let mut entries = scene.groups.iter().flat_map(|it| &it.memory.ledger);
-    workload.has_unknown_zones()
-        && workload.service.running == 0
-        && entries.any(|it| it.back_off.is_some() && it.cause.service() == Some(workload.name()))
 }
 
 /// The tasks beyond its desired count that a rolling update to this version may start, and those that

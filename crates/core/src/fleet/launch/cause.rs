@@ -38,6 +38,10 @@ impl Cause {
             && self.includes(&Self::of(need))
     }
 
+    pub(crate) fn service(&self) -> Option<&str> {
+        if let Self::Tasks { service, .. } = self { service.as_deref() } else { None }
+    }
+
     /// In words.
     pub(crate) fn name(&self) -> String {
         match self {

@@ -139,7 +139,7 @@ impl<'s, 'a> Case<'s, 'a> {
                 && !was_served
                 && self.tasks.iter().any(is_refused);
             Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
-        } else if *self.cause == Cause::WorkBack && self.has_grown_since() {
+        } else if *self.cause == Cause::WorkBack && self.has_grown_since(launch) {
             // New work took the room.
             has_had_its_time.then_some(Verdict::Neither)
         } else {
@@ -147,10 +147,12 @@ impl<'s, 'a> Case<'s, 'a> {
         }
     }
 
-    /// Whether the group has been raised for something else, since the last host of this launch.
-    fn has_grown_since(&self) -> bool {
+    /// Whether more tasks are wanted than at the launch, or the group has since been raised for something else.
+    fn has_grown_since(&self, launch: Launch) -> bool {
         let memory = self.group.memory;
-        memory.ledger.iter().any(|it| it.cause == *self.cause && memory.asked_at > it.changed_at)
+        let mut its = memory.ledger.iter().filter(|it| it.cause == *self.cause);
+        self.scene.fleet.wanted_tasks() > launch.wanted
+            || its.any(|it| memory.asked_at > it.changed_at)
     }
 
     /// Whether managed scaling has lowered the group again. It may do so at once, and each time.

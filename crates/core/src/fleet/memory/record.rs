@@ -168,18 +168,15 @@ pub(crate) enum Cause {
     Replacement,
 }
 
-impl Cause {
-    pub(crate) fn service(&self) -> Option<&str> {
-        if let Self::Tasks { service, .. } = self { service.as_deref() } else { None }
-    }
-}
-
 /// Its hosts are the first so many of the group that register after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub(crate) at: Timestamp,
     pub(crate) hosts: u32,
     pub(crate) is_guess: bool,
+    /// The tasks that were wanted when its last host was asked for.
+    #[serde(default)]
+    pub(crate) wanted: u64,
 }
 
 /// What a new host of the group would bring.
