@@ -17,6 +17,12 @@ pub(crate) enum Allowed {
 }
 
 impl Site<'_> {
+    /// Whether it may run such a task, or does. One that keeps away from its own kind rules out its own host.
+    pub(crate) fn suits(&self, workload: &Workload<'_>) -> bool {
+        (workload.is_distinct && self.holds.contains(&workload.name()))
+            || !matches!(self.allows(workload), Allowed::No(_))
+    }
+
     pub(crate) fn allows(&self, workload: &Workload<'_>) -> Allowed {
         let (shares, provider) = (&workload.shares, self.labels.capacity_provider.as_deref());
         if !shares.is_empty() && !shares.iter().any(|(name, _)| Some(*name) == provider) {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::fleet::demand::{Origin, fallback_shape, shapes};
 use crate::fleet::memory::{Kind, Memory, Template, kinds_of, template};
 use crate::fleet::observed::{Fleet, Host, Workload};
-use crate::fleet::placement::{Allowed, Interfaces, Site};
+use crate::fleet::placement::{Interfaces, Site};
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::{Group, Resource, Room, Shape};
 use crate::settings::CapacitySettings;
@@ -164,9 +164,7 @@ fn shapes_on(
     empty: &[Room],
     settings: &CapacitySettings,
 ) -> Vec<(Shape, Origin)> {
-    let may_run = |workload: &&Workload<'_>| {
-        sites.iter().any(|site| !matches!(site.allows(workload), Allowed::No(_)))
-    };
+    let may_run = |workload: &&Workload<'_>| sites.iter().any(|site| site.suits(workload));
     shapes(fleet.replicas().filter(may_run), settings, |shape| fits_one(empty, shape))
 }
 
