@@ -152,13 +152,13 @@ pub(super) fn record(
 ) -> Vec<Entry> {
     let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
     let to_come = group.coming() + desired.saturating_sub(group.size());
+    let wanted = scene.fleet.wanted_tasks();
     for (cause, guess) in causes {
         let known = ledger.iter().position(|entry| entry.cause.includes(cause));
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
         // A guess that grows before its verdict must still get its proof.
         let is_guess = *guess > 0 || entry.open.is_some_and(|it| it.is_guess);
-        let wanted = scene.fleet.wanted_tasks();
         entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess, wanted });
         entry.guessed = entry.guessed.or((*guess > 0).then_some((now, now)));
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });

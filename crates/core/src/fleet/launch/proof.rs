@@ -99,7 +99,7 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
-    // Nor do they while a task may be hanging, whose verdict takes half an hour.
+    // Nor do they while a task may be hanging, here or in another group, as its verdict takes half an hour.
     if memory.fails_elsewhere || scene.new_hosts(group).any(|it| has_a_slow_task(scene, it)) {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::memory::{Cause, GroupMemory, Kind};
 use crate::fleet::observed::{Fleet, Host, Workload};
-use crate::fleet::placement::{Allowed, Interfaces, Site};
+use crate::fleet::placement::{Interfaces, Site};
 use crate::fleet::reasons::{Finding, Freeze, Sickness, Stage};
 use crate::model::{Group, Member, Shape};
 use crate::settings::{CapacitySettings, Headroom, ScalingMode};
@@ -294,7 +294,7 @@ impl<'a> GroupView<'a> {
 fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> {
     fleet.replicas().find_map(|workload| {
         let (name, shape) = (workload.name().to_owned(), workload.shape());
-        prospects.iter().find(|site| !matches!(site.allows(workload), Allowed::No(_)))?;
+        prospects.iter().find(|site| site.suits(workload))?;
         let is_too_small = |site: &Site<'_>| shape.is_some_and(|it| site.room.slots(it) == 0);
         match workload.shares.is_empty() {
             true => Some(Finding::NoProvider(name)),
@@ -306,10 +306,8 @@ fn ignored_by_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> 
 /// It is unconfirmed that managed scaling counts a task with a launch type. If it doesn't, only
 /// termination protection keeps it from ending the task's host as often as Ballast launches one.
 fn exposed_to_ecs(fleet: &Fleet<'_>, prospects: &[Site<'_>]) -> Option<Finding> {
-    let may_run = |it: &&Workload<'_>| {
-        prospects.is_empty()
-            || prospects.iter().any(|site| !matches!(site.allows(it), Allowed::No(_)))
-    };
+    let may_run =
+        |it: &&Workload<'_>| prospects.is_empty() || prospects.iter().any(|site| site.suits(it));
     let exposed = fleet.replicas().filter(|it| it.shares.is_empty()).find(may_run);
     exposed.map(|workload| Finding::Unprotected(workload.name().into()))
 }
