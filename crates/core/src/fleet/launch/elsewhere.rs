@@ -1,34 +1,38 @@
 //! What the rest of the cluster shows of a group's image. Another group may have got the only tasks that were
-//! moved, and may since have given the image up. So a failure there is remembered until some group proves the image.
+//! moved, and may since have given its version up. So a failure there is remembered until that very version is
+//! proven. Another version says nothing, as its user data may differ.
 
 use super::witness::has_a_slow_task;
-use crate::fleet::memory::Proof;
+use crate::fleet::memory::{Proof, Replacement};
 use crate::fleet::scene::{GroupView, Scene};
 
-#[derive(Default)]
-pub(super) struct Elsewhere {
-    /// Tasks have failed in another group that launches it, or may be hanging there.
-    pub(super) fails: bool,
-    /// Such a group has given a new host a task, and awaits the verdict.
-    pub(super) is_on_trial: bool,
-    /// A new host of such a group has kept a task running. An old host says nothing, as its user data may differ.
-    pub(super) runs: bool,
+/// Brings the versions up to date that have `failed_elsewhere`.
+pub(super) fn note_failures(scene: &Scene<'_>, group: &GroupView<'_>, memory: &mut Replacement) {
+    for (other, its) in with_its_image(scene, group, memory) {
+        if its.proof == Some(Proof::Task) {
+            memory.failed_elsewhere.remove(&its.version());
+        } else if its.runs_no_task || scene.new_hosts(other).any(|it| has_a_slow_task(scene, it)) {
+            memory.failed_elsewhere.insert(its.version());
+        }
+    }
 }
 
-impl Elsewhere {
-    pub(super) fn of(scene: &Scene<'_>, group: &GroupView<'_>, image: Option<&str>) -> Self {
-        let mut seen = Self::default();
-        let Some(image) = image else { return seen };
-        for other in scene.groups.iter().filter(|it| it.index != group.index) {
-            let Some(its) = &other.memory.replacement else { continue };
-            if its.launches.1.as_deref() == Some(image) {
-                let new = || scene.new_hosts(other);
-                seen.fails |= its.runs_no_task || new().any(|it| has_a_slow_task(scene, it));
-                seen.is_on_trial |=
-                    !its.runs_no_task && new().any(|it| scene.given_to(it).next().is_some());
-                seen.runs |= its.proof == Some(Proof::Task);
-            }
-        }
-        seen
-    }
+/// Whether another group has given a new host of the image a task, and awaits the verdict.
+pub(super) fn is_on_trial(scene: &Scene<'_>, group: &GroupView<'_>, memory: &Replacement) -> bool {
+    with_its_image(scene, group, memory).into_iter().any(|(other, its)| {
+        its.proof != Some(Proof::Task)
+            && !its.runs_no_task
+            && scene.new_hosts(other).any(|it| scene.given_to(it).next().is_some())
+    })
+}
+
+fn with_its_image<'s, 'a>(
+    scene: &'s Scene<'a>,
+    group: &GroupView<'_>,
+    memory: &Replacement,
+) -> Vec<(&'s GroupView<'a>, &'a Replacement)> {
+    let image = &memory.launches.1;
+    let others = scene.groups.iter().filter(|it| it.index != group.index && image.is_some());
+    let others = others.filter_map(|it| Some((it, it.memory.replacement.as_ref()?)));
+    others.filter(|(_, its)| its.launches.1 == *image).collect()
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::elsewhere::Elsewhere;
+use super::elsewhere;
 use super::witness::{has_a_slow_task, shows};
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
@@ -83,12 +83,11 @@ fn fail<'a>(
 fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Replacement) {
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
     let mut answers = Vec::from_iter(answers);
-    let elsewhere = Elsewhere::of(scene, group, memory.launches.1.as_deref());
-    memory.runs_elsewhere |= elsewhere.runs;
-    memory.fails_elsewhere = !memory.runs_elsewhere && (memory.fails_elsewhere || elsewhere.fails);
+    elsewhere::note_failures(scene, group, memory);
+    let fails_elsewhere = !memory.failed_elsewhere.is_empty();
     let fails_here =
         memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
-    if fails_here || (memory.fails_elsewhere && !elsewhere.is_on_trial) {
+    if fails_here || (fails_elsewhere && !elsewhere::is_on_trial(scene, group, memory)) {
         // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
         // host must come back.
         let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
@@ -100,7 +99,7 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
     // Nor do they while a task may be hanging, here or in another group, as its verdict takes half an hour.
-    if memory.fails_elsewhere || scene.new_hosts(group).any(|it| has_a_slow_task(scene, it)) {
+    if fails_elsewhere || scene.new_hosts(group).any(|it| has_a_slow_task(scene, it)) {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }

@@ -143,7 +143,11 @@ fn is_hung_alike(scene: &Scene<'_>, task: &Task, other: &Task) -> bool {
 }
 
 fn needs_a_task(group: &GroupView<'_>) -> bool {
-    group.memory.replacement.as_ref().is_some_and(|it| it.runs_no_task || it.fails_elsewhere)
+    group
+        .memory
+        .replacement
+        .as_ref()
+        .is_some_and(|it| it.runs_no_task || !it.failed_elsewhere.is_empty())
 }
 
 fn has_only_jobs(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
