@@ -1,5 +1,6 @@
 //! Which hosts a workload's tasks may run on, whatever their room.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::site::Site;
@@ -17,10 +18,13 @@ pub(crate) enum Allowed {
 }
 
 impl Site<'_> {
-    /// Whether it may run such a task, or does. One that keeps away from its own kind rules out its own host.
+    /// Whether it may run such a task, the service's own tasks aside: those may rule out their own host.
     pub(crate) fn suits(&self, workload: &Workload<'_>) -> bool {
-        (workload.is_distinct && self.holds.contains(&workload.name()))
-            || !matches!(self.allows(workload), Allowed::No(_))
+        let mut site = Cow::Borrowed(self);
+        if workload.is_distinct && self.holds.contains(&workload.name()) {
+            site.to_mut().holds.retain(|name| *name != workload.name());
+        }
+        !matches!(site.allows(workload), Allowed::No(_))
     }
 
     pub(crate) fn allows(&self, workload: &Workload<'_>) -> Allowed {
