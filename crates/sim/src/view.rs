@@ -112,6 +112,8 @@ pub struct ServiceView {
     pub serving_hosts: Vec<String>,
     /// When a task last began to run, and left it with all that it wants.
     pub filled_at: Option<u64>,
+    /// The most tasks that it has had RUNNING and PENDING when one began to run.
+    pub most_tasks: u32,
 }
 
 /// A task that is somebody's work, and what may keep it on a draining host.
@@ -267,6 +269,7 @@ impl World {
             hosts: service.tasks.all.iter().map(host).collect(),
             serving_hosts: service.tasks.all.iter().filter(runs).map(host).collect(),
             filled_at: service.filled_at,
+            most_tasks: service.most_tasks,
         }
     }
 

@@ -48,6 +48,8 @@ pub(crate) struct Service {
     pub(super) moves: Moves,
     /// When a task last began to run, and left it with all that it wants.
     pub(crate) filled_at: Option<u64>,
+    /// The most tasks that it has had RUNNING and PENDING when one began to run.
+    pub(crate) most_tasks: u32,
     /// Each second at which CloudWatch was given a new count of its tasks, and the count.
     pub(crate) published: Vec<(u64, u32)>,
     /// Since when every try to place a task has failed.
@@ -122,6 +124,7 @@ impl World {
             events: Events::default(),
             moves: Moves::default(),
             filled_at: None,
+            most_tasks: 0,
             published: Vec::new(),
             failing_since: None,
             pause: None,

@@ -286,9 +286,12 @@ impl World {
         let most_lag_ms = MOST_STALE_MS + 1000 * self.unknowns.service_counts_lag_seconds;
         let phase = task.phase();
         self.cluster.services[service].tasks.update(index, before, phase);
-        let its = &self.cluster.services[service];
-        if phase == Phase::Running && self.cluster.serving(its) >= its.spec.desired {
-            self.cluster.services[service].filled_at = Some(self.now());
+        if phase == Phase::Running {
+            let (serving, now) =
+                (self.cluster.serving(&self.cluster.services[service]), self.now());
+            let its = &mut self.cluster.services[service];
+            its.filled_at = (serving >= its.spec.desired).then_some(now).or(its.filled_at);
+            its.most_tasks = its.most_tasks.max(serving + its.tasks.counts().pending);
         }
         let service = &mut self.cluster.services[service];
         service.follow_moves(index, before, phase);

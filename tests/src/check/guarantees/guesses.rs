@@ -216,10 +216,9 @@ impl Check for Guesses<'_> {
     fn check(&mut self, look: &Look<'_>, violations: &mut Violations) {
         for service in &look.services {
             let peak = self.peaks.entry(service.name.clone()).or_default();
-            *peak = service
-                .desired
-                .max(service.running + service.pending + service.unplaced)
-                .max(*peak);
+            let now = service.desired.max(service.running + service.pending + service.unplaced);
+            // A quick deployment can begin and end between two looks.
+            *peak = now.max(service.most_tasks).max(*peak);
         }
         self.groups.resize_with(look.world.groups.len(), Launches::default);
         for (index, group) in look.world.groups.iter().enumerate() {
