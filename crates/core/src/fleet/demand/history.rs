@@ -4,7 +4,7 @@
 //! risen through twice lately, and for deployments that keep coming, as giving it up would move tasks
 //! now and leave others waiting soon.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -63,8 +63,13 @@ pub(crate) fn record(scene: &Scene<'_>, pools: &[Pool<'_>]) -> Histories {
     histories
 }
 
-/// Takes the hosts that are needed again out of `spare`, which has the best to retire first.
-pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {
+/// Takes the hosts that are needed again out of `spare`, which has the best to retire first. Those whose
+/// indexes are `not_used` were launched for the load that came, and didn't serve it.
+pub(crate) fn keep<'a>(
+    scene: &Scene<'a>,
+    spare: &mut Vec<&'a Host<'a>>,
+    not_used: &BTreeSet<usize>,
+) -> Vec<&'a Host<'a>> {
     let mut kept = Vec::new();
     for (key, history) in &scene.memory.histories {
         let (to_come, grain) = (room_to_keep(scene, key, history), grain(scene, key, history));
@@ -86,11 +91,12 @@ pub(crate) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<
             free.iter().zip(to_come).all(|(&free, to_come)| free >= to_come)
         };
         scene.hosts(State::is_retiring).filter(is_its).for_each(|host| _ = leaves_enough(host));
-        kept.extend(
-            spare.extract_if(.., |host| {
-                is_its(host) && !leaves_enough(host) && is_of_use(scene, host)
-            }),
-        );
+        kept.extend(spare.extract_if(.., |host| {
+            is_its(host)
+                && !leaves_enough(host)
+                && !not_used.contains(&host.index)
+                && is_of_use(scene, host)
+        }));
     }
     kept
 }

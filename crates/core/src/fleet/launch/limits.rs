@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use super::arrivals::arrivals;
+use super::ledger;
 use crate::fleet::demand::{breakers, history};
 use crate::fleet::memory::{Resized, Wait};
 use crate::fleet::observed::{Fleet, Host, SAME_MOMENT};
@@ -44,7 +45,7 @@ pub(super) fn idle_hosts<'a>(
     idle.retain(|host| {
         to_keep.iter_mut().map(|it| u32::from(it.fill(scene.site(host)))).sum::<u32>() == 0
     });
-    history::keep(scene, &mut idle);
+    history::keep(scene, &mut idle, &ledger::not_used(scene));
     idle.retain(|host| counts(host));
     let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
     let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);

@@ -27,7 +27,8 @@ pub(crate) fn consolidate<'a>(
 ) -> Transitions<'a> {
     let scene = pins.scene;
     let (mut spare, mut why_not) = find_spare(&Remainder::new(scene), pins);
-    why_not.extend(history::keep(scene, &mut spare).iter().map(|it| (it.index, Stay::NeededAgain)));
+    let needed_again = history::keep(scene, &mut spare, &ledger::not_used(scene));
+    why_not.extend(needed_again.iter().map(|it| (it.index, Stay::NeededAgain)));
     why_not.extend(margin::keep(scene, &mut spare));
     why_not.extend(room::keep(scene, &mut spare));
     why_not.extend(jobs::keep(scene, &pins.choosy_jobs, &mut spare));
