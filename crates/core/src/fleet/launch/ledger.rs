@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::arrivals::depends_on_zone;
 use super::fit::{is_a_matter_of_type, kinds_that_hold};
 use super::refusals::UNTRIED_FOR;
-use super::verdict::{Case, Verdict, hosts};
+use super::verdict::{Case, Verdict, hosts, lasting_load};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch, Unused};
 use crate::fleet::observed::{Host, State};
@@ -152,14 +152,14 @@ pub(super) fn record(
 ) -> Vec<Entry> {
     let (mut ledger, now) = (group.memory.ledger.clone(), scene.now);
     let to_come = group.coming() + desired.saturating_sub(group.size());
-    let wanted = scene.fleet.wanted_tasks();
+    let load = (!causes.is_empty()).then(|| lasting_load(scene));
     for (cause, guess) in causes {
         let known = ledger.iter().position(|entry| entry.cause.includes(cause));
         let mut entry = known.map_or_else(Entry::default, |index| ledger.remove(index));
         let (at, joined) = entry.open.map_or((now, 0), |it| (it.at, hosts(scene, group, it).len()));
         // A guess that grows before its verdict must still get its proof.
         let is_guess = *guess > 0 || entry.open.is_some_and(|it| it.is_guess);
-        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess, wanted });
+        entry.open = Some(Launch { at, hosts: joined as u32 + to_come, is_guess, load });
         entry.guessed = entry.guessed.or((*guess > 0).then_some((now, now)));
         ledger.push(Entry { cause: cause.clone(), changed_at: now, ..entry });
     }

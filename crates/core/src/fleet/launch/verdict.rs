@@ -11,7 +11,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::refusals::{UNTRIED_FOR, has_run};
-use crate::fleet::memory::{BRIEF_DISCONNECTION, Cause, Launch};
+use crate::fleet::memory::{BRIEF_DISCONNECTION, Cause, Launch, PATIENCE};
 use crate::fleet::observed::{Host, Role, State, Work};
 use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::{GroupView, Scene};
@@ -40,6 +40,17 @@ pub(super) fn hosts<'a>(
     hosts.sort_by_key(joined_at);
     hosts.truncate(launch.hosts as usize);
     hosts
+}
+
+/// What the services want and the jobs reserve, as one number. A brief job soon gives its room back.
+pub(super) fn lasting_load(scene: &Scene<'_>) -> u64 {
+    let replicas = scene.fleet.replicas();
+    let replicas =
+        replicas.filter_map(|it| Some(it.shape()?.size.weight().saturating_mul(it.wanted.into())));
+    let jobs = scene.fleet.hosts.iter().flat_map(Host::jobs).map(|job| job.task);
+    let jobs =
+        jobs.filter(|it| it.created_at.is_none_or(|at| scene.now.duration_since(at) >= PATIENCE));
+    replicas.chain(jobs.map(|it| it.shape.size.weight())).fold(0, u64::saturating_add)
 }
 
 /// One cause, in one group.
@@ -139,7 +150,7 @@ impl<'s, 'a> Case<'s, 'a> {
                 && !was_served
                 && self.tasks.iter().any(is_refused);
             Some(if is_unanswered { Verdict::Unused } else { Verdict::Neither })
-        } else if *self.cause == Cause::WorkBack && self.has_grown_since(launch) {
+        } else if *self.cause == Cause::WorkBack && self.has_grown_since(launch, newest) {
             // New work took the room.
             has_had_its_time.then_some(Verdict::Neither)
         } else {
@@ -147,11 +158,12 @@ impl<'s, 'a> Case<'s, 'a> {
         }
     }
 
-    /// Whether more tasks are wanted than at the launch, or the group has since been raised for something else.
-    fn has_grown_since(&self, launch: Launch) -> bool {
+    /// Whether the load has grown by a quarter of this host, or the group has since been raised for something else.
+    fn has_grown_since(&self, launch: Launch, host: &Host<'_>) -> bool {
         let memory = self.group.memory;
         let mut its = memory.ledger.iter().filter(|it| it.cause == *self.cause);
-        self.scene.fleet.wanted_tasks() > launch.wanted
+        let rise = launch.load.map_or(0, |load| lasting_load(self.scene).saturating_sub(load));
+        rise >= host.registration().registered.weight() / 4
             || its.any(|it| memory.asked_at > it.changed_at)
     }
 

@@ -174,9 +174,8 @@ pub(crate) struct Launch {
     pub(crate) at: Timestamp,
     pub(crate) hosts: u32,
     pub(crate) is_guess: bool,
-    /// The tasks that were wanted when its last host was asked for.
-    #[serde(default)]
-    pub(crate) wanted: u64,
+    /// The cluster's lasting load when its last host was asked for.
+    pub(crate) load: Option<u64>,
 }
 
 /// What a new host of the group would bring.

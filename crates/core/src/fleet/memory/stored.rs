@@ -33,7 +33,7 @@ fn migrate(mut memory: Memory, body: &str) -> Memory {
         }
         group.ledger.extend(time(&stored["groups"][name]["moved_back"]["at"]).map(|at| Entry {
             cause: Cause::WorkBack,
-            open: Some(Launch { at, hosts: 1, is_guess: false, wanted: 0 }),
+            open: Some(Launch { at, hosts: 1, is_guess: false, load: None }),
             changed_at: at,
             ..Entry::default()
         }));
