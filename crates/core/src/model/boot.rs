@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Group, Host, Status, Task, short_id};
+use super::{Group, Host, Resources, Status, Task, short_id};
 
 /// A host has started its boot-time tasks by this long after it registers.
 pub(crate) const BOOT_TIME: SignedDuration = SignedDuration::from_secs(120);
@@ -106,7 +106,7 @@ impl BootTasks {
     pub fn includes(&self, host: &Host, task: &Task) -> bool {
         let is_proven = self.proven.get(task.family()).is_some_and(|on| on.contains(host.id()));
         task.service.is_none()
-            && (self.named.contains(task.family()) || (is_proven && names_its_host(host, task)))
+            && (self.named.contains(task.family()) || (is_proven && Self::may_prove(host, task)))
     }
 
     /// Whether it only looks like one, and so counts as somebody's work.
@@ -124,7 +124,14 @@ impl BootTasks {
 
     /// Whether the group's other hosts could show this task of `host` to be a boot-time task.
     pub fn may_prove(host: &Host, task: &Task) -> bool {
-        task.service.is_none() && names_its_host(host, task)
+        Self::is_small_enough(host, task) && names_its_host(host, task)
+    }
+
+    /// Whether it is standalone, and takes half of its host at most. A larger one is more likely a job
+    /// that was given each new host.
+    pub(crate) fn is_small_enough(host: &Host, task: &Task) -> bool {
+        let half = host.registration.registered.zip(Resources::default(), |all, _| all / 2);
+        task.service.is_none() && half.covers(task.shape.size)
     }
 
     /// Whether it began as its host joined. A task that waited for the host was created before.
@@ -147,7 +154,7 @@ fn copies_on<'a>(hosts: &[&'a Host], now: Timestamp) -> BTreeMap<&'a str, Copies
             let is_early = |task: &&Task| BootTasks::began_early(host, task);
             copies.sole_and_early += usize::from(matches!(&tasks[..], [one] if is_early(one)));
             let naming =
-                Vec::from_iter(tasks.into_iter().filter(|task| names_its_host(host, task)));
+                Vec::from_iter(tasks.into_iter().filter(|task| BootTasks::may_prove(host, task)));
             if !naming.is_empty() {
                 copies.naming.insert(host.id());
                 copies.naming_and_early += usize::from(naming.iter().any(is_early));

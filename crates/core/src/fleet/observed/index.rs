@@ -6,7 +6,7 @@ use super::host::{Host, Role, Work};
 use super::query::{Fact, Query, TASK_GROUP};
 use super::workload::Workload;
 use super::{capabilities, strategy};
-use crate::model::{BootTasks, Resources, Service, Shape, Snapshot, Task, Version};
+use crate::model::{BootTasks, Service, Shape, Snapshot, Task, Version};
 
 /// It borrows the snapshot, so no read can change that and leave this stale.
 pub struct Fleet<'a> {
@@ -146,12 +146,11 @@ impl<'a> Fleet<'a> {
         is_alone: bool,
     ) -> impl Iterator<Item = &'h Work<'h>> {
         let boot_tasks = self.snapshot.boot_tasks_of(host.ecs);
-        let half = host.registration().registered.zip(Resources::default(), |all, _| all / 2);
         let is_single =
             |task: &Task| host.jobs().filter(|it| it.task.family() == task.family()).count() == 1;
         let is_suspected = move |task: &Task| {
             let came_early = is_alone && BootTasks::began_early(host.ecs, task) && is_single(task);
-            half.covers(task.shape.size)
+            BootTasks::is_small_enough(host.ecs, task)
                 && (came_early || boot_tasks.is_some_and(|it| it.suspects(host.ecs, task)))
         };
         host.work.iter().filter(move |work| {
