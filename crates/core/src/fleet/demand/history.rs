@@ -167,7 +167,10 @@ pub(super) fn rose_at(scene: &Scene<'_>, key: &str, load: Load, large: Load) -> 
         let is_highest = known.rises.iter().all(|other| other.to < amount);
         (present.size() >= large || is_highest).then_some(present.at)
     };
-    scene.memory.histories.get(key)?.iter().zip(load).zip(large).filter_map(of_resource).max()
+    // While a read fails the history stands still, and each run would see the same rise as new.
+    let history =
+        scene.memory.histories.get(key).filter(|_| scene.fleet.snapshot.unread.is_empty());
+    history?.iter().zip(load).zip(large).filter_map(of_resource).max()
 }
 
 /// Whether a load that the group shares has lately risen more than once.
