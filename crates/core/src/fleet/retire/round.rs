@@ -118,9 +118,10 @@ impl<'a> Round<'a> {
             self.waits.extend(hosts.iter().map(|host| (host.index, Stay::NeedsOneMore)));
         }
         self.waits.extend(why_not);
-        if to_each_zone > group.below_maximum() as usize {
-            let beyond = choice.with_launches(to_each_zone, to_each_zone).going;
-            self.waits.extend(beyond.iter().map(|host| (host.index, Stay::NeedsOneMore)));
+        if most == group.below_maximum() as usize {
+            let more = (most_at_once(scene, group) as usize).max(to_each_zone);
+            let beyond = [least, to_each_zone].map(|least| choice.with_launches(least, more).going);
+            self.waits.extend(beyond.iter().flatten().map(|host| (host.index, Stay::NeedsOneMore)));
         }
     }
 }
