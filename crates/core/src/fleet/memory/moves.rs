@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::back_off::BackOff;
 use super::record::{Move, Moves, Refusal, Wait};
-use crate::fleet::observed::{Fleet, Host, Role, State, Workload};
+use crate::fleet::observed::{Fleet, Host, RUNS_OVERLAP_FOR, Role, State, Workload};
 use crate::model::Service;
 
 /// A retired host counts against the budget this long at least, and its services are watched.
@@ -89,8 +89,15 @@ impl Moves {
             self.begin(fleet, &unknown, at.min(now));
         }
         let serves_again = |id: &str| fleet.host(id).is_some_and(|host| state(host).serves());
-        let undone = self.hosts.iter().filter(|(id, _)| serves_again(id));
-        let undone_rounds = BTreeSet::from_iter(undone.map(|(_, at)| *at));
+        let rounds_with = |is_back: bool| {
+            let hosts = self.hosts.iter().filter(|(id, _)| serves_again(id) == is_back);
+            BTreeSet::from_iter(hosts.map(|(_, at)| *at))
+        };
+        let undone_rounds = rounds_with(true);
+        // A deployment that began meanwhile may be what needed the room.
+        let deployed_at = fleet.replicas().filter_map(|it| it.version.created_at).max();
+        let mut futile_rounds = &undone_rounds - &rounds_with(false);
+        futile_rounds.retain(|&at| deployed_at <= Some(at));
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
         let rounds_of = self.hosts.clone();
         self.hosts
@@ -116,6 +123,7 @@ impl Moves {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
                 seen.undone |= undone_rounds.contains(&last.at);
+                seen.futile |= futile_rounds.contains(&last.at);
                 let came_back = |(host, _): &(usize, _)| {
                     stays[*host] && rounds_of.get(fleet.hosts[*host].id()) == Some(&last.at)
                 };
@@ -137,14 +145,14 @@ impl Moves {
                     back_off =
                         Some(BackOff::after(back_off, (FIRST_BACK_OFF, LONGEST_BACK_OFF), now));
                 }
-                if seen.undone && !last.undone {
+                if seen.futile && !last.futile {
                     undone =
                         Some(BackOff::after(undone, (FIRST_BACK_OFF / 2, LONGEST_BACK_OFF), now));
                 }
                 if is_watched || (is_open && (seen.failed || !seen.arrived)) {
                     self.services.insert(name.into(), seen);
                 } else if seen.arrived && !seen.failed {
-                    (back_off, undone) = (None, undone.filter(|_| seen.undone));
+                    (back_off, undone) = (None, undone.filter(|_| seen.futile));
                 }
             }
             for (back_off, all) in [(back_off, &mut self.back_offs), (undone, &mut self.undone)] {
@@ -305,11 +313,14 @@ impl Move {
         is_open: bool,
         now: Timestamp,
     ) {
+        // The counts may still include the tasks that ECS has just stopped, and failed to replace.
+        let changed_at = service.events.complaint().map_or(self.at, |(at, _)| self.at.max(*at));
+        let is_settled = now.duration_since(changed_at) >= RUNS_OVERLAP_FOR;
         if self.running.is_some_and(|most| running > most) {
             self.progress_at = now;
         }
         self.running = self.running.max(Some(running));
-        self.arrived |= is_whole || self.had.is_some_and(|had| running >= had);
+        self.arrived |= is_settled && (is_whole || self.had.is_some_and(|had| running >= had));
         let patience = if service.pending > 0 { LONGEST_START } else { PATIENCE };
         self.failed |= is_open && !self.arrived && now.duration_since(self.progress_at) >= patience;
     }
