@@ -8,7 +8,7 @@ use super::memory::{Memory, learn};
 use super::observed::Fleet;
 use super::reading::{Lacks, Scope};
 use super::report::{self, Plan};
-use super::retire::{self, Pins, fallback, replace, sick, take_back};
+use super::retire::{self, Pins, fallback, idle_slot, replace, sick, take_back};
 use super::review::{remember, review};
 use super::scene::Scene;
 use crate::settings::CapacitySettings;
@@ -64,6 +64,8 @@ pub fn plan(
     let meanwhile = (undone.len() < found).then(|| taken_back(&undone));
     let scene = meanwhile.as_ref().unwrap_or(&soon);
 
+    let for_moves = is_whole.then(|| idle_slot::set_aside(scene)).flatten();
+    let scene = for_moves.as_ref().unwrap_or(scene);
     let pins = is_whole.then(|| Pins::new(scene));
     let round = |group| pins.as_ref().map(|pins| replace::next_round(pins, group));
     let rounds = Vec::from_iter(scene.groups.iter().map(|it| round(it).unwrap_or_default()));

@@ -33,6 +33,8 @@ pub(crate) struct Site<'a> {
     /// The daemons whose room is taken, though they may not run here.
     unsure_daemons: Vec<&'a Shape>,
     pub(crate) takes_tasks: bool,
+    /// It is drained while tasks move by choice, so it gets none of them.
+    pub(crate) is_set_aside: bool,
     /// The index of its group, if its free room counts as headroom.
     pub(crate) keeps_headroom_of: Option<usize>,
     /// The preference of its group, if that can go to zero; else 0.
@@ -71,6 +73,7 @@ impl<'a> Site<'a> {
             has_unknown_tasks: host.is_unread(),
             unsure_daemons: Vec::new(),
             takes_tasks: host.is_sound() && !host.labels().is_external(),
+            is_set_aside: false,
             keeps_headroom_of: None,
             preference: 0,
         }
@@ -104,6 +107,7 @@ impl<'a> Site<'a> {
             has_unknown_tasks: kind.boot_tasks != Resources::default(),
             unsure_daemons: Vec::new(),
             takes_tasks: true,
+            is_set_aside: false,
             keeps_headroom_of: None,
             preference: 0,
         };
@@ -235,7 +239,7 @@ impl<'a> Site<'a> {
         let registered_at = self.host.map(|host| host.registration.registered_at);
         if most == 0 {
             Err(WhyNot::DistinctInstance)
-        } else if slots == 0 {
+        } else if slots == 0 || (self.is_set_aside && need.by_choice && need.workload.is_some()) {
             Err(WhyNot::Lacks(scarcest))
         } else if trusted == 0 {
             Err(WhyNot::Lacks(Resource::Interface))

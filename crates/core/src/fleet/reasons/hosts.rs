@@ -16,6 +16,8 @@ pub enum Verdict {
     Retire,
     /// The same, as a new host takes its place.
     RetireFor(Due),
+    /// The same, only to be taken back at the next run.
+    SetAside,
     TakeBack(Undo),
     Retiring,
     /// It is spare, and waits out `SCALE_IN_AFTER`.
@@ -30,7 +32,7 @@ impl Verdict {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Terminate => "terminate",
-            Self::Retire | Self::RetireFor(_) => "retire",
+            Self::Retire | Self::RetireFor(_) | Self::SetAside => "retire",
             Self::TakeBack(_) => "take-back",
             Self::Retiring => "retiring",
             Self::Spare => "spare",
@@ -46,6 +48,9 @@ impl fmt::Display for Verdict {
             Self::Terminate => f.write_str("it has been drained, and is empty"),
             Self::Retire => f.write_str("it has not been needed for SCALE_IN_AFTER"),
             Self::RetireFor(due) => due.fmt(f),
+            Self::SetAside => {
+                f.write_str("it drains until the next run, so that moved tasks don't take its slot")
+            }
             Self::TakeBack(undo) => undo.fmt(f),
             Self::Retiring => f.write_str("it is draining, and is terminated once it is empty"),
             Self::Spare => f.write_str("it isn't needed, and may be retired after SCALE_IN_AFTER"),
@@ -190,6 +195,8 @@ pub enum Stay {
     Hours { service: Option<String>, next: Option<Timestamp> },
     #[error("a standalone task of {family} will probably run until {until:.0}, by its last run")]
     JobRuns { family: String, until: Timestamp },
+    #[error("a standalone task of {0} may be due, and moved tasks could take its room")]
+    JobIsDue(String),
     #[error(
         "it runs a standalone task of {0}: if each host starts that for itself, add it to BOOT_TASKS"
     )]

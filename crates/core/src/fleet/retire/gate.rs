@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::{budget, jobs, replace, room, unproven, utilization};
+use super::{budget, due_jobs, idle_slot, jobs, replace, room, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
@@ -58,7 +58,11 @@ impl<'s, 'a> Gate<'s, 'a> {
                     Err(why) => held.push((host, Err(why))),
                 }
             }
-            return [retired, held].concat();
+            let round = Vec::from_iter(retired.iter().filter(|it| it.1.is_ok()).map(|it| it.0));
+            let set_aside = idle_slot::to_retire(self.pins.scene, &round);
+            held.retain(|(host, _)| set_aside.iter().all(|it| it.index != host.index));
+            let set_aside = Vec::from_iter(set_aside.into_iter().map(|it| (it, Ok(Passed(())))));
+            return [set_aside, retired, held].concat();
         }
     }
 
@@ -93,7 +97,8 @@ impl<'s, 'a> Gate<'s, 'a> {
             .or_else(|| self.pins.of(host))
             .or_else(|| is_busy.then(|| self.holds_its_tasks(scene, host))?)
             .or_else(|| is_busy.then(|| utilization::holds(&self.round, host))?)
-            .or_else(|| lacks_room(self.pins, &self.round, host, left));
+            .or_else(|| lacks_room(self.pins, &self.round, host, left))
+            .or_else(|| is_busy.then(|| due_jobs::holds(&self.round, host))?);
         hold.map_or(Ok(()), Err)?;
         // Packing is not monotonic, so the round must fit as a set of its own.
         self.round.admit(&[host])?;

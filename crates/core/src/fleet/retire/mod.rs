@@ -2,10 +2,12 @@
 
 mod budget;
 mod disconnected;
+mod due_jobs;
 mod empty;
 pub(crate) mod fallback;
 mod freeze;
 mod gate;
+pub(crate) mod idle_slot;
 mod jobs;
 mod margin;
 mod never_registered;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{empty, pins, unproven};
 use crate::fleet::demand::Demand;
@@ -43,11 +43,10 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
         let is_going = |host: &Host<'_>| rest.state(host).is_retiring() && !group.has_failed(host);
         let staying = rest.zones_without(group, is_going).total();
         let short = group.min.saturating_sub(staying + u32::from(in_place));
-        let hosts = rest
-            .members(group, |state| state == State::Retiring)
-            .filter(|it| is_going(it))
-            .take(short as usize);
-        undone.extend(hosts.map(|host| (host, Undo::MinimumSize)));
+        let mut hosts = Vec::from_iter(rest.members(group, |state| state == State::Retiring));
+        hosts.retain(|it| is_going(it));
+        hosts.sort_by_key(|it| was_busy(scene, it));
+        undone.extend(hosts.into_iter().take(short as usize).map(|it| (it, Undo::MinimumSize)));
     }
     loop {
         let needed = needed(&after(&undone));
@@ -69,14 +68,17 @@ pub(crate) fn can_wait(scene: &Scene<'_>, (host, why): &(&Host<'_>, Undo)) -> bo
     let Some(Retirement { since, .. }) = host.registration().attributes.retiring else {
         return false;
     };
+    matches!(why, Undo::Needed | Undo::MinimumSize)
+        && scene.now.duration_since(since) < SAME_MOMENT
+        && !has_lacked_room(scene, since)
+}
+
+/// Whether ECS has lacked room since a run of that time began its reads.
+pub(super) fn has_lacked_room(scene: &Scene<'_>, run_at: Timestamp) -> bool {
     let services = scene.fleet.workloads.iter().map(|it| it.service);
     let complaints = services.filter_map(|it| Some(it.events.complaint()?.0));
     let queued = scene.fleet.queued.iter().filter_map(|it| it.task.created_at);
-    // That run made its reads before it planned.
-    let was_seen = |at| since.duration_since(at) >= RUNS_OVERLAP_FOR;
-    *why == Undo::Needed
-        && scene.now.duration_since(since) < SAME_MOMENT
-        && complaints.chain(queued).all(was_seen)
+    complaints.chain(queued).any(|at| run_at.duration_since(at) < RUNS_OVERLAP_FOR)
 }
 
 fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
@@ -153,6 +155,11 @@ fn has_tasks_in_the_queue(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         && scene.fleet.queued.iter().any(came_from_it)
 }
 
+/// Whether to take it back would undo a round.
+fn was_busy(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    scene.fleet.has_work(host) || scene.memory.moves.hosts.contains_key(host.id())
+}
+
 /// The retiring hosts whose room is needed, even after the hosts that are on their way.
 fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     let mut retiring = Vec::from_iter(scene.hosts(|state| state == State::Retiring));
@@ -164,9 +171,14 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     let coming =
         awaited.flat_map(|it| arrivals(scene, it).flatten().take(it.on_the_way() as usize));
     let mut left = Demand::of(scene).packing().onto(scene.open_sites()).onto(coming);
-    // The most preferred first, and then the busiest: its tasks then needn't move.
+    // One that was idle gives an urgent slot at once. Else the most preferred first, and then the
+    // busiest: its tasks then needn't move.
+    let lacks_a_slot =
+        left.headroom.iter().any(|(it, _)| it.purpose == Purpose::TaskThatCannotWait);
     let group = |host| scene.group_of(host).map(|group| group.preference);
-    retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
+    retiring.sort_by_key(|host| {
+        (lacks_a_slot && was_busy(scene, host), group(host), Reverse(host.replicas().count()))
+    });
     retiring.retain(|host| {
         let site = scene.vacated(host);
         // ECS's own order of placing can take a slot, and would do so in each try. The next launch gives it back.

@@ -55,6 +55,8 @@ pub(crate) fn consolidate<'a>(
         let waits = |why| {
             if is_replaced(host) { Transition::Stay(why) } else { Transition::Spare(Some(why)) }
         };
+        // One that is set aside may also be waiting out its time.
+        transitions.retain(|(other, _)| other.index != host.index);
         transitions.push((host, answer.map_or_else(waits, Transition::Retire)));
     }
     transitions.iter().for_each(|(host, _)| drop(why_not.remove(&host.index)));

@@ -128,6 +128,13 @@ impl<'a> Scene<'a> {
         scene
     }
 
+    /// The same, where these hosts get no moved task.
+    pub(crate) fn with_set_aside(&self, hosts: &[&Host<'_>]) -> Self {
+        let mut scene = self.clone();
+        hosts.iter().for_each(|host| scene.sites[host.index].is_set_aside = true);
+        scene
+    }
+
     pub(crate) fn with_headroom(&self, headroom: &'a [Headroom]) -> Self {
         Self { headroom, ..self.clone() }
     }

@@ -1,0 +1,63 @@
+//! An idle host that is the only slot for a large job or a circuit breaker.
+//!
+//! ECS would spread moved tasks onto it, so no round would ever save a host, while each deployment
+//! adds one. ECS has no cordon, so it is retired with the round, and the next run takes it back.
+
+use super::freeze::pause;
+use super::{pins, take_back};
+use crate::fleet::observed::{Host, State};
+use crate::fleet::placement::{Packing, Purpose};
+use crate::fleet::scene::{GroupView, Scene};
+
+/// A smaller slot is seldom lost, and leaves room that the moves should use.
+const MOST_SLOTS_ON_A_HOST: u32 = 2;
+
+/// The cluster with such hosts set aside, if it has any.
+pub(crate) fn set_aside<'a>(scene: &Scene<'a>) -> Option<Scene<'a>> {
+    let mut slots = Packing::of_headroom(scene.headroom);
+    slots.headroom.retain(|(it, _)| it.purpose == Purpose::TaskThatCannotWait);
+    // Where ECS has just lacked room, a run of this same moment would take it back.
+    if slots.headroom.is_empty() || take_back::has_lacked_room(scene, scene.now) {
+        return None;
+    }
+    let (mut idle, others): (Vec<_>, Vec<_>) = scene.open_hosts().partition(|it| can_be(scene, it));
+    let mut lacking = slots.onto(others.iter().map(|it| scene.site(it)));
+    idle.sort_by_key(|it| {
+        (scene.due(it).is_some(), it.registration().attributes.spare_since.is_some())
+    });
+    idle.retain(|host| {
+        let site = scene.site(host);
+        let mut slots = lacking.headroom.iter().map(|(it, _)| site.room.slots(&it.shape));
+        let is_large = slots.any(|it| (1..=MOST_SLOTS_ON_A_HOST).contains(&it));
+        lacking.fill(site) && is_large
+    });
+    (!idle.is_empty()).then(|| scene.with_set_aside(&idle))
+}
+
+/// Until a group's version is proven, its new hosts need the moved tasks, and its old ones must stay.
+fn can_be(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let is_open = |group: &GroupView<'_>| {
+        !group.declined
+            && pause(scene, group).is_none()
+            && (group.memory.replacement.is_none() || group.is_proven())
+    };
+    scene.state(host) == State::Serving
+        && !scene.fleet.has_work(host)
+        && !host.is_unread()
+        && host.registration().attributes.retiring.is_none()
+        && pins::of_host(scene, host).is_none()
+        && scene.group_of(host).is_some_and(is_open)
+}
+
+/// Those that ECS could give a task of the `round`'s hosts.
+pub(super) fn to_retire<'a>(scene: &Scene<'a>, round: &[&'a Host<'a>]) -> Vec<&'a Host<'a>> {
+    let moved = round.iter().flat_map(|it| it.replicas()).map(|it| &scene.fleet.workloads[it]);
+    let moved = Vec::from_iter(moved);
+    let is_at_risk = |host: &&Host<'_>| {
+        let site = scene.site(host);
+        site.is_set_aside
+            && round.iter().all(|it| it.index != host.index)
+            && moved.iter().any(|it| site.suits(it))
+    };
+    scene.open_hosts().filter(is_at_risk).collect()
+}
