@@ -43,6 +43,8 @@ pub(super) fn remember(
     let acts = |group: &GroupView<'_>| scene.settings.mode.acts() && !group.declined;
     retired.retain(|host| scene.group_of(host).is_some_and(acts));
     memory.moves.begin(scene.fleet, &retired, scene.now);
+    let set_aside = transitions.iter().filter(|(_, it)| matches!(it, Transition::SetAside(_)));
+    memory.moves.set_aside.extend(set_aside.map(|(host, _)| host.id().to_owned()));
     for (group, request) in scene.groups.iter().zip(requests) {
         let Some(memory) = memory.groups.get_mut(group.name()).filter(|_| acts(group)) else {
             continue;

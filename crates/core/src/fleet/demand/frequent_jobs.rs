@@ -1,13 +1,15 @@
 //! The standalone tasks that come every half hour or more often. To remove a host between two of their
 //! runs saves little, and it would be launched again at each.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 
 use super::ahead::average_task;
 use super::headroom::keeps_any;
 use super::pool;
 use super::rises::is_within;
-use crate::fleet::memory::Pattern;
+use crate::fleet::memory::{Pattern, RecentJob};
 use crate::fleet::observed::Host;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Shape;
@@ -24,6 +26,8 @@ pub(crate) struct NextJobs {
     /// That of their average.
     pub(crate) shape: Shape,
     pub(crate) tasks: usize,
+    /// It is one task, of the only family of that size, and that is the one that comes often.
+    pub(crate) is_lone: bool,
     /// The indices of the pool's groups.
     pub(crate) groups: Vec<usize>,
 }
@@ -45,7 +49,11 @@ fn next_batch(scene: &Scene<'_>, key: &str, pattern: &Pattern) -> Option<NextJob
     let jobs = groups.clone().flat_map(|it| scene.members(it, |_| true)).flat_map(Host::jobs);
     let running = jobs.filter(|it| it.task.created_at >= last_at).count();
     let tasks = (size.tasks.min(MOST_TASKS) as usize).checked_sub(running).filter(|&it| it > 0)?;
-    Some(NextJobs { shape: average_task(size), tasks, groups: groups.map(|it| it.index).collect() })
+    let shape = average_task(size);
+    let alike = scene.recent_jobs().map(|(_, job)| job).filter(|it| it.size == shape.size);
+    let families = BTreeSet::from_iter(alike.map(RecentJob::family));
+    let is_lone = tasks == 1 && second.load == size.load && families.len() <= 1;
+    Some(NextJobs { shape, tasks, is_lone, groups: groups.map(|it| it.index).collect() })
 }
 
 /// No batches are noted of jobs that ECS would queue. But alone, it would still have the last one's host.
@@ -60,6 +68,7 @@ fn next_queued(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<NextJobs> {
     (running.all(|it| it.task.shape.size != largest.size)).then(|| NextJobs {
         shape: largest.shape(),
         tasks: 1,
+        is_lone: true,
         groups: vec![group.index],
     })
 }

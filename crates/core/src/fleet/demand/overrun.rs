@@ -45,13 +45,9 @@ fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     let batches =
         scene.memory.patterns.get(&pool.key(scene)).into_iter().flat_map(|it| &it.batches.0);
     let times = jobs.map(|(_, job)| job.began_at).chain(batches.map(|it| it.at));
-    times.map(|at| scene.now.duration_since(at).as_mins()).any(is_due)
-}
-
-/// Whether a job that began so many minutes ago may come again before a host could make room for it.
-pub(crate) fn is_due(minutes_ago: i64) -> bool {
-    (MINUTES_LATE + 1..25 * 60).contains(&minutes_ago)
-        && !(MINUTES_LATE + 1..60 - MINUTES_AHEAD).contains(&(minutes_ago % 60))
+    let minutes_ago = times.map(|at| scene.now.duration_since(at).as_mins());
+    let mut in_the_last_day = minutes_ago.filter(|it| (MINUTES_LATE + 1..25 * 60).contains(it));
+    in_the_last_day.any(|it| !(MINUTES_LATE + 1..60 - MINUTES_AHEAD).contains(&(it % 60)))
 }
 
 /// Whether some hosts of its most preferred groups have lost their slots to tasks that belong in an earlier group.

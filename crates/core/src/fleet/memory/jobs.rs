@@ -19,6 +19,8 @@ const MOST_FAMILIES: usize = 100;
 const MOST_RECENT: usize = 50;
 /// A daily job is remembered until it runs again.
 const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
+/// The tasks of a batch don't all begin at once.
+const ONE_RUN_BEGINS_WITHIN: SignedDuration = SignedDuration::from_secs(50);
 
 /// Notes the standalone tasks that run now, in place of their earlier runs.
 pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: Timestamp) {
@@ -34,6 +36,7 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
                     awsvpc: task.shape.awsvpc,
                     is_suspected: fleet.came_with(host, job),
                     began_at: task.created_at?,
+                    previous_at: None,
                 })
             }));
         }
@@ -48,8 +51,9 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
     all.retain(|job| now.duration_since(job.began_at).abs() < RECENT_FOR);
     all.sort_by_key(|job| Reverse((job.began_at, job.size)));
     for job in all {
-        if !recent.iter().any(|later| later.is_a_run_of(&job)) {
-            recent.push(job);
+        match recent.iter_mut().find(|later| later.is_a_run_of(&job)) {
+            Some(later) => later.follows(&job),
+            None => recent.push(job),
         }
         if recent.len() > MOST_RECENT {
             // Frequent small jobs must not push out a large daily one.
@@ -66,6 +70,17 @@ impl RecentJob {
 
     pub(crate) fn shape(&self) -> Shape {
         Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
+    }
+
+    /// The time from the run before it.
+    pub(crate) fn interval(&self) -> Option<SignedDuration> {
+        self.previous_at.map(|at| self.began_at.duration_since(at))
+    }
+
+    fn follows(&mut self, earlier: &Self) {
+        let times = [Some(earlier.began_at), earlier.previous_at].into_iter().flatten();
+        let runs = times.filter(|&at| self.began_at.duration_since(at) >= ONE_RUN_BEGINS_WITHIN);
+        self.previous_at = self.previous_at.max(runs.max());
     }
 
     fn is_a_run_of(&self, other: &Self) -> bool {

@@ -107,9 +107,12 @@ impl Moves {
 
         let stays = Vec::from_iter(fleet.hosts.iter().map(|host| state(host).keeps_its_tasks()));
         let running = Running::of(fleet, |host| stays[host.index]);
-        let idle = self.idle.iter().filter(|id| retiring.contains(id.as_str())).cloned().collect();
-        let known =
-            std::mem::replace(self, Self { hosts: self.hosts.clone(), idle, ..Self::default() });
+        let still_retiring = |ids: &BTreeSet<String>| {
+            ids.iter().filter(|id| retiring.contains(id.as_str())).cloned().collect()
+        };
+        let (idle, set_aside) = (still_retiring(&self.idle), still_retiring(&self.set_aside));
+        let hosts = self.hosts.clone();
+        let known = std::mem::replace(self, Self { hosts, idle, set_aside, ..Self::default() });
         let outside = fleet.hosts.iter().filter(|host| state(host) == State::Outside);
         for id in outside.map(Host::id).take(MOST_SERVICES) {
             let if_new = if is_first { Timestamp::default() } else { now };

@@ -345,6 +345,8 @@ pub(crate) struct Moves {
     pub(crate) hosts: BTreeMap<String, Timestamp>,
     /// The other retiring hosts. Tasks that are seen stopping on them were not moved.
     pub(crate) idle: BTreeSet<String>,
+    /// Those that drain only until the next run.
+    pub(crate) set_aside: BTreeSet<String>,
     /// When each host outside the groups was first seen there, by its id.
     pub(crate) outside: BTreeMap<String, Timestamp>,
     /// The rest are by the name of a service.
@@ -413,6 +415,9 @@ pub(crate) struct RecentJob {
     #[serde(default)]
     pub(crate) is_suspected: bool,
     pub(crate) began_at: Timestamp,
+    /// When the run before it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) previous_at: Option<Timestamp>,
 }
 
 /// What all the cluster's hosts have registered.

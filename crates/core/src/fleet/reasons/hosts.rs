@@ -100,6 +100,8 @@ pub enum Undo {
     MayNotMove(String),
     #[error("the new host that was to take its place has failed")]
     Unproven,
+    #[error("it drained only to keep its slot free of moved tasks")]
+    SetAside,
 }
 
 /// Why a host stays.

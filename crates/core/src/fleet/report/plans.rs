@@ -63,9 +63,7 @@ fn carry_out(
                 plan.moves.insert(host.id().to_owned(), scene.fleet.replicas_on(host));
             }
             let due = scene.has_failed(host).then_some(Due::Failed).or(scene.due(host));
-            if verdict == Verdict::Retire && scene.site(host).is_set_aside {
-                verdict = Verdict::SetAside;
-            } else if let Some(due) = due.filter(|_| verdict == Verdict::Retire) {
+            if let Some(due) = due.filter(|_| verdict == Verdict::Retire) {
                 verdict = Verdict::RetireFor(due);
             }
             plan.verdicts.insert(host.id().to_owned(), verdict);

@@ -1,31 +1,67 @@
 //! Moved tasks can take a job's slot, whatever the plan says, as ECS breaks ties by chance. The slot is back
 //! some minutes later, but a RunTask that comes meanwhile is lost. So no such move begins when a job is due.
 
+use jiff::SignedDuration;
+
 use super::jobs::why_not;
 use super::remainder::Remainder;
 use crate::fleet::demand::headroom::keeps_any;
-use crate::fleet::demand::overrun::is_due;
 use crate::fleet::memory::RecentJob;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
 use crate::model::{Resources, Shape};
 
+/// Time for the moved tasks to land, and for a host to come back or be launched.
+const MINUTES_AHEAD: i64 = 10;
+const MINUTES_LATE: i64 = 2;
+/// A job that comes more often may have no schedule, and has no time to spare if it has one.
+const SELDOM: SignedDuration = SignedDuration::from_mins(28);
+/// A half-hourly job has shown its schedule by then.
+const SECOND_RUN_WITHIN: SignedDuration = SignedDuration::from_mins(33);
+
 /// Why the host's tasks may not move now, beside those of the `round`.
 pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, going) = (round.scene, [&round.going[..], &[host]].concat());
+    let at_risk = Vec::from_iter(unqueued(scene).filter(|it| may_lose(scene, &going, it)));
+    let due_in = |minutes| at_risk.iter().find(|it| is_due(scene, it, minutes));
+    // If one is always due, to wait would help none.
+    let job = due_in(0).filter(|_| (1..60).any(|minutes| due_in(minutes).is_none()))?;
+    Some(Stay::JobIsDue(job.family().into()))
+}
+
+/// Whether a job that needs this idle host is due, or is not known to come seldom.
+pub(super) fn may_come_any_minute(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let may_come = |job: &&RecentJob| {
+        let since_its_first = scene.now.duration_since(job.began_at);
+        job.interval().map_or(since_its_first < SECOND_RUN_WITHIN, |it| it < SELDOM)
+            || is_due(scene, job, 0)
+    };
+    unqueued(scene).filter(may_come).any(|job| {
+        let has_room = |host: &Host<'_>| why_not(scene, scene.site(host), job).is_none();
+        has_room(host) && !scene.open_hosts().any(|it| scene.fleet.has_work(it) && has_room(it))
+    })
+}
+
+/// The recent jobs that have a slot, as no queue would hold them.
+fn unqueued<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a RecentJob> {
     let jobs = scene.recent_jobs().filter(|(group, job)| {
         !job.is_suspected
             && !group.queues(job.provider.as_deref())
             && keeps_any(scene, &[group.index])
     });
-    let at_risk = Vec::from_iter(jobs.map(|(_, job)| job).filter(|it| may_lose(scene, &going, it)));
-    let due_in = |minutes: i64| {
-        at_risk.iter().find(|it| is_due(scene.now.duration_since(it.began_at).as_mins() + minutes))
-    };
-    // If one is always due, to wait would help none.
-    let job = due_in(0).filter(|_| (1..60).any(|minutes| due_in(minutes).is_none()))?;
-    Some(Stay::JobIsDue(job.family().into()))
+    jobs.map(|(_, job)| job)
+}
+
+/// Whether it is due so many `minutes` from now. Most schedules keep to their minute of the hour.
+fn is_due(scene: &Scene<'_>, job: &RecentJob, minutes: i64) -> bool {
+    let interval = job.interval().map(|it| (it.as_secs() + 30) / 60);
+    let is_in_hours =
+        |interval: &i64| !(MINUTES_LATE + 1..60 - MINUTES_LATE).contains(&(interval % 60));
+    let period = interval.filter(|it| !is_in_hours(it)).unwrap_or(60);
+    let ago = scene.now.duration_since(job.began_at).as_mins() + minutes;
+    ago > MINUTES_LATE
+        && !(MINUTES_LATE + 1..period - MINUTES_AHEAD.min(period / 2)).contains(&(ago % period))
 }
 
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.

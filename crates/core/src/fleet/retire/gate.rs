@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pins::Pins;
 use super::remainder::Remainder;
-use super::{budget, due_jobs, idle_slot, jobs, replace, room, unproven, utilization};
+use super::{budget, due_jobs, jobs, replace, room, unproven, utilization};
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Freeze, Stay};
@@ -58,11 +58,7 @@ impl<'s, 'a> Gate<'s, 'a> {
                     Err(why) => held.push((host, Err(why))),
                 }
             }
-            let round = Vec::from_iter(retired.iter().filter(|it| it.1.is_ok()).map(|it| it.0));
-            let set_aside = idle_slot::to_retire(self.pins.scene, &round);
-            held.retain(|(host, _)| set_aside.iter().all(|it| it.index != host.index));
-            let set_aside = Vec::from_iter(set_aside.into_iter().map(|it| (it, Ok(Passed(())))));
-            return [set_aside, retired, held].concat();
+            return [retired, held].concat();
         }
     }
 

@@ -4,9 +4,12 @@
 //! adds one. ECS has no cordon, so it is retired with the round, and the next run takes it back.
 
 use super::freeze::pause;
-use super::{pins, take_back};
+use super::gate::Passed;
+use super::transition::{Transition, Transitions};
+use super::{due_jobs, pins, take_back};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Packing, Purpose};
+use crate::fleet::reasons::Stay;
 use crate::fleet::scene::{GroupView, Scene};
 
 /// A smaller slot is seldom lost, and leaves room that the moves should use.
@@ -29,7 +32,7 @@ pub(crate) fn set_aside<'a>(scene: &Scene<'a>) -> Option<Scene<'a>> {
         let site = scene.site(host);
         let mut slots = lacking.headroom.iter().map(|(it, _)| site.room.slots(&it.shape));
         let is_large = slots.any(|it| (1..=MOST_SLOTS_ON_A_HOST).contains(&it));
-        lacking.fill(site) && is_large
+        lacking.fill(site) && is_large && !due_jobs::may_come_any_minute(scene, host)
     });
     (!idle.is_empty()).then(|| scene.with_set_aside(&idle))
 }
@@ -49,15 +52,19 @@ fn can_be(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         && scene.group_of(host).is_some_and(is_open)
 }
 
-/// Those that ECS could give a task of the `round`'s hosts.
-pub(super) fn to_retire<'a>(scene: &Scene<'a>, round: &[&'a Host<'a>]) -> Vec<&'a Host<'a>> {
-    let moved = round.iter().flat_map(|it| it.replicas()).map(|it| &scene.fleet.workloads[it]);
-    let moved = Vec::from_iter(moved);
-    let is_at_risk = |host: &&Host<'_>| {
-        let site = scene.site(host);
-        site.is_set_aside
-            && round.iter().all(|it| it.index != host.index)
-            && moved.iter().any(|it| site.suits(it))
+/// Sets those aside that ECS could give a task of a host that has passed the gate.
+pub(super) fn transitions<'a>(
+    scene: &Scene<'a>,
+    answers: &[(&'a Host<'a>, Result<Passed, Stay>)],
+) -> Transitions<'a> {
+    let round = || answers.iter().filter_map(|(host, it)| Some((host, it.as_ref().ok()?)));
+    let hosts = scene.open_hosts().filter(|host| {
+        scene.site(host).is_set_aside && round().all(|(it, _)| it.index != host.index)
+    });
+    let transition = |host: &'a Host<'a>| {
+        let suits = |index: usize| scene.site(host).suits(&scene.fleet.workloads[index]);
+        let (_, passed) = round().find(|(it, _)| it.replicas().any(suits))?;
+        Some((host, Transition::SetAside(passed.clone())))
     };
-    scene.open_hosts().filter(is_at_risk).collect()
+    hosts.filter_map(transition).collect()
 }

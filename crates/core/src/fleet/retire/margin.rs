@@ -96,10 +96,10 @@ fn has_room_for<'a>(jobs: &[NextJobs], remainder: &Remainder<'_, 'a>, host: &'a 
     let mut jobs = could_run(scene, host, jobs);
     let mut headroom = Packing::of_headroom(scene.headroom);
     headroom.headroom.retain(|(it, _)| {
-        // A lone job that takes a whole host is its own slot while it runs.
+        // A lone job that takes a whole host is its own slot while it runs, but not another family's.
         let beside = scene.site(host).size.zip(it.shape.size, u32::saturating_sub);
         let is_taken = |jobs: &NextJobs| {
-            jobs.tasks == 1 && jobs.shape.size == it.shape.size && !beside.covers(it.shape.size)
+            jobs.is_lone && jobs.shape.size == it.shape.size && !beside.covers(it.shape.size)
         };
         is_its(&it.groups) && it.purpose != Purpose::ExpectedRise && !jobs.clone().any(is_taken)
     });

@@ -43,10 +43,11 @@ pub(crate) fn find<'a>(scene: &Scene<'a>) -> Undone<'a> {
         let is_going = |host: &Host<'_>| rest.state(host).is_retiring() && !group.has_failed(host);
         let staying = rest.zones_without(group, is_going).total();
         let short = group.min.saturating_sub(staying + u32::from(in_place));
-        let mut hosts = Vec::from_iter(rest.members(group, |state| state == State::Retiring));
-        hosts.retain(|it| is_going(it));
-        hosts.sort_by_key(|it| was_busy(scene, it));
-        undone.extend(hosts.into_iter().take(short as usize).map(|it| (it, Undo::MinimumSize)));
+        let hosts = rest
+            .members(group, |state| state == State::Retiring)
+            .filter(|it| is_going(it))
+            .take(short as usize);
+        undone.extend(hosts.map(|host| (host, Undo::MinimumSize)));
     }
     loop {
         let needed = needed(&after(&undone));
@@ -68,7 +69,7 @@ pub(crate) fn can_wait(scene: &Scene<'_>, (host, why): &(&Host<'_>, Undo)) -> bo
     let Some(Retirement { since, .. }) = host.registration().attributes.retiring else {
         return false;
     };
-    matches!(why, Undo::Needed | Undo::MinimumSize)
+    matches!(why, Undo::Needed | Undo::SetAside)
         && scene.now.duration_since(since) < SAME_MOMENT
         && !has_lacked_room(scene, since)
 }
@@ -104,6 +105,8 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
         Some(Undo::Kept)
     } else if scene.group_of(host).is_some_and(|group| group.auto_scaling.paused) {
         Some(Undo::Paused)
+    } else if moves.set_aside.contains(host.id()) {
+        Some(Undo::SetAside)
     } else if scene.has_failed(host) || since_progress < RUNS_OVERLAP_FOR {
         None
     } else if scene.group_of(host).is_some_and(|group| unproven::has_just_failed(scene, group)) {
@@ -155,11 +158,6 @@ fn has_tasks_in_the_queue(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         && scene.fleet.queued.iter().any(came_from_it)
 }
 
-/// Whether to take it back would undo a round.
-fn was_busy(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    scene.fleet.has_work(host) || scene.memory.moves.hosts.contains_key(host.id())
-}
-
 /// The retiring hosts whose room is needed, even after the hosts that are on their way.
 fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     let mut retiring = Vec::from_iter(scene.hosts(|state| state == State::Retiring));
@@ -171,14 +169,9 @@ fn needed<'a>(scene: &Scene<'a>) -> Vec<&'a Host<'a>> {
     let coming =
         awaited.flat_map(|it| arrivals(scene, it).flatten().take(it.on_the_way() as usize));
     let mut left = Demand::of(scene).packing().onto(scene.open_sites()).onto(coming);
-    // One that was idle gives an urgent slot at once. Else the most preferred first, and then the
-    // busiest: its tasks then needn't move.
-    let lacks_a_slot =
-        left.headroom.iter().any(|(it, _)| it.purpose == Purpose::TaskThatCannotWait);
+    // The most preferred first, and then the busiest: its tasks then needn't move.
     let group = |host| scene.group_of(host).map(|group| group.preference);
-    retiring.sort_by_key(|host| {
-        (lacks_a_slot && was_busy(scene, host), group(host), Reverse(host.replicas().count()))
-    });
+    retiring.sort_by_key(|host| (group(host), Reverse(host.replicas().count())));
     retiring.retain(|host| {
         let site = scene.vacated(host);
         // ECS's own order of placing can take a slot, and would do so in each try. The next launch gives it back.

@@ -24,6 +24,8 @@ pub(crate) enum Transition {
     /// It is spare, and waits out `SCALE_IN_AFTER` or else this obstacle.
     Spare(Option<Stay>),
     Retire(Passed),
+    /// The same, until the next run.
+    SetAside(Passed),
     /// Its retirement goes on: it still has tasks, or else has this obstacle.
     KeepRetiring(Option<Stay>),
     /// It is empty, and is kept in case its tasks have to come back.
@@ -81,10 +83,10 @@ impl Transition {
                 }
                 obstacle.map_or(Verdict::Spare, Verdict::Stay)
             }
-            Self::Retire(_) => {
+            Self::Retire(_) | Self::SetAside(_) => {
                 effects.write(ecs, Attribute::Retiring, progress);
                 effects.drain(ecs);
-                Verdict::Retire
+                if matches!(self, Self::Retire(_)) { Verdict::Retire } else { Verdict::SetAside }
             }
             Self::KeepRetiring(obstacle) => {
                 // ECS may have placed a task on an empty host just before the drain.
@@ -111,9 +113,11 @@ impl Transition {
                 let cooldown = match why {
                     Undo::Stalled | Undo::LongJob => Some(COOLDOWN),
                     Undo::NotBack(_) => Some(ROOM_TO_COME_BACK_FOR),
-                    Undo::Needed | Undo::Short(_) | Undo::CannotEnd | Undo::Unproven => {
-                        Some(SHORT_COOLDOWN)
-                    }
+                    Undo::Needed
+                    | Undo::Short(_)
+                    | Undo::CannotEnd
+                    | Undo::Unproven
+                    | Undo::SetAside => Some(SHORT_COOLDOWN),
                     Undo::Kept
                     | Undo::MayNotMove(_)
                     | Undo::MinimumSize

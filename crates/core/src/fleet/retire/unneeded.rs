@@ -8,7 +8,7 @@ use super::pins::Pins;
 use super::remainder::Remainder;
 use super::round::Round;
 use super::transition::{Transition, Transitions};
-use super::{jobs, margin, pins, room, timing, unproven};
+use super::{idle_slot, jobs, margin, pins, room, timing, unproven};
 use crate::fleet::demand::history;
 use crate::fleet::launch::ledger;
 use crate::fleet::observed::{Fleet, Host, State};
@@ -51,14 +51,16 @@ pub(crate) fn consolidate<'a>(
     let mut transitions = timing::too_early(scene, &mut spare);
     // Those with no task to move go first, so that their room is not counted on for the others.
     spare.sort_by_key(|host| scene.fleet.is_busy(host));
-    for (host, answer) in Gate::new(pins, freezes).pass_each([&replaced[..], &spare].concat()) {
+    let answers = Gate::new(pins, freezes).pass_each([&replaced[..], &spare].concat());
+    let set_aside = idle_slot::transitions(scene, &answers);
+    for (host, answer) in answers {
         let waits = |why| {
             if is_replaced(host) { Transition::Stay(why) } else { Transition::Spare(Some(why)) }
         };
-        // One that is set aside may also be waiting out its time.
-        transitions.retain(|(other, _)| other.index != host.index);
         transitions.push((host, answer.map_or_else(waits, Transition::Retire)));
     }
+    transitions.retain(|(host, _)| set_aside.iter().all(|(other, _)| other.index != host.index));
+    transitions.splice(..0, set_aside);
     transitions.iter().for_each(|(host, _)| drop(why_not.remove(&host.index)));
     let staying = scene.hosts(|state| state == State::Serving);
     transitions.extend(
