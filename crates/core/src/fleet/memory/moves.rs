@@ -89,15 +89,9 @@ impl Moves {
             self.begin(fleet, &unknown, at.min(now));
         }
         let serves_again = |id: &str| fleet.host(id).is_some_and(|host| state(host).serves());
-        let rounds_with = |is_back: bool| {
-            let hosts = self.hosts.iter().filter(|(id, _)| serves_again(id) == is_back);
-            BTreeSet::from_iter(hosts.map(|(_, at)| *at))
-        };
-        let undone_rounds = rounds_with(true);
-        // A deployment that began meanwhile may be what needed the room.
+        let undone = self.hosts.iter().filter(|(id, _)| serves_again(id));
+        let undone_rounds = BTreeSet::from_iter(undone.map(|(_, at)| *at));
         let deployed_at = fleet.replicas().filter_map(|it| it.version.created_at).max();
-        let mut futile_rounds = &undone_rounds - &rounds_with(false);
-        futile_rounds.retain(|&at| deployed_at <= Some(at));
         let retiring = BTreeSet::from_iter(retiring.iter().map(|host| host.id()));
         let rounds_of = self.hosts.clone();
         self.hosts
@@ -126,7 +120,6 @@ impl Moves {
                 let is_open = open_rounds.contains(&last.at);
                 let mut seen = last.clone();
                 seen.undone |= undone_rounds.contains(&last.at);
-                seen.futile |= futile_rounds.contains(&last.at);
                 let came_back = |(host, _): &(usize, _)| {
                     stays[*host] && rounds_of.get(fleet.hosts[*host].id()) == Some(&last.at)
                 };
@@ -148,14 +141,15 @@ impl Moves {
                     back_off =
                         Some(BackOff::after(back_off, (FIRST_BACK_OFF, LONGEST_BACK_OFF), now));
                 }
-                if seen.futile && !last.futile {
+                // A deployment that began meanwhile may be what needed the room.
+                if seen.undone && !last.undone && deployed_at <= Some(seen.at) {
                     undone =
                         Some(BackOff::after(undone, (FIRST_BACK_OFF / 2, LONGEST_BACK_OFF), now));
                 }
                 if is_watched || (is_open && (seen.failed || !seen.arrived)) {
                     self.services.insert(name.into(), seen);
                 } else if seen.arrived && !seen.failed {
-                    (back_off, undone) = (None, undone.filter(|_| seen.futile));
+                    (back_off, undone) = (None, undone.filter(|_| seen.undone));
                 }
             }
             for (back_off, all) in [(back_off, &mut self.back_offs), (undone, &mut self.undone)] {

@@ -378,8 +378,6 @@ pub(crate) struct Move {
     pub(crate) undone: bool,
     /// That host still had one of its tasks.
     pub(crate) has_old_tasks_back: bool,
-    /// All of its hosts have, and not for a deployment.
-    pub(crate) futile: bool,
     /// The most tasks that have run on the hosts that stay, and when that last grew.
     pub(crate) running: Option<u32>,
     pub(crate) progress_at: Timestamp,

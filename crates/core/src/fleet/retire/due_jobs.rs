@@ -59,9 +59,11 @@ fn is_due(scene: &Scene<'_>, job: &RecentJob, minutes: i64) -> bool {
     let is_in_hours =
         |interval: &i64| !(MINUTES_LATE + 1..60 - MINUTES_LATE).contains(&(interval % 60));
     let period = interval.filter(|it| !is_in_hours(it)).unwrap_or(60);
-    let ago = scene.now.duration_since(job.began_at).as_mins() + minutes;
-    ago > MINUTES_LATE
-        && !(MINUTES_LATE + 1..period - MINUTES_AHEAD.min(period / 2)).contains(&(ago % period))
+    let ago = scene.now.duration_since(job.began_at).as_mins();
+    // Later runs are taken to come on time, unless it has missed one.
+    let may_be_late = (minutes == 0 && ago >= period) || ago > period + MINUTES_LATE;
+    let minute = (ago + minutes) % period;
+    minute >= period - MINUTES_AHEAD.min(period / 2) || (may_be_late && minute <= MINUTES_LATE)
 }
 
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.
