@@ -1,15 +1,13 @@
 //! The standalone tasks that come every half hour or more often. To remove a host between two of their
 //! runs saves little, and it would be launched again at each.
 
-use std::collections::BTreeSet;
-
 use jiff::SignedDuration;
 
 use super::ahead::average_task;
 use super::headroom::keeps_any;
 use super::pool;
 use super::rises::is_within;
-use crate::fleet::memory::{Pattern, RecentJob};
+use crate::fleet::memory::Pattern;
 use crate::fleet::observed::Host;
 use crate::fleet::scene::{GroupView, Scene};
 use crate::model::Shape;
@@ -26,7 +24,7 @@ pub(crate) struct NextJobs {
     /// That of their average.
     pub(crate) shape: Shape,
     pub(crate) tasks: usize,
-    /// It is one task, of the only family of that size, and that is the one that comes often.
+    /// It is one task, and no other of that size may come while it runs.
     pub(crate) is_lone: bool,
     /// The indices of the pool's groups.
     pub(crate) groups: Vec<usize>,
@@ -51,8 +49,9 @@ fn next_batch(scene: &Scene<'_>, key: &str, pattern: &Pattern) -> Option<NextJob
     let tasks = (size.tasks.min(MOST_TASKS) as usize).checked_sub(running).filter(|&it| it > 0)?;
     let shape = average_task(size);
     let alike = scene.recent_jobs().map(|(_, job)| job).filter(|it| it.size == shape.size);
-    let families = BTreeSet::from_iter(alike.map(RecentJob::family));
-    let is_lone = tasks == 1 && second.load == size.load && families.len() <= 1;
+    let alike = Vec::from_iter(alike);
+    let is_one_family = alike.iter().all(|it| it.family() == alike[0].family() && !it.may_overlap);
+    let is_lone = tasks == 1 && second.load == size.load && is_one_family;
     Some(NextJobs { shape, tasks, is_lone, groups: groups.map(|it| it.index).collect() })
 }
 

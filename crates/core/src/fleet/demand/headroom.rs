@@ -19,7 +19,7 @@ use crate::settings;
 /// after a rise may be what it has removed.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(8);
 /// A job that takes a whole host gives its slot back when it ends. Only a longer one gets a second
-/// host, as its next run may overlap it.
+/// host, as its next run may overlap it; or one whose runs are close together.
 const BRIEF_JOB: SignedDuration = SignedDuration::from_mins(15);
 const URGENT_SLOT: (u32, Purpose) = (1, Purpose::TaskThatCannotWait);
 
@@ -130,6 +130,7 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
         groups.retain(|&index| keeps_any(scene, &[index]));
         let mut running = scene.fleet.hosts.iter().flat_map(Host::jobs);
         let is_its_own_slot = is_large(scene, &groups, &shape)
+            && !job.may_overlap
             && scene.now.duration_since(job.began_at) < BRIEF_JOB
             && running.any(|it| it.task.shape.size == job.size);
         let slot = so_many(scene, URGENT_SLOT, &shape, &groups);

@@ -37,6 +37,8 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
                     is_suspected: fleet.came_with(host, job),
                     began_at: task.created_at?,
                     previous_at: None,
+                    minutes: minutes_since(task.created_at?, now),
+                    may_overlap: false,
                 })
             }));
         }
@@ -63,6 +65,11 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
     }
 }
 
+/// Mostly rounded up, as a job ends between two runs. Long ones count alike, so that the record seldom changes.
+fn minutes_since(at: Timestamp, now: Timestamp) -> u32 {
+    ((now.duration_since(at).min(PATIENCE).as_secs().max(0) + 50) / 60) as u32
+}
+
 impl RecentJob {
     pub(crate) fn family(&self) -> &str {
         family(&self.definition_arn)
@@ -78,9 +85,16 @@ impl RecentJob {
     }
 
     fn follows(&mut self, earlier: &Self) {
-        let times = [Some(earlier.began_at), earlier.previous_at].into_iter().flatten();
-        let runs = times.filter(|&at| self.began_at.duration_since(at) >= ONE_RUN_BEGINS_WITHIN);
-        self.previous_at = self.previous_at.max(runs.max());
+        let gap = self.began_at.duration_since(earlier.began_at);
+        let (previous_at, may_overlap) = match gap < ONE_RUN_BEGINS_WITHIN {
+            true => (earlier.previous_at, earlier.may_overlap),
+            false => (
+                Some(earlier.began_at),
+                gap <= SignedDuration::from_mins(2 * i64::from(earlier.minutes)),
+            ),
+        };
+        self.previous_at = self.previous_at.max(previous_at);
+        self.may_overlap |= may_overlap;
     }
 
     fn is_a_run_of(&self, other: &Self) -> bool {

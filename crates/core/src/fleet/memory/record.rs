@@ -416,6 +416,12 @@ pub(crate) struct RecentJob {
     /// When the run before it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) previous_at: Option<Timestamp>,
+    /// How long it has been seen to run.
+    #[serde(default)]
+    pub(crate) minutes: u32,
+    /// The run before it overlapped it, or may have had the room of one that was refused between them.
+    #[serde(default)]
+    pub(crate) may_overlap: bool,
 }
 
 /// What all the cluster's hosts have registered.

@@ -73,6 +73,8 @@ fn may_lose(scene: &Scene<'_>, going: &[&Host<'_>], job: &RecentJob) -> bool {
     let sites = staying.map(|it| scene.site(it));
     let sites = Vec::from_iter(sites.filter(|it| why_not(scene, it, job).is_none()));
     let moved = going.iter().flat_map(|it| it.replicas()).map(|it| &scene.fleet.workloads[it]);
+    // Those that binpack go where the plan puts them.
+    let moved = moved.filter(|it| !it.service.placement.binpacks);
     let moved = moved.filter(|it| sites.iter().any(|site| site.suits(it)));
     let taken = moved.filter_map(|it| it.shape()).map(|it| most_slots(it, &shape)).sum::<u64>();
     let open = sites.iter().filter(|it| !it.is_set_aside);
