@@ -50,7 +50,8 @@ fn next_batch(scene: &Scene<'_>, key: &str, pattern: &Pattern) -> Option<NextJob
     let shape = average_task(size);
     let alike = scene.recent_jobs().map(|(_, job)| job).filter(|it| it.size == shape.size);
     let alike = Vec::from_iter(alike);
-    let is_one_family = alike.iter().all(|it| it.family() == alike[0].family() && !it.may_overlap);
+    let is_one_family =
+        alike.iter().all(|it| it.family() == alike[0].family() && it.overlaps_after.is_none());
     let is_lone = tasks == 1 && second.load == size.load && is_one_family;
     Some(NextJobs { shape, tasks, is_lone, groups: groups.map(|it| it.index).collect() })
 }

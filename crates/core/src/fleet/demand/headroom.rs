@@ -8,7 +8,7 @@ use super::patterns::Patterns;
 use super::pool::Pool;
 use super::shapes::shapes;
 use super::{ahead, history, overrun, pool};
-use crate::fleet::memory::Level;
+use crate::fleet::memory::{Level, RecentJob};
 use crate::fleet::observed::{Host, State, Workload};
 use crate::fleet::placement::{Headroom, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
@@ -19,8 +19,10 @@ use crate::settings;
 /// after a rise may be what it has removed.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(8);
 /// A job that takes a whole host gives its slot back when it ends. Only a longer one gets a second
-/// host, as its next run may overlap it; or one whose runs are close together.
+/// host, as its next run may overlap it.
 const BRIEF_JOB: SignedDuration = SignedDuration::from_mins(15);
+/// Time for that host to join.
+const BEFORE_THE_NEXT_RUN: SignedDuration = SignedDuration::from_mins(7);
 const URGENT_SLOT: (u32, Purpose) = (1, Purpose::TaskThatCannotWait);
 
 /// Each counts on the same free room, so the largest is what is kept.
@@ -130,8 +132,7 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
         groups.retain(|&index| keeps_any(scene, &[index]));
         let mut running = scene.fleet.hosts.iter().flat_map(Host::jobs);
         let is_its_own_slot = is_large(scene, &groups, &shape)
-            && !job.may_overlap
-            && scene.now.duration_since(job.began_at) < BRIEF_JOB
+            && scene.now.duration_since(job.began_at) < own_slot_for(job)
             && running.any(|it| it.task.shape.size == job.size);
         let slot = so_many(scene, URGENT_SLOT, &shape, &groups);
         let gives_it = |larger: &Headroom| {
@@ -144,6 +145,11 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
         }
     }
     all
+}
+
+fn own_slot_for(job: &RecentJob) -> SignedDuration {
+    let next_run = job.overlaps_after.map(|it| SignedDuration::from_mins(it.into()));
+    next_run.map_or(BRIEF_JOB, |it| BRIEF_JOB.min(it - BEFORE_THE_NEXT_RUN))
 }
 
 fn so_many(

@@ -38,7 +38,7 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
                     began_at: task.created_at?,
                     previous_at: None,
                     minutes: minutes_since(task.created_at?, now),
-                    may_overlap: false,
+                    overlaps_after: None,
                 })
             }));
         }
@@ -67,7 +67,7 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
 
 /// Mostly rounded up, as a job ends between two runs. Long ones count alike, so that the record seldom changes.
 fn minutes_since(at: Timestamp, now: Timestamp) -> u32 {
-    ((now.duration_since(at).min(PATIENCE).as_secs().max(0) + 50) / 60) as u32
+    ((now.duration_since(at).min(SHORT_JOB).as_secs().max(0) + 50) / 60) as u32
 }
 
 impl RecentJob {
@@ -86,15 +86,16 @@ impl RecentJob {
 
     fn follows(&mut self, earlier: &Self) {
         let gap = self.began_at.duration_since(earlier.began_at);
-        let (previous_at, may_overlap) = match gap < ONE_RUN_BEGINS_WITHIN {
-            true => (earlier.previous_at, earlier.may_overlap),
-            false => (
-                Some(earlier.began_at),
-                gap <= SignedDuration::from_mins(2 * i64::from(earlier.minutes)),
-            ),
+        let (previous_at, overlaps_after) = if gap < ONE_RUN_BEGINS_WITHIN {
+            (earlier.previous_at, earlier.overlaps_after)
+        } else {
+            // A run halfway between the two may have been refused, unseen.
+            let gaps = [gap, gap / 2].map(|it| ((it.as_secs() + 30) / 60) as u32);
+            (Some(earlier.began_at), gaps.into_iter().find(|&it| it <= earlier.minutes))
         };
-        self.previous_at = self.previous_at.max(previous_at);
-        self.may_overlap |= may_overlap;
+        if previous_at > self.previous_at {
+            (self.previous_at, self.overlaps_after) = (previous_at, overlaps_after);
+        }
     }
 
     fn is_a_run_of(&self, other: &Self) -> bool {

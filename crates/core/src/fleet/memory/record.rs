@@ -419,9 +419,9 @@ pub(crate) struct RecentJob {
     /// How long it has been seen to run.
     #[serde(default)]
     pub(crate) minutes: u32,
-    /// The run before it overlapped it, or may have had the room of one that was refused between them.
-    #[serde(default)]
-    pub(crate) may_overlap: bool,
+    /// The minutes after which the next run may come, if that may be before this one has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) overlaps_after: Option<u32>,
 }
 
 /// What all the cluster's hosts have registered.

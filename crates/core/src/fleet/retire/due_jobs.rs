@@ -1,7 +1,7 @@
 //! Moved tasks can take a job's slot, whatever the plan says, as ECS breaks ties by chance. The slot is back
 //! some minutes later, but a RunTask that comes meanwhile is lost. So no such move begins when a job is due.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::jobs::why_not;
 use super::remainder::Remainder;
@@ -17,8 +17,8 @@ const MINUTES_AHEAD: i64 = 10;
 const MINUTES_LATE: i64 = 2;
 /// A job that comes more often may have no schedule, and has no time to spare if it has one.
 const SELDOM: SignedDuration = SignedDuration::from_mins(28);
-/// A half-hourly job has shown its schedule by then.
-const SECOND_RUN_WITHIN: SignedDuration = SignedDuration::from_mins(33);
+/// Such a job, or a half-hourly one, has come again by then.
+const NEXT_RUN_WITHIN: SignedDuration = SignedDuration::from_mins(33);
 
 /// Why the host's tasks may not move now, beside those of the `round`.
 pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
@@ -33,9 +33,8 @@ pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option
 /// Whether a job that needs this idle host is due, or is not known to come seldom.
 pub(super) fn may_come_any_minute(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let may_come = |job: &&RecentJob| {
-        let since_its_first = scene.now.duration_since(job.began_at);
-        job.interval().map_or(since_its_first < SECOND_RUN_WITHIN, |it| it < SELDOM)
-            || is_due(scene, job, 0)
+        let is_recent = scene.now.duration_since(job.began_at) < NEXT_RUN_WITHIN;
+        (is_recent && job.interval().is_none_or(|it| it < SELDOM)) || is_due(scene, job, 0)
     };
     unqueued(scene).filter(may_come).any(|job| {
         let has_room = |host: &Host<'_>| why_not(scene, scene.site(host), job).is_none();
@@ -53,17 +52,20 @@ fn unqueued<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a RecentJob> {
     jobs.map(|(_, job)| job)
 }
 
-/// Whether it is due so many `minutes` from now. Most schedules keep to their minute of the hour.
+/// Whether it is due so many `minutes` from now: by its last interval, or by the minutes of the hour of its last two runs.
 fn is_due(scene: &Scene<'_>, job: &RecentJob, minutes: i64) -> bool {
-    let interval = job.interval().map(|it| (it.as_secs() + 30) / 60);
-    let is_in_hours =
-        |interval: &i64| !(MINUTES_LATE + 1..60 - MINUTES_LATE).contains(&(interval % 60));
-    let period = interval.filter(|it| !is_in_hours(it)).unwrap_or(60);
-    let ago = scene.now.duration_since(job.began_at).as_mins();
-    // Later runs are taken to come on time, unless it has missed one.
-    let may_be_late = (minutes == 0 && ago >= period) || ago > period + MINUTES_LATE;
-    let minute = (ago + minutes) % period;
-    minute >= period - MINUTES_AHEAD.min(period / 2) || (may_be_late && minute <= MINUTES_LATE)
+    let comes_again = |at: Timestamp, period: i64| {
+        let ago = scene.now.duration_since(at).as_mins();
+        // Later runs are taken to come on time, unless it has missed one.
+        let may_be_late = (minutes == 0 && ago >= period) || ago > period + MINUTES_LATE;
+        let minute = (ago + minutes) % period;
+        minute >= period - MINUTES_AHEAD.min(period / 2) || (may_be_late && minute <= MINUTES_LATE)
+    };
+    // An interval says nothing once two of its runs have failed to come.
+    let interval = job.interval().filter(|&it| scene.now.duration_since(job.began_at) / 3 < it);
+    let interval = interval.map(|it| (it.as_secs() + 30) / 60).filter(|&it| it > MINUTES_LATE);
+    interval.is_some_and(|it| comes_again(job.began_at, it))
+        || [Some(job.began_at), job.previous_at].into_iter().flatten().any(|at| comes_again(at, 60))
 }
 
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.
@@ -73,7 +75,7 @@ fn may_lose(scene: &Scene<'_>, going: &[&Host<'_>], job: &RecentJob) -> bool {
     let sites = staying.map(|it| scene.site(it));
     let sites = Vec::from_iter(sites.filter(|it| why_not(scene, it, job).is_none()));
     let moved = going.iter().flat_map(|it| it.replicas()).map(|it| &scene.fleet.workloads[it]);
-    // Those that binpack go where the plan puts them.
+    // Those that binpack go to the fullest hosts.
     let moved = moved.filter(|it| !it.service.placement.binpacks);
     let moved = moved.filter(|it| sites.iter().any(|site| site.suits(it)));
     let taken = moved.filter_map(|it| it.shape()).map(|it| most_slots(it, &shape)).sum::<u64>();
