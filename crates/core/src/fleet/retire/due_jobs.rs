@@ -15,7 +15,7 @@ use crate::model::{Resources, Shape};
 /// Time for the moved tasks to land, and for a host to come back or be launched.
 const MINUTES_AHEAD: i64 = 10;
 const MINUTES_LATE: i64 = 2;
-/// A job that comes more often may have no schedule, and has no time to spare if it has one.
+/// A job that comes more often may have no schedule.
 const SELDOM: SignedDuration = SignedDuration::from_mins(28);
 /// Such a job, or a half-hourly one, has come again by then.
 const NEXT_RUN_WITHIN: SignedDuration = SignedDuration::from_mins(33);
@@ -71,16 +71,22 @@ fn is_due(scene: &Scene<'_>, job: &RecentJob, minutes: i64) -> bool {
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.
 fn may_lose(scene: &Scene<'_>, going: &[&Host<'_>], job: &RecentJob) -> bool {
     let shape = job.shape();
-    let staying = scene.open_hosts().filter(|it| going.iter().all(|other| other.index != it.index));
-    let sites = staying.map(|it| scene.site(it));
-    let sites = Vec::from_iter(sites.filter(|it| why_not(scene, it, job).is_none()));
     let moved = going.iter().flat_map(|it| it.replicas()).map(|it| &scene.fleet.workloads[it]);
     // Those that binpack go to the fullest hosts.
     let moved = moved.filter(|it| !it.service.placement.binpacks);
-    let moved = moved.filter(|it| sites.iter().any(|site| site.suits(it)));
-    let taken = moved.filter_map(|it| it.shape()).map(|it| most_slots(it, &shape)).sum::<u64>();
-    let open = sites.iter().filter(|it| !it.is_set_aside);
-    taken >= open.map(|it| u64::from(it.room.slots(&shape))).sum::<u64>().max(1)
+    let moved = Vec::from_iter(moved.filter_map(|it| Some((it, most_slots(it.shape()?, &shape)))));
+    let most = moved.iter().map(|(_, slots)| slots).sum::<u64>();
+    let staying = scene.open_hosts().filter(|it| going.iter().all(|other| other.index != it.index));
+    let (mut sites, mut free) = (Vec::new(), 0);
+    for site in staying.map(|it| scene.site(it)).filter(|it| why_not(scene, it, job).is_none()) {
+        free += if site.is_set_aside { 0 } else { u64::from(site.room.slots(&shape)) };
+        if free > most {
+            return false;
+        }
+        sites.push(site);
+    }
+    let may_land = moved.iter().filter(|(it, _)| sites.iter().any(|site| site.suits(it)));
+    may_land.map(|(_, slots)| slots).sum::<u64>() >= free.max(1)
 }
 
 /// The most slots that one task can take from a host.
