@@ -119,11 +119,19 @@ fn for_circuit_breakers(scene: &Scene<'_>, pool: &Pool<'_>) -> Vec<Headroom> {
     shapes.map(|shape| so_many(scene, URGENT_SLOT, shape, &pool.groups)).collect()
 }
 
+/// The recent jobs that no queue would hold, each with the group that ran it. If each host starts one
+/// for itself, no launch would ever give a slot for it, so it is left out.
+pub(crate) fn unqueued_jobs<'s, 'a>(
+    scene: &'s Scene<'a>,
+) -> impl Iterator<Item = (&'s GroupView<'a>, &'a RecentJob)> {
+    scene
+        .recent_jobs()
+        .filter(|(group, job)| !job.is_suspected && !group.queues(job.provider.as_deref()))
+}
+
 /// A RunTask that finds no room is lost work, and Ballast can't see it.
 fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
-    let mut jobs = Vec::from_iter(scene.recent_jobs());
-    // If each host starts one for itself, no launch would ever give a slot for it.
-    jobs.retain(|(group, job)| !job.is_suspected && !group.queues(job.provider.as_deref()));
+    let mut jobs = Vec::from_iter(unqueued_jobs(scene));
     jobs.sort_by_key(|(_, job)| Reverse((job.size, job.awsvpc)));
     let mut all: Vec<Headroom> = Vec::new();
     for (_, job) in jobs {

@@ -16,8 +16,8 @@ use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Time for the moved tasks to land, and for a host to be launched and to join.
-const MINUTES_AHEAD: i64 = 10;
-const MINUTES_LATE: i64 = 2;
+pub(crate) const MINUTES_AHEAD: i64 = 10;
+pub(crate) const MINUTES_LATE: i64 = 2;
 
 /// Whether none of it is kept for now.
 pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {

@@ -5,16 +5,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::jobs::why_not;
 use super::remainder::Remainder;
-use crate::fleet::demand::headroom::keeps_any;
+use crate::fleet::demand::headroom::{keeps_any, unqueued_jobs};
+use crate::fleet::demand::overrun::{MINUTES_AHEAD, MINUTES_LATE};
 use crate::fleet::memory::RecentJob;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
 use crate::model::{Resources, Shape};
 
-/// Time for the moved tasks to land, and for a host to come back or be launched.
-const MINUTES_AHEAD: i64 = 10;
-const MINUTES_LATE: i64 = 2;
 /// A job that comes more often may have no schedule.
 const SELDOM: SignedDuration = SignedDuration::from_mins(28);
 /// Such a job, or a half-hourly one, has come again by then.
@@ -23,7 +21,7 @@ const NEXT_RUN_WITHIN: SignedDuration = SignedDuration::from_mins(33);
 /// Why the host's tasks may not move now, beside those of the `round`.
 pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, going) = (round.scene, [&round.going[..], &[host]].concat());
-    let at_risk = Vec::from_iter(unqueued(scene).filter(|it| may_lose(scene, &going, it)));
+    let at_risk = Vec::from_iter(with_a_slot(scene).filter(|it| may_lose(scene, &going, it)));
     let due_in = |minutes| at_risk.iter().find(|it| is_due(scene, it, minutes));
     // If one is always due, to wait would help none.
     let job = due_in(0).filter(|_| (1..60).any(|minutes| due_in(minutes).is_none()))?;
@@ -36,20 +34,14 @@ pub(super) fn may_come_any_minute(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         let is_recent = scene.now.duration_since(job.began_at) < NEXT_RUN_WITHIN;
         (is_recent && job.interval().is_none_or(|it| it < SELDOM)) || is_due(scene, job, 0)
     };
-    unqueued(scene).filter(may_come).any(|job| {
+    with_a_slot(scene).filter(may_come).any(|job| {
         let has_room = |host: &Host<'_>| why_not(scene, scene.site(host), job).is_none();
         has_room(host) && !scene.open_hosts().any(|it| scene.fleet.has_work(it) && has_room(it))
     })
 }
 
-/// The recent jobs that have a slot, as no queue would hold them.
-fn unqueued<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a RecentJob> {
-    let jobs = scene.recent_jobs().filter(|(group, job)| {
-        !job.is_suspected
-            && !group.queues(job.provider.as_deref())
-            && keeps_any(scene, &[group.index])
-    });
-    jobs.map(|(_, job)| job)
+fn with_a_slot<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a RecentJob> {
+    unqueued_jobs(scene).filter(|(group, _)| keeps_any(scene, &[group.index])).map(|(_, job)| job)
 }
 
 /// Whether it is due so many `minutes` from now: by its last interval, or by the minutes of the hour of its last two runs.
