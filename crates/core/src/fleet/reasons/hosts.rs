@@ -88,7 +88,7 @@ pub enum Undo {
     MinimumSize,
     #[error("Ballast no longer scales this group")]
     NotScaling,
-    #[error("a standalone task on it has run too long to wait for")]
+    #[error("a standalone task on it may never end")]
     LongJob,
     #[error("it is empty, but can't be terminated now")]
     CannotEnd,

@@ -98,8 +98,8 @@ fn gone_wrong(scene: &Scene<'_>, host: &Host<'_>) -> Option<Undo> {
     let may_never_move = |workload: &&Workload<'_>| pins::may_never_move(scene, workload);
     // A host that is to be replaced waits for a job, but not for what may be its own agent.
     let may_never_end = |job: &Work<'_>| {
-        jobs::is_long(job, scene.now)
-            && (scene.due(host).is_none() || scene.fleet.came_with(host, job))
+        scene.fleet.came_with(host, job)
+            || (jobs::is_long(job, scene.now) && scene.due(host).is_none())
     };
     if scene.is_kept(host) {
         Some(Undo::Kept)
