@@ -7,10 +7,10 @@ use crate::fleet::placement::{Headroom, Need, Packing};
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Takes out of the group's `share` what the others `beside` it should launch for.
-pub(super) fn for_other_zones<'s, 'a: 's>(
+pub(super) fn for_other_zones<'g, 's: 'g, 'a: 's>(
     scene: &Scene<'a>,
     Gate { group, .. }: &Gate<'_, 'a>,
-    beside: impl Iterator<Item = &'s Gate<'s, 'a>>,
+    beside: impl Iterator<Item = &'g Gate<'s, 'a>>,
     share: &mut Packing<'a>,
 ) -> Packing<'a> {
     let takes = |it: &Gate<'_, 'a>, need: &Need<'a>| {

@@ -7,7 +7,6 @@ use jiff::SignedDuration;
 
 use super::arrivals::depends_on_zone;
 use super::fit::{is_a_matter_of_type, kinds_that_hold};
-use super::refusals::UNTRIED_FOR;
 use super::verdict::{Case, Verdict, hosts, lasting_load};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch, Unused};
@@ -66,13 +65,6 @@ pub(super) fn passed_over(scene: &Scene<'_>, group: &GroupView<'_>, need: &Need<
     };
     let counts = |host: &&Host<'_>| has_room(host) || piles_up(host);
     scene.members(group, State::serves).filter(is_new).filter(counts).count() as u32
-}
-
-/// A host that has just joined may be, whatever the ledger says: the record can be lost or unread.
-pub(super) fn may_be_a_guess(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> bool {
-    let mut entries = group.memory.ledger.iter();
-    host.age(scene.now) < UNTRIED_FOR
-        || entries.any(|entry| entry.may_have_guessed(host.registration().registered_at))
 }
 
 /// The size of its last launch to replace hosts, if that is yet to be judged.

@@ -6,6 +6,7 @@ mod elsewhere;
 mod evenly;
 mod fit;
 mod gate;
+mod idle;
 pub(crate) mod ledger;
 mod limits;
 pub(crate) mod proof;

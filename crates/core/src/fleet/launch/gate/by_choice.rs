@@ -33,7 +33,7 @@ impl<'a> Gate<'_, 'a> {
             // Idle hosts may be what makes the next launch reach a task's zone. Retired, they'd be launched again.
             let last = ledger::entry(group, &Cause::Replacement);
             let was_used = last.is_none_or(|it| it.open.is_none() && it.back_off.is_none());
-            group.is_proven() && (was_used || self.idle() < MOST_IDLE) && !is_a_matter_of_type
+            group.is_proven() && (was_used || self.idle().all() < MOST_IDLE) && !is_a_matter_of_type
         };
         // Managed scaling leaves the zones uneven, and a service that spreads may need a host in the fullest.
         let to_each_zone =
@@ -44,7 +44,7 @@ impl<'a> Gate<'_, 'a> {
             || group.memory.health.zones.is_empty() && self.bound_to_zones(old()).next().is_some();
         let is_only_a_matter_of_zones =
             || (hosts <= to_each_zone() || needs_a_zone()) && is_sure(false);
-        let grant = self.grant(&Cause::Replacement, || self.idle(), is_sure);
+        let grant = self.grant(&Cause::Replacement, || self.idle().all(), is_sure);
         let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
         let grant = self.or_more(&Cause::Replacement, grant, wait);
         let to_a_zone = match self.most_to_a_zone() {
@@ -66,7 +66,7 @@ impl<'a> Gate<'_, 'a> {
         };
         let hosts = verdict::hosts(scene, group, launch);
         let has_waited = hosts.first().is_some_and(|it| it.age(scene.now) >= wait);
-        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle()));
+        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle().all()));
         if has_waited && more > 0 { Grant::Guess(more) } else { grant }
     }
 
@@ -131,7 +131,7 @@ impl<'a> Gate<'_, 'a> {
             true => work_back(most, u32::MAX),
             false => work_back(most, most),
         };
-        let grant = self.grant(&Cause::WorkBack, || self.idle(), |_| false);
+        let grant = self.grant(&Cause::WorkBack, || self.idle().all(), |_| false);
         let grant = self.or_more(&Cause::WorkBack, grant, SignedDuration::ZERO);
         request.admit(Cause::WorkBack, grant, to_try);
         request.guess()

@@ -7,11 +7,11 @@ use std::cell::OnceCell;
 
 use super::arrivals::{fill_next, to_reach_its_zone};
 use super::fit::{Fit, kinds_that_hold, may_be_too_small};
-use super::limits::{idle_hosts, loses_new_hosts, may_withdraw, most_at_once, was_just_resized};
+use super::idle::Idle;
+use super::limits::{loses_new_hosts, may_withdraw, most_at_once, was_just_resized};
 use super::refusals::may_be_placed_already;
 use super::{ledger, verdict};
 use crate::fleet::memory::{Cause, Entry, Replacement};
-use crate::fleet::observed::Host;
 use crate::fleet::placement::{Need, Packing};
 use crate::fleet::reasons::{Finding, NoLaunch};
 use crate::fleet::scene::{GroupView, Scene};
@@ -38,14 +38,12 @@ impl Grant {
 pub(super) struct Gate<'s, 'a> {
     scene: &'s Scene<'a>,
     pub(super) group: &'s GroupView<'a>,
-    idle: OnceCell<u32>,
-    /// The same, without those that can't go and are of no guess.
-    idle_by_launches: OnceCell<u32>,
+    idle: OnceCell<Idle<'s, 'a>>,
 }
 
 impl<'s, 'a> Gate<'s, 'a> {
     pub(super) fn new(scene: &'s Scene<'a>, group: &'s GroupView<'a>) -> Self {
-        Self { scene, group, idle: OnceCell::new(), idle_by_launches: OnceCell::new() }
+        Self { scene, group, idle: OnceCell::new() }
     }
 
     /// The request for the group's `share` of the demand. Where that takes no host, a move by choice may.
@@ -98,21 +96,8 @@ impl<'s, 'a> Gate<'s, 'a> {
         self.limit(request, |_| moving)
     }
 
-    fn idle(&self) -> u32 {
-        *self.idle.get_or_init(|| idle_hosts(self.scene, self.group, |_| true))
-    }
-
-    /// The idle hosts that count against a guess for these tasks.
-    fn idle_against(&self, need: &Need<'_>) -> u32 {
-        let (scene, group) = (self.scene, self.group);
-        if self.idle() == 0 || need.refused_until.is_some() || kinds_that_hold(group, need) == 0 {
-            return self.idle();
-        }
-        // Some new hosts would hold them, so they must not wait for ever for idle ones that can't go.
-        let counts = |it: &Host<'_>| {
-            !group.keeps_idle(scene.fleet, it) || ledger::may_be_a_guess(scene, group, it)
-        };
-        *self.idle_by_launches.get_or_init(|| idle_hosts(scene, group, counts))
+    fn idle(&self) -> &Idle<'s, 'a> {
+        self.idle.get_or_init(|| Idle::of(self.scene, self.group))
     }
 
     /// Whether the last guess for the cause was used.
@@ -126,7 +111,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             let mut its = self.scene.headroom.iter().filter(|it| it.groups.contains(&index));
             !sites.is_empty() && its.all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
         };
-        self.grant(&Cause::Headroom, || self.idle(), is_sure)
+        self.grant(&Cause::Headroom, || self.idle().all(), is_sure)
     }
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
@@ -137,7 +122,7 @@ impl<'s, 'a> Gate<'s, 'a> {
                 && !may_be_too_small(group, need)
                 && !may_be_placed_already(self.scene, need)
         };
-        match self.grant(&Cause::of(need), || self.idle_against(need), is_sure) {
+        match self.grant(&Cause::of(need), || self.idle().against(need), is_sure) {
             Grant::Guess(most) => match ledger::passed_over(self.scene, group, need) {
                 hosts if hosts >= self.most_unused() => Grant::Nothing(NoLaunch::PassedOver(hosts)),
                 _ => Grant::Guess(most),
