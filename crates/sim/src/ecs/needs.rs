@@ -69,17 +69,17 @@ impl World {
     }
 
     /// For each thing that lacks room, the group's instance types, each with a zone, that would hold it.
-    /// That is if each service had the
-    /// tasks that `wanted` gives, each job one more, and so many `slots` were to stay free. Only the
-    /// hosts for which `is_room` holds count, and only the tasks on them are in place. Until a host of
-    /// the group's launch template has joined, nobody can know more of a type than its size. A host
-    /// counts as having at most so many network interfaces for tasks.
+    /// That is if each service had the tasks that `wanted` gives, each job one more, and so many `slots`
+    /// were to stay free on the hosts that `gives_slots`. Only the hosts for which `is_room` holds count,
+    /// and only the tasks on them are in place. Until a host of the group's launch template has joined,
+    /// nobody can know more of a type than its size. A host counts as having at most so many network
+    /// interfaces for tasks.
     pub fn types_in_demand(
         &self,
         group: &Group,
         is_room: impl Fn(&str) -> bool,
         wanted: impl Fn(&str) -> u32,
-        (slot, slots): (TaskSpec, u32),
+        (slot, slots, gives_slots): (TaskSpec, u32, impl Fn(&str) -> bool),
         most_interfaces: u32,
     ) -> BTreeSet<BTreeSet<(String, usize)>> {
         let registrations = &self.cluster.registrations;
@@ -105,7 +105,14 @@ impl World {
         needs.push(Waiting { service: None, rules, count: slots });
         // The smallest first, as that packs worst: no better packer then launches without cause.
         needs.sort_by_key(|need| need.rules.definition.task.cpu);
-        needs.retain(|need| self.lacks_a_second_host(need, &room) | !self.pack(need, &mut room));
+        needs.retain(|need| {
+            let lacks_a_second_host = self.lacks_a_second_host(need, &room);
+            let usable = room.iter_mut().filter(|(host, _)| {
+                !std::ptr::eq(need.rules.definition, &slot)
+                    || gives_slots(&self.instances[registrations[*host].instance].id)
+            });
+            !self.pack(need, usable) || lacks_a_second_host
+        });
         needs.extend(self.waiting_for_ec2());
 
         let mut current = self.running.iter().map(|&index| (&self.instances[index], index));
@@ -249,7 +256,11 @@ impl World {
     }
 
     /// Takes the room for these tasks, and returns whether all found some.
-    fn pack(&self, need: &Waiting<'_>, room: &mut [(usize, Used)]) -> bool {
+    fn pack<'r>(
+        &self,
+        need: &Waiting<'_>,
+        room: impl Iterator<Item = &'r mut (usize, Used)>,
+    ) -> bool {
         let (task, mut left) = (&need.rules.definition.task, need.count);
         for (host, used) in room {
             if left == 0

@@ -119,9 +119,32 @@ impl<'a> Guesses<'a> {
             let service = look.services.iter().find(|it| it.name == name);
             service.map_or(0, |it| self.peaks[name] + self.headroom(look, group, it.size))
         };
+        // The operator's shape is kept free for each service, in the groups that are large enough for it.
+        let is_shape_set = ["CONTAINER_MAX_CPU", "CONTAINER_MAX_MEMORY"]
+            .iter()
+            .all(|it| self.terms.setting(it, 0) > 0);
+        let holds = |group: &Group, [cpu, memory]: [u32; 2]| {
+            group.types.iter().any(|it| it.cpu >= cpu && it.memory_mib >= memory)
+        };
+        let too_small = look.world.groups.iter().filter(|other| {
+            is_shape_set
+                && look
+                    .services
+                    .iter()
+                    .any(|it| it.desired > 0 && holds(group, it.size) && !holds(other, it.size))
+        });
+        let too_small = Vec::from_iter(too_small.map(Group::name));
+        let gives_slots =
+            |host: &str| too_small.iter().all(|&it| look.past(host).group.as_deref() != Some(it));
         // To take the operator's word is no guess.
         let interfaces = self.terms.setting("AWSVPC_TASKS_PER_HOST", u32::MAX.into()) as u32;
-        look.world.types_in_demand(group, is_room, wanted, (slot, headroom), interfaces)
+        look.world.types_in_demand(
+            group,
+            is_room,
+            wanted,
+            (slot, headroom, gives_slots),
+            interfaces,
+        )
     }
 
     /// The first of the wrong `guesses` that would be no wrong one now: it gives room that would otherwise lack.
