@@ -1,7 +1,7 @@
 //! What a plan adds to the memory, before it decides and after.
 
 use super::demand::patterns::Patterns;
-use super::demand::{Pool, history};
+use super::demand::{Pool, history, overrun};
 use super::launch::{Request, ledger, proof, refusals};
 use super::memory::{Cause, GroupMemory, Memory, Resized};
 use super::retire::{Transition, Transitions};
@@ -43,6 +43,9 @@ pub(super) fn remember(
     let acts = |group: &GroupView<'_>| scene.settings.mode.acts() && !group.declined;
     retired.retain(|host| scene.group_of(host).is_some_and(acts));
     memory.moves.begin(scene.fleet, &retired, scene.now);
+    let frees_a_slot = retired.iter().any(|host| overrun::has_taken_a_slot(scene, host));
+    let round = memory.moves.services.values_mut().filter(|it| it.at == scene.now);
+    round.for_each(|it| it.frees_a_slot |= frees_a_slot);
     let set_aside = transitions.iter().filter(|(_, it)| matches!(it, Transition::SetAside(_)));
     memory.moves.set_aside.extend(set_aside.map(|(host, _)| host.id().to_owned()));
     for (group, request) in scene.groups.iter().zip(requests) {

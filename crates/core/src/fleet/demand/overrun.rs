@@ -10,19 +10,21 @@
 //! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work; but not when a job may be due |
 
 use super::pool::{Pool, groups_for_job, may_hold};
-use crate::fleet::memory::RecentJob;
+use crate::fleet::memory::{RecentJob, is_due_by_the_hour, jobs::RECENT_FOR};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
-
-/// Time for the moved tasks to land, and for a host to be launched and to join.
-pub(crate) const MINUTES_AHEAD: i64 = 10;
-pub(crate) const MINUTES_LATE: i64 = 2;
 
 /// Whether none of it is kept for now.
 pub(super) fn is_given_up(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     let is_work_moving = || earlier(scene, headroom).any(GroupView::awaits_work_back);
     (headroom.purpose == Purpose::AnyTask || is_work_moving()) && can_make_way(scene, headroom)
+}
+
+/// Whether it is in a group whose room is given up.
+pub(crate) fn has_taken_a_slot(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    let given_up = scene.headroom.iter().filter(|it| it.purpose == Purpose::GivenUp);
+    given_up.flat_map(|it| &it.groups).any(|&index| scene.is_in(host, &scene.groups[index]))
 }
 
 /// Whether it would be given up, if the work that has taken it were moving back.
@@ -31,7 +33,7 @@ pub(crate) fn can_make_way(scene: &Scene<'_>, headroom: &Headroom) -> bool {
         && (headroom.purpose != Purpose::TaskThatCannotWait || !may_be_needed_soon(scene, headroom))
 }
 
-/// Whether a job that needs its groups began at about this minute of an earlier hour. Most schedules keep to their minutes.
+/// Whether a job that needs its groups is due. The batches show the runs before its last two.
 fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     let needs_it = |(group, job): &(&GroupView<'_>, &RecentJob)| {
         let (shape, provider) = (job.shape(), job.provider.as_deref());
@@ -40,14 +42,13 @@ fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
             && !job.is_suspected
             && groups().first().is_some_and(|first| headroom.pool.contains(first))
     };
-    let jobs = scene.recent_jobs().filter(needs_it);
+    let mut jobs = scene.recent_jobs().filter(needs_it);
     let pool = Pool { groups: headroom.pool.clone(), ..Pool::default() };
     let batches =
         scene.memory.patterns.get(&pool.key(scene)).into_iter().flat_map(|it| &it.batches.0);
-    let times = jobs.map(|(_, job)| job.began_at).chain(batches.map(|it| it.at));
-    let minutes_ago = times.map(|at| scene.now.duration_since(at).as_mins());
-    let mut in_the_last_day = minutes_ago.filter(|it| (MINUTES_LATE + 1..25 * 60).contains(it));
-    in_the_last_day.any(|it| !(MINUTES_LATE + 1..60 - MINUTES_AHEAD).contains(&(it % 60)))
+    let mut recent = batches.filter(|it| scene.now.duration_since(it.at) < RECENT_FOR);
+    jobs.any(|(_, job)| job.is_due(scene.now, 0))
+        || recent.any(|it| is_due_by_the_hour(it.at, scene.now))
 }
 
 /// Whether some hosts of its most preferred groups have lost their slots to tasks that belong in an earlier group.

@@ -18,7 +18,7 @@ const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(35 * 24);
 const MOST_FAMILIES: usize = 100;
 const MOST_RECENT: usize = 50;
 /// A daily job is remembered until it runs again.
-const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
+pub(crate) const RECENT_FOR: SignedDuration = SignedDuration::from_hours(25);
 /// The tasks of a batch don't all begin at once.
 const ONE_RUN_BEGINS_WITHIN: SignedDuration = SignedDuration::from_secs(50);
 
@@ -77,11 +77,6 @@ impl RecentJob {
 
     pub(crate) fn shape(&self) -> Shape {
         Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
-    }
-
-    /// The time from the run before it.
-    pub(crate) fn interval(&self) -> Option<SignedDuration> {
-        self.previous_at.map(|at| self.began_at.duration_since(at))
     }
 
     fn follows(&mut self, earlier: &Self) {

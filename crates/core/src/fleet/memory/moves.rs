@@ -142,7 +142,8 @@ impl Moves {
                         Some(BackOff::after(back_off, (FIRST_BACK_OFF, LONGEST_BACK_OFF), now));
                 }
                 // A deployment that began meanwhile may be what needed the room.
-                if seen.undone && !last.undone && deployed_at <= Some(seen.at) {
+                let is_excused = seen.frees_a_slot || deployed_at > Some(seen.at);
+                if seen.undone && !last.undone && !is_excused {
                     undone =
                         Some(BackOff::after(undone, (FIRST_BACK_OFF / 2, LONGEST_BACK_OFF), now));
                 }

@@ -378,6 +378,8 @@ pub(crate) struct Move {
     pub(crate) undone: bool,
     /// That host still had one of its tasks.
     pub(crate) has_old_tasks_back: bool,
+    /// The round empties a host whose slot was given up, so one is meant to be taken back.
+    pub(crate) frees_a_slot: bool,
     /// The most tasks that have run on the hosts that stay, and when that last grew.
     pub(crate) running: Option<u32>,
     pub(crate) progress_at: Timestamp,

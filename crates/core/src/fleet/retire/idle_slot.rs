@@ -6,7 +6,7 @@
 use super::freeze::pause;
 use super::gate::Passed;
 use super::transition::{Transition, Transitions};
-use super::{due_jobs, pins, take_back};
+use super::{pins, take_back};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Packing, Purpose};
 use crate::fleet::reasons::Stay;
@@ -32,7 +32,7 @@ pub(crate) fn set_aside<'a>(scene: &Scene<'a>) -> Option<Scene<'a>> {
         let site = scene.site(host);
         let mut slots = lacking.headroom.iter().map(|(it, _)| site.room.slots(&it.shape));
         let is_large = slots.any(|it| (1..=MOST_SLOTS_ON_A_HOST).contains(&it));
-        lacking.fill(site) && is_large && !due_jobs::may_come_any_minute(scene, host)
+        lacking.fill(site) && is_large
     });
     (!idle.is_empty()).then(|| scene.with_set_aside(&idle))
 }
@@ -52,19 +52,23 @@ fn can_be(scene: &Scene<'_>, host: &Host<'_>) -> bool {
         && scene.group_of(host).is_some_and(is_open)
 }
 
-/// Sets those aside that ECS could give a task of a host that has passed the gate.
+/// Those that ECS could give a task of a host that is `going`.
+pub(super) fn to_drain<'a>(scene: &Scene<'a>, going: &[&Host<'_>]) -> Vec<&'a Host<'a>> {
+    let may_get_a_task = |host: &&Host<'_>| {
+        let mut moved = going.iter().flat_map(|it| it.replicas());
+        going.iter().all(|it| it.index != host.index)
+            && moved.any(|index| scene.site(host).suits(&scene.fleet.workloads[index]))
+    };
+    scene.open_hosts().filter(|it| scene.site(it).is_set_aside).filter(may_get_a_task).collect()
+}
+
+/// They drain with the hosts that have passed the gate, which has counted on that.
 pub(super) fn transitions<'a>(
     scene: &Scene<'a>,
     answers: &[(&'a Host<'a>, Result<Passed, Stay>)],
 ) -> Transitions<'a> {
-    let round = || answers.iter().filter_map(|(host, it)| Some((host, it.as_ref().ok()?)));
-    let hosts = scene.open_hosts().filter(|host| {
-        scene.site(host).is_set_aside && round().all(|(it, _)| it.index != host.index)
-    });
-    let transition = |host: &'a Host<'a>| {
-        let suits = |index: usize| scene.site(host).suits(&scene.fleet.workloads[index]);
-        let (_, passed) = round().find(|(it, _)| it.replicas().any(suits))?;
-        Some((host, Transition::SetAside(passed.clone())))
-    };
-    hosts.filter_map(transition).collect()
+    let round = || answers.iter().filter_map(|(host, it)| Some((*host, it.as_ref().ok()?)));
+    let Some((_, passed)) = round().next() else { return Vec::new() };
+    let hosts = to_drain(scene, &Vec::from_iter(round().map(|(host, _)| host)));
+    hosts.into_iter().map(|host| (host, Transition::SetAside(passed.clone()))).collect()
 }
