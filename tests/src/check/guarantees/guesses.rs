@@ -13,7 +13,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_sim::{Act, Group, HostView, TaskSpec};
+use ballast_sim::{Act, Group, HostView, ServiceView, TaskSpec};
 
 use super::Check;
 use crate::check::look::{UNSEEN_SECONDS, is_open, is_retiring};
@@ -126,12 +126,13 @@ impl<'a> Guesses<'a> {
         let holds = |group: &Group, [cpu, memory]: [u32; 2]| {
             group.types.iter().any(|it| it.cpu >= cpu && it.memory_mib >= memory)
         };
+        let runs_here = |it: &&ServiceView| {
+            it.hosts.iter().any(|host| look.past(host).group.as_deref() == Some(group.name()))
+        };
         let too_small = look.world.groups.iter().filter(|other| {
             is_shape_set
-                && look
-                    .services
-                    .iter()
-                    .any(|it| it.desired > 0 && holds(group, it.size) && !holds(other, it.size))
+                && other.name() != group.name()
+                && look.services.iter().filter(runs_here).any(|it| !holds(other, it.size))
         });
         let too_small = Vec::from_iter(too_small.map(Group::name));
         let gives_slots =

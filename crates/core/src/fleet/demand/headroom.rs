@@ -156,7 +156,7 @@ fn for_jobs(scene: &Scene<'_>) -> Vec<Headroom> {
 }
 
 /// For how long a job that takes a whole host is its own slot.
-pub(crate) fn own_slot_for(job: &RecentJob) -> SignedDuration {
+fn own_slot_for(job: &RecentJob) -> SignedDuration {
     let next_run = job.overlaps_after.map(|it| SignedDuration::from_mins(it.into()));
     next_run.map_or(BRIEF_JOB, |it| BRIEF_JOB.min(it - BEFORE_THE_NEXT_RUN))
 }

@@ -69,14 +69,13 @@ impl<'s, 'a> Idle<'s, 'a> {
         }
     }
 
-    /// The record can be lost or unread. So any host may be that is new, or has joined since the
-    /// service last had all its tasks.
+    /// The record can be lost or unread. So any host may be that is new, or has joined since ECS
+    /// complained of the shortage.
     fn may_be_a_guess(&self, host: &Host<'_>, need: &Need<'_>) -> bool {
         let joined_at = host.registration().registered_at;
-        let whole_at =
-            need.workload.and_then(|it| it.service.events.steady_at.or(it.version.created_at));
+        let complaint = need.workload.and_then(|it| it.service.events.complaint());
         host.age(self.scene.now) < UNTRIED_FOR
-            || whole_at.is_some_and(|at| at < joined_at)
+            || complaint.is_some_and(|(at, _)| *at < joined_at)
             || self.group.memory.ledger.iter().any(|entry| entry.may_have_guessed(joined_at))
     }
 

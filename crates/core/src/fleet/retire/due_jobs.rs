@@ -4,29 +4,41 @@
 use super::idle_slot;
 use super::jobs::why_not;
 use super::remainder::Remainder;
-use crate::fleet::demand::headroom::{keeps_any, own_slot_for, unqueued_jobs};
+use crate::fleet::demand::headroom::{keeps_any, unqueued_jobs};
 use crate::fleet::memory::RecentJob;
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
-use crate::model::{Resources, Shape};
+use crate::model::{Resources, Room, Shape};
 
 /// Why the host's tasks may not move now, beside those of the `round`.
 pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, going) = (round.scene, [&round.going[..], &[host]].concat());
     let jobs = unqueued_jobs(scene).filter(|(group, _)| keeps_any(scene, &[group.index]));
-    let drained = idle_slot::to_drain(scene, &going);
+    let (jobs, drained) =
+        (Vec::from_iter(jobs.map(|(_, job)| job)), idle_slot::to_drain(scene, &going));
     let (closed, mut at_risk): (Vec<_>, Vec<_>) =
-        jobs.map(|(_, job)| job).partition(|it| needs_one_of(scene, &drained, it));
+        jobs.iter().copied().partition(|it| needs_one_of(scene, &drained, it));
     at_risk.retain(|it| may_lose(scene, &going, it));
     at_risk.extend(&closed);
     let due_in = |minutes| at_risk.iter().find(|it| it.is_due(scene.now, minutes));
     // If one is always due, to wait would help none.
     let due = due_in(0).filter(|_| (1..60).any(|minutes| due_in(minutes).is_none()));
-    // Its next run takes the idle host, and tasks can move while that lasts.
-    let is_awaited =
-        |it: &&&RecentJob| it.may_come_any_minute(scene.now) && own_slot_for(it).is_positive();
-    due.or_else(|| closed.iter().find(is_awaited)).map(|job| Stay::JobIsDue(job.family().into()))
+    // Such a job is least likely to come while it runs. Several may never run together, so one will do.
+    let is_erratic = |job: &&RecentJob| job.may_come_any_minute(scene.now);
+    let one_runs =
+        || jobs.iter().copied().filter(is_erratic).any(|it| fills_much_of_a_host(scene, it));
+    let erratic = closed.iter().copied().find(is_erratic).filter(|_| !one_runs());
+    due.copied().or(erratic).map(|job| Stay::JobIsDue(job.family().into()))
+}
+
+/// Whether it is running, as a task that would need an idle host.
+fn fills_much_of_a_host(scene: &Scene<'_>, job: &RecentJob) -> bool {
+    scene.fleet.hosts.iter().any(|host| {
+        let when_idle = Room { free: host.registration().registered, ..Room::default() };
+        host.jobs().any(|it| it.task.family() == job.family() && it.task.shape.size == job.size)
+            && idle_slot::is_large(&when_idle, &job.shape())
+    })
 }
 
 /// Whether some of these idle hosts have room for the job, and no host with work has.

@@ -42,8 +42,9 @@ fn for_jobs<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Hos
     let jobs = frequent_jobs::find(scene);
     let mut last = Vec::new();
     for group in &scene.groups {
-        let is_of_use =
-            |it: &Host<'_>| scene.is_in(it, group) && could_run(scene, it, &jobs).next().is_some();
+        let is_of_use = |it: &Host<'_>| {
+            scene.is_in(it, group) && jobs.iter().any(|jobs| bear_on(scene, it, jobs))
+        };
         let its = Vec::from_iter(spare.iter().copied().filter(|it| is_of_use(it)));
         last.extend(&its[its.len().saturating_sub(LAST_FEW)..]);
     }
@@ -59,16 +60,20 @@ fn for_jobs<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Hos
     last
 }
 
-/// Those of the `jobs` that the host could run, if it were empty.
-fn could_run<'j>(
-    scene: &Scene<'_>,
-    host: &Host<'_>,
-    jobs: &'j [NextJobs],
-) -> impl Iterator<Item = &'j NextJobs> + Clone + use<'j> {
-    let (group, size) = (scene.group_of(host).map(|it| it.index), scene.site(host).size);
-    jobs.iter().filter(move |it| {
-        group.is_some_and(|own| it.groups.contains(&own)) && size.covers(it.shape.size)
-    })
+/// Whether it could run one of the `jobs`, if it were empty.
+fn could_run(scene: &Scene<'_>, host: &Host<'_>, jobs: &NextJobs) -> bool {
+    scene.group_of(host).is_some_and(|own| jobs.groups.contains(&own.index))
+        && scene.site(host).size.covers(jobs.shape.size)
+}
+
+/// Whether the `jobs` could take its room, or a headroom that it would then have to give.
+fn bear_on(scene: &Scene<'_>, host: &Host<'_>, jobs: &NextJobs) -> bool {
+    let is_shared = |headroom: &Headroom| {
+        scene.group_of(host).is_some_and(|own| headroom.groups.contains(&own.index))
+            && jobs.groups.iter().any(|it| headroom.pool.contains(it))
+            && scene.site(host).size.covers(headroom.shape.size)
+    };
+    could_run(scene, host, jobs) || scene.headroom.iter().any(is_shared)
 }
 
 /// There is a margin where the load goes up and down. Beside managed scaling there always is, as headroom
@@ -93,7 +98,7 @@ fn has_room_for<'a>(jobs: &[NextJobs], remainder: &Remainder<'_, 'a>, host: &'a 
     let group = scene.group_of(host).map(|group| group.index);
     let is_its = |groups: &[usize]| group.is_some_and(|it| groups.contains(&it));
     let mut sites = remainder.landing(&[host]);
-    let mut jobs = could_run(scene, host, jobs);
+    let mut jobs = jobs.iter().filter(|it| bear_on(scene, host, it));
     let mut headroom = Packing::of_headroom(scene.headroom);
     headroom.headroom.retain(|(it, _)| {
         // A lone job that takes a whole host is its own slot while it runs, but not another family's.
@@ -103,7 +108,7 @@ fn has_room_for<'a>(jobs: &[NextJobs], remainder: &Remainder<'_, 'a>, host: &'a 
         };
         is_its(&it.groups) && it.purpose != Purpose::ExpectedRise && !jobs.clone().any(is_taken)
     });
-    jobs.all(|it| spread(it, &mut sites))
+    jobs.all(|it| spread(it, &mut sites) || !could_run(scene, host, it))
         && !remainder.has_less_headroom(&headroom.onto(sites.iter().map(|(_, it)| &**it)))
 }
 
