@@ -214,7 +214,12 @@ fn blames(
     Some(pending_for.is_none_or(|here| starts.all(|there| here - there >= HUNG_AFTER)))
 }
 
-pub(crate) fn runs_its_daemons(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+/// Whether a new host is ready for its first tasks.
+pub(crate) fn is_ready(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    host.is_sound() && !scene.has_failed(host) && runs_its_daemons(scene, host)
+}
+
+fn runs_its_daemons(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     missing_daemons(scene, host).next().is_none()
 }
 

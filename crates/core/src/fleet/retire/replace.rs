@@ -108,10 +108,8 @@ fn obstacle(scene: &Scene<'_>, group: &GroupView<'_>) -> Option<Stay> {
 
 /// Whether a new host is ready for its first tasks, and no old one is giving it some yet.
 pub(super) fn may_try_new_host(scene: &Scene<'_>, group: &GroupView<'_>) -> bool {
-    let is_ready = |host: &Host<'_>| {
-        host.is_sound() && !group.has_failed(host) && witness::runs_its_daemons(scene, host)
-    };
-    !has_a_round_under_way(scene, group) && scene.new_hosts(group).any(is_ready)
+    !has_a_round_under_way(scene, group)
+        && scene.new_hosts(group).any(|it| witness::is_ready(scene, it))
 }
 
 /// A round ends before the next begins, so that the group never has more than one of extra hosts.

@@ -105,11 +105,18 @@ impl<'a> Round<'a> {
                 why_not.extend(answers);
                 continue;
             }
-            // The host that it tried first may need the fullest zone, where another needs one launch.
-            let fewer =
-                (going.len()..going.len() + zones).filter(|_| launches >= going.len() + zones);
-            let fewer = fewer.map(with).find(|it| it.going.len() >= going.len());
-            self.launches = fewer.map_or(launches, |it| it.launches) as u32;
+            // Fewer may do: the sizes have gaps, and the host that it tried first may need the fullest zone.
+            let (mut too_few, mut enough) = (going.len() - 1, launches);
+            while launches >= going.len() + zones && too_few + 1 < enough {
+                let size = too_few.midpoint(enough);
+                match with(size) {
+                    it if it.going.len() >= going.len() && it.launches < enough => {
+                        enough = it.launches
+                    }
+                    _ => too_few = size,
+                }
+            }
+            self.launches = enough as u32;
             return;
         }
         // While hosts come one at a time, that may let none go. But only one that joins ends the limit.

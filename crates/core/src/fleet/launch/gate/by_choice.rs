@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::{Gate, Grant, MOST_IDLE, Request};
 use crate::fleet::launch::arrivals::{depends_on_zone, to_reach_its_zone};
 use crate::fleet::launch::fit::{Fit, may_be_too_small};
-use crate::fleet::launch::{ledger, verdict};
+use crate::fleet::launch::{ledger, verdict, witness};
 use crate::fleet::memory::Cause;
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::Need;
@@ -28,32 +28,45 @@ impl<'a> Gate<'_, 'a> {
         }
         let (scene, group) = (self.scene, self.group);
         let old = || scene.members(group, State::serves).filter(|it| scene.will_be_replaced(it));
+        let is_type_sure = || group.kinds().count() <= 1 || self.knows_what_holds(old());
         let is_sure = |_| {
-            let is_a_matter_of_type = group.kinds().count() > 1 && !self.knows_what_holds(old());
             // Idle hosts may be what makes the next launch reach a task's zone. Retired, they'd be launched again.
             let last = ledger::entry(group, &Cause::Replacement);
             let was_used = last.is_none_or(|it| it.open.is_none() && it.back_off.is_none());
-            group.is_proven() && (was_used || self.idle().all() < MOST_IDLE) && !is_a_matter_of_type
+            group.is_proven() && (was_used || self.idle().all() < MOST_IDLE) && is_type_sure()
         };
         // Managed scaling leaves the zones uneven, and a service that spreads may need a host in the fullest.
         let to_each_zone =
             || scene.zones_without(group, |_| false).to_reach_each(&group.zones) as u32;
-        // Tasks that are bound to a zone may need several hosts there, and each takes one in every other.
-        // While some zone's hosts don't join, that may be why the last launch went unused.
-        let needs_a_zone =
-            || group.memory.health.zones.is_empty() && self.bound_to_zones(old()).next().is_some();
-        let is_only_a_matter_of_zones =
-            || (hosts <= to_each_zone() || needs_a_zone()) && is_sure(false);
+        // A part of the launch may let no host go, as where the new type is smaller or tasks are bound to a zone.
+        // But while some zone's hosts don't join, that may be why the last launch went unused.
+        let is_tried_whole =
+            || (hosts <= to_each_zone() || group.memory.health.zones.is_empty()) && is_sure(false);
         let grant = self.grant(&Cause::Replacement, || self.idle().all(), is_sure);
         let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
-        let grant = self.or_more(&Cause::Replacement, grant, wait);
+        let grant = match self.or_more(&Cause::Replacement, grant, wait) {
+            Grant::Nothing(NoLaunch::Unjudged) if self.is_cut_short(old()) && is_type_sure() => {
+                Grant::Guess(hosts)
+            }
+            grant => grant,
+        };
         let to_a_zone = match self.most_to_a_zone() {
             0 => 0,
             most => self.to_reach_their_zones(old()).min(most),
         };
-        let to_try = |most| if is_only_a_matter_of_zones() { hosts } else { hosts.min(most) };
+        let to_try = |most| if is_tried_whole() { hosts } else { hosts.min(most) };
         let gets_all = request.admit(Cause::Replacement, grant, |most| to_try(most).max(to_a_zone));
         if gets_all { hosts.max(to_a_zone) } else { request.guess() }
+    }
+
+    /// Whether the guess got all that one may, of a type so small that an `old` host needs more. No task
+    /// would then come to prove it, so it gets the rest once one of its hosts runs the daemons.
+    fn is_cut_short(&self, mut old: impl Iterator<Item = &'a Host<'a>>) -> bool {
+        let (scene, group) = (self.scene, self.group);
+        let open = ledger::entry(group, &Cause::Replacement).and_then(|it| it.open);
+        open.is_some_and(|it| it.is_guess && it.hosts == self.most_unused())
+            && old.any(|it| group.hosts_to_match(it) > 1)
+            && scene.new_hosts(group).any(|it| witness::is_ready(scene, it))
     }
 
     /// Adds to a guess whose hosts have let no other go after this `wait`, as no task then comes to use them.
