@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 
 use super::arrivals::depends_on_zone;
 use super::fit::{is_a_matter_of_type, kinds_that_hold};
+use super::refusals::UNTRIED_FOR;
 use super::verdict::{Case, Verdict, hosts, lasting_load};
 use crate::fleet::demand::Demand;
 use crate::fleet::memory::{BackOff, Cause, Entry, Known, Launch, Unused};
@@ -173,8 +174,23 @@ pub(crate) fn unjudged(scene: &Scene<'_>) -> BTreeMap<usize, String> {
             let hosts = entry.open.into_iter().flat_map(|launch| hosts(scene, group, launch));
             unjudged.extend(hosts.map(|host| (host.index, entry.cause.name())));
         }
+        unjudged.extend(launched_by_ecs(scene, group));
     }
     unjudged
+}
+
+/// Managed scaling launches for each try of a revision that never starts. Left idle, such a host serves the next try too.
+fn launched_by_ecs(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<(usize, String)> {
+    let queues_here =
+        |provider| group.queues(Some(provider)) && !scene.is_foreign(Some(provider), group);
+    let mut failing =
+        scene.fleet.replicas().filter(|it| scene.wait(Some(it)).is_some_and(|it| it.never_starts));
+    let tried = failing.find(|it| it.shares.iter().any(|&(provider, _)| queues_here(provider)));
+    let Some(need) = tried.and_then(|it| Need::of(it, None)) else { return Vec::new() };
+    let hosts = scene
+        .members(group, State::serves)
+        .filter(|it| it.age(scene.now) < UNTRIED_FOR && !scene.fleet.has_work(it));
+    hosts.map(|host| (host.index, Cause::of(&need).name())).collect()
 }
 
 /// The indexes of the hosts that were launched for tasks, and have no work: so far, or in the end.
