@@ -70,6 +70,7 @@ impl<'a> Scene<'a> {
             let (group, _) = memberships[host.index].filter(|(_, member)| member.counts())?;
             due::of(fleet, (&groups[group], host), settings, now)
         }));
+        let one_acts = groups.iter().any(|it| !it.declined);
         let sites = Vec::from_iter(fleet.hosts.iter().map(|host| {
             let mut site = Site::of_host(fleet, host, &interfaces).with_daemons(fleet, host);
             let group = memberships[host.index].unzip().0;
@@ -79,6 +80,10 @@ impl<'a> Scene<'a> {
                 let away = groups[group].memory.health.disconnected_for(host.id(), now);
                 !host.registration().impaired && away.is_none_or(|time| time < BRIEF_DISCONNECTION)
             });
+            // The other groups must not give up hosts for room that won't last.
+            if one_acts && group.is_some_and(|it| groups[it].may_lose_busy_hosts()) {
+                (site.preference, site.keeps_headroom_of) = (usize::MAX, None);
+            }
             if group.is_some_and(|group| groups[group].has_failed(host)) {
                 (site.takes_tasks, site.keeps_headroom_of) = (false, None);
             }
