@@ -10,7 +10,7 @@
 //! | A job or a circuit breaker | While three are beyond the minimum size, and an earlier group has launched to take their work; but not when a job may be due |
 
 use super::pool::{Pool, groups_for_job, may_hold};
-use crate::fleet::memory::{RecentJob, is_due_by_the_hour, jobs::RECENT_FOR};
+use crate::fleet::memory::{MINUTES_AHEAD, RecentJob, is_due_by_the_hour, jobs::RECENT_FOR};
 use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Headroom, Need, Purpose};
 use crate::fleet::scene::{GroupView, Scene};
@@ -47,7 +47,7 @@ fn may_be_needed_soon(scene: &Scene<'_>, headroom: &Headroom) -> bool {
     let batches =
         scene.memory.patterns.get(&pool.key(scene)).into_iter().flat_map(|it| &it.batches.0);
     let mut recent = batches.filter(|it| scene.now.duration_since(it.at) < RECENT_FOR);
-    jobs.any(|(_, job)| job.is_due(scene.now, 0))
+    jobs.any(|(_, job)| job.is_due(scene.now, 0, MINUTES_AHEAD))
         || recent.any(|it| is_due_by_the_hour(it.at, scene.now))
 }
 

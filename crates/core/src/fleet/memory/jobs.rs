@@ -37,6 +37,7 @@ pub(crate) fn watch_recent(recent: &mut Vec<RecentJob>, fleet: &Fleet<'_>, now: 
                     is_suspected: fleet.came_with(host, job),
                     began_at: task.created_at?,
                     previous_at: None,
+                    period: None,
                     minutes: minutes_since(task.created_at?, now),
                     overlaps_after: None,
                 })
@@ -79,18 +80,25 @@ impl RecentJob {
         Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
     }
 
+    pub(crate) fn runs_on(&self, host: &Host<'_>) -> bool {
+        host.jobs().any(|it| it.task.family() == self.family() && it.task.shape.size == self.size)
+    }
+
     fn follows(&mut self, earlier: &Self) {
         let gap = self.began_at.duration_since(earlier.began_at);
-        let (previous_at, overlaps_after) = if gap < ONE_RUN_BEGINS_WITHIN {
-            (earlier.previous_at, earlier.overlaps_after)
+        let (previous_at, period, overlaps_after) = if gap < ONE_RUN_BEGINS_WITHIN {
+            (earlier.previous_at, earlier.period, earlier.overlaps_after)
         } else {
             // A run halfway between the two may have been refused, unseen.
             let gaps = [gap, gap / 2].map(|it| ((it.as_secs() + 30) / 60) as u32);
-            (Some(earlier.began_at), gaps.into_iter().find(|&it| it <= earlier.minutes))
+            let overlaps_after = gaps.into_iter().find(|&it| it <= earlier.minutes);
+            (Some(earlier.began_at), earlier.period_with(gap), overlaps_after)
         };
         if previous_at > self.previous_at {
             (self.previous_at, self.overlaps_after) = (previous_at, overlaps_after);
         }
+        // An earlier run that is still there is first seen afresh, without its past.
+        self.period = self.period.or(period.filter(|_| previous_at == self.previous_at));
     }
 
     fn is_a_run_of(&self, other: &Self) -> bool {

@@ -30,7 +30,7 @@ pub(crate) use record::{
     Rise, Rises, Template, Unused, Wait,
 };
 pub(crate) use replacement::{Proof, Replacement};
-pub(crate) use schedule::is_due_by_the_hour;
+pub(crate) use schedule::{MINUTES_AHEAD, is_due_by_the_hour};
 pub(crate) use template::kinds_of;
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);

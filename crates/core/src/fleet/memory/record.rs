@@ -418,6 +418,9 @@ pub(crate) struct RecentJob {
     /// When the run before it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) previous_at: Option<Timestamp>,
+    /// The minutes between its runs, if the last three have kept to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) period: Option<u32>,
     /// How long it has been seen to run.
     #[serde(default)]
     pub(crate) minutes: u32,

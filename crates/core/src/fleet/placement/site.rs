@@ -37,7 +37,7 @@ pub(crate) struct Site<'a> {
     pub(crate) is_set_aside: bool,
     /// The index of its group, if its free room counts as headroom.
     pub(crate) keeps_headroom_of: Option<usize>,
-    /// The preference of its group, if that can go to zero; else 0. It is the last if tasks are unsafe there.
+    /// The preference of its group, if that can go to zero; else 0.
     pub(crate) preference: usize,
 }
 

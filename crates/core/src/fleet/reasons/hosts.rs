@@ -157,6 +157,8 @@ pub enum Stay {
     NeededAgain,
     #[error("standalone tasks begin often, so its room will probably be needed for the next")]
     FrequentJobs,
+    #[error("only {0} has room without it, and managed scaling may end any host there")]
+    RoomMayGo(String),
     #[error("without its room, {0}")]
     Room(RoomFor),
     #[error("it isn't needed, but the load goes up and down, so moving its tasks can wait")]

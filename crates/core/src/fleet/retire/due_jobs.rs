@@ -5,47 +5,61 @@ use super::idle_slot;
 use super::jobs::why_not;
 use super::remainder::Remainder;
 use crate::fleet::demand::headroom::{keeps_any, unqueued_jobs};
-use crate::fleet::memory::RecentJob;
+use crate::fleet::memory::{MINUTES_AHEAD, RecentJob};
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::Scene;
-use crate::model::{Resources, Room, Shape};
+use crate::model::{Resources, Shape};
+
+/// An idle host that drains with a round is back by then.
+const MINUTES_OF_A_DRAIN: i64 = 2;
 
 /// Why the host's tasks may not move now, beside those of the `round`.
 pub(super) fn holds<'a>(round: &Remainder<'_, 'a>, host: &'a Host<'a>) -> Option<Stay> {
     let (scene, going) = (round.scene, [&round.going[..], &[host]].concat());
     let jobs = unqueued_jobs(scene).filter(|(group, _)| keeps_any(scene, &[group.index]));
-    let (jobs, drained) =
-        (Vec::from_iter(jobs.map(|(_, job)| job)), idle_slot::to_drain(scene, &going));
+    let drained = idle_slot::to_drain(scene, &going);
     let (closed, mut at_risk): (Vec<_>, Vec<_>) =
-        jobs.iter().copied().partition(|it| needs_one_of(scene, &drained, it));
+        jobs.map(|(_, job)| job).partition(|it| needs_one_of(scene, &drained, it));
     at_risk.retain(|it| may_lose(scene, &going, it));
     at_risk.extend(&closed);
-    let due_in = |minutes| at_risk.iter().find(|it| it.is_due(scene.now, minutes));
-    // If one is always due, to wait would help none.
-    let due = due_in(0).filter(|_| (1..60).any(|minutes| due_in(minutes).is_none()));
-    // Such a job is least likely to come while it runs. Several may never run together, so one will do.
-    let is_erratic = |job: &&RecentJob| job.may_come_any_minute(scene.now);
-    let one_runs =
-        || jobs.iter().copied().filter(is_erratic).any(|it| fills_much_of_a_host(scene, it));
-    let erratic = closed.iter().copied().find(is_erratic).filter(|_| !one_runs());
-    due.copied().or(erratic).map(|job| Stay::JobIsDue(job.family().into()))
+    let job =
+        due(scene, &at_risk).or_else(|| drained.iter().find_map(|it| awaited(scene, it, &closed)));
+    job.map(|job| Stay::JobIsDue(job.family().into()))
 }
 
-/// Whether it is running, as a task that would need an idle host.
-fn fills_much_of_a_host(scene: &Scene<'_>, job: &RecentJob) -> bool {
-    scene.fleet.hosts.iter().any(|host| {
-        let when_idle = Room { free: host.registration().registered, ..Room::default() };
-        host.jobs().any(|it| it.task.family() == job.family() && it.task.shape.size == job.size)
-            && idle_slot::is_large(&when_idle, &job.shape())
-    })
+/// One of the `jobs` that is due. If one always is, to wait would help none, so only a near one counts.
+fn due<'a>(scene: &Scene<'_>, jobs: &[&'a RecentJob]) -> Option<&'a RecentJob> {
+    let due_in =
+        |minutes, ahead| jobs.iter().copied().find(|it| it.is_due(scene.now, minutes, ahead));
+    let has_a_break = |&ahead: &i64| (0..60).any(|minutes| due_in(minutes, ahead).is_none());
+    due_in(0, [MINUTES_AHEAD, MINUTES_OF_A_DRAIN].into_iter().find(has_a_break)?)
+}
+
+/// One of the `jobs` that may come for this `idle` host at any minute. That is least likely while it runs.
+/// Several may never run together, so any one's run will do.
+fn awaited<'a>(
+    scene: &Scene<'_>,
+    idle: &Host<'_>,
+    jobs: &[&'a RecentJob],
+) -> Option<&'a RecentJob> {
+    let mut its = jobs
+        .iter()
+        .copied()
+        .filter(|it| it.may_come_any_minute(scene.now) && has_room(scene, idle, it));
+    its.clone()
+        .next()
+        .filter(|_| !its.any(|job| scene.fleet.hosts.iter().any(|it| job.runs_on(it))))
 }
 
 /// Whether some of these idle hosts have room for the job, and no host with work has.
 fn needs_one_of(scene: &Scene<'_>, idle: &[&Host<'_>], job: &RecentJob) -> bool {
-    let has_room = |host: &Host<'_>| why_not(scene, scene.site(host), job).is_none();
-    idle.iter().any(|it| has_room(it))
-        && !scene.open_hosts().any(|it| scene.fleet.has_work(it) && has_room(it))
+    idle.iter().any(|it| has_room(scene, it, job))
+        && !scene.open_hosts().any(|it| scene.fleet.has_work(it) && has_room(scene, it, job))
+}
+
+fn has_room(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
+    why_not(scene, scene.site(host), job).is_none()
 }
 
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.

@@ -11,7 +11,6 @@ use crate::fleet::observed::{Host, State};
 use crate::fleet::placement::{Packing, Purpose};
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::{GroupView, Scene};
-use crate::model::{Room, Shape};
 
 /// A smaller slot is seldom lost, and leaves room that the moves should use.
 const MOST_SLOTS_ON_A_HOST: u32 = 2;
@@ -31,15 +30,11 @@ pub(crate) fn set_aside<'a>(scene: &Scene<'a>) -> Option<Scene<'a>> {
     });
     idle.retain(|host| {
         let site = scene.site(host);
-        let is_large = lacking.headroom.iter().any(|(it, _)| is_large(&site.room, &it.shape));
+        let mut slots = lacking.headroom.iter().map(|(it, _)| site.room.slots(&it.shape));
+        let is_large = slots.any(|it| (1..=MOST_SLOTS_ON_A_HOST).contains(&it));
         lacking.fill(site) && is_large
     });
     (!idle.is_empty()).then(|| scene.with_set_aside(&idle))
-}
-
-/// Whether it is a large slot in the room of an idle host.
-pub(super) fn is_large(room: &Room, shape: &Shape) -> bool {
-    (1..=MOST_SLOTS_ON_A_HOST).contains(&room.slots(shape))
 }
 
 /// Until a group's version is proven, its new hosts need the moved tasks, and its old ones must stay.

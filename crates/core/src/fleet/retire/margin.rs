@@ -22,9 +22,30 @@ pub(super) fn keep<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<
     if spare.is_empty() {
         return Vec::new();
     }
-    let rise = for_a_rise(scene, spare).into_iter().map(|it| (it.index, Stay::NeededAgain));
-    rise.chain(for_jobs(scene, spare).into_iter().map(|it| (it.index, Stay::FrequentJobs)))
-        .collect()
+    let mut kept = for_room_that_may_go(scene, spare);
+    kept.extend(for_a_rise(scene, spare).into_iter().map(|it| (it.index, Stay::NeededAgain)));
+    kept.extend(for_jobs(scene, spare).into_iter().map(|it| (it.index, Stay::FrequentJobs)));
+    kept
+}
+
+/// Without termination protection, managed scaling ends busy hosts too. Where Ballast leaves a group to it, the
+/// others would shrink and grow with each turn.
+fn for_room_that_may_go<'a>(
+    scene: &Scene<'a>,
+    spare: &mut Vec<&'a Host<'a>>,
+) -> Vec<(usize, Stay)> {
+    let mut kept = Vec::new();
+    let managed = scene.groups.iter().filter(|it| it.is_managed() && it.size() > it.min);
+    for group in managed.filter(|it| it.declined && !it.memory.protected_by_ecs) {
+        let mut others = Vec::from_iter(spare.iter().copied().filter(|it| !scene.is_in(it, group)));
+        let needed = Remainder::new(&scene.without_room_in(group)).admit_each(&mut others);
+        kept.extend(
+            spare
+                .extract_if(.., |it| needed.contains_key(&it.index))
+                .map(|it| (it.index, Stay::RoomMayGo(group.name().into()))),
+        );
+    }
+    kept
 }
 
 fn for_a_rise<'a>(scene: &Scene<'a>, spare: &mut Vec<&'a Host<'a>>) -> Vec<&'a Host<'a>> {

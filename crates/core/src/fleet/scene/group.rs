@@ -154,11 +154,6 @@ impl<'a> GroupView<'a> {
         self.memory.managed_target.is_some()
     }
 
-    /// Whether it is left to managed scaling, which may then end a host under tasks that have a launch type.
-    pub(crate) fn may_lose_busy_hosts(&self) -> bool {
-        self.declined && self.is_managed() && !self.memory.protected_by_ecs
-    }
-
     /// Whether a task that names this capacity provider, or none, would wait for its next host.
     pub(crate) fn queues(&self, provider: Option<&str>) -> bool {
         provider.is_some() && self.is_managed()

@@ -70,7 +70,6 @@ impl<'a> Scene<'a> {
             let (group, _) = memberships[host.index].filter(|(_, member)| member.counts())?;
             due::of(fleet, (&groups[group], host), settings, now)
         }));
-        let one_acts = groups.iter().any(|it| !it.declined);
         let sites = Vec::from_iter(fleet.hosts.iter().map(|host| {
             let mut site = Site::of_host(fleet, host, &interfaces).with_daemons(fleet, host);
             let group = memberships[host.index].unzip().0;
@@ -80,10 +79,6 @@ impl<'a> Scene<'a> {
                 let away = groups[group].memory.health.disconnected_for(host.id(), now);
                 !host.registration().impaired && away.is_none_or(|time| time < BRIEF_DISCONNECTION)
             });
-            // The other groups must not give up hosts for room that won't last.
-            if one_acts && group.is_some_and(|it| groups[it].may_lose_busy_hosts()) {
-                (site.preference, site.keeps_headroom_of) = (usize::MAX, None);
-            }
             if group.is_some_and(|group| groups[group].has_failed(host)) {
                 (site.takes_tasks, site.keeps_headroom_of) = (false, None);
             }
@@ -129,6 +124,16 @@ impl<'a> Scene<'a> {
         let mut scene = self.clone();
         for (site, host) in scene.sites.iter_mut().zip(&self.fleet.hosts) {
             site.takes_tasks &= !self.will_be_replaced(host) && !self.is_a_peers(host, group);
+        }
+        scene
+    }
+
+    /// The same, where this group's room is no headroom, and takes only the moved tasks that are bound to it.
+    pub(crate) fn without_room_in(&self, group: &GroupView<'_>) -> Self {
+        let mut scene = self.clone();
+        for host in self.members(group, |_| true) {
+            let site = &mut scene.sites[host.index];
+            (site.preference, site.keeps_headroom_of) = (usize::MAX, None);
         }
         scene
     }
