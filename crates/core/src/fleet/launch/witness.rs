@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 
 use super::refusals::UNTRIED_FOR;
 use crate::fleet::memory::{BRIEF_DISCONNECTION, LONGEST_START, Proof};
-use crate::fleet::observed::{Host, State, Workload};
+use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::reasons::Failure;
 use crate::fleet::scene::{GroupView, Scene};
@@ -72,8 +72,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     let patience = if may_lose_the_old_host { BEFORE_ECS_REMOVES_A_HOST } else { UNTRIED_FOR };
     let (hung, starting): (Vec<_>, Vec<_>) =
         starting.into_iter().partition(|it| time_since(it.created_at) >= Some(patience));
-    let is_to_blame =
-        |it: &Task| blames(scene, host, &it.definition_arn, time_since(it.created_at));
+    let is_to_blame = |it: &Task| blames_for_pending(scene, host, it);
     let jobs = hung.iter().copied().filter(|it| it.service.is_none() && is_to_blame(it).is_none());
     let (hang_anywhere, hang_here): (Vec<_>, Vec<_>) =
         jobs.partition(|it| hangs_on_an_old_host(scene, it));
@@ -118,9 +117,20 @@ pub(super) fn has_a_slow_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
 }
 
 fn is_slow(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> bool {
-    let pending_for =
-        task.created_at.filter(|_| task.starting).map(|at| scene.now.duration_since(at));
-    pending_for.is_some() && blames(scene, host, &task.definition_arn, pending_for) == Some(true)
+    task.starting && blames_for_pending(scene, host, task) == Some(true)
+}
+
+/// Whether the host is to blame for how long the task has been starting. If a deployment has put all of a revision
+/// on new hosts, either may be at fault. The host is then blamed, as only an old one can tell the two apart.
+fn blames_for_pending(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> Option<bool> {
+    let pending_for = scene.now.duration_since(task.created_at?);
+    blames(scene, host, &task.definition_arn, Some(pending_for)).or_else(|| {
+        let ran_before = |it: &Work<'_>| !it.task.starting && it.task.family() == task.family();
+        let is_suspect = scene.group_of(host).is_some_and(GroupView::runs_no_task)
+            || work_on_old_hosts(scene).any(ran_before);
+        let is_hung = task.service.is_some() && pending_for.min(host.age(scene.now)) >= HUNG_AFTER;
+        (is_hung && is_suspect && !hangs_on_an_old_host(scene, task)).then_some(true)
+    })
 }
 
 /// ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.
@@ -131,9 +141,13 @@ fn is_a_lost_job(scene: &Scene<'_>, task: &FailedTask) -> bool {
 
 /// The cause may then be something else, such as a registry that is down. That proves nothing either way.
 fn hangs_on_an_old_host(scene: &Scene<'_>, task: &Task) -> bool {
+    work_on_old_hosts(scene).any(|it| is_hung_alike(scene, it.task, task))
+}
+
+fn work_on_old_hosts<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Work<'a>> {
     let old =
         scene.fleet.hosts.iter().filter(|it| scene.due(it).is_some() && !scene.has_failed(it));
-    old.flat_map(|it| &it.work).any(|it| is_hung_alike(scene, it.task, task))
+    old.flat_map(|it| &it.work)
 }
 
 fn is_hung_alike(scene: &Scene<'_>, task: &Task, other: &Task) -> bool {

@@ -57,6 +57,12 @@ impl Replacement {
         !self.is_stopped && self.failure.is_none_or(|(_, back_off)| back_off.until <= now)
     }
 
+    /// The time of the next try, if new hosts have joined and failed.
+    pub(crate) fn fails_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let (_, BackOff { until, .. }) = self.failure.filter(|_| self.failed_at.is_some())?;
+        (now < until).then_some(until)
+    }
+
     pub(crate) fn has_just_failed(&self, now: Timestamp) -> bool {
         self.failed_at.is_some_and(|at| now.duration_since(at) < JUST_NOW)
     }

@@ -12,7 +12,7 @@ use super::limits::{loses_new_hosts, may_withdraw, most_at_once, was_just_resize
 use super::refusals::may_be_placed_already;
 use super::{ledger, verdict};
 use crate::fleet::memory::{Cause, Entry, Replacement};
-use crate::fleet::placement::{Need, Packing};
+use crate::fleet::placement::{Need, Packing, Purpose};
 use crate::fleet::reasons::{Finding, NoLaunch};
 use crate::fleet::scene::{GroupView, Scene};
 pub(crate) use request::Request;
@@ -107,9 +107,16 @@ impl<'s, 'a> Gate<'s, 'a> {
 
     pub(super) fn for_headroom(&self) -> Grant {
         let (index, sites) = (self.group.index, &self.group.prospects);
+        let its = || self.scene.headroom.iter().filter(|it| it.groups.contains(&index));
+        // A version that has failed would give no room. That may be a mistake, so a slot that can't wait is still tried.
+        if let Some(until) =
+            self.group.memory.replacement.as_ref().and_then(|it| it.fails_until(self.scene.now))
+            && its().all(|it| it.purpose != Purpose::TaskThatCannotWait)
+        {
+            return Grant::Nothing(NoLaunch::BackOff(until));
+        }
         let is_sure = |_| {
-            let mut its = self.scene.headroom.iter().filter(|it| it.groups.contains(&index));
-            !sites.is_empty() && its.all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
+            !sites.is_empty() && its().all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
         };
         self.grant(&Cause::Headroom, || self.idle().all(), is_sure)
     }
