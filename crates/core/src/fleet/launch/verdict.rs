@@ -89,7 +89,8 @@ impl<'s, 'a> Case<'s, 'a> {
         let has_let_none_go = || self.retired_for(launch).next().is_none();
         let is_still_wanted = self.is_waiting
             || (is_replacement && own.len() < launch.hosts as usize && has_let_none_go());
-        if is_still_wanted && self.was_undone() {
+        let has_placed_one = || own.iter().flat_map(|it| &it.work).any(|work| self.is_its(work));
+        if is_still_wanted && self.was_undone() && !has_placed_one() {
             return Some(Verdict::Unused);
         }
         let is_used = |host: &&Host<'_>| {
@@ -103,7 +104,6 @@ impl<'s, 'a> Case<'s, 'a> {
             host.is_sound() && host.age(scene.now) >= QUEUE_TRIED_WITHIN && self.waits_beside(host)
         };
         let is_for_jobs = self.tasks.iter().any(|it| it.workload.is_none());
-        let has_placed_one = || own.iter().flat_map(|it| &it.work).any(|work| self.is_its(work));
         if is_for_jobs && !has_placed_one() && own.iter().any(is_passed_over) {
             return Some(Verdict::Unused);
         }
