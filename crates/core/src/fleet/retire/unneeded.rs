@@ -257,8 +257,10 @@ pub(crate) fn candidates<'a>(
         rest.rotate_left(minute * (MOST_CANDIDATES / 2) % rest.len());
     }
     hosts.truncate(MOST_CANDIDATES);
-    let goes_anyway =
-        |host| scene.due(host).is_some() && scene.group_of(host).is_some_and(GroupView::is_proven);
+    let goes_anyway = |host| {
+        scene.has_failed(host)
+            || (scene.due(host).is_some() && scene.group_of(host).is_some_and(GroupView::is_proven))
+    };
     hosts.sort_by_cached_key(|&host| {
         (!goes_anyway(host), !is_still_chosen(scene, host), host.jobs().next().is_some())
     });

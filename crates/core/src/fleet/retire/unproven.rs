@@ -2,10 +2,9 @@
 //! as one may have work after all. Without any, nothing but a pause or a pin holds them.
 
 use super::{freeze, pins};
-use crate::fleet::launch::refusals::has_run;
 use crate::fleet::launch::witness;
 use crate::fleet::observed::{Host, RETIREMENT_SETTLES_IN};
-use crate::fleet::reasons::{Failure, Stay};
+use crate::fleet::reasons::Stay;
 use crate::fleet::scene::{GroupView, Scene};
 
 /// Whether it is such a host, and no work runs on it.
@@ -31,20 +30,18 @@ pub(super) fn has_just_failed(scene: &Scene<'_>, group: &GroupView<'_>) -> bool 
         && !scene.is_proving(group)
 }
 
-/// Whether it is an old host of a group whose new ones may run no work, and the next try doesn't need it: to
+/// Whether it is an old host of a group whose new ones have failed, and the next try doesn't need it: to
 /// give a new host tasks, or for its place under the maximum, beside those that are `going`.
 pub(super) fn is_irreplaceable(scene: &Scene<'_>, host: &Host<'_>, going: usize) -> bool {
     let Some(group) = scene.due(host).and(scene.group_of(host)) else { return false };
-    let Some(memory) = &group.memory.replacement else { return false };
-    let Some((why, _)) = memory.failure else { return false };
-    // On an image that runs nothing, the daemons fail first.
-    let runs_work = |new| scene.given_to(new).any(|task| has_run(task, scene.now));
-    let only_lacks_a_daemon = why == Failure::NoDaemons && scene.new_hosts(group).any(runs_work);
+    let Some(memory) = group.memory.replacement.as_ref().filter(|it| it.failure.is_some()) else {
+        return false;
+    };
     let makes_way = group.size() >= group.max && going == 0 && !scene.is_replacing(group);
     let is_for_a_try = memory.may_launch(scene.now)
         && (scene.is_proving(group) || makes_way)
         && at_risk(scene, host).is_none();
-    !only_lacks_a_daemon && !is_for_a_try
+    !is_for_a_try
 }
 
 /// A service of the host that each try would leave short until its verdict.
