@@ -1,6 +1,6 @@
 //! The move gate. No host is retired but through [`Gate::pass`], whatever asks for that.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::pins::Pins;
 use super::remainder::Remainder;
@@ -28,8 +28,8 @@ pub(crate) struct Gate<'s, 'a> {
     round: Remainder<'s, 'a>,
     /// How many more hosts with service tasks the round may have.
     budget: usize,
-    /// The tasks that the round moves, by service.
-    moved: BTreeMap<&'a str, u32>,
+    /// The services whose tasks the round moves.
+    moved: BTreeSet<&'a str>,
     /// All was read that could hold one of the round's hosts.
     is_examined: bool,
 }
@@ -37,7 +37,7 @@ pub(crate) struct Gate<'s, 'a> {
 impl<'s, 'a> Gate<'s, 'a> {
     pub(crate) fn new(pins: &'s Pins<'s, 'a>, freezes: &'s [Option<Freeze>]) -> Self {
         let (round, budget) = (Remainder::new(pins.scene), budget::for_retirements(pins.scene));
-        Self { pins, freezes, round, budget, moved: BTreeMap::new(), is_examined: true }
+        Self { pins, freezes, round, budget, moved: BTreeSet::new(), is_examined: true }
     }
 
     /// Each host with its pass, or with what holds it. The first ones get theirs first.
@@ -99,9 +99,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         // Packing is not monotonic, so the round must fit as a set of its own.
         self.round.admit(&[host])?;
         self.budget -= usize::from(is_busy);
-        for index in host.replicas() {
-            *self.moved.entry(scene.fleet.workloads[index].name()).or_default() += 1;
-        }
+        self.moved.extend(host.replicas().map(|index| scene.fleet.workloads[index].name()));
         Ok(())
     }
 
@@ -123,32 +121,45 @@ impl<'s, 'a> Gate<'s, 'a> {
         if self.budget == 0 || services >= MOST_SERVICES_MOVING {
             return Some(Stay::Budget);
         }
-        (host.replicas().find_map(|index| self.holds_service(scene, host, index)))
+        (host.replicas().find_map(|index| self.holds_service(scene, index)))
+            .or_else(|| stops_too_many(&self.round, host))
             .or_else(|| undone(scene, host))
     }
 
-    fn holds_service(&self, scene: &Scene<'a>, host: &Host<'_>, index: usize) -> Option<Stay> {
+    fn holds_service(&self, scene: &Scene<'a>, index: usize) -> Option<Stay> {
         let service = scene.fleet.workloads[index].service;
         let name = service.name.as_str();
         let is_moving = scene.memory.moves.services.contains_key(name);
-        let too_many_at_once = |others: &u32| {
-            let own = host.replicas().filter(|&i| scene.fleet.workloads[i].name() == name).count();
-            let budget = u64::from(scene.settings.disruption_budget_percent);
-            (u64::from(*others) + own as u64) * 100 > u64::from(service.desired) * budget
-        };
         if !self.pins.is_whole(index) {
             let lacking = if service.is_deploying() { Stay::Deploying } else { Stay::Short };
             Some(if is_moving { Stay::Moving } else { lacking }(name.into()))
         } else if !service.can_stop_first() {
             // ECS stops none of its tasks until a replacement is healthy.
             None
-        } else if is_moving || self.moved.get(name).is_some_and(too_many_at_once) {
+        } else if is_moving {
             Some(Stay::Moving(name.into()))
         } else {
             // What keeps those tasks from starting, such as a registry, may be this service's too.
             scene.memory.moves.still_lost().map(|other| Stay::NotBack(other.into()))
         }
     }
+}
+
+/// Where ECS may stop a task before its replacement runs, a round takes `DISRUPTION_BUDGET` of the service's, or one host's.
+pub(super) fn stops_too_many(round: &Remainder<'_, '_>, host: &Host<'_>) -> Option<Stay> {
+    let (workloads, budget) =
+        (&round.scene.fleet.workloads, round.scene.settings.disruption_budget_percent);
+    let mut its =
+        host.replicas().map(|index| &workloads[index]).filter(|it| it.service.can_stop_first());
+    let workload = its.find(|workload| {
+        let on = |host: &Host<'_>| {
+            host.replicas().filter(|it| workload.siblings.contains(it)).count() as u64
+        };
+        let others = round.going.iter().map(|it| on(it)).sum::<u64>();
+        others > 0
+            && (others + on(host)) * 100 > u64::from(workload.service.desired) * u64::from(budget)
+    });
+    workload.map(|it| Stay::Moving(it.name().into()))
 }
 
 /// The room that the cluster must have beyond the packing's, and would lack without this host too.

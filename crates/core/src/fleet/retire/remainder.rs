@@ -231,13 +231,14 @@ impl<'s, 'a> Remainder<'s, 'a> {
     pub(crate) fn as_ecs_places(&self, host: &'a Host<'a>) -> Option<Stay> {
         let (sites, all_have_room) = self.play(&[host], is_choosy);
         // ECS's order is unknown, so try the largest last too, and the choosy ones the other way round.
-        let other_turn = |it: &Workload<'_>| {
-            (
-                is_choosy(it).then_some(Reverse(it.siblings.start)),
-                it.shape().map(|it| it.size.weight()),
-            )
-        };
-        let all_have_room = all_have_room && self.play(&[host], other_turn).1;
+        let by_size = |it: &Workload<'_>| it.shape().map(|it| it.size.weight());
+        let other_turn =
+            |it: &Workload<'_>| (is_choosy(it).then_some(Reverse(it.siblings.start)), by_size(it));
+        // A small choosy task may as well be first, and take the empty host that a large one needs.
+        let has_choosy = || self.scene.fleet.replicas().any(is_choosy);
+        let all_have_room = all_have_room
+            && self.play(&[host], other_turn).1
+            && (!has_choosy() || self.play(&[host], by_size).1);
         let mut headroom = Packing::of_headroom(self.scene.headroom);
         // A replacement waits only for room that its own group's new hosts can give.
         if let Some(group) = self.scene.due(host).and(self.scene.group_of(host)) {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::gate::{LAST_FEW, lacks_room};
+use super::gate::{LAST_FEW, lacks_room, stops_too_many};
 use super::pins::Pins;
 use super::remainder::Remainder;
 use super::{budget, unproven, utilization};
@@ -99,6 +99,9 @@ impl<'a> Round<'a> {
             (alike + zones - 1, if group.kinds().count() > 1 { 2 } else { 0 });
         let mut sizes = BTreeSet::from([least, size, to_each_zone.max(in_each_zone)]);
         sizes.extend(alike..alike + zones.max(2) + for_types);
+        // A large service may take all the new hosts of a zone that a small one needs too.
+        sizes.extend([2, 4].map(|times| times * in_each_zone).into_iter().filter(|_| alike > size));
+        let largest = sizes.last().copied().unwrap_or(least);
         let mut why_not = BTreeMap::new();
         for Outcome { going, launches, answers } in sizes.into_iter().map(with) {
             if going.is_empty() {
@@ -127,7 +130,8 @@ impl<'a> Round<'a> {
         self.waits.extend(why_not);
         if most == group.below_maximum() as usize {
             let more = (most_at_once(scene, group) as usize).max(to_each_zone);
-            let beyond = [least, to_each_zone].map(|least| choice.with_launches(least, more).going);
+            let beyond =
+                [least, to_each_zone, largest].map(|least| choice.with_launches(least, more).going);
             self.waits.extend(beyond.iter().flatten().map(|host| (host.index, Stay::NeedsOneMore)));
         }
     }
@@ -165,7 +169,10 @@ impl<'s, 'a> Choice<'s, 'a> {
         let needs_a_try = round.launches == 0 && unproven::is_irreplaceable(scene, host, going);
         let is_use_known =
             scene.fleet.is_busy(host) && !utilization::may_be_overstated(scene, self.group);
+        // Managed scaling would remove the new hosts that wait for the rest of the round.
+        let too_many = || self.group.is_managed().then(|| stops_too_many(round, host))?;
         (needs_a_try.then_some(Stay::Irreplaceable))
+            .or_else(too_many)
             .or_else(|| is_use_known.then(|| utilization::holds(round, host))?)
             .or_else(|| lacks_room(self.pins, round, host, size - going))
     }
