@@ -80,6 +80,11 @@ impl RecentJob {
         Shape { size: self.size, awsvpc: self.awsvpc, ..Shape::default() }
     }
 
+    /// Whether the run before it did, so that its own room will do for the next.
+    pub(crate) fn ends_before_its_next_run(&self) -> bool {
+        self.previous_at.is_some() && self.overlaps_after.is_none()
+    }
+
     pub(crate) fn runs_on(&self, host: &Host<'_>) -> bool {
         host.jobs().any(|it| it.task.family() == self.family() && it.task.shape.size == self.size)
     }

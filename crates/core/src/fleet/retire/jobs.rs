@@ -39,11 +39,10 @@ pub(super) fn holds<'a>(
     let scene = remainder.scene;
     let with = LazyCell::new(|| remainder.landing(&[]));
     let without = LazyCell::new(|| remainder.landing(&[host]));
-    // A run gives its room back before the next, unless they overlap.
     let has_a_slot = |(index, site): &(usize, Cow<'_, Site<'a>>), job: &RecentJob| {
         let runs_there = || scene.fleet.hosts.get(*index).is_some_and(|it| job.runs_on(it));
         why_not(scene, site, job).is_none()
-            || (job.overlaps_after.is_none() && !job.is_suspected && runs_there())
+            || (job.ends_before_its_next_run() && !job.is_suspected && runs_there())
     };
     // No call chooses a launch's type, so it is enough that one type would hold the job where a host is launched.
     let new = scene
