@@ -90,7 +90,7 @@ impl<'s, 'a> Case<'s, 'a> {
         let is_still_wanted = self.is_waiting
             || (is_replacement && own.len() < launch.hosts as usize && has_let_none_go());
         let has_placed_one = || own.iter().flat_map(|it| &it.work).any(|work| self.is_its(work));
-        if is_still_wanted && self.was_undone() && !has_placed_one() {
+        if is_still_wanted && self.was_undone(launch) && !has_placed_one() {
             return Some(Verdict::Unused);
         }
         let is_used = |host: &&Host<'_>| {
@@ -168,9 +168,13 @@ impl<'s, 'a> Case<'s, 'a> {
     }
 
     /// Whether managed scaling has lowered the group again. It may do so at once, and each time.
-    fn was_undone(&self) -> bool {
-        let group = self.group;
-        group.is_managed() && group.memory.resized.is_some_and(|it| group.desired < it.desired)
+    /// That costs nothing while EC2 refuses the launches.
+    fn was_undone(&self, launch: Launch) -> bool {
+        let (group, launches) = (self.group, &self.group.launches);
+        let was_refused = launches.latest_failure.is_some() && launches.latest_at >= launch.at;
+        group.is_managed()
+            && group.memory.resized.is_some_and(|it| group.desired < it.desired)
+            && !was_refused
     }
 
     /// The groups whose hosts it was to empty, if it was for a move by choice.
