@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::elsewhere;
-use super::witness::{has_a_slow_task, shows};
+use super::witness::{may_hang_tasks, shows};
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Due, Failure};
@@ -87,19 +87,24 @@ fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Re
     let fails_elsewhere = !memory.failed_elsewhere.is_empty();
     let fails_here =
         memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
-    if fails_here || (fails_elsewhere && !elsewhere::is_on_trial(scene, group, memory)) {
+    let has_hung = matches!(memory.failure, Some((Failure::RevisionHangs, _)));
+    let doubt = (fails_here.then_some(Failure::NoTasks))
+        .or(has_hung.then_some(Failure::RevisionHangs))
+        .or((fails_elsewhere && !elsewhere::is_on_trial(scene, group, memory))
+            .then_some(Failure::Elsewhere));
+    if let Some(why) = doubt {
         // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
         // host must come back.
         let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
         for (host, answer) in &mut answers {
             if *answer == Ok(Proof::Daemons) && is_over && scene.given_to(host).next().is_none() {
-                *answer = Err(if fails_here { Failure::NoTasks } else { Failure::Elsewhere });
+                *answer = Err(why);
             }
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
     // Nor do they while a task may be hanging, here or in another group, as its verdict takes half an hour.
-    if fails_elsewhere || scene.new_hosts(group).any(|it| has_a_slow_task(scene, it)) {
+    if fails_elsewhere || scene.new_hosts(group).any(|it| may_hang_tasks(scene, it)) {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }

@@ -203,7 +203,7 @@ fn stands(refusal: &Refusal, workload: usize, scene: &Scene<'_>) -> bool {
 }
 
 /// A task that starts and dies shows nothing.
-pub(crate) fn has_run(task: &Task, now: Timestamp) -> bool {
+pub(super) fn has_run(task: &Task, now: Timestamp) -> bool {
     !task.starting && task.created_at.is_none_or(|at| now.duration_since(at) >= RUNS_AFTER)
 }
 

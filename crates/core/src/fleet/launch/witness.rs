@@ -7,6 +7,7 @@
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one, or on its image in another group |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
 //! | Runs no task after 30 minutes, and a job has failed to start on it, or hangs there and on no old host | It has failed |
+//! | Hangs a new revision for 45 minutes, which runs nowhere and hangs on no old host | It has failed, and only a task proves the next |
 
 use jiff::SignedDuration;
 
@@ -81,6 +82,8 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         return Some(Ok(Proof::Task));
     } else if hung.contains(&true) {
         return Some(Err(Failure::NoTasks));
+    } else if hangs_a_new_revision(scene, host, LONGEST_START) {
+        return Some(Err(Failure::RevisionHangs));
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
     let stopped = stopped.filter(|it| it.only_pending_for.is_none_or(|it| it >= HUNG_AFTER));
@@ -120,17 +123,28 @@ fn is_slow(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> bool {
     task.starting && blames_for_pending(scene, host, task) == Some(true)
 }
 
-/// Whether the host is to blame for how long the task has been starting. If a deployment has put all of a revision
-/// on new hosts, either may be at fault. The host is then blamed, as only an old one can tell the two apart.
 fn blames_for_pending(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> Option<bool> {
-    let pending_for = scene.now.duration_since(task.created_at?);
-    blames(scene, host, &task.definition_arn, Some(pending_for)).or_else(|| {
-        let ran_before = |it: &Work<'_>| !it.task.starting && it.task.family() == task.family();
-        let is_suspect = scene.group_of(host).is_some_and(GroupView::runs_no_task)
-            || work_on_old_hosts(scene).any(ran_before);
-        let is_hung = task.service.is_some() && pending_for.min(host.age(scene.now)) >= HUNG_AFTER;
-        (is_hung && is_suspect && !hangs_on_an_old_host(scene, task)).then_some(true)
-    })
+    blames(scene, host, &task.definition_arn, Some(scene.now.duration_since(task.created_at?)))
+}
+
+/// Whether a task is slow there, or may be for the host's fault.
+pub(super) fn may_hang_tasks(scene: &Scene<'_>, host: &Host<'_>) -> bool {
+    has_a_slow_task(scene, host) || hangs_a_new_revision(scene, host, HUNG_AFTER)
+}
+
+/// Whether a service's task has been starting there for this `time`, of a revision that a deployment has put only
+/// on new hosts. Either may be at fault, and only an old host can tell which.
+fn hangs_a_new_revision(scene: &Scene<'_>, host: &Host<'_>, time: SignedDuration) -> bool {
+    let has_failed = scene.group_of(host).is_some_and(GroupView::runs_no_task);
+    let mut starting = scene.given_to(host).filter(|it| it.starting && it.service.is_some());
+    host.age(scene.now) >= time
+        && starting.any(|task| {
+            let ran_before = |it: &Work<'_>| !it.task.starting && it.task.family() == task.family();
+            task.created_at.is_some_and(|at| scene.now.duration_since(at) >= time)
+                && blames_for_pending(scene, host, task).is_none()
+                && (has_failed || work_on_old_hosts(scene).any(ran_before))
+                && !hangs_on_an_old_host(scene, task)
+        })
 }
 
 /// ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.

@@ -33,6 +33,8 @@ pub enum Failure {
     NoDaemons,
     #[error("no task stayed running on a new host")]
     NoTasks,
+    #[error("a deployment's task stayed PENDING on a new host")]
+    RevisionHangs,
     #[error("tasks failed on its image in another group, and ECS has tried none here")]
     Elsewhere,
 }

@@ -46,6 +46,8 @@ pub enum NoLaunch {
         "the last ones went unused, so the next is tried at {0:.0}, or once the launch template changes"
     )]
     BackOff(Timestamp),
+    #[error("what the group launches has failed, and is next tried at {0:.0}")]
+    VersionFailed(Timestamp),
     #[error("they may not help, and the last ones have yet to show whether they do")]
     Unjudged,
     #[error("they may not help, and the group has {} already", counted(.0, "idle host"))]

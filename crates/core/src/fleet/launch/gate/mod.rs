@@ -113,7 +113,7 @@ impl<'s, 'a> Gate<'s, 'a> {
             self.group.memory.replacement.as_ref().and_then(|it| it.fails_until(self.scene.now))
             && its().all(|it| it.purpose != Purpose::TaskThatCannotWait)
         {
-            return Grant::Nothing(NoLaunch::BackOff(until));
+            return Grant::Nothing(NoLaunch::VersionFailed(until));
         }
         let is_sure = |_| {
             !sites.is_empty() && its().all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
