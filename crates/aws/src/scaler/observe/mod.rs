@@ -198,12 +198,15 @@ impl<'a, A: Aws> Observer<'a, A> {
         let refreshing = aws.describe_instance_refreshes(&group.name);
         let refreshing = within(self.soon(), "reading the refreshes", refreshing).await;
         group.refreshing = self.optional(refreshing);
+        let awaits_hosts = self.snapshot.awaits_hosts(group);
         // Managed scaling may withdraw a request before any run has seen it fail.
-        if self.snapshot.awaits_hosts(group) || !group.managed_policies.is_empty() {
+        if awaits_hosts || !group.managed_policies.is_empty() {
             let launches = read_launches(aws, group, now);
             let launches = within(self.soon(), "reading the launches", launches).await;
             group.launches.unread = launches.is_err();
-            self.optional(launches);
+            if awaits_hosts {
+                self.optional(launches);
+            }
         }
     }
 
