@@ -2,7 +2,7 @@
 //! moved, and may since have given its version up. So a failure there is remembered until that very version is
 //! proven. Another version says nothing, as its user data may differ.
 
-use super::witness::has_a_slow_task;
+use super::witness::may_hang_tasks;
 use crate::fleet::memory::{Proof, Replacement};
 use crate::fleet::scene::{GroupView, Scene};
 
@@ -11,7 +11,7 @@ pub(super) fn note_failures(scene: &Scene<'_>, group: &GroupView<'_>, memory: &m
     for (other, its) in with_its_image(scene, group, memory) {
         if its.proof == Some(Proof::Task) {
             memory.failed_elsewhere.remove(&its.version());
-        } else if its.runs_no_task || scene.new_hosts(other).any(|it| has_a_slow_task(scene, it)) {
+        } else if its.runs_no_task || scene.new_hosts(other).any(|it| may_hang_tasks(scene, it)) {
             memory.failed_elsewhere.insert(its.version());
         }
     }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::elsewhere;
-use super::witness::{may_hang_tasks, shows};
+use super::witness::{follow_hung_revision, may_hang_tasks, shows};
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Due, Failure};
@@ -83,28 +83,27 @@ fn fail<'a>(
 fn judge_new_hosts<'a>(scene: &Scene<'a>, group: &GroupView<'_>, memory: &mut Replacement) {
     let answers = scene.new_hosts(group).filter_map(|it| Some((it, shows(scene, group, it)?)));
     let mut answers = Vec::from_iter(answers);
+    follow_hung_revision(scene, group, memory);
     elsewhere::note_failures(scene, group, memory);
     let fails_elsewhere = !memory.failed_elsewhere.is_empty();
     let fails_here =
         memory.runs_no_task || answers.iter().any(|(_, it)| *it == Err(Failure::NoTasks));
-    let has_hung = matches!(memory.failure, Some((Failure::RevisionHangs, _)));
-    let doubt = (fails_here.then_some(Failure::NoTasks))
-        .or(has_hung.then_some(Failure::RevisionHangs))
-        .or((fails_elsewhere && !elsewhere::is_on_trial(scene, group, memory))
-            .then_some(Failure::Elsewhere));
-    if let Some(why) = doubt {
+    if fails_here || (fails_elsewhere && !elsewhere::is_on_trial(scene, group, memory)) {
         // The daemons then prove nothing. A try whose tasks all landed elsewhere is over, and its old
         // host must come back.
         let is_over = scene.old_and_retiring(group).any(|it| !scene.fleet.is_busy(it));
         for (host, answer) in &mut answers {
             if *answer == Ok(Proof::Daemons) && is_over && scene.given_to(host).next().is_none() {
-                *answer = Err(why);
+                *answer = Err(if fails_here { Failure::NoTasks } else { Failure::Elsewhere });
             }
         }
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
     }
     // Nor do they while a task may be hanging, here or in another group, as its verdict takes half an hour.
-    if fails_elsewhere || scene.new_hosts(group).any(|it| may_hang_tasks(scene, it)) {
+    if fails_elsewhere
+        || memory.hung_revision.is_some()
+        || scene.new_hosts(group).any(|it| may_hang_tasks(scene, it))
+    {
         answers.retain(|(_, answer)| *answer != Ok(Proof::Daemons));
         memory.proof = None;
     }

@@ -7,12 +7,12 @@
 //! | Runs its daemons, and after 30 minutes no task has failed or is starting on it | It is proven until a new host fails; but not once tasks have failed on one, or on its image in another group |
 //! | Is not launched, doesn't join, is sick, lacks a daemon, or keeps no task running that runs elsewhere | It has failed |
 //! | Runs no task after 30 minutes, and a job has failed to start on it, or hangs there and on no old host | It has failed |
-//! | Hangs a new revision for 45 minutes, which runs nowhere and hangs on no old host | It has failed, and only a task proves the next |
+//! | Hangs a new revision for 45 minutes, which runs nowhere and hangs on no old host | It has failed, so that ECS tries an old host |
 
 use jiff::SignedDuration;
 
 use super::refusals::UNTRIED_FOR;
-use crate::fleet::memory::{BRIEF_DISCONNECTION, LONGEST_START, Proof};
+use crate::fleet::memory::{BRIEF_DISCONNECTION, LONGEST_START, Proof, Replacement};
 use crate::fleet::observed::{Host, State, Work, Workload};
 use crate::fleet::placement::Allowed;
 use crate::fleet::reasons::Failure;
@@ -82,7 +82,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
         return Some(Ok(Proof::Task));
     } else if hung.contains(&true) {
         return Some(Err(Failure::NoTasks));
-    } else if hangs_a_new_revision(scene, host, LONGEST_START) {
+    } else if hung_revision(scene, host, LONGEST_START).is_some() {
         return Some(Err(Failure::RevisionHangs));
     }
     let stopped = host.ecs.failed_tasks.as_ref()?.iter();
@@ -114,11 +114,7 @@ fn by_its_tasks(scene: &Scene<'_>, group: &GroupView<'_>, host: &Host<'_>) -> Sh
     }
 }
 
-/// Whether one has been starting there for much longer than on other hosts.
-pub(super) fn has_a_slow_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    scene.given_to(host).any(|task| is_slow(scene, host, task))
-}
-
+/// Whether it has been starting there for much longer than on other hosts.
 fn is_slow(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> bool {
     task.starting && blames_for_pending(scene, host, task) == Some(true)
 }
@@ -129,22 +125,43 @@ fn blames_for_pending(scene: &Scene<'_>, host: &Host<'_>, task: &Task) -> Option
 
 /// Whether a task is slow there, or may be for the host's fault.
 pub(super) fn may_hang_tasks(scene: &Scene<'_>, host: &Host<'_>) -> bool {
-    has_a_slow_task(scene, host) || hangs_a_new_revision(scene, host, HUNG_AFTER)
+    scene.given_to(host).any(|task| is_slow(scene, host, task))
+        || hung_revision(scene, host, HUNG_AFTER).is_some()
 }
 
-/// Whether a service's task has been starting there for this `time`, of a revision that a deployment has put only
+/// A service's task that has been starting there for this `time`, of a revision that a deployment has put only
 /// on new hosts. Either may be at fault, and only an old host can tell which.
-fn hangs_a_new_revision(scene: &Scene<'_>, host: &Host<'_>, time: SignedDuration) -> bool {
-    let has_failed = scene.group_of(host).is_some_and(GroupView::runs_no_task);
+fn hung_revision<'h>(
+    scene: &Scene<'_>,
+    host: &'h Host<'h>,
+    time: SignedDuration,
+) -> Option<&'h Task> {
     let mut starting = scene.given_to(host).filter(|it| it.starting && it.service.is_some());
-    host.age(scene.now) >= time
-        && starting.any(|task| {
-            let ran_before = |it: &Work<'_>| !it.task.starting && it.task.family() == task.family();
-            task.created_at.is_some_and(|at| scene.now.duration_since(at) >= time)
-                && blames_for_pending(scene, host, task).is_none()
-                && (has_failed || work_on_old_hosts(scene).any(ran_before))
-                && !hangs_on_an_old_host(scene, task)
-        })
+    starting.find(|task| {
+        task.created_at
+            .is_some_and(|at| scene.now.duration_since(at).min(host.age(scene.now)) >= time)
+            && blames_for_pending(scene, host, task).is_none()
+            && !hangs_on_an_old_host(scene, task)
+    })
+}
+
+/// Follows the revision for which a new host has failed. If it then runs on an old host, the version was at fault.
+/// If it hangs there too or is given up, nothing stands against the version.
+pub(super) fn follow_hung_revision(
+    scene: &Scene<'_>,
+    group: &GroupView<'_>,
+    memory: &mut Replacement,
+) {
+    let hung = scene.new_hosts(group).find_map(|it| hung_revision(scene, it, LONGEST_START));
+    let Some(arn) = hung.map(|it| it.definition_arn.clone()).or(memory.hung_revision.take()) else {
+        return;
+    };
+    let on_old_hosts =
+        || work_on_old_hosts(scene).map(|it| it.task).filter(|it| it.definition_arn == arn);
+    memory.runs_no_task |= on_old_hosts().any(|it| !it.starting);
+    let is_open = scene.fleet.replicas().any(|it| it.version.definition_arn == arn)
+        && on_old_hosts().all(|it| it.starting && !hangs_on_an_old_host(scene, it));
+    memory.hung_revision = is_open.then_some(arn);
 }
 
 /// ECS tries a service's task on other hosts, but a job that is brief may seldom be seen to run.

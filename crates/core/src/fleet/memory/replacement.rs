@@ -15,7 +15,7 @@ const JUST_NOW: SignedDuration = SignedDuration::from_secs(110);
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Replacement {
-    /// What the group launches, with its image. The next six fields are about this alone.
+    /// What the group launches, with its image. The next seven fields are about this alone.
     pub(crate) launches: (LaunchTemplate, Option<String>),
     /// When hosts were last launched as replacements, and how many were then outdated.
     pub(crate) launched: Option<(Timestamp, usize)>,
@@ -25,6 +25,8 @@ pub(crate) struct Replacement {
     pub(crate) runs_no_task: bool,
     /// The same, while other groups' versions of this image are listed on which tasks have failed or hung.
     pub(crate) failed_elsewhere: BTreeSet<String>,
+    /// The task definition that has hung on a new host, until an old host shows which was at fault.
+    pub(crate) hung_revision: Option<String>,
     /// A replacement is itself outdated.
     pub(crate) is_stopped: bool,
     /// The ids of the new hosts that have failed, and when the last did.
