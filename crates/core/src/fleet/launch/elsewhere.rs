@@ -2,7 +2,7 @@
 //! moved, and may since have given its version up. So a failure there is remembered until that very version is
 //! proven. Another version says nothing, as its user data may differ.
 
-use super::witness::may_hang_tasks;
+use super::blame::may_hang_tasks;
 use crate::fleet::memory::{Proof, Replacement};
 use crate::fleet::scene::{GroupView, Scene};
 

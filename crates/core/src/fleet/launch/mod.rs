@@ -1,6 +1,7 @@
 //! How many hosts to ask each group for.
 
 mod arrivals;
+pub(crate) mod blame;
 mod cause;
 mod elsewhere;
 mod evenly;

@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::blame::{follow_hung_revision, may_hang_tasks};
 use super::elsewhere;
-use super::witness::{follow_hung_revision, may_hang_tasks, shows};
+use super::witness::shows;
 use crate::fleet::memory::{BackOff, GroupMemory, Proof, Replacement};
 use crate::fleet::observed::Host;
 use crate::fleet::reasons::{Due, Failure};

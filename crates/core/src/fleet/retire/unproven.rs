@@ -2,7 +2,7 @@
 //! as one may have work after all. Without any, nothing but a pause or a pin holds them.
 
 use super::{freeze, pins};
-use crate::fleet::launch::witness;
+use crate::fleet::launch::blame;
 use crate::fleet::observed::{Host, RETIREMENT_SETTLES_IN};
 use crate::fleet::reasons::Stay;
 use crate::fleet::scene::{GroupView, Scene};
@@ -12,7 +12,7 @@ pub(super) fn must_go(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     scene.has_failed(host)
         && !host.is_unread()
         && scene.given_to(host).all(|task| task.starting)
-        && !witness::may_yet_start_a_task(scene, host)
+        && !blame::may_yet_start_a_task(scene, host)
 }
 
 /// What holds one that must go. A long cooldown doesn't, as ECS would give it tasks all that time.
