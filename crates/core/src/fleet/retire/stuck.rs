@@ -62,12 +62,16 @@ pub(crate) fn find(pins: &Pins<'_, '_>) -> Vec<Finding> {
     };
     let held = scene.hosts(|state| state == State::Serving).filter(acts);
     let held = Vec::from_iter(held.filter(|host| cause(host).is_some()));
-    if held.is_empty() {
-        return Vec::new();
-    }
+    let spare = if held.is_empty() { held } else { spare_but_for_pins(pins, held) };
+    let spare = spare.into_iter().filter(|it| !stays_outdated(scene, it)).filter_map(cause);
+    // One that has failed its proof is never taken back, and stays DRAINING for a suspected agent.
+    let failed = scene
+        .hosts(State::is_retiring)
+        .filter(|it| scene.has_failed(it) && !stays_outdated(scene, it));
+    let failed =
+        failed.filter(acts).filter_map(cause).filter(|it| matches!(it, Stay::SuspectedBootTask(_)));
     let mut hosts = BTreeMap::<Stay, u32>::new();
-    let stuck = spare_but_for_pins(pins, held).into_iter().filter(|it| !stays_outdated(scene, it));
-    for why in stuck.filter_map(cause) {
+    for why in spare.chain(failed) {
         *hosts.entry(why).or_default() += 1;
     }
     hosts.into_iter().map(|(why, hosts)| Finding::Stuck { hosts, why }).collect()
