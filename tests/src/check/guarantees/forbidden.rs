@@ -7,6 +7,7 @@ use ballast_lab::{FaultKind, Mode, SCALER};
 use ballast_sim::{Act, Group, HostView};
 
 use super::Check;
+use super::stuck::has_unknown_boot_tasks;
 use crate::check::look::{Spells, UNSEEN_SECONDS, has_work, is_retiring, is_sick, is_terminating};
 use crate::check::terms::Spans;
 use crate::check::{Breach, HOUR, LOOK_SECONDS, Look, Terms, Violations};
@@ -91,15 +92,21 @@ impl<'a> Forbidden<'a> {
         }
     }
 
-    /// One that starts no task is better left drained, where its group would only launch another. So
-    /// is one of a version that was given up, while the group can launch no other. A new host that has failed
-    /// its proof is never taken back, and no host is ended during an instance refresh.
+    /// One that starts no task is better left drained, where its group would only launch another. So is one of
+    /// a version that was given up, while the group can launch no other. A new host that has failed its proof is
+    /// never taken back; nor ended during an instance refresh, under what may be a job, or if its zone needs it.
     fn may_stay_drained(&self, look: &Look<'_>, host: &HostView) -> bool {
-        let is_held_up = |group: &Group| match host.up_to_date {
-            true => group.is_refreshing() && self.tried.contains(&host.id),
-            false => group.is_refreshing() || group.launches_fail,
-        };
         let group = look.world.groups.iter().find(|it| host.group.as_deref() == Some(it.name()));
+        let is_held_up = |group: &Group| {
+            let zone_needs_it = !group.suspended.contains("AZRebalance")
+                && group
+                    .zone_indices()
+                    .any(|zone| group.members_in(zone) > group.members_in(host.zone));
+            let must_stay =
+                group.is_refreshing() || zone_needs_it || has_unknown_boot_tasks(look, host);
+            (self.tried.contains(&host.id) && must_stay)
+                || (!host.up_to_date && (group.is_refreshing() || group.launches_fail))
+        };
         host.has_a_bad_image || (host.launched_at.is_some() && group.is_some_and(is_held_up))
     }
 
