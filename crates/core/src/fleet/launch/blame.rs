@@ -95,7 +95,7 @@ pub(crate) fn may_yet_start_a_task(scene: &Scene<'_>, host: &Host<'_>) -> bool {
     let is_in_time = |task: &Task| {
         task.created_at.map(|at| scene.now.duration_since(at)).is_some_and(|time| {
             (time < LONGEST_START || hangs_on_a_sound_host(task))
-                && blames(scene, host, &task.definition_arn, Some(time)) != Some(true)
+                && blames_for_pending(scene, host, task) != Some(true)
         })
     };
     scene.given_to(host).any(|task| task.created_at <= given_up_at)

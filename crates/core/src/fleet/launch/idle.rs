@@ -1,4 +1,4 @@
-//! The idle hosts that count against a guess. This needs no record.
+//! The idle hosts that count against a guess. They are counted even if the record is lost.
 
 use super::fit::kinds_that_hold;
 use super::ledger;
@@ -17,6 +17,7 @@ pub(super) struct Idle<'s, 'a> {
     serving: Vec<&'a Host<'a>>,
     /// One that is ending still counts, or the run after a termination would guess again.
     going: u32,
+    pub(super) all: u32,
 }
 
 impl<'s, 'a> Idle<'s, 'a> {
@@ -49,11 +50,8 @@ impl<'s, 'a> Idle<'s, 'a> {
 
         let is_going = |host: &&Host<'_>| host.registration().attributes.retiring.is_some();
         let going = scene.members(group, |state| !state.serves()).filter(is_going).filter(is_idle);
-        Self { scene, group, serving: idle, going: going.count() as u32 }
-    }
-
-    pub(super) fn all(&self) -> u32 {
-        self.count(|_| true)
+        let idle = Self { scene, group, serving: idle, going: going.count() as u32, all: 0 };
+        Self { all: idle.count(|_| true), ..idle }
     }
 
     /// Those that count against a guess for these tasks. If some new hosts would hold them, they must not
@@ -61,8 +59,8 @@ impl<'s, 'a> Idle<'s, 'a> {
     pub(super) fn against(&self, need: &Need<'_>) -> u32 {
         let is_a_long_shot =
             || need.refused_until.is_some() || kinds_that_hold(self.group, need) == 0;
-        match self.serving.is_empty() || is_a_long_shot() {
-            true => self.all(),
+        match self.all == 0 || is_a_long_shot() {
+            true => self.all,
             false => self.count(|it| {
                 !self.group.keeps_idle(self.scene.fleet, it) || self.may_be_a_guess(it, need)
             }),

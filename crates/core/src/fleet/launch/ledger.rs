@@ -190,7 +190,8 @@ fn launched_by_ecs(scene: &Scene<'_>, group: &GroupView<'_>) -> Vec<(usize, Stri
     let hosts = scene
         .members(group, State::serves)
         .filter(|it| it.age(scene.now) < UNTRIED_FOR && !scene.fleet.has_work(it));
-    hosts.map(|host| (host.index, Cause::of(&need).name())).collect()
+    let cause = Cause::of(&need).name();
+    hosts.map(|host| (host.index, cause.clone())).collect()
 }
 
 /// The indexes of the hosts that were launched for tasks, and have no work: so far, or in the end.

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::moves::PATIENCE;
 use super::record::{JobFamily, Memory, RecentJob};
+use super::schedule::nearest_minutes;
 use crate::fleet::observed::{Fleet, Host, Work};
 use crate::model::{Shape, family};
 
@@ -95,7 +96,7 @@ impl RecentJob {
             (earlier.previous_at, earlier.period, earlier.overlaps_after)
         } else {
             // A run halfway between the two may have been refused, unseen.
-            let gaps = [gap, gap / 2].map(|it| ((it.as_secs() + 30) / 60) as u32);
+            let gaps = [gap, gap / 2].map(|it| nearest_minutes(it) as u32);
             let overlaps_after = gaps.into_iter().find(|&it| it <= earlier.minutes);
             (Some(earlier.began_at), earlier.period_with(gap), overlaps_after)
         };

@@ -59,9 +59,14 @@ impl Replacement {
         !self.is_stopped && self.failure.is_none_or(|(_, back_off)| back_off.until <= now)
     }
 
-    /// The time of the next try, if new hosts have joined and failed.
+    /// Whether new hosts have joined and failed, rather than never come.
+    pub(crate) fn has_failed_hosts(&self) -> bool {
+        self.failure.is_some() && self.failed_at.is_some()
+    }
+
+    /// The time of the next try, if they have.
     pub(crate) fn fails_until(&self, now: Timestamp) -> Option<Timestamp> {
-        let (_, BackOff { until, .. }) = self.failure.filter(|_| self.failed_at.is_some())?;
+        let (_, BackOff { until, .. }) = self.failure.filter(|_| self.has_failed_hosts())?;
         (now < until).then_some(until)
     }
 

@@ -21,7 +21,7 @@ impl RecentJob {
     /// any two may have been refused, unseen.
     pub(super) fn period_with(&self, gap: SignedDuration) -> Option<u32> {
         let last = self.interval()?;
-        let minutes = u32::try_from((last.min(gap).as_secs() + 30) / 60).ok()?;
+        let minutes = u32::try_from(nearest_minutes(last.min(gap))).ok()?;
         let period = SignedDuration::from_mins(minutes.into());
         let keeps_to_it =
             |time: SignedDuration| (1..=2).any(|runs| (time - period * runs).abs() <= ON_TIME);
@@ -40,7 +40,7 @@ impl RecentJob {
         let comes = |at, period| comes_again(now.duration_since(at), period, minutes, ahead);
         // An interval says nothing once two of its runs have failed to come.
         let interval = self.interval().filter(|&it| now.duration_since(self.began_at) / 3 < it);
-        let interval = interval.map(|it| (it.as_secs() + 30) / 60).filter(|&it| it > MINUTES_LATE);
+        let interval = interval.map(nearest_minutes).filter(|&it| it > MINUTES_LATE);
         interval.is_some_and(|it| comes(self.began_at, it))
             || [Some(self.began_at), self.previous_at].into_iter().flatten().any(|at| comes(at, 60))
     }
@@ -65,4 +65,8 @@ fn comes_again(ago: SignedDuration, period: i64, minutes: i64, ahead: i64) -> bo
     let may_be_late = (minutes == 0 && ago >= period) || ago > period + MINUTES_LATE;
     let minute = (ago + minutes) % period;
     minute >= period - ahead.min(period / 2) || (may_be_late && minute <= MINUTES_LATE)
+}
+
+pub(super) fn nearest_minutes(time: SignedDuration) -> i64 {
+    (time.as_secs() + 30) / 60
 }

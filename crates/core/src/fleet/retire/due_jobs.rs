@@ -2,7 +2,7 @@
 //! some minutes later, but a RunTask that comes meanwhile is lost. So no such move begins when a job is due.
 
 use super::idle_slot;
-use super::jobs::why_not;
+use super::jobs::{has_room, why_not};
 use super::remainder::Remainder;
 use crate::fleet::demand::headroom::{keeps_any, unqueued_jobs};
 use crate::fleet::memory::{MINUTES_AHEAD, RecentJob};
@@ -56,10 +56,6 @@ fn awaited<'a>(
 fn needs_one_of(scene: &Scene<'_>, idle: &[&Host<'_>], job: &RecentJob) -> bool {
     idle.iter().any(|it| has_room(scene, it, job))
         && !scene.open_hosts().any(|it| scene.fleet.has_work(it) && has_room(scene, it, job))
-}
-
-fn has_room(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
-    why_not(scene, scene.site(host), job).is_none()
 }
 
 /// Whether the tasks of the `going` hosts could take each slot that the others have for the job.

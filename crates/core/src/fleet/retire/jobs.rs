@@ -75,8 +75,7 @@ pub(super) fn keep<'a>(
 ) -> BTreeMap<usize, Stay> {
     let mut kept = BTreeMap::new();
     for job in jobs {
-        let with_a_slot =
-            scene.open_hosts().filter(|it| why_not(scene, scene.site(it), job).is_none());
+        let with_a_slot = scene.open_hosts().filter(|it| has_room(scene, it, job));
         let with_a_slot = Vec::from_iter(with_a_slot.take(2));
         // With no slot it is probably running, and a frequent job would let no host be spare for long.
         let [last] = with_a_slot[..] else { continue };
@@ -109,6 +108,10 @@ pub(super) fn new_sites<'a>(group: &GroupView<'a>) -> impl Iterator<Item = Site<
 pub(super) fn can_run(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
     host.registration().registered.covers(job.size)
         && rules_out(scene, scene.site(host), job).is_none()
+}
+
+pub(super) fn has_room(scene: &Scene<'_>, host: &Host<'_>, job: &RecentJob) -> bool {
+    why_not(scene, scene.site(host), job).is_none()
 }
 
 pub(super) fn why_not(scene: &Scene<'_>, site: &Site<'_>, job: &RecentJob) -> Option<WhyNot> {

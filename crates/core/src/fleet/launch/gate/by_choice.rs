@@ -33,7 +33,7 @@ impl<'a> Gate<'_, 'a> {
             // Idle hosts may be what makes the next launch reach a task's zone. Retired, they'd be launched again.
             let last = ledger::entry(group, &Cause::Replacement);
             let was_used = last.is_none_or(|it| it.open.is_none() && it.back_off.is_none());
-            group.is_proven() && (was_used || self.idle().all() < MOST_IDLE) && is_type_sure()
+            group.is_proven() && (was_used || self.idle().all < MOST_IDLE) && is_type_sure()
         };
         // Managed scaling leaves the zones uneven, and a service that spreads may need a host in the fullest.
         let to_each_zone =
@@ -42,7 +42,7 @@ impl<'a> Gate<'_, 'a> {
         // But while some zone's hosts don't join, that may be why the last launch went unused.
         let is_tried_whole =
             || (hosts <= to_each_zone() || group.memory.health.zones.is_empty()) && is_sure(false);
-        let grant = self.grant(&Cause::Replacement, || self.idle().all(), is_sure);
+        let grant = self.grant(&Cause::Replacement, || self.idle().all, is_sure);
         let wait = if group.is_proven() { SignedDuration::ZERO } else { BRIEF_HOLD };
         let grant = match self.or_more(&Cause::Replacement, grant, wait) {
             Grant::Nothing(NoLaunch::Unjudged) if self.is_cut_short(old()) && is_type_sure() => {
@@ -79,7 +79,7 @@ impl<'a> Gate<'_, 'a> {
         };
         let hosts = verdict::hosts(scene, group, launch);
         let has_waited = hosts.first().is_some_and(|it| it.age(scene.now) >= wait);
-        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle().all()));
+        let more = self.most_unused().saturating_sub(launch.hosts.max(self.idle().all));
         if has_waited && more > 0 { Grant::Guess(more) } else { grant }
     }
 
@@ -87,7 +87,7 @@ impl<'a> Gate<'_, 'a> {
     /// has gone unused with no new host failing, and then what reaches any zone where the zones are even.
     fn most_to_a_zone(&self) -> u32 {
         let memory = self.group.memory.replacement.as_ref();
-        let has_failed = memory.is_some_and(|it| it.failure.is_some() && it.failed_at.is_some());
+        let has_failed = memory.is_some_and(|it| it.has_failed_hosts());
         if self.group.is_proven() {
             u32::MAX
         } else if self.has_gone_unused() && !has_failed {
@@ -144,7 +144,7 @@ impl<'a> Gate<'_, 'a> {
             true => work_back(most, u32::MAX),
             false => work_back(most, most),
         };
-        let grant = self.grant(&Cause::WorkBack, || self.idle().all(), |_| false);
+        let grant = self.grant(&Cause::WorkBack, || self.idle().all, |_| false);
         let grant = self.or_more(&Cause::WorkBack, grant, SignedDuration::ZERO);
         request.admit(Cause::WorkBack, grant, to_try);
         request.guess()

@@ -118,7 +118,7 @@ impl<'s, 'a> Gate<'s, 'a> {
         let is_sure = |_| {
             !sites.is_empty() && its().all(|it| sites.iter().all(|s| s.room.slots(&it.shape) > 0))
         };
-        self.grant(&Cause::Headroom, || self.idle().all(), is_sure)
+        self.grant(&Cause::Headroom, || self.idle().all, is_sure)
     }
 
     pub(super) fn grant_to(&self, need: &Need<'_>) -> Grant {
@@ -151,9 +151,7 @@ impl<'s, 'a> Gate<'s, 'a> {
     ) -> Grant {
         let none = Entry::default();
         let entry = ledger::entry(self.group, cause).unwrap_or(&none);
-        // New hosts of this version have joined, and failed.
-        let has_failed =
-            |it: &Replacement| it.proof.is_none() && it.failed_at.is_some() && it.failure.is_some();
+        let has_failed = |it: &Replacement| it.proof.is_none() && it.has_failed_hosts();
         let is_doubted =
             !entry.is_proven && self.group.memory.replacement.as_ref().is_some_and(has_failed);
         // A request that EC2 has yet to fill is only made again.
